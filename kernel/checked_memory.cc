@@ -1,0 +1,134 @@
+#include "kernel/checked_memory.h"
+
+#include <algorithm>
+
+#include "kernel/error.h"
+#include "kernel/float_sum.h"
+
+namespace tridiff {
+namespace {
+
+Allowed float_total(DType type, Bits initial, const std::vector<AtomicUpdate>& updates) {
+  FloatSum sum(type);
+  sum.add({Allowed::exact(initial)});
+  for (const AtomicUpdate& update : updates) sum.add({Allowed::exact(update.value)});
+  // PTX's fp32 atomic add flushes subnormal operands and results.
+  const bool may_flush = type == DType::F32 && sum.origin().b < decode(type, Bits{1} << format_of(type).fraction);
+  return may_flush ? Allowed::any() : sum.result();
+}
+
+// What a cell may hold after these updates, in any order.
+Allowed final_value(DType type, Bits initial, const std::vector<AtomicUpdate>& updates) {
+  const AtomicKind kind = updates.front().kind;
+  if (std::ranges::any_of(updates, [&](const AtomicUpdate& update) { return update.kind != kind; })) {
+    return Allowed::any();
+  }
+  if (kind == AtomicKind::Add && is_float(type)) return float_total(type, initial, updates);
+  if (updates.front().replaces()) {
+    const AtomicUpdate& first = updates.front();
+    const auto same = [&](const AtomicUpdate& u) { return u.value == first.value && u.expected == first.expected; };
+    return std::ranges::all_of(updates, same) ? Allowed::exact(first.apply(type, initial)) : Allowed::any();
+  }
+  Bits value = initial;
+  for (const AtomicUpdate& update : updates) {
+    if (is_nan(type, value) || is_nan(type, update.value)) return Allowed::any();
+    value = update.apply(type, value);
+  }
+  return Allowed::exact(value);
+}
+
+}  // namespace
+
+CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(set) {
+  result_.buffers.resize(c.buffers.size());
+  for (const Buffer& buffer : c.buffers) uses_.emplace_back(buffer.size, Use::None);
+}
+
+void CheckedMemory::refuse(Address address, std::string_view reason) const {
+  throw UndefinedBehaviour("element {} of {} {}", address.index, buffer_name(case_, address.buffer), reason);
+}
+
+void CheckedMemory::claim(Address address, Use use) {
+  if (address.index < 0 || address.index >= case_.buffers[address.buffer].size) refuse(address, "is out of bounds");
+  Use& before = uses_[address.buffer][static_cast<std::size_t>(address.index)];
+  if (before != Use::None && (before != use || use == Use::Written)) {
+    refuse(address, "is written and also accessed, in no defined order (a race)");
+  }
+  before = use;
+}
+
+void CheckedMemory::write(Address address, const Allowed& value) {
+  Expectation::Contents& contents = result_.buffers[address.buffer];
+  if (contents.written.empty()) {
+    const auto size = static_cast<std::size_t>(case_.buffers[address.buffer].size);
+    contents = {Tile(size), std::vector<bool>(size)};
+  }
+  contents.allowed.set(static_cast<std::size_t>(address.index), {value});
+  contents.written[static_cast<std::size_t>(address.index)] = true;
+}
+
+Allowed CheckedMemory::load(Address address) {
+  claim(address, Use::Read);
+  const auto index = static_cast<std::size_t>(address.index);
+  const Expectation::Contents& contents = result_.buffers[address.buffer];
+  if (!contents.written.empty() && contents.written[index]) return contents.allowed.allowed(index);
+  const std::vector<Bits>& data = case_.inputs[set_].buffers[address.buffer];
+  if (data.empty()) refuse(address, "is read before anything is written to it");
+  return Allowed::exact(data[index]);
+}
+
+void CheckedMemory::store(Address address, const Allowed& value) {
+  claim(address, Use::Written);
+  if (histories_.contains(address.pointer())) refuse(address, "is stored to as well as updated atomically");
+  write(address, value);
+}
+
+Allowed CheckedMemory::update(Address address, const AtomicUpdate& update, Exclusion exclusion) {
+  claim(address, Use::Atomic);
+  if (synchronized_) refuse(address, "is updated atomically after the last program's arrival");
+  if (case_.inputs[set_].buffers[address.buffer].empty()) refuse(address, "is updated, but has no initial value");
+  History& history = histories_[address.pointer()];
+  history.several_programs |= !history.updates.empty() && history.program != program_;
+  if (!history.updates.empty() && history.exclusion.lock != exclusion.lock) {
+    refuse(address, "is not always updated under the same lock (a race)");
+  }
+  history.exclusion = {history.exclusion.one_program || exclusion.one_program, exclusion.lock};
+  if (history.several_programs && history.exclusion.one_program) {
+    refuse(address, "is updated by several programs under scope \"cta\" (a race)");
+  }
+  history.program = program_;
+  history.updates.push_back(update);
+  result_.atomics.push_back({address, update});
+  return Allowed::old(result_.atomics.size() - 1);
+}
+
+void CheckedMemory::use_as_flag(Address address, Bits last) {
+  claim(address, Use::Flag);
+  if (initial_bits(case_, set_, address) != 0) refuse(address, "is a lock or a counter, and must start out as 0");
+  if (flags_.emplace(address.pointer(), last).first->second != last) refuse(address, "is both a lock and a counter");
+  write(address, Allowed::exact(last));
+}
+
+void CheckedMemory::synchronize() {
+  synchronized_ = true;
+  for (const auto& [pointer, history] : histories_) {
+    const Address address = Address::of(pointer);
+    const DType type = case_.buffers[address.buffer].dtype;
+    write(address, final_value(type, initial_bits(case_, set_, address), history.updates));
+  }
+  for (std::vector<Use>& uses : uses_) std::ranges::fill(uses, Use::None);
+}
+
+Expectation CheckedMemory::finish() {
+  if (!synchronized_ && !histories_.empty()) synchronize();
+  for (const Expectation::Contents& contents : result_.buffers) {
+    for (std::size_t i = 0; i < contents.written.size(); ++i) {
+      if (!contents.written[i]) continue;
+      ++result_.written;
+      if (contents.allowed.allowed(i).is_tight()) ++result_.tight;
+    }
+  }
+  return std::move(result_);
+}
+
+}  // namespace tridiff

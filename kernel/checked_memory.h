@@ -1,0 +1,54 @@
+// The buffers of one launch, with every access checked for bounds and races.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "kernel/model.h"
+
+namespace tridiff {
+
+// Triton orders no two accesses, even within a program, since different threads may own an
+// element. So a cell may be read, or written once, or updated atomically, but no two of these.
+class CheckedMemory final : public Memory {
+ public:
+  CheckedMemory(const Case& c, std::size_t set);
+
+  void enter_program(std::int64_t program) { program_ = program; }
+  Allowed load(Address address) override;
+  void store(Address address, const Allowed& value) override;
+  Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
+  void use_as_flag(Address address, Bits last) override;
+  void synchronize() override;
+
+  Expectation finish();
+
+ private:
+  enum class Use : std::uint8_t { None, Read, Written, Atomic, Flag };
+
+  // The atomic updates of one cell.
+  struct History {
+    std::vector<AtomicUpdate> updates;
+    std::int64_t program = 0;
+    bool several_programs = false;
+    Exclusion exclusion;
+  };
+
+  void claim(Address address, Use use);
+  [[noreturn]] void refuse(Address address, std::string_view reason) const;
+  void write(Address address, const Allowed& value);
+
+  const Case& case_;
+  std::size_t set_;
+  std::int64_t program_ = 0;
+  std::vector<std::vector<Use>> uses_;
+  std::map<Bits, History> histories_;  // by pointer
+  std::map<Bits, Bits> flags_;         // by pointer, their last values
+  bool synchronized_ = false;
+  Expectation result_;
+};
+
+}  // namespace tridiff

@@ -1,0 +1,201 @@
+#include "kernel/elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernel/float_sum.h"
+#include "kernel/ops/casts.h"
+
+namespace tridiff {
+namespace {
+
+using Kind = Allowed::Kind;
+
+// The patterns of an operand at which a monotone op takes its extremes.
+struct Points {
+  Points(DType type, const Allowed& allowed) {
+    if (allowed.or_nan) add(nan_bits(type));
+    if (allowed.kind == Kind::Nan) return;
+    add(allowed.lo);
+    if (allowed.hi != allowed.lo) add(allowed.hi);
+    if (allowed.kind != Kind::Range) return;
+    for (const double zero : {0.0, -0.0}) {
+      if (allows(type, allowed, encode(type, zero))) add(encode(type, zero));
+    }
+  }
+  void add(Bits point) { bits.at(count++) = point; }
+
+  std::array<Bits, 5> bits{};
+  std::size_t count = 0;
+};
+
+bool is_exact_product(DType type, double a, double b, double rounded) {
+  if (!std::isfinite(a) || !std::isfinite(b) || a == 0 || b == 0) return true;
+  if (type != DType::F64) return a * b == rounded;
+  // Near the bottom of the range the error term underflows, and proves nothing.
+  return std::abs(rounded) > 0x1p-900 && std::fma(a, b, -rounded) == 0;
+}
+
+bool is_product(const Origin& origin) {
+  return origin.kind == Origin::Kind::Product || origin.kind == Origin::Kind::UnknownProduct;
+}
+
+}  // namespace
+
+ElementwiseRun::ElementwiseRun(const Elementwise& op, Frame& frame, const Statement& statement)
+    : op_(op),
+      frame_(frame),
+      statement_(statement),
+      lane_{frame.type(statement.operands[0]).dtype, frame.type(statement.results[0]).dtype,
+            rounding_of(statement.attrs)} {
+  simple_ = op.fusion != Fusion::Multiplies || !frame.launch().options.fp_fusion;
+  for (std::size_t k = 0; k < op.arity; ++k) {
+    operands_.at(k) = frame.get(statement.operands[k], frame.type(statement.results[0]).shape);
+    simple_ &= operands_.at(k)->is_plain();
+  }
+}
+
+void ElementwiseRun::finish(Tile result) {
+  if ((overflows_ || may_overflow_) && !op_.checked_as.empty() && !statement_.attrs.flag("wrap")) {
+    frame_.overflow(lane_.type, op_.checked_as, overflows_);
+  }
+  frame_.set(statement_.results[0], std::move(result));
+}
+
+Element ElementwiseRun::general(std::size_t i) {
+  Operands operands;
+  bool product = false;
+  bool sum = false;
+  for (std::size_t k = 0; k < op_.arity; ++k) {
+    operands[k] = operands_[k]->at(i);
+    product |= is_product(operands[k].origin);
+    sum |= operands[k].origin.kind == Origin::Kind::Sum;
+  }
+  const bool adds = op_.fusion == Fusion::Adds || op_.fusion == Fusion::Subtracts;
+  if (sum && op_.fusion == Fusion::Adds && !frame_.loops.empty()) {
+    FloatSum total(lane_.type);
+    total.add(operands[0]);
+    total.add(operands[1]);
+    return {total.result(), total.origin()};
+  }
+  const Allowed result = over_all(operands);
+  return {product && adds ? with_fusion(operands, result) : result, origin_of(operands, result)};
+}
+
+// Joins the op's results over everything that its operands allow.
+Allowed ElementwiseRun::over_all(const Operands& operands) {
+  bool exact = true;
+  bool ranges = false;
+  bool unknown = false;
+  for (std::size_t k = 0; k < op_.arity; ++k) {
+    const Allowed& allowed = operands[k].allowed;
+    exact &= allowed.is_exact();
+    ranges |= allowed.kind == Kind::Range;
+    unknown |= allowed.is_unknown() || (op_.reads_bits && allowed.or_nan);
+    lane_.bits[k] = allowed.lo;
+  }
+  lane_.overflowed = false;
+  if (exact) {
+    const Allowed result = op_.eval(lane_);
+    overflows_ |= lane_.overflowed;
+    return result;
+  }
+  if (unknown || (ranges && !op_.monotone)) {
+    if (op_.divides && (!operands[1].allowed.is_exact() || lane_.integer(1) == 0 || lane_.integer(1) == -1)) {
+      throw UndefinedBehaviour("an integer division has an undefined operand, and may be by zero or overflow");
+    }
+    may_overflow_ = true;
+    return Allowed::any();
+  }
+  const Points a(lane_.type, operands[0].allowed);
+  const Points b(lane_.type, operands[1].allowed);
+  const Points c(lane_.type, operands[2].allowed);
+  Allowed result;
+  for (std::size_t n = 0; n < a.count * b.count * c.count; ++n) {
+    lane_.bits = {a.bits[n % a.count], b.bits[n / a.count % b.count], c.bits[n / a.count / b.count]};
+    const Allowed one = op_.eval(lane_);
+    result = n == 0 ? one : join(lane_.result, result, one);
+  }
+  may_overflow_ |= lane_.overflowed;
+  return ranges ? widen(lane_.result, result) : result;
+}
+
+// Adds what the sum may be if a product enters it unrounded.
+Allowed ElementwiseRun::with_fusion(const Operands& operands, const Allowed& unfused) {
+  const DType type = lane_.type;
+  const std::array<double, 2> signs{1, op_.fusion == Fusion::Subtracts ? -1.0 : 1.0};
+  Allowed result = unfused;
+  for (std::size_t k = 0; k < 2; ++k) {
+    const Origin& origin = operands[k].origin;
+    const Allowed& other = operands[1 - k].allowed;
+    if (origin.kind == Origin::Kind::Product && other.is_exact()) {
+      const Bits fused = fused_multiply_add(type, signs[k] * origin.a, origin.b, signs[1 - k] * decode(type, other.lo));
+      result = join(type, result, Allowed::computed(type, fused));
+    } else if (is_product(origin)) {
+      Operands around = operands;
+      around[k].allowed = widen(type, operands[k].allowed, 1);
+      result = join(type, result, over_all(around));
+    }
+  }
+  return result;
+}
+
+Origin ElementwiseRun::origin_of(const Operands& operands, const Allowed& result) const {
+  if (result.kind == Kind::Nan || result.is_unknown() || op_.gives_bool) return {};
+  Origin origin;
+  if (op_.fusion == Fusion::Multiplies && frame_.launch().options.fp_fusion) {
+    const double a = decode(lane_.type, operands[0].allowed.lo);
+    const double b = decode(lane_.type, operands[1].allowed.lo);
+    // A zero addend lets the compiler turn an fma into a multiplication.
+    const bool just_product = op_.arity == 2 || decode(lane_.type, operands[2].allowed.lo) == 0;
+    if (just_product && (!operands[0].allowed.is_exact() || !operands[1].allowed.is_exact() || !result.is_exact())) {
+      return {.kind = Origin::Kind::UnknownProduct};
+    }
+    if (just_product && !is_exact_product(lane_.type, a, b, decode(lane_.type, result.lo))) {
+      origin = {.a = a, .b = b, .kind = Origin::Kind::Product};
+    }
+  }
+  // Whenever an op returns an operand as it is, or negated, the compiler may have removed the op.
+  const bool floats = is_float(lane_.type) && is_float(lane_.result);
+  for (std::size_t k = 0; k < op_.arity; ++k) {
+    Origin passed = operands[k].origin;
+    if (passed.kind == Origin::Kind::None) continue;
+    if (!result.is_exact() || !operands[k].allowed.is_exact()) {
+      if (is_product(passed)) return {.kind = Origin::Kind::UnknownProduct};
+      origin = passed;
+      continue;
+    }
+    const Bits from = operands[k].allowed.lo;
+    if (floats ? std::abs(decode(lane_.type, from)) != std::abs(decode(lane_.result, result.lo)) : from != result.lo) {
+      continue;
+    }
+    const bool negated = floats && ((from & sign_bit(lane_.type)) == 0) != ((result.lo & sign_bit(lane_.result)) == 0);
+    if (negated && passed.kind == Origin::Kind::Product) passed.a = -passed.a;
+    if (origin.kind != Origin::Kind::None && is_product(passed)) return {.kind = Origin::Kind::UnknownProduct};
+    origin = passed;
+  }
+  return origin;
+}
+
+Types infer_elementwise(const Elementwise& op, const Signature& signature) {
+  signature.expect(op.arity);
+  Type result = signature.operands[0];
+  for (const Type& operand : signature.operands) {
+    if (!operand.is(op.types)) throw BadInput("does not take {}", type_text(operand));
+    require(operand.dtype == result.dtype, "its operands differ in type");
+    result.shape = common_shape(result.shape, operand.shape);
+  }
+  signature.attrs.flag("wrap");
+  if (op.gives_bool) result.dtype = DType::I1;
+  return {result};
+}
+
+void print_elementwise(Printer& printer, const Statement& statement) {
+  const Elementwise& op = *statement.op->elementwise;
+  std::string code =
+      printer.fill(statement.attrs.flag("wrap") ? op.wrapping : op.spelling, statement.operands, op.literals);
+  if (op.promotes_bf16 && printer.type(statement.results[0]).dtype == DType::BF16) code += ".to(tl.bfloat16)";
+  printer.define(statement, std::move(code));
+}
+
+}  // namespace tridiff

@@ -1,0 +1,126 @@
+// Ops that compute each element from the same element of their operands. One declares only what it
+// does with exact operands; broadcasting, NaNs, ranges, fusion and overflow checks are done here.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "kernel/frame.h"
+#include "kernel/op.h"
+#include "kernel/source.h"
+
+namespace tridiff {
+
+// The operands of one element, and the ways to make its result.
+struct Lane {
+  DType type;
+  DType result;
+  Rounding rounding = Rounding::NearestEven;
+  std::array<Bits, 3> bits{};
+  bool overflowed = false;
+
+  Int integer(std::size_t i) const { return to_int(type, bits[i]); }
+  double real(std::size_t i) const { return decode(type, bits[i]); }
+
+  Allowed wrapped(Int value) const { return Allowed::exact(wrap(result, value)); }
+  // Wraps, and notes an overflow.
+  Allowed checked(Int value) {
+    overflowed |= !fits(result, value);
+    return wrapped(value);
+  }
+  // Add, subtract, multiply, divide and square root may be done in double first: for formats of
+  // up to 25 bits, rounding twice gives the same as rounding once.
+  Allowed rounded(double value) const { return Allowed::computed(result, encode(result, value, rounding)); }
+};
+
+enum class Fusion : std::uint8_t { None, Multiplies, Adds, Subtracts };
+
+struct Elementwise {
+  std::string_view name;
+  std::string_view spelling;
+  std::size_t arity = 2;
+  DTypeSet types;
+  Literals literals = Literals::Weak;
+  bool gives_bool = false;
+  // Over a range of each operand, its extremes lie at the range's ends or at a zero.
+  bool monotone = false;
+  // Triton computes it in fp32 for bf16, and returns that.
+  bool promotes_bf16 = false;
+  // It looks at a NaN's bits.
+  bool reads_bits = false;
+  // Its second operand must be defined in every lane.
+  bool divides = false;
+  Fusion fusion = Fusion::None;
+  // The operation that an overflow check names, if it has one.
+  std::string_view checked_as = {};
+  // Its spelling with the attribute "wrap", which opts out of the check.
+  std::string_view wrapping = {};
+  Allowed (*eval)(Lane&);
+};
+
+// One run of an elementwise statement.
+class ElementwiseRun {
+ public:
+  ElementwiseRun(const Elementwise& op, Frame& frame, const Statement& statement);
+
+  // Specialized for each op, so that the common lanes need no call.
+  template <const Elementwise& kOp>
+  void run() {
+    const std::size_t size = operands_[0]->size();
+    Tile result(size);
+    Lane lane = lane_;
+    for (std::size_t i = 0; i < size; ++i) {
+      if (!simple_) {
+        result.set(i, general(i));
+        continue;
+      }
+      for (std::size_t k = 0; k < kOp.arity; ++k) lane.bits[k] = operands_[k]->bits()[i];
+      result.set(i, {kOp.eval(lane)});
+    }
+    overflows_ |= lane.overflowed;
+    finish(std::move(result));
+  }
+
+ private:
+  using Operands = std::array<Element, 3>;
+
+  Element general(std::size_t i);
+  Allowed over_all(const Operands& operands);
+  Allowed with_fusion(const Operands& operands, const Allowed& unfused);
+  Origin origin_of(const Operands& operands, const Allowed& result) const;
+  void finish(Tile result);
+
+  const Elementwise& op_;
+  Frame& frame_;
+  const Statement& statement_;
+  std::array<TileRef, 3> operands_;
+  Lane lane_;
+  bool simple_ = true;  // exact operands, and a result that needs no origin
+  bool overflows_ = false;
+  bool may_overflow_ = false;
+};
+
+Types infer_elementwise(const Elementwise& op, const Signature& signature);
+void print_elementwise(Printer& printer, const Statement& statement);
+
+template <const Elementwise& kOp>
+void run_elementwise(Frame& frame, const Statement& statement) {
+  ElementwiseRun(kOp, frame, statement).run<kOp>();
+}
+
+template <const Elementwise& kOp>
+constexpr Op declare() {
+  return {
+      .name = kOp.name,
+      .family = kOp.gives_bool ? "compare" : "arithmetic",
+      .attrs = kOp.wrapping.empty() ? "" : "wrap",
+      .infer = [](const Signature& signature) { return infer_elementwise(kOp, signature); },
+      .run = run_elementwise<kOp>,
+      .print = print_elementwise,
+      .types = kOp.types,
+      .elementwise = &kOp,
+  };
+}
+
+}  // namespace tridiff

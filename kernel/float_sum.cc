@@ -1,0 +1,64 @@
+#include "kernel/float_sum.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tridiff {
+namespace {
+
+// The value of the lowest set bit of a finite number other than zero.
+double lowest_bit(double value) {
+  const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
+  const bool power_of_two = (raw << 12) == 0;
+  return std::abs(value) - (power_of_two ? 0 : std::bit_cast<double>(raw & (raw - 1)));
+}
+
+}  // namespace
+
+void FloatSum::add(const Element& term) {
+  const Origin& origin = term.origin;
+  const bool product = origin.kind == Origin::Kind::Product || origin.kind == Origin::Kind::UnknownProduct;
+  // A fused product enters unrounded, which is within one step of its rounded value.
+  const Allowed value =
+      term.is_plain() && !is_nan(type_, term.allowed.lo) ? term.allowed : widen(type_, term.allowed, product ? 1 : 0);
+  if (value.kind == Allowed::Kind::Nan) {
+    nan_ = true;
+    return;
+  }
+  const double lo = decode(type_, value.lo);
+  const double hi = decode(type_, value.hi);
+  const double size = std::max(std::abs(lo), std::abs(hi));
+  unknown_ |= value.is_unknown() || value.or_nan || (std::isinf(size) && lo != hi);
+  all_negative_zero_ &= lo <= 0 && hi >= 0 && std::signbit(lo);
+  lo_ += lo;
+  hi_ += hi;
+  if (origin.kind == Origin::Kind::Sum) {
+    magnitude_ += origin.a;
+    quantum_ = std::min(quantum_, origin.b);
+    terms_ += origin.terms;
+    return;
+  }
+  ++terms_;
+  if (std::isinf(size) || size == 0) return;
+  magnitude_ += size;
+  quantum_ = lo == hi ? std::min(quantum_, lowest_bit(lo)) : 0;
+}
+
+Allowed FloatSum::result() const {
+  if (unknown_) return Allowed::any();
+  if (nan_) return Allowed::nan();
+  const int precision = format_of(type_).fraction + 1;
+  const bool exact = magnitude_ < std::ldexp(quantum_, precision);
+  // Twice the bound n u / (1 - n u), the other half covering this class's own arithmetic.
+  const double share = std::ldexp(terms_, -precision);
+  const double error = exact ? 0 : 2 * magnitude_ * share / (1 - share);
+  const double largest = decode(type_, max_finite(type_));
+  if ((!exact && share > 0.25) || !(magnitude_ + error <= largest)) return Allowed::any();
+  if (!std::isfinite(lo_)) return Allowed::computed(type_, encode(type_, lo_));
+  if (!exact) return widen(type_, Allowed::range(encode(type_, lo_ - error), encode(type_, hi_ + error)), 1);
+  const Allowed sum = Allowed::exact(encode(type_, lo_));
+  // A sum may start from +0, or from its first term.
+  return all_negative_zero_ ? join(type_, sum, Allowed::exact(sign_bit(type_))) : sum;
+}
+
+}  // namespace tridiff

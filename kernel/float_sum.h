@@ -1,0 +1,35 @@
+// A float sum whose order is left to the compiler or the hardware.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernel/tile.h"
+
+namespace tridiff {
+
+class FloatSum {
+ public:
+  explicit FloatSum(DType type) : type_(type) {}
+
+  // A term that is itself a sum brings its own terms along.
+  void add(const Element& term);
+
+  // One pattern if every partial sum, in any order, is representable; else a range by the
+  // standard bound for n roundings.
+  Allowed result() const;
+  Origin origin() const { return {magnitude_, quantum_, terms_, Origin::Kind::Sum}; }
+
+ private:
+  DType type_;
+  double lo_ = 0;
+  double hi_ = 0;
+  double magnitude_ = 0;       // of the finite terms, added up
+  double quantum_ = HUGE_VAL;  // a power of two that divides every term; 0 if a term is inexact
+  std::uint32_t terms_ = 0;
+  bool all_negative_zero_ = true;
+  bool nan_ = false;
+  bool unknown_ = false;
+};
+
+}  // namespace tridiff

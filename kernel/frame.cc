@@ -1,0 +1,84 @@
+#include "kernel/frame.h"
+
+#include "kernel/op.h"
+
+namespace tridiff {
+
+TileRef Frame::get(ValueId id) const {
+  const Value& value = program_->values[id];
+  if (!value.constant) return values_[id];
+  Tile tile(1);
+  tile.set(0, {Allowed::computed(value.type.dtype, *value.constant)});
+  return std::make_shared<const Tile>(std::move(tile));
+}
+
+TileRef Frame::get(ValueId id, const Shape& broadcast_to) const {
+  const Shape& shape = type(id).shape;
+  if (shape == broadcast_to) return get(id);
+  Shape strides = shape.empty() ? Shape(broadcast_to.size()) : strides_of(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) strides[axis] = 0;
+  }
+  count_work(static_cast<std::size_t>(count_of(broadcast_to)));
+  return std::make_shared<const Tile>(get(id)->strided(broadcast_to, strides));
+}
+
+void Frame::set(ValueId id, TileRef tile) {
+  count_work(tile->size());
+  if (id >= values_.size()) values_.resize(program_->values.size());
+  values_[id] = std::move(tile);
+}
+
+void Frame::set(const std::vector<ValueId>& ids, const std::vector<TileRef>& tiles) {
+  for (std::size_t i = 0; i < ids.size(); ++i) set(ids[i], tiles[i]);
+}
+
+void Frame::count_work(std::size_t elements) const {
+  constexpr std::int64_t kPerStatement = 32;
+  launch_->work += kPerStatement + static_cast<std::int64_t>(elements);
+  if (launch_->work > kMaxWork) throw BadInput("the launch computes more than {} elements", kMaxWork);
+}
+
+Int Frame::steering(ValueId id, std::string_view role) const {
+  const TileRef tile = get(id);
+  if (!tile->is_exact(0)) throw UndefinedBehaviour("{} has no single defined value", role);
+  return to_int(type(id).dtype, tile->bits()[0]);
+}
+
+Address Frame::address(ValueId id) const {
+  const TileRef tile = get(id);
+  if (!tile->is_exact(0)) throw UndefinedBehaviour("an address has no single defined value");
+  return Address::of(tile->bits()[0]);
+}
+
+void Frame::run(const Statement& statement) {
+  statement.op->run(*this, statement);
+  if (launch_->observer) launch_->observer(*this, statement);
+}
+
+std::vector<TileRef> Frame::run(const Region& region, const std::vector<TileRef>& arguments) {
+  set(region.params, arguments);
+  for (const Statement& statement : region.body) run(statement);
+  std::vector<TileRef> yields;
+  yields.reserve(region.yields.size());
+  for (const ValueId id : region.yields) yields.push_back(get(id));
+  return yields;
+}
+
+void Frame::trap(const std::string& message, bool certain) const {
+  if (!launch_->options.debug) return;
+  launch_->traps.possible.insert(message);
+  launch_->traps.certain |= certain;
+}
+
+void Frame::overflow(DType type, std::string_view operation, bool certain) const {
+  if (!launch_->options.sanitize_overflow) return;
+  if (launch_->options.debug && width_of(type) < 64) {
+    trap(fmt::format("int{} overflow detected for operation {}", width_of(type), operation), certain);
+  } else if (is_signed(type)) {
+    throw UndefinedBehaviour("{} {} {}, and the kernel neither opts out of the check nor tests it", name_of(type),
+                             operation, certain ? "overflows" : "may overflow");
+  }
+}
+
+}  // namespace tridiff

@@ -1,0 +1,60 @@
+// Global memory, as the model's ops see it.
+#pragma once
+
+#include <cstdint>
+
+#include "kernel/tile.h"
+
+namespace tridiff {
+
+// The model's pointers name a buffer and an element, so that no access can stray into another
+// buffer unnoticed.
+struct Address {
+  static constexpr int kIndexBits = 48;
+  static constexpr std::int64_t kReach = std::int64_t{1} << (kIndexBits - 1);
+
+  std::size_t buffer = 0;
+  std::int64_t index = 0;  // from -kReach up to kReach
+
+  static constexpr Address of(Bits pointer) {
+    return {pointer >> kIndexBits, static_cast<std::int64_t>(pointer & (2 * kReach - 1)) - kReach};
+  }
+  constexpr Bits pointer() const { return (Bits{buffer} << kIndexBits) | static_cast<Bits>(index + kReach); }
+};
+
+enum class AtomicKind : std::uint8_t { Add, Min, Max, And, Or, Xor, Exchange, CompareExchange };
+
+// One lane of an atomic op.
+struct AtomicUpdate {
+  AtomicKind kind = AtomicKind::Add;
+  Bits value = 0;
+  Bits expected = 0;  // for CompareExchange
+
+  // It writes its value as it is, or nothing.
+  bool replaces() const { return kind == AtomicKind::Exchange || kind == AtomicKind::CompareExchange; }
+  // What it leaves in a cell of this type that held `old`.
+  Bits apply(DType type, Bits old) const;
+};
+
+// What keeps other updates of a cell out of this one.
+struct Exclusion {
+  bool one_program = false;  // it is atomic only among its program's threads
+  Bits lock = 0;             // it is not atomic, but holds the lock that this points to
+};
+
+// The model checks every access against real buffers; the generator lets its buffers grow to fit.
+// Accesses throw UndefinedBehaviour.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  virtual Allowed load(Address address) = 0;
+  virtual void store(Address address, const Allowed& value) = 0;
+  // Returns the old value.
+  virtual Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) = 0;
+  // The cell is a protocol's lock or counter, which starts out as 0 and ends as `last`.
+  virtual void use_as_flag(Address address, Bits last) = 0;
+  // Orders every access so far, by any program, before every later one.
+  virtual void synchronize() = 0;
+};
+
+}  // namespace tridiff

@@ -1,0 +1,47 @@
+#include "kernel/model.h"
+
+#include "kernel/checked_memory.h"
+#include "kernel/error.h"
+
+namespace tridiff {
+
+Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
+  CheckedMemory memory(c, set);
+  Launch launch{.grid = c.grid, .options = c.options, .memory = &memory};
+  launch.observer = observer;
+  std::vector<TileRef> arguments;
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    const Type& type = c.program.type(c.params()[i]);
+    Tile tile(1);
+    tile.set(0, {type.pointer ? Allowed::exact(Address{c.bindings[i].buffer, c.bindings[i].offset}.pointer())
+                              : Allowed::computed(type.dtype, c.inputs[set].scalars[i])});
+    arguments.push_back(std::make_shared<const Tile>(std::move(tile)));
+  }
+  for (std::int64_t n = 0; n < c.programs(); ++n) {
+    memory.enter_program(n);
+    Frame(c.program, launch, program_id(c.grid, n)).run(c.program.kernel, arguments);
+  }
+  Expectation expectation = memory.finish();
+  expectation.traps = std::move(launch.traps);
+  return expectation;
+}
+
+std::vector<Expectation> expect_all(const Case& c) {
+  std::vector<Expectation> expectations;
+  for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+    try {
+      expectations.push_back(expect(c, set));
+    } catch (const UndefinedBehaviour& error) {
+      throw UndefinedBehaviour("input set {} has undefined behaviour: {}", set, error.what());
+    }
+  }
+  return expectations;
+}
+
+Bits initial_bits(const Case& c, std::size_t set, Address address) {
+  const std::vector<Bits>& data = c.inputs[set].buffers[address.buffer];
+  if (!data.empty()) return data[static_cast<std::size_t>(address.index)];
+  return (~Bits{0} / 0xFF * kMarker) >> (64 - 8 * size_of(c.buffers[address.buffer].dtype));
+}
+
+}  // namespace tridiff

@@ -1,0 +1,38 @@
+#include "kernel/op.h"
+
+#include <utility>
+
+namespace tridiff {
+
+void Signature::expect(std::size_t least, std::size_t most) const {
+  if (operands.size() >= least && operands.size() <= most) return;
+  throw BadInput("takes {} operands, not {}",
+                 least == most ? fmt::format("{}", least) : fmt::format("{} to {}", least, most), operands.size());
+}
+
+std::size_t Signature::axis(std::size_t limit) const {
+  const std::int64_t axis = attrs.number("axis");
+  if (axis < 0 || std::cmp_greater_equal(axis, limit)) throw BadInput("has no axis {}", axis);
+  return static_cast<std::size_t>(axis);
+}
+
+std::span<const Op* const> all_ops() {
+  static const std::vector<const Op*> kOps = [] {
+    std::vector<const Op*> ops;
+    for (const auto list : {integer_ops(), float_ops(), compare_ops(), cast_ops(), shape_ops(), memory_ops(),
+                            fold_ops(), control_ops(), atomic_ops()}) {
+      for (const Op& op : list) ops.push_back(&op);
+    }
+    return ops;
+  }();
+  return kOps;
+}
+
+const Op& find_op(std::string_view name) {
+  for (const Op* op : all_ops()) {
+    if (op->name == name) return *op;
+  }
+  throw BadInput("unknown op '{:.40}'", name);
+}
+
+}  // namespace tridiff

@@ -1,0 +1,45 @@
+// What loads, stores and atomics have in common: a pointer operand first, and an optional mask.
+#pragma once
+
+#include <string>
+
+#include "kernel/frame.h"
+#include "kernel/op.h"
+#include "kernel/source.h"
+
+namespace tridiff {
+
+// Checks the pointer and the operand at `mask`, if there is one. All others are data of the
+// pointer's element type. Returns the type of the elements accessed.
+Type infer_access(const Signature& s, std::size_t mask);
+
+// ", mask=..." or nothing.
+std::string mask_keyword(const Printer& p, const Statement& s, std::size_t mask);
+
+class Access {
+ public:
+  Access(const Frame& frame, const Statement& s, std::size_t mask);
+
+  std::size_t size() const { return pointers_->size(); }
+  // The operand at `index`, in the pointer's shape.
+  TileRef data(std::size_t index) const { return frame_.get(statement_.operands[index], shape_); }
+
+  bool is_on(std::size_t lane) const {
+    if (!mask_) return true;
+    if (!mask_->is_exact(lane)) throw UndefinedBehaviour("a mask has no single defined value");
+    return mask_->bits()[lane] != 0;
+  }
+  Address address(std::size_t lane) const {
+    if (!pointers_->is_exact(lane)) throw UndefinedBehaviour("an address has no single defined value");
+    return Address::of(pointers_->bits()[lane]);
+  }
+
+ private:
+  const Frame& frame_;
+  const Statement& statement_;
+  const Shape& shape_;
+  TileRef pointers_;
+  TileRef mask_;
+};
+
+}  // namespace tridiff

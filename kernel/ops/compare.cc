@@ -1,0 +1,87 @@
+// Comparisons and selection.
+#include <functional>
+
+#include "kernel/elementwise.h"
+
+namespace tridiff {
+namespace {
+
+// As in IEEE 754: the zeros are equal, and only != holds for a NaN.
+template <typename Relation>
+constexpr Elementwise comparison(std::string_view name, std::string_view spelling, bool ordering) {
+  return {
+      .name = name,
+      .spelling = spelling,
+      .types = ordering ? kIntegers | kFloats : kAllTypes,
+      .literals = Literals::Natural,
+      .gives_bool = true,
+      .monotone = ordering,
+      .eval =
+          [](Lane& x) {
+            if (format_of(x.type).encoding == Encoding::Finite &&
+                (is_nan(x.type, x.bits[0]) || is_nan(x.type, x.bits[1]))) {
+              return Allowed::any();
+            }
+            return x.wrapped(is_float(x.type) ? Relation()(x.real(0), x.real(1))
+                                              : Relation()(x.integer(0), x.integer(1)));
+          },
+  };
+}
+
+constexpr Elementwise kLess = comparison<std::less<>>("lt", "{0} < {1}", true);
+constexpr Elementwise kLessEqual = comparison<std::less_equal<>>("le", "{0} <= {1}", true);
+constexpr Elementwise kGreater = comparison<std::greater<>>("gt", "{0} > {1}", true);
+constexpr Elementwise kGreaterEqual = comparison<std::greater_equal<>>("ge", "{0} >= {1}", true);
+constexpr Elementwise kEqual = comparison<std::equal_to<>>("eq", "{0} == {1}", false);
+constexpr Elementwise kNotEqual = comparison<std::not_equal_to<>>("ne", "{0} != {1}", false);
+
+// where(condition, a, b). The element that is not chosen may be undefined.
+constexpr Op kWhere{
+    .name = "where",
+    .infer = [](const Signature& s) -> Types {
+      s.expect(3);
+      const Type& a = s.operands[1];
+      const Type& b = s.operands[2];
+      require(s.operands[0].is(kBool), "its condition is not an int1");
+      require(a.with_shape({}) == b.with_shape({}), "its choices differ in type");
+      return {a.with_shape(common_shape(s.operands[0].shape, common_shape(a.shape, b.shape)))};
+    },
+    .run =
+        [](Frame& frame, const Statement& s) {
+          const Type& type = frame.type(s.results[0]);
+          const TileRef condition = frame.get(s.operands[0], type.shape);
+          const TileRef a = frame.get(s.operands[1], type.shape);
+          const TileRef b = frame.get(s.operands[2], type.shape);
+          Tile result(a->size());
+          for (std::size_t i = 0; i < result.size(); ++i) {
+            if (condition->is_exact(i)) {
+              result.set(i, (condition->bits()[i] != 0 ? a : b)->at(i));
+              continue;
+            }
+            const bool either = !condition->allowed(i).is_unknown() && !type.pointer &&
+                                a->at(i).origin.kind == Origin::Kind::None &&
+                                b->at(i).origin.kind == Origin::Kind::None;
+            result.set(i, {either ? join(type.dtype, a->allowed(i), b->allowed(i)) : Allowed::any()});
+          }
+          frame.set(s.results[0], std::move(result));
+        },
+    .print =
+        [](Printer& p, const Statement& s) {
+          const std::string choices = p.fill("{0}, {1}", {s.operands[1], s.operands[2]}, Literals::Weak);
+          p.define(s, fmt::format("tl.where({}, {})", p.argument(s.operands[0]), choices));
+        },
+};
+
+constexpr std::array kOps{declare<kLess>(),
+                          declare<kLessEqual>(),
+                          declare<kGreater>(),
+                          declare<kGreaterEqual>(),
+                          declare<kEqual>(),
+                          declare<kNotEqual>(),
+                          kWhere};
+
+}  // namespace
+
+std::span<const Op> compare_ops() { return kOps; }
+
+}  // namespace tridiff

@@ -1,0 +1,248 @@
+// Float arithmetic: IEEE 754 with ties to even, except where an op says that it is approximate.
+#include "kernel/ops/floats.h"
+
+#include <cmath>
+
+#include "kernel/elementwise.h"
+
+namespace tridiff {
+namespace {
+
+// Every float within `ulps` units in the last place of the exact `value`, which is not fp64.
+Allowed approximately(const Lane& x, double value, double ulps) {
+  if (value == 0 || !std::isfinite(value)) return x.rounded(value);
+  const Format& format = format_of(x.type);
+  const double error = std::ldexp(ulps, std::max(std::ilogb(value), 1 - format.bias) - format.fraction);
+  const double least = std::copysign(std::max(std::abs(value) - error, 0.0), value);
+  return widen(x.type, join(x.type, x.rounded(least), x.rounded(value + std::copysign(error, value))));
+}
+
+// For ops that go through libdevice, which Triton builds to flush fp32 subnormal operands to zero.
+template <typename Compute>
+Allowed or_flushed(const Lane& x, const Compute& compute) {
+  const Allowed result = compute(x.real(0));
+  if (x.type != DType::F32 || !is_subnormal(x.type, x.bits[0])) return result;
+  return join(x.type, result, compute(std::copysign(0.0, x.real(0))));
+}
+
+Allowed extreme_or_nan(const Lane& x, bool larger) {
+  if (is_nan(x.type, x.bits[0]) || is_nan(x.type, x.bits[1])) return Allowed::nan();
+  return float_extreme(x.type, x.bits[0], x.bits[1], larger);
+}
+
+constexpr Elementwise kAdd{
+    .name = "fadd",
+    .spelling = "{0} + {1}",
+    .types = kFloats,
+    .monotone = true,
+    .fusion = Fusion::Adds,
+    .eval = [](Lane& x) { return x.rounded(x.real(0) + x.real(1)); },
+};
+
+constexpr Elementwise kSub{
+    .name = "fsub",
+    .spelling = "{0} - {1}",
+    .types = kFloats,
+    .monotone = true,
+    .fusion = Fusion::Subtracts,
+    .eval = [](Lane& x) { return x.rounded(x.real(0) - x.real(1)); },
+};
+
+constexpr Elementwise kMul{
+    .name = "fmul",
+    .spelling = "{0} * {1}",
+    .types = kFloats,
+    .monotone = true,
+    .fusion = Fusion::Multiplies,
+    .eval = [](Lane& x) { return x.rounded(x.real(0) * x.real(1)); },
+};
+
+constexpr Elementwise kNeg{
+    .name = "fneg",
+    .spelling = "-{0}",
+    .arity = 1,
+    .types = kFloats,
+    .monotone = true,
+    .eval =
+        [](Lane& x) {
+          const bool infinite = std::isinf(x.real(0));  // which rounding to fp8 would saturate
+          return infinite ? Allowed::exact(x.bits[0] ^ sign_bit(x.type)) : x.rounded(-x.real(0));
+        },
+};
+
+constexpr Elementwise kAbs{
+    .name = "fabs",
+    .spelling = "tl.abs({0})",
+    .arity = 1,
+    .types = kFloats,
+    .monotone = true,
+    .eval =
+        [](Lane& x) {
+          return Allowed::computed(x.type, is_nan(x.type, x.bits[0]) ? x.bits[0] : magnitude(x.type, x.bits[0]));
+        },
+};
+
+constexpr Elementwise kFma{
+    .name = "fma",
+    .spelling = "tl.fma({0}, {1}, {2})",
+    .arity = 3,
+    .types = kStandardFloats,
+    .literals = Literals::Natural,
+    .monotone = true,
+    .fusion = Fusion::Multiplies,
+    .eval =
+        [](Lane& x) { return Allowed::computed(x.type, fused_multiply_add(x.type, x.real(0), x.real(1), x.real(2))); },
+};
+
+// In fp32 it is PTX's div.full, which is good to 2 ulp.
+constexpr Elementwise kDiv{
+    .name = "fdiv",
+    .spelling = "{0} / {1}",
+    .types = kWideFloats,
+    .monotone = true,
+    .eval =
+        [](Lane& x) {
+          const double quotient = x.real(0) / x.real(1);
+          return x.type == DType::F32 ? approximately(x, quotient, 2) : x.rounded(quotient);
+        },
+};
+
+constexpr Elementwise kDivRn{
+    .name = "div_rn",
+    .spelling = "tl.div_rn({0}, {1})",
+    .types = {DType::F32},
+    .literals = Literals::Natural,
+    .monotone = true,
+    .eval = [](Lane& x) { return x.rounded(x.real(0) / x.real(1)); },
+};
+
+// C's fmod, which is always exact: it has the sign of the dividend.
+constexpr Elementwise kRem{
+    .name = "frem",
+    .spelling = "{0} % {1}",
+    .types = kWideFloats,
+    .eval = [](Lane& x) { return x.rounded(std::fmod(x.real(0), x.real(1))); },
+};
+
+// In fp32 it is PTX's sqrt.approx, whose relative error of 2^-23 is up to 2 ulp.
+constexpr Elementwise kSqrt{
+    .name = "sqrt",
+    .spelling = "tl.sqrt({0})",
+    .arity = 1,
+    .types = kWideFloats,
+    .monotone = true,
+    .eval =
+        [](Lane& x) {
+          if (x.type == DType::F64) return x.rounded(std::sqrt(x.real(0)));
+          return or_flushed(x, [&](double value) { return approximately(x, std::sqrt(value), 2); });
+        },
+};
+
+constexpr Elementwise kSqrtRn{
+    .name = "sqrt_rn",
+    .spelling = "tl.sqrt_rn({0})",
+    .arity = 1,
+    .types = {DType::F32},
+    .monotone = true,
+    .eval = [](Lane& x) { return x.rounded(std::sqrt(x.real(0))); },
+};
+
+constexpr Elementwise kFloor{
+    .name = "floor",
+    .spelling = "tl.floor({0})",
+    .arity = 1,
+    .types = kWideFloats,
+    .monotone = true,
+    .eval = [](Lane& x) { return or_flushed(x, [&](double value) { return x.rounded(std::floor(value)); }); },
+};
+
+constexpr Elementwise kCeil{
+    .name = "ceil",
+    .spelling = "tl.ceil({0})",
+    .arity = 1,
+    .types = kWideFloats,
+    .monotone = true,
+    .eval = [](Lane& x) { return or_flushed(x, [&](double value) { return x.rounded(std::ceil(value)); }); },
+};
+
+constexpr Elementwise kMin{
+    .name = "fmin",
+    .spelling = "tl.minimum({0}, {1})",
+    .types = kFloats,
+    .literals = Literals::Natural,
+    .monotone = true,
+    .promotes_bf16 = true,
+    .eval = [](Lane& x) { return float_extreme(x.type, x.bits[0], x.bits[1], false); },
+};
+
+constexpr Elementwise kMax{
+    .name = "fmax",
+    .spelling = "tl.maximum({0}, {1})",
+    .types = kFloats,
+    .literals = Literals::Natural,
+    .monotone = true,
+    .promotes_bf16 = true,
+    .eval = [](Lane& x) { return float_extreme(x.type, x.bits[0], x.bits[1], true); },
+};
+
+constexpr Elementwise kMinNan{
+    .name = "fmin_nan",
+    .spelling = "tl.minimum({0}, {1}, tl.PropagateNan.ALL)",
+    .types = kStandardFloats,
+    .literals = Literals::Natural,
+    .monotone = true,
+    .promotes_bf16 = true,
+    .eval = [](Lane& x) { return extreme_or_nan(x, false); },
+};
+
+constexpr Elementwise kMaxNan{
+    .name = "fmax_nan",
+    .spelling = "tl.maximum({0}, {1}, tl.PropagateNan.ALL)",
+    .types = kStandardFloats,
+    .literals = Literals::Natural,
+    .monotone = true,
+    .promotes_bf16 = true,
+    .eval = [](Lane& x) { return extreme_or_nan(x, true); },
+};
+
+// Undefined if the bounds are out of order or NaN. What it does with a NaN is not specified.
+constexpr Elementwise kClamp{
+    .name = "clamp",
+    .spelling = "tl.clamp({0}, {1}, {2})",
+    .arity = 3,
+    .types = kStandardFloats,
+    .literals = Literals::Natural,
+    .promotes_bf16 = true,
+    .eval =
+        [](Lane& x) {
+          if (!(x.real(1) <= x.real(2))) return Allowed::any();
+          if (is_nan(x.type, x.bits[0])) {
+            return join(x.type, Allowed::nan(), join(x.type, Allowed::exact(x.bits[1]), Allowed::exact(x.bits[2])));
+          }
+          const Allowed above = float_extreme(x.type, x.bits[0], x.bits[1], true);
+          return join(x.type, float_extreme(x.type, above.lo, x.bits[2], false),
+                      float_extreme(x.type, above.hi, x.bits[2], false));
+        },
+};
+
+constexpr std::array kOps{
+    declare<kAdd>(),  declare<kSub>(),   declare<kMul>(), declare<kNeg>(),    declare<kAbs>(),    declare<kFma>(),
+    declare<kDiv>(),  declare<kDivRn>(), declare<kRem>(), declare<kSqrt>(),   declare<kSqrtRn>(), declare<kFloor>(),
+    declare<kCeil>(), declare<kMin>(),   declare<kMax>(), declare<kMinNan>(), declare<kMaxNan>(), declare<kClamp>(),
+};
+
+}  // namespace
+
+Allowed float_extreme(DType type, Bits a, Bits b, bool larger) {
+  if (is_nan(type, a) || is_nan(type, b)) {
+    if (format_of(type).encoding == Encoding::Finite) return Allowed::any();
+    const Allowed other = Allowed::computed(type, is_nan(type, a) ? b : a);
+    return is_signalling(type, a) || is_signalling(type, b) ? join(type, other, Allowed::nan()) : other;
+  }
+  if (magnitude(type, a | b) == 0) return join(type, Allowed::exact(a), Allowed::exact(b));
+  return Allowed::exact((rank_of(type, a) < rank_of(type, b)) == larger ? b : a);
+}
+
+std::span<const Op> float_ops() { return kOps; }
+
+}  // namespace tridiff

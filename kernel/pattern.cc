@@ -1,0 +1,141 @@
+#include "kernel/pattern.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "kernel/model.h"
+#include "kernel/op.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+// Kinds of element that an operand may hold, as bits of a mask.
+constexpr std::array<std::string_view, 6> kValueKinds{"negative",  "zero",     "negative-zero",
+                                                      "subnormal", "infinite", "nan"};
+
+unsigned kinds_of(DType type, const Allowed& allowed) {
+  if (allowed.is_unknown()) return 0;
+  const Bits bits = example_of(type, allowed);
+  if (!is_float(type)) return (to_int(type, bits) < 0 ? 1U : 0U) | (bits == 0 ? 2U : 0U);
+  if (is_nan(type, bits)) return 32U;
+  return (bits > sign_bit(type) ? 1U : 0U) | (bits == 0 ? 2U : 0U) | (bits == sign_bit(type) ? 4U : 0U) |
+         (is_subnormal(type, bits) ? 8U : 0U) | (magnitude(type, bits) > max_finite(type) ? 16U : 0U);
+}
+
+bool is_value_trait(std::string_view trait) {
+  return std::ranges::find(kValueKinds, trait.substr(0, trait.find(':'))) != kValueKinds.end();
+}
+
+std::string_view class_name(DType type) {
+  if (is_float(type)) return kFp8.has(type) ? "fp8" : "float";
+  if (type == DType::I1) return "bool";
+  return is_signed(type) ? "signed" : "unsigned";
+}
+
+void add_type(Traits& traits, std::string_view key, DType type) {
+  traits.insert(fmt::format("{}:{}", key, name_of(type)));
+  traits.insert(fmt::format("{}:{}", key, class_name(type)));
+}
+
+bool holds(std::string_view clause, const Traits& traits) {
+  const bool negated = clause.starts_with('!');
+  const auto options = split(clause, "!| ");
+  return std::ranges::any_of(options, [&](std::string_view trait) { return traits.contains(trait); }) != negated;
+}
+
+void collect(const Program& program, const Region& region, const std::vector<const Op*>& makers, bool in_loop,
+             std::vector<Traits>& traits) {
+  for (const Statement& statement : region.body) {
+    traits.push_back(static_traits(program, statement, makers, in_loop));
+    for (const Region& inner : statement.regions)
+      collect(program, inner, makers, in_loop || statement.op->name == "for", traits);
+  }
+}
+
+}  // namespace
+
+bool Pattern::matches(const Traits& traits) const {
+  return std::ranges::all_of(clauses, [&](const std::string& clause) { return holds(clause, traits); });
+}
+
+bool Pattern::may_match(const Traits& static_traits) const {
+  return std::ranges::all_of(clauses, [&](const std::string& clause) {
+    return holds(clause, static_traits) ||
+           (!clause.starts_with('!') && std::ranges::any_of(split(clause, "| "), is_value_trait));
+  });
+}
+
+void Pattern::check() const {
+  constexpr std::array<std::string_view, 12> kKeys{"op",    "family", "type", "to",    "from0",   "from1",
+                                                   "from2", "attr",   "in",   "shape", "literal", "operands"};
+  require(!clauses.empty(), "a pattern needs a clause");
+  for (const std::string& clause : clauses) {
+    require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
+    for (const std::string_view trait : split(clause, "!| ")) {
+      const std::size_t colon = trait.find(':');
+      const std::string_view key = trait.substr(0, colon);
+      if (colon == std::string_view::npos || (!is_value_trait(trait) && std::ranges::find(kKeys, key) == kKeys.end())) {
+        throw BadInput("unknown trait '{}'", trait);
+      }
+      if (key == "op") find_op(trait.substr(colon + 1));
+    }
+  }
+}
+
+Traits static_traits(const Program& program, const Statement& statement, const std::vector<const Op*>& makers,
+                     bool in_loop) {
+  Traits traits{fmt::format("op:{}", statement.op->name), fmt::format("operands:{}", statement.operands.size())};
+  if (!statement.op->family.empty()) traits.insert(fmt::format("family:{}", statement.op->family));
+  if (in_loop) traits.insert("in:loop");
+  for (const auto& [name, value] : statement.attrs.items) traits.insert("attr:" + name);
+  if (!statement.results.empty()) add_type(traits, "to", program.type(statement.results[0]).dtype);
+  for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+    const Value& operand = program.values[statement.operands[i]];
+    const Op* maker = makers[statement.operands[i]];
+    if (maker != nullptr) traits.insert(fmt::format("from{}:{}", i, maker->name));
+    if (!operand.constant) continue;
+    traits.insert(fmt::format("from{}:literal", i));
+    add_type(traits, "literal", operand.type.dtype);
+    const unsigned kinds = kinds_of(operand.type.dtype, Allowed::exact(*operand.constant));
+    for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
+      if (((kinds >> k) & 1U) != 0) traits.insert(fmt::format("literal:{}", kValueKinds[k]));
+    }
+  }
+  if (statement.operands.empty()) return traits;
+  const Type& first = program.type(statement.operands[0]);
+  add_type(traits, "type", first.dtype);
+  traits.insert(fmt::format("shape:rank{}", first.shape.size()));
+  if (std::ranges::count(first.shape, 1) != 0) traits.insert("shape:unit-axis");
+  return traits;
+}
+
+void add_value_traits(const Frame& frame, const Statement& statement, Traits& traits) {
+  for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+    const Type& type = frame.type(statement.operands[i]);
+    if (type.pointer) continue;
+    const TileRef tile = frame.get(statement.operands[i]);
+    unsigned kinds = 0;
+    for (std::size_t e = 0; e < tile->size(); ++e) kinds |= kinds_of(type.dtype, tile->allowed(e));
+    for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
+      if (((kinds >> k) & 1U) != 0) traits.insert(fmt::format("{}:{}", kValueKinds[k], i));
+    }
+  }
+}
+
+std::vector<Traits> traits_of(const Case& c) {
+  std::vector<Traits> traits;
+  collect(c.program, c.program.kernel, find_makers(c.program), false, traits);
+  std::map<const Statement*, std::size_t> numbers;
+  walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
+  for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+    expect(c, set, [&](const Frame& frame, const Statement& statement) {
+      add_value_traits(frame, statement, traits[numbers.at(&statement)]);
+    });
+  }
+  return traits;
+}
+
+}  // namespace tridiff

@@ -1,0 +1,45 @@
+// The types of a program's values: scalars and tiles, of numbers or of pointers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernel/dtype.h"
+
+namespace tridiff {
+
+// Empty for a scalar.
+using Shape = std::vector<std::int64_t>;
+
+inline constexpr std::int64_t kMaxTileElements = 1 << 20;  // Triton's own limit
+inline constexpr std::size_t kMaxRank = 8;
+
+std::int64_t count_of(const Shape& shape);
+
+// Throws BadInput unless every size is a power of two and the tile is within the limits.
+void check_shape(const Shape& shape);
+
+// A scalar fits any shape; tiles have equal rank, and sizes that are equal or 1.
+bool broadcasts_to(const Shape& from, const Shape& to);
+
+// The shape that both broadcast to. Throws BadInput if there is none.
+Shape common_shape(const Shape& a, const Shape& b);
+
+struct Type {
+  DType dtype = DType::I32;
+  Shape shape = {};
+  bool pointer = false;  // to elements of `dtype`
+
+  bool is_scalar() const { return shape.empty(); }
+  bool is(DTypeSet numbers) const { return !pointer && numbers.has(dtype); }
+  Type with_shape(Shape other) const { return {dtype, std::move(other), pointer}; }
+  bool operator==(const Type&) const = default;
+};
+
+// "int32", "fp16[4,8]", "*int8[16]".
+std::string type_text(const Type& type);
+Type parse_type(std::string_view text);
+
+}  // namespace tridiff

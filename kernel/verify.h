@@ -1,0 +1,27 @@
+// Static checks of programs and cases. What depends on the inputs' values is the model's to check.
+#pragma once
+
+#include <cstdint>
+
+#include "kernel/case.h"
+
+namespace tridiff {
+
+inline constexpr int kMaxStatements = 10'000;
+inline constexpr int kMaxNesting = 16;
+inline constexpr std::size_t kMaxParams = 256;
+inline constexpr std::size_t kMaxInputSets = 1024;
+inline constexpr std::int64_t kMaxPrograms = 65'535;
+inline constexpr std::int64_t kMaxCaseElements = 1 << 24;  // all buffers, times the input sets
+
+// The types of the statement's results, by its op's rule. Throws BadInput.
+std::vector<Type> infer_results(const Program& program, const Statement& statement);
+
+// Checks scopes and type rules, and sets the type of every value from the kernel's parameters on.
+// Throws BadInput.
+void infer_types(Program& program);
+
+// Throws BadInput, naming the first thing that is wrong.
+void verify(const Case& c);
+
+}  // namespace tridiff
