@@ -1,0 +1,92 @@
+// A place to run cases: the interpreter, a device, or just the compiler.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/toolchain.h"
+#include "kernel/case.h"
+#include "kernel/error.h"
+
+namespace tridiff {
+
+struct Outcome {
+  enum class Status : std::uint8_t {
+    Ran,       // `image` is the memory afterwards
+    Compiled,  // and the backend runs nothing
+    Trapped,   // an assertion failed
+    CompileCrash,
+    CompileHang,
+    Fault,
+    Hang,
+    Skipped,  // `log` says why: the device's resources, an op that it lacks, the interpreter's time
+  };
+
+  Status status;
+  std::string log = {};
+  std::string image = {};
+};
+
+// Changes to how a kernel is compiled, to find out which stage is to blame.
+struct Switches {
+  std::map<std::string, std::string> environment = {};
+  std::vector<std::string> skipped_passes = {};
+};
+
+struct Job {
+  const Case& c;
+  std::vector<std::size_t> sets;  // to run, in this order
+  Switches switches = {};
+  // In new processes and with ten times the time limits, so that what happens is this case's doing.
+  bool alone = false;
+  // If set, the compiler leaves each stage's IR somewhere below this folder.
+  std::filesystem::path keep_ir = {};
+  // Launch under compute-sanitizer. Needs Backend::can_sanitize().
+  bool sanitize = false;
+};
+
+struct Device {
+  std::string name;
+  int capability = 0;
+  std::string driver;
+};
+
+// Any number of threads may use one at once.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual std::string_view name() const = 0;
+  // An outcome for each of the job's input sets, up to the first that neither ran nor trapped.
+  virtual std::vector<Outcome> run(const Job& job) = 0;
+  virtual std::optional<Device> device() { return {}; }
+  // The optional passes of its compiler, in the order in which they first run.
+  virtual std::vector<std::string> passes() { return {}; }
+  virtual bool can_sanitize() const { return false; }
+
+  bool is_interpreter() const { return name() == "interpreter"; }
+};
+
+struct BackendSettings {
+  Toolchain toolchain;
+  std::filesystem::path scratch;
+  std::size_t jobs = 1;
+  int capability = 90;  // for cuda-compile
+};
+
+// These throw CannotTest if the machine cannot provide the backend.
+std::unique_ptr<Backend> make_interpreter(const BackendSettings& settings);
+std::unique_ptr<Backend> make_cuda(const BackendSettings& settings);
+std::unique_ptr<Backend> make_cuda_compile(const BackendSettings& settings);
+std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings);
+
+// The machine has no GPU at all, as opposed to one that does not work.
+struct NoDevice : CannotTest {
+  using CannotTest::CannotTest;
+};
+
+}  // namespace tridiff

@@ -1,0 +1,37 @@
+// The `interpreter` backend: Triton's own interpreter, on NumPy.
+#include "backends/request.h"
+
+namespace tridiff {
+namespace {
+
+// The interpreter is slow on some ops by design, so running out of this is a skip, not a hang.
+constexpr double kProcessorSeconds = 1;
+
+class Interpreter final : public Backend {
+ public:
+  explicit Interpreter(const BackendSettings& settings)
+      : workers_(settings.toolchain.worker("interpret.py"), settings.scratch, settings.jobs) {}
+
+  std::string_view name() const override { return "interpreter"; }
+
+  std::vector<Outcome> run(const Job& job) override {
+    const WorkerPool::Lease worker = workers_.lease();
+    return run_sets(*worker, job, kCompileSeconds, [&](std::size_t first) {
+      Json request = describe_job(job, first);
+      request["processor_seconds"] = kProcessorSeconds * patience(job);
+      worker->send(std::move(request), images_of(job, first));
+      return std::nullopt;
+    });
+  }
+
+ private:
+  WorkerPool workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_interpreter(const BackendSettings& settings) {
+  return std::make_unique<Interpreter>(settings);
+}
+
+}  // namespace tridiff

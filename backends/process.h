@@ -1,0 +1,69 @@
+// A child process that we can afford to lose.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tridiff {
+
+struct Command {
+  std::vector<std::string> arguments;                   // the first is looked up in PATH
+  std::map<std::string, std::string> environment = {};  // on top of ours
+};
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  // Takes over a new descriptor. Throws CannotTest if the call that made it failed.
+  explicit Descriptor(int fd);
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+  int get() const { return fd_; }
+
+ private:
+  int fd_ = -1;
+};
+
+// It leads its own process group, which is killed with this object, and also when we die without
+// running any destructor.
+class Process {
+ public:
+  // Throws CannotTest if it cannot be started.
+  explicit Process(const Command& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() { stop(); }
+
+  int channel() const { return channel_.get(); }
+  // What it has written to stdout and stderr since the last call; the middle of a flood is cut.
+  std::string take_output();
+  // Kills it if need be, and says how it ended: "signal SIGABRT" or "exit status 1".
+  std::string stop();
+
+ private:
+  pid_t pid_ = 0;
+  Descriptor channel_;
+  Descriptor output_;
+  Descriptor lifeline_;
+  std::string ending_;
+};
+
+// A temporary folder, removed with this object.
+class ScratchDir {
+ public:
+  explicit ScratchDir(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+  ScratchDir(const ScratchDir&) = delete;
+  ScratchDir& operator=(const ScratchDir&) = delete;
+  ~ScratchDir();
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace tridiff

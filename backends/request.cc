@@ -1,0 +1,85 @@
+#include "backends/request.h"
+
+#include "backends/image.h"
+#include "kernel/source.h"
+
+namespace tridiff {
+namespace {
+
+using Status = Outcome::Status;
+
+Outcome failure(Reply reply, Status broken, Status late) {
+  if (reply.status == "unusable" || reply.log.find("No space left on device") != std::string::npos) {
+    throw CannotTest("{}", reply.header.value("text", "a worker ran out of disk space"));
+  }
+  if (reply.status == "skipped") return {Status::Skipped, reply.header.value("text", "")};
+  return {reply.status == "timeout" ? late : broken, std::move(reply.log)};
+}
+
+}  // namespace
+
+Json describe_job(const Job& job, std::size_t first) {
+  const Case& c = job.c;
+  const Layout layout(c);
+  Json params = Json::array();
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    const Type& type = c.program.type(c.params()[i]);
+    params.push_back({{"type", name_of(type.dtype)}});
+    if (type.pointer) params.back()["at"] = layout.pointer(i);
+  }
+  Json scalars = Json::array();
+  for (std::size_t i = first; i < job.sets.size(); ++i) scalars.push_back(c.inputs[job.sets[i]].scalars);
+  return {
+      {"source", kernel_source(c)},
+      {"params", params},
+      {"grid", c.grid},
+      {"options",
+       {{"num_warps", c.options.num_warps},
+        {"num_stages", c.options.num_stages},
+        {"enable_fp_fusion", c.options.fp_fusion},
+        {"debug", c.options.debug},
+        {"sanitize_overflow", c.options.sanitize_overflow}}},
+      {"scalars", scalars},
+      {"image_size", layout.size()},
+      {"environment", job.switches.environment},
+      {"skipped_passes", job.switches.skipped_passes},
+      {"keep_ir", job.keep_ir.string()},
+  };
+}
+
+std::string images_of(const Job& job, std::size_t first) {
+  const Layout layout(job.c);
+  std::string images;
+  images.reserve(layout.size() * (job.sets.size() - first));
+  for (std::size_t i = first; i < job.sets.size(); ++i) images += layout.image(job.sets[i]);
+  return images;
+}
+
+Outcome compile_failure(Reply reply) { return failure(std::move(reply), Status::CompileCrash, Status::CompileHang); }
+
+std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
+                              const std::function<std::optional<Outcome>(std::size_t first)>& start) {
+  if (job.alone) worker.replace();
+  const std::size_t image_size = Layout(job.c).size();
+  std::vector<Outcome> outcomes;
+  while (outcomes.size() < job.sets.size()) {
+    if (outcomes.empty() || outcomes.back().status == Status::Trapped) {
+      if (std::optional<Outcome> refused = start(outcomes.size())) {
+        outcomes.push_back(std::move(*refused));
+        break;
+      }
+    }
+    Reply reply = worker.receive(seconds * patience(job));
+    if (reply.status == "ran" && reply.payload.size() == image_size) {
+      outcomes.push_back({Status::Ran, {}, std::move(reply.payload)});
+    } else if (reply.status == "trapped") {
+      outcomes.push_back({Status::Trapped, std::move(reply.log)});
+    } else {
+      outcomes.push_back(failure(std::move(reply), Status::Fault, Status::Hang));
+      break;
+    }
+  }
+  return outcomes;
+}
+
+}  // namespace tridiff

@@ -1,0 +1,83 @@
+#include "backends/worker.h"
+
+#include "kernel/error.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+constexpr double kStartSeconds = 300;
+
+Deadline after(double seconds) {
+  return std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<std::int64_t>(seconds * 1000));
+}
+
+}  // namespace
+
+void Worker::replace() {
+  greeting_.reset();
+  process_.reset();
+  folder_.emplace(scratch_);
+  command_.environment["TMPDIR"] = folder_->path();
+  process_.emplace(command_);
+}
+
+const Json& Worker::greeting() {
+  if (greeting_) return *greeting_;
+  if (!process_) replace();
+  Reply reply = receive(kStartSeconds);
+  if (reply.status == "ready") return greeting_.emplace(std::move(reply.header));
+  process_.reset();
+  if (reply.header.contains("text")) throw CannotTest("{}", reply.header["text"].get<std::string>());
+  const auto lines = split(reply.log, "\n");
+  const auto shown = std::min<std::ptrdiff_t>(std::ssize(lines), 3);
+  throw CannotTest("{} did not start as a worker: {}", command_.arguments[0],
+                   fmt::join(lines.end() - shown, lines.end(), "; "));
+}
+
+void Worker::send(Json header, std::string payload) {
+  greeting();
+  process_->take_output();
+  header["id"] = ++request_;
+  // If this fails, receive() says how the worker ended.
+  send_message(process_->channel(), {json_text(header), std::move(payload)}, after(kStartSeconds));
+}
+
+Reply Worker::receive(double seconds) {
+  const Deadline deadline = after(seconds);
+  Reply reply;
+  do {
+    std::optional<Message> message = receive_message(process_->channel(), deadline);
+    reply.header = message ? Json::parse(message->header, nullptr, false) : Json();
+    if (!message || !reply.header.is_object()) {
+      const bool late = std::chrono::steady_clock::now() >= deadline;
+      const std::string ending =
+          late ? fmt::format("no answer in {} s", seconds) : "the process ended with " + process_->stop();
+      reply = {late ? "timeout" : "died", Json::object(), {}, process_->take_output() + "\n" + ending};
+      process_.reset();
+      greeting_.reset();
+      return reply;
+    }
+    reply.payload = std::move(message->payload);
+  } while (reply.header.value("id", request_) != request_);  // an answer that nobody waited for
+  reply.status = reply.header.value("status", "");
+  if (reply.header.contains("text")) reply.log = process_->take_output() + "\n" + reply.header.value("text", "");
+  if (reply.header.contains("last") && greeting_) replace();
+  return reply;
+}
+
+WorkerPool::Lease WorkerPool::lease() {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty() && workers_.size() < most_) idle_.push_back(&workers_.emplace_back(command_, scratch_));
+  returned_.wait(lock, [&] { return !idle_.empty(); });
+  // First in, first out gives a worker that was just replaced the most time to start.
+  Worker* const worker = idle_.front();
+  idle_.pop_front();
+  return {worker, [this](Worker* done) {
+            const std::scoped_lock returning(mutex_);
+            idle_.push_back(done);
+            returned_.notify_one();
+          }};
+}
+
+}  // namespace tridiff

@@ -1,0 +1,71 @@
+// Long-lived worker processes, replaced when they die or stop answering. Include it from .cc files.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "backends/channel.h"
+#include "backends/process.h"
+#include "kernel/json.h"
+
+namespace tridiff {
+
+struct Reply {
+  // The worker's own word, or "died", or "timeout".
+  std::string status;
+  Json header = Json::object();
+  std::string payload = {};
+  // For a reply that reports a failure: all that the worker printed, and then its own text.
+  std::string log = {};
+};
+
+// A worker greets with status "ready", then answers each request with one reply or several. After
+// a reply marked "last" it has exited.
+class Worker {
+ public:
+  // The process finds a folder of its own, below `scratch`, in TMPDIR.
+  Worker(Command command, std::filesystem::path scratch) : command_(std::move(command)), scratch_(std::move(scratch)) {}
+
+  // Starts the process if need be. Throws CannotTest, with the worker's reason, if it is not ready.
+  const Json& greeting();
+  void send(Json header, std::string payload = {});
+  Reply receive(double seconds);
+  // The next request goes to a new process, which starts now.
+  void replace();
+
+ private:
+  Command command_;
+  std::filesystem::path scratch_;
+  std::optional<ScratchDir> folder_;
+  std::optional<Process> process_;
+  std::optional<Json> greeting_;
+  std::int64_t request_ = 0;
+};
+
+// Lends workers to threads, making them as they are needed.
+class WorkerPool {
+ public:
+  using Lease = std::unique_ptr<Worker, std::function<void(Worker*)>>;
+
+  WorkerPool(Command command, std::filesystem::path scratch, std::size_t most)
+      : command_(std::move(command)), scratch_(std::move(scratch)), most_(most) {}
+
+  // Waits until one is free.
+  Lease lease();
+
+ private:
+  Command command_;
+  std::filesystem::path scratch_;
+  std::size_t most_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::deque<Worker> workers_;
+  std::deque<Worker*> idle_;
+};
+
+}  // namespace tridiff

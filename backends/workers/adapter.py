@@ -1,0 +1,98 @@
+"""Every use of Triton's private API. Each probes for what it needs, and compares no versions."""
+
+import contextlib
+import dataclasses
+import traceback
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import triton
+from triton.backends.compiler import GPUTarget
+
+
+def compile_for(backend: str, arch: int) -> None:
+    """Let the JIT specialize and compile for this target without a device."""
+    target = GPUTarget(backend, arch, 32)
+    triton.runtime.driver.set_active(
+        types.SimpleNamespace(
+            get_current_device=lambda: 0,
+            get_current_stream=lambda _device=None: 0,
+            get_current_target=lambda: target,
+        )
+    )
+
+
+def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
+    """What a launcher of our own must know about a compiled kernel."""
+    metadata = compiled.metadata
+    signature = compiled.src.signature
+    constants = {key for key in compiled.src.constants if isinstance(key, str)}
+    hidden = ("global_scratch_size", "profile_scratch_size")
+    return {
+        "name": metadata.name,
+        "threads": 32 * metadata.num_warps,
+        "shared": metadata.shared,
+        "passed": [
+            i
+            for i, name in enumerate(kernel.arg_names)
+            if signature.get(name, "constexpr") != "constexpr" and name not in constants
+        ],
+        "scratch": [getattr(metadata, field) or 0 for field in hidden if hasattr(metadata, field)],
+    }
+
+
+def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
+    """The interpreter ignores debug=True, but checks once its own options say so."""
+    from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
+
+    interpreter_builder.options = dataclasses.replace(
+        interpreter_builder.options, debug=debug, sanitize_overflow=debug and sanitize_overflow
+    )
+
+
+def is_interpreter_trap(error: BaseException) -> bool:
+    """Whether this is a kernel's assertion failing, and not one of the interpreter's own."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return isinstance(error, AssertionError) and frames[-1].name == "create_assert"
+
+
+def _pass_adders() -> Iterator[tuple[str, types.ModuleType, str]]:
+    """Each pass's name, and the module and attribute of the function that adds it to a pipeline."""
+    from triton._C import libtriton  # noqa: PLC0415
+
+    for root in (libtriton.passes, getattr(getattr(libtriton, "nvidia", None), "passes", None)):
+        for group, module in vars(root).items() if root else ():
+            if isinstance(module, types.ModuleType):
+                for attribute in [name for name in vars(module) if name.startswith("add_")]:
+                    yield f"{group}.{attribute.removeprefix('add_')}", module, attribute
+
+
+def skip_passes(names: list[str]) -> None:
+    """Leave these passes out of every later compilation in this process."""
+    for name, module, attribute in _pass_adders() if names else ():
+        if name in names:
+            setattr(module, attribute, lambda *_args: None)
+
+
+@contextlib.contextmanager
+def recording_passes() -> Iterator[list[str]]:
+    """Collects the names of the passes that run meanwhile, each once, in order."""
+    seen: list[str] = []
+
+    def recorded(name: str, add: Callable[..., None]) -> Callable[..., None]:
+        def record(*args: object) -> None:
+            if name not in seen:
+                seen.append(name)
+            add(*args)
+
+        return record
+
+    originals = [(name, module, attribute, getattr(module, attribute)) for name, module, attribute in _pass_adders()]
+    for name, module, attribute, add in originals:
+        setattr(module, attribute, recorded(name, add))
+    try:
+        yield seen
+    finally:
+        for _, module, attribute, add in originals:
+            setattr(module, attribute, add)

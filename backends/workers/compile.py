@@ -1,0 +1,35 @@
+"""Worker: compiles kernels for a CUDA architecture, specializing arguments as a launch would."""
+
+import sys
+
+import adapter
+import kernels
+from channel import Channel, Header, limit_memory, serve
+
+
+def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
+    """The facts needed to launch the request's kernel, and its cubin."""
+    with kernels.loaded(request) as kernel:
+        # Images start on a 256-byte boundary, so an offset has the alignment of its address.
+        arguments = kernels.arguments(request, request["scalars"][0], kernels.Pointer)
+        compiled = kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
+        return adapter.launch_facts(kernel, compiled), compiled.asm["cubin"]
+
+
+def warm_up(capability: int) -> list[str]:
+    """Compile once, so that forked children start warm. Returns the passes that ran."""
+    adapter.compile_for("cuda", capability)
+    with adapter.recording_passes() as passes:
+        compile_kernel(kernels.WARM_UP)
+    return passes
+
+
+def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
+    facts, cubin = compile_kernel(request)
+    channel.send("compiled", cubin, kernel=facts)
+    return not kernels.has_switches(request)
+
+
+if __name__ == "__main__":
+    limit_memory()
+    serve(handle, passes=warm_up(int(sys.argv[1])))

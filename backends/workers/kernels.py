@@ -1,0 +1,99 @@
+"""Turns a request into a kernel and its arguments."""
+
+import contextlib
+import itertools
+import linecache
+import os
+import shutil
+import struct
+import tempfile
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import adapter
+from channel import Header
+
+_SCALAR_CODES = {"int32": "<i", "int64": "<q", "fp32": "<f"}
+_numbers = itertools.count()
+
+# A kernel that every toolchain can compile and run, to load and check all that is loaded late.
+WARM_UP: Header = {
+    "source": "import triton\nimport triton.language as tl\n\n\n@triton.jit\ndef kernel(p):\n    tl.store(p, 1)\n",
+    "params": [{"type": "int32", "at": 0}],
+    "scalars": [[0]],
+    "options": {},
+    "environment": {},
+    "skipped_passes": [],
+    "keep_ir": "",
+}
+
+
+def has_switches(request: Header) -> bool:
+    """Whether loading this request's kernel changes the process for good."""
+    return bool(request["environment"] or request["skipped_passes"])
+
+
+@contextlib.contextmanager
+def loaded(request: Header) -> Iterator[Any]:
+    """The request's kernel, with an empty compiler cache that is removed afterwards."""
+    folder = Path(tempfile.gettempdir(), "kernel")
+    shutil.rmtree(folder, ignore_errors=True)  # left by a process that died
+    folder.mkdir()
+    os.environ.update(request["environment"], TRITON_CACHE_DIR=request["keep_ir"] or str(folder))
+    adapter.skip_passes(request["skipped_passes"])
+    # Triton reads the source back from the file.
+    path = folder / "kernel.py"
+    path.write_text(request["source"])
+    linecache.cache.pop(str(path), None)
+    module = types.ModuleType(f"kernel{next(_numbers)}")
+    exec(compile(request["source"], path, "exec"), module.__dict__)
+    try:
+        yield module.kernel
+    finally:
+        shutil.rmtree(folder)
+
+
+def long_name(dtype: str) -> str:
+    """A type's name as PyTorch and triton.language spell it: float32 for fp32."""
+    return "bool" if dtype == "int1" else dtype.replace("fp", "float").replace("bf16", "bfloat16")
+
+
+def arguments(request: Header, scalars: list[int], pointer: Callable[[str, int], object]) -> list[object]:
+    """One input set's arguments; `pointer` makes one from a type and a byte offset in the image."""
+    values: list[object] = []
+    for param, bits in zip(request["params"], scalars):
+        if "at" in param:
+            values.append(pointer(param["type"], param["at"]))
+        else:
+            values.append(struct.unpack_from(_SCALAR_CODES[param["type"]], bits.to_bytes(8, "little"))[0])
+    return values
+
+
+def input_sets(request: Header, payload: bytearray) -> Iterator[tuple[list[int], memoryview]]:
+    """Each input set's scalars and memory image."""
+    size = request["image_size"]
+    for i, scalars in enumerate(request["scalars"]):
+        yield scalars, memoryview(payload)[i * size : (i + 1) * size]
+
+
+class Pointer:
+    """Stands in for a tensor: the JIT needs its type and address, the interpreter a way to copy it.
+
+    The memory is on the host already, so every copy is the thing itself.
+    """
+
+    def __init__(self, dtype: str, address: int) -> None:
+        self.dtype = long_name(dtype)
+        self.device = "cpu"
+        self._address = address
+
+    def data_ptr(self) -> int:
+        return self._address
+
+    def _itself(self, *_args: object, **_kwargs: object) -> "Pointer":
+        return self
+
+    cpu = to = copy_ = set_ = new_empty = untyped_storage = storage_offset = size = stride = _itself
+    data = property(_itself)
