@@ -1,0 +1,91 @@
+#include "oracles/signature.h"
+
+#include <algorithm>
+#include <array>
+#include <regex>
+
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+constexpr std::size_t kLongestLine = 1500;  // std::regex recurses once a character
+constexpr std::size_t kLongestSignature = 160;
+
+struct Rule {
+  std::string_view marker;  // a cheap test before the expression
+  std::regex expression;
+  const char* format;
+};
+
+// The most telling first. Within a rule the first line wins, since later errors follow from it.
+const std::array<Rule, 9>& rules() {
+  static const std::array<Rule, 9> kRules{{
+      {"Assertion `", std::regex(R"(([\w.]+):\d+: .*Assertion `(.*)' failed)"), "$1: assertion $2"},
+      {"UNREACHABLE", std::regex(R"(UNREACHABLE executed at \S*?([\w.]+):\d+)"), "$1: unreachable"},
+      {"LLVM ERROR", std::regex(R"(LLVM ERROR: (.*))"), "LLVM ERROR: $1"},
+      {"ptxas", std::regex(R"(^ptxas.*(?:error|fatal) *: (.*))"), "ptxas: $1"},
+      {"error: ", std::regex(R"(:\d+:\d+: error: (?!Failures have been)(.*))"), "$1"},
+      {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
+      {"CUDA", std::regex(R"((?:CUDA error|\[CUDA\]): (.*))"), "$1"},
+      {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "$1 failed"},
+      // In a chain of Python exceptions the first is the cause.
+      {"", std::regex(R"(^(?:\w+\.)*(\w*(?:Error|Exception))(: .*|$))"), "$1$2"},
+  }};
+  return kRules;
+}
+
+// Drops what is between angle brackets that follow a name, as in tensor<4xf32, #blocked>.
+std::string without_parameters(std::string_view text) {
+  std::string result;
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool opens =
+        text[i] == '<' && i > 0 && (depth > 0 || std::isalnum(static_cast<unsigned char>(text[i - 1])) != 0);
+    if (opens) ++depth;
+    if (depth == 0) result += text[i];
+    if (depth > 0 && text[i] == '>' && text[i - 1] != '-') --depth;
+  }
+  return result;
+}
+
+std::string generalize(std::string_view text) {
+  static const std::array<std::pair<std::regex, const char*>, 4> kVariables{{
+      {std::regex(R"(/[\w./-]*/)"), ""},
+      {std::regex(R"(\b(u?int|[isuf]|fp|bf|float)\d+\w*)"), "T"},
+      {std::regex(R"(-?\b(0x[0-9a-f]+|\d+)\b)"), "N"},
+      {std::regex(R"([^!-~]+)"), " "},
+  }};
+  std::string result = without_parameters(text);
+  for (const auto& [expression, replacement] : kVariables) result = std::regex_replace(result, expression, replacement);
+  return std::string(trim(std::string_view(result).substr(0, kLongestSignature)));
+}
+
+std::string apply_rule(const Rule& rule, std::string_view log) {
+  for (const std::string_view whole : split(log, "\n")) {
+    if (whole.find(rule.marker) == std::string_view::npos) continue;
+    const std::size_t half = kLongestLine / 2;
+    const std::string line = whole.size() <= kLongestLine
+                                 ? std::string(whole)
+                                 : fmt::format("{} {}", whole.substr(0, half), whole.substr(whole.size() - half));
+    if (std::smatch match; std::regex_search(line, match, rule.expression)) return match.format(rule.format);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string crash_signature(std::string_view log) {
+  for (const Rule& rule : rules()) {
+    if (const std::string found = apply_rule(rule, log); !found.empty()) return generalize(found);
+  }
+  const auto lines = split(log, "\n");
+  return lines.empty() ? "no message" : generalize(lines.back().substr(0, kLongestLine));
+}
+
+std::string failed_pass(std::string_view log) {
+  static const Rule kRule{"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "$1"};
+  return apply_rule(kRule, log);
+}
+
+}  // namespace tridiff

@@ -1,0 +1,16 @@
+// Reads a crash's own text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tridiff {
+
+// One line that names what went wrong, without the paths, line numbers, types and sizes that
+// differ between kernels, machines and builds.
+std::string crash_signature(std::string_view log);
+
+// The MLIR pass that the log says failed, or "".
+std::string failed_pass(std::string_view log);
+
+}  // namespace tridiff
