@@ -1,0 +1,55 @@
+#include "fuzzers/elastic_memory.h"
+
+#include <algorithm>
+
+#include "kernel/error.h"
+
+namespace tridiff {
+namespace {
+
+constexpr std::int64_t kFarthest = 1 << 14;
+
+}  // namespace
+
+ElasticMemory::Extent& ElasticMemory::touch(Address address) {
+  if (std::abs(address.index) > kFarthest) throw UndefinedBehaviour("the buffer would be too large");
+  Extent& extent = extents[address.buffer];
+  extent.lo = std::min(extent.lo, address.index);
+  extent.hi = std::max(extent.hi, address.index);
+  return extent;
+}
+
+Allowed ElasticMemory::load(Address address) {
+  const Extent& extent = touch(address);
+  // What is read back from an output is only stored again, so its value does not matter here.
+  return Allowed::exact(extent.formula ? extent.formula(set, address.index) : 0);
+}
+
+void ElasticMemory::store(Address address, const Allowed& value) {
+  touch(address);
+  ++stored;
+  if (!value.is_tight() && value.kind != Allowed::Kind::Old) ++stored_loose;
+}
+
+Allowed ElasticMemory::update(Address address, const AtomicUpdate& /*update*/, Exclusion /*exclusion*/) {
+  touch(address);
+  return Allowed::old(0);
+}
+
+void ElasticMemory::cut_into(Case& c) const {
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    if (!c.program.type(c.params()[i]).pointer) continue;
+    const std::size_t b = c.bindings[i].buffer;
+    const Extent& extent = extents[b];
+    const std::int64_t unit = 16 / size_of(c.buffers[b].dtype);
+    const std::int64_t offset = (unit - 1 - extent.lo) / unit * unit + extent.misalignment % unit;
+    c.bindings[i].offset = offset;
+    c.buffers[b].size = offset + extent.hi + 1;
+    for (std::size_t s = 0; s < c.inputs.size() && extent.formula; ++s) {
+      std::vector<Bits>& data = c.inputs[s].buffers[b];
+      for (std::int64_t index = -offset; index <= extent.hi; ++index) data.push_back(extent.formula(s, index));
+    }
+  }
+}
+
+}  // namespace tridiff

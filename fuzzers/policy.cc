@@ -1,0 +1,96 @@
+#include "fuzzers/policy.h"
+
+#include <algorithm>
+
+#include "kernel/op.h"
+
+namespace tridiff {
+namespace {
+
+// Known issues are still visited this often, in percent, so that their neighbourhood is tested.
+constexpr int kIgnoreKnownIssues = 2;
+
+Shape draw_shape(int max_bits, Choices& choices) {
+  const auto drawn = static_cast<int>(choices.weighted({1, 1, 2, 2, 3, 5, 7, 9, 10, 10, 8, 4, 1}));
+  Shape shape(1 + choices.weighted({30, 50, 20}), 1);
+  // Half of the tiles are lopsided, which gives axes of size 1 and axes longer than a warp.
+  const std::size_t favourite = choices.below(shape.size());
+  const int bias = choices.pick({0, 60});
+  for (int bit = 0; bit < std::min(drawn, max_bits); ++bit) {
+    shape[choices.percent(bias) ? favourite : choices.below(shape.size())] *= 2;
+  }
+  return shape;
+}
+
+Grid draw_grid(std::int64_t most, Choices& choices) {
+  Grid grid{1, 1, 1};
+  const std::size_t axes = 1 + choices.weighted({70, 20, 10});
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    grid.at(axis) = choices.between(1, std::clamp<std::int64_t>(most, 1, std::max<std::int64_t>(3, most / 2)));
+    most /= grid.at(axis);
+  }
+  return grid;
+}
+
+std::vector<DType> draw_types(Profile theme, const Target& target, Choices& choices) {
+  std::vector<DType> types;
+  const auto add = [&](DTypeSet from) { types.push_back(choices.pick((from & target.types).list())); };
+  if (theme == Profile::Fp8) {
+    add(kFp8);
+    add(kStandardFloats - DTypeSet{DType::F64});
+  }
+  for (std::int64_t n = choices.between(theme == Profile::Fp8 ? 0 : 1, 2); n > 0; --n) {
+    const std::array<DTypeSet, 6> groups{{{DType::I32}, {DType::F32}, kIntegers, kStandardFloats, kFp8, kBool}};
+    add(groups.at(choices.weighted({22, 22, 28, 22, 3, 3})));
+  }
+  return types;
+}
+
+}  // namespace
+
+Profile parse_profile(std::string_view name) {
+  const auto* const found = std::ranges::find(kProfileNames, name);
+  if (found == kProfileNames.end())
+    throw BadInput("unknown profile '{}'; the profiles are {}", name, fmt::join(kProfileNames, ", "));
+  return static_cast<Profile>(found - kProfileNames.begin());
+}
+
+Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(settings.profile) {
+  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({87, 6, 2, 5}));
+  const bool contended = theme == Profile::Atomics;
+  shape = draw_shape(settings.max_tile_bits - (contended ? 3 : 0), choices);
+  max_elements = std::min(2 * count_of(shape), std::int64_t{1} << settings.max_tile_bits);
+  const std::int64_t room = (std::int64_t{1} << (settings.max_tile_bits - 1)) / count_of(shape);
+  grid = draw_grid(std::min<std::int64_t>(room, contended ? 64 : 6), choices);
+
+  options.num_warps = 1 << choices.weighted({25, 20, 35, 17, 3});
+  options.num_stages = choices.pick({3, 3, 1, 2, 4});
+  options.fp_fusion = !choices.percent(35);
+  options.debug = theme == Profile::Overflow && !choices.percent(5);
+  options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
+  crosses_boundary = theme == Profile::Overflow && choices.percent(65);
+
+  types = draw_types(theme, settings.target, choices);
+  const int keep = choices.pick({30, 60, 100});
+  for (const Op* op : all_ops()) {
+    if (!op->types.empty() && !choices.percent(100 - keep)) ops.push_back(op);
+  }
+  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0};
+  for (int& each : weights) each *= choices.pick({1, 1, 0, 3});
+  weight(Step::Elementwise) += 2;
+  if (theme == Profile::Fp8) weight(Step::Cast) += 30;
+  if (contended) weight(Step::Atomic) = 15;
+  for (int& each : fills) each = choices.pick({1, 0, 4});
+  fills[theme == Profile::Fp8 ? 2 : 0] += 2;
+  steps = static_cast<int>(choices.between(1, theme == Profile::Default ? 9 : 5));
+
+  twist_index = choices.pick({0, 25, 45, 60});
+  mask = choices.pick({0, 30, 70});
+  use_parameter = choices.pick({10, 40, 70});
+  unaligned = choices.pick({0, 0, 20, 70});
+  wide_index = choices.pick({0, 0, 0, 30});
+  approximate = choices.percent(8);
+  if (!choices.percent(kIgnoreKnownIssues)) avoid = settings.target.avoid;
+}
+
+}  // namespace tridiff
