@@ -1,0 +1,56 @@
+// The commands of the executable, one a file, and the options that they share.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/rig.h"
+#include "reports/finding.h"
+
+namespace CLI {
+class App;
+}
+
+namespace tridiff {
+
+enum ExitStatus : std::uint8_t { kNothingNew = 0, kNewFindings = 1, kBadInput = 2, kCannotTest = 3 };
+
+// One command's options. It wraps CLI11, whose header is too heavy to compile once a command.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App& app) : app_(&app) {}
+
+  void option(const std::string& name, std::string& value, const std::string& help, bool required = false);
+  void option(const std::string& name, std::vector<std::string>& values, const std::string& help,
+              bool required = false);
+  void option(const std::string& name, std::uint64_t& value, std::uint64_t least, std::uint64_t most,
+              const std::string& help, bool required = false);
+  void flag(const std::string& name, bool& value, const std::string& help);
+  // "90s", "10m", "1.5h", or a number of seconds.
+  void duration(const std::string& name, double& seconds, const std::string& help);
+  // --toolchain, --backend, --arch and --jobs.
+  void rig(RigSettings& settings);
+  bool given(const std::string& name) const;
+
+ private:
+  CLI::App* app_;
+};
+
+// Declares a command's options, and returns what runs it once they are parsed.
+using Action = std::function<ExitStatus()>;
+Action fuzz_command(Arguments arguments);
+Action gen_command(Arguments arguments);
+Action show_command(Arguments arguments);
+Action run_command(Arguments arguments);
+Action doctor_command(Arguments arguments);
+
+// Writes to stdout. Throws CannotTest if that fails.
+void print(std::string_view text);
+// Writes a line to stderr.
+void note(std::string_view text);
+// From now on the first Ctrl-C or SIGTERM only makes the returned function true.
+std::function<bool()> catch_interrupts();
+
+}  // namespace tridiff

@@ -1,0 +1,18 @@
+// tridiff show
+#include "harness/cli/commands.h"
+#include "harness/replay.h"
+#include "kernel/case_file.h"
+#include "kernel/source.h"
+
+namespace tridiff {
+
+Action show_command(Arguments arguments) {
+  const auto path = std::make_shared<std::string>();
+  arguments.option("case", *path, "A case file, or a finding's folder", true);
+  return [path] {
+    print(annotated_source(load_case(case_file_in(*path))));
+    return kNothingNew;
+  };
+}
+
+}  // namespace tridiff

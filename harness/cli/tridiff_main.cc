@@ -1,0 +1,134 @@
+// The `tridiff` executable.
+#include <CLI/CLI.hpp>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "harness/cli/commands.h"
+#include "kernel/text.h"
+#include "reports/summary.h"
+
+namespace tridiff {
+namespace {
+
+struct Entry {
+  const char* name;
+  const char* help;
+  Action (*declare)(Arguments);
+};
+
+constexpr std::array kCommands{
+    Entry{"gen", "Write one generated case", gen_command},
+    Entry{"show", "Print a case as Triton source", show_command},
+    Entry{"run", "Replay cases", run_command},
+    Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
+};
+
+double parse_duration(std::string_view text) {
+  const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("smh").find(text.back());
+  if (unit != std::string_view::npos) text.remove_suffix(1);
+  const double seconds = parse_number<double>(text) * (unit == 2 ? 3600 : unit == 1 ? 60 : 1);
+  if (!(seconds > 0 && seconds < 1e9)) throw BadInput("out of range");
+  return seconds;
+}
+
+ExitStatus run(int argc, char** argv) {
+  CLI::App app("A differential fuzzer for the Triton kernel compiler.", "tridiff");
+  app.set_version_flag("--version", "tridiff " TRIDIFF_VERSION);
+  app.require_subcommand(0, 1);
+  std::map<std::string, Action> actions;
+  for (const Entry& command : kCommands)
+    actions[command.name] = command.declare(Arguments(*app.add_subcommand(command.name, command.help)));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return kNothingNew;
+  } catch (const CLI::ParseError& error) {
+    throw BadInput("{}; see --help", error.what());
+  }
+  if (!app.get_subcommands().empty()) return actions[app.get_subcommands().front()->get_name()]();
+  note(app.help());
+  return kBadInput;
+}
+
+}  // namespace
+
+void Arguments::option(const std::string& name, std::string& value, const std::string& help, bool required) {
+  app_->add_option(name, value, help)->required(required)->default_str(value);
+}
+
+void Arguments::option(const std::string& name, std::vector<std::string>& values, const std::string& help,
+                       bool required) {
+  app_->add_option(name, values, help)->required(required)->allow_extra_args(!name.starts_with('-'));
+}
+
+void Arguments::option(const std::string& name, std::uint64_t& value, std::uint64_t least, std::uint64_t most,
+                       const std::string& help, bool required) {
+  const auto parse = [=, &value](const std::string& text) {
+    try {
+      value = parse_number<std::uint64_t>(text);
+      if (value >= least && value <= most) return;
+    } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the message below says more
+    }
+    throw BadInput("{} takes a whole number from {} to {}, not '{}'", name, least, most, text);
+  };
+  app_->add_option_function<std::string>(name, parse, help)->required(required)->type_name("N");
+}
+
+void Arguments::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
+void Arguments::duration(const std::string& name, double& seconds, const std::string& help) {
+  const auto parse = [name, &seconds](const std::string& text) {
+    try {
+      seconds = parse_duration(text);
+    } catch (const BadInput&) {
+      throw BadInput("{} takes a duration such as 90s, 10m or 8h, not '{}'", name, text);
+    }
+  };
+  app_->add_option_function<std::string>(name, parse, help)->type_name("DURATION");
+}
+
+void Arguments::rig(RigSettings& settings) {
+  settings.installation = Installation::of_this_executable();
+  option("--toolchain", settings.toolchain,
+         "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
+  option(
+      "--backend", settings.backends,
+      fmt::format("One of {}; may repeat (default: the interpreter and the device)", fmt::join(kBackendNames, ", ")));
+  option("--arch", settings.arch, "What cuda-compile compiles for (default: sm_90)");
+  option("--jobs", settings.jobs, 1, 1024, "Cases at a time (default: the number of cores)");
+}
+
+bool Arguments::given(const std::string& name) const { return app_->count(name) != 0; }
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw CannotTest("cannot write to stdout: {}", std::generic_category().message(errno));
+  }
+}
+
+void note(std::string_view text) { std::fputs((printable(text) + "\n").c_str(), stderr); }
+
+std::function<bool()> catch_interrupts() {
+  static std::atomic<bool> interrupted = false;  // a signal handler can reach nothing else
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  return [] { return interrupted.load(); };
+}
+
+}  // namespace tridiff
+
+int main(int argc, char** argv) {
+  try {
+    return tridiff::run(argc, argv);
+  } catch (const std::exception& error) {
+    tridiff::note(std::string("tridiff: ") + error.what());
+    return dynamic_cast<const tridiff::BadInput*>(&error) != nullptr ? tridiff::kBadInput : tridiff::kCannotTest;
+  }
+}

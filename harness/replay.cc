@@ -1,0 +1,58 @@
+#include "harness/replay.h"
+
+#include <algorithm>
+
+namespace tridiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+void collect(const fs::path& folder, std::vector<fs::path>& found) {
+  if (fs::exists(folder / "case.json")) {
+    found.push_back(folder / "case.json");
+    return;
+  }
+  std::error_code error;
+  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
+  if (error) throw BadInput("cannot read {}: {}", folder.string(), error.message());
+  std::ranges::sort(entries);
+  for (const fs::directory_entry& entry : entries) {
+    if (entry.path().filename().string().starts_with('.')) continue;
+    if (entry.is_directory()) {
+      collect(entry, found);
+    } else if (entry.path().extension() == ".json") {
+      found.push_back(entry);
+    }
+  }
+}
+
+}  // namespace
+
+fs::path case_file_in(const fs::path& path) { return fs::is_directory(path) ? path / "case.json" : path; }
+
+std::vector<fs::path> find_cases(const std::vector<std::string>& paths) {
+  std::vector<fs::path> found;
+  for (const std::string& path : paths) {
+    const std::size_t before = found.size();
+    if (fs::is_directory(path)) {
+      collect(path, found);
+    } else {
+      found.emplace_back(path);
+    }
+    if (found.size() == before) throw BadInput("there is no case file (*.json) in {}", path);
+  }
+  return found;
+}
+
+Verdict replay(const Rig& rig, const Case& c) {
+  Verdict verdict = examine(rig, c, true);
+  for (Trial& trial : verdict.trials) {
+    const Outcome& last = trial.outcomes.back();
+    const bool doubtful = trial.failure ? trial.failure->needs_confirming()
+                                        : last.status == Outcome::Status::Skipped && last.log == "out of time";
+    if (doubtful) trial = try_case(*trial.backend, {.c = c, .sets = trial.sets, .alone = true}, verdict.expected);
+  }
+  return verdict;
+}
+
+}  // namespace tridiff

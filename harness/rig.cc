@@ -1,0 +1,107 @@
+#include "harness/rig.h"
+
+#include <algorithm>
+
+#include "harness/parallel.h"
+#include "harness/trial.h"
+#include "kernel/case_file.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+// Uses what a launch depends on: both kinds of pointer, an argument that the JIT removes and one
+// that it keeps, a grid, and a loop with a run-time bound.
+constexpr std::string_view kSelfTest = R"({"format": "tridiff-case", "version": 1, "grid": [2],
+  "buffers": [{"type": "int32", "size": 3}, {"type": "int32", "size": 2}],
+  "params": [{"name": "in", "type": "*int32", "buffer": 0, "offset": 1}, {"name": "one", "type": "int32"},
+             {"name": "n", "type": "int32"}, {"name": "out", "type": "*int32", "buffer": 1}],
+  "body": [
+    {"let": ["pid: int32"], "op": "program_id", "axis": 0},
+    {"let": ["from: *int32"], "op": "addptr", "args": ["in", "pid"]},
+    {"let": ["x: int32"], "op": "load", "args": ["from"]},
+    {"let": ["y: int32"], "op": "for", "args": ["0: int32", "n", "1: int32", "x"], "regions": [
+      {"params": ["i: int32", "a: int32"], "body": [{"let": ["b: int32"], "op": "add", "args": ["a", "one"]}], "yield": ["b"]}]},
+    {"let": ["to: *int32"], "op": "addptr", "args": ["out", "pid"]},
+    {"op": "store", "args": ["to", "y"]}],
+  "inputs": [{"scalars": {"one": "1", "n": "3"}, "buffers": ["10 20 30", null]}]})";
+
+void self_test(Backend& backend, const Toolchain& toolchain) {
+  const Case c = parse_case(kSelfTest);
+  const Trial trial = try_case(backend, {c, {0}}, expect_all(c));
+  const Outcome& outcome = trial.outcomes.front();
+  if (!trial.failure && outcome.status != Outcome::Status::Skipped) return;
+  std::string reason = !trial.failure                     ? outcome.log
+                       : trial.failure->signature.empty() ? trial.failure->rule
+                                                          : trial.failure->signature;
+  if (backend.is_interpreter() && reason.find("converted to Python scalars") != std::string::npos) {
+    reason = fmt::format("its interpreter cannot run loops with NumPy {}; install 'numpy<2.4' there",
+                         toolchain.numpy_version);
+  }
+  throw CannotTest("Triton {} in {} fails the self-test on the backend {}: {}", toolchain.triton_version,
+                   toolchain.python, backend.name(), reason);
+}
+
+}  // namespace
+
+const RigSettings& RigSettings::checked() const {
+  for (const std::string& name : backends) {
+    if (std::ranges::count(kBackendNames, name) == 0) {
+      throw BadInput("unknown backend '{}'; the backends are {}", name, fmt::join(kBackendNames, ", "));
+    }
+  }
+  if (!arch.empty()) parse_arch(arch);
+  return *this;
+}
+
+Rig::Rig(const RigSettings& settings)
+    : Rig(settings, Toolchain::probe(settings.checked().installation, settings.toolchain)) {}
+
+Rig::Rig(const RigSettings& settings, Toolchain toolchain)
+    : toolchain_(std::move(toolchain)), jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()) {
+  if (!settings.arch.empty()) capability_ = parse_arch(settings.arch);
+  if (settings.backends.empty()) {
+    try {
+      add("cuda");
+    } catch (const NoDevice& error) {
+      no_device_reason_ = error.what();
+      add("cuda-compile");
+    }
+    add("interpreter");
+  }
+  for (const std::string_view name : kBackendNames) {
+    if (std::ranges::count(settings.backends, name) == 0) continue;
+    try {
+      add(name);
+    } catch (const CannotTest& error) {
+      throw MissingBackend(name, error.what());
+    }
+  }
+  if (!settings.arch.empty() && parse_arch(settings.arch) != capability_) {
+    throw BadInput("--arch is {}, but the GPU is an sm_{}; add --backend cuda-compile to only compile", settings.arch,
+                   capability_);
+  }
+  parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_); });
+}
+
+void Rig::add(std::string_view name) {
+  const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_interpreter};
+  const auto index = static_cast<std::size_t>(std::ranges::find(kBackendNames, name) - kBackendNames.begin());
+  backends_.push_back(makers.at(index)({toolchain_, scratch_.path(), jobs_, capability_}));
+  if (!device_) device_ = backends_.back()->device();
+  if (device_) capability_ = device_->capability;
+}
+
+std::vector<std::string> Rig::backend_names() const {
+  std::vector<std::string> names;
+  names.reserve(backends_.size());
+  for (const auto& backend : backends_) names.emplace_back(backend->name());
+  return names;
+}
+
+Backend* Rig::find(std::string_view name) const {
+  const auto found = std::ranges::find(backends_, name, &Backend::name);
+  return found == backends_.end() ? nullptr : found->get();
+}
+
+}  // namespace tridiff

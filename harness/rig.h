@@ -1,0 +1,69 @@
+// A toolchain with the backends that a command runs on.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+#include "kernel/target.h"
+
+namespace tridiff {
+
+inline constexpr std::array<std::string_view, 4> kBackendNames{"cuda", "cuda-jit", "cuda-compile", "interpreter"};
+
+struct RigSettings {
+  Installation installation;
+  std::string toolchain = {};              // a Python; empty for the default
+  std::vector<std::string> backends = {};  // empty for the interpreter and the device, else cuda-compile
+  std::string arch = {};                   // for cuda-compile; empty for the device's, else sm_90
+  std::size_t jobs = 0;                    // 0 for all cores
+
+  // Throws BadInput for an unknown backend or architecture.
+  const RigSettings& checked() const;
+};
+
+struct MissingBackend : CannotTest {
+  MissingBackend(std::string_view name, std::string why)
+      : CannotTest("the backend {} is not available: {}; 'tridiff doctor' lists those that are", name, why),
+        reason(std::move(why)) {}
+  std::string reason;
+};
+
+class Rig {
+ public:
+  // Starts the backends and proves each on a small case, so that a toolchain that we cannot drive
+  // is one error and not many findings. Throws BadInput or CannotTest.
+  explicit Rig(const RigSettings& settings);
+  Rig(const RigSettings& settings, Toolchain toolchain);
+
+  const Toolchain& toolchain() const { return toolchain_; }
+  std::size_t jobs() const { return jobs_; }
+  // In the order of kBackendNames.
+  const std::vector<std::unique_ptr<Backend>>& backends() const { return backends_; }
+  std::vector<std::string> backend_names() const;
+  // Null if it is not one of them.
+  Backend* find(std::string_view name) const;
+  const std::optional<Device>& device() const { return device_; }
+  // Why the default backends include no device.
+  const std::string& no_device_reason() const { return no_device_reason_; }
+  // What is compiled for.
+  int capability() const { return capability_; }
+  Target target() const { return cuda_target(capability_); }
+  const std::filesystem::path& scratch() const { return scratch_.path(); }
+
+ private:
+  void add(std::string_view name);
+
+  Toolchain toolchain_;
+  std::size_t jobs_;
+  int capability_ = 90;
+  ScratchDir scratch_;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  std::optional<Device> device_;
+  std::string no_device_reason_;
+};
+
+}  // namespace tridiff

@@ -1,0 +1,89 @@
+#include "harness/trial.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backends/image.h"
+#include "oracles/judge.h"
+
+namespace tridiff {
+
+Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
+  Trial trial{&backend, job.sets, backend.run(job)};
+  for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
+    std::optional<Failure> failure = judge(job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
+    if (failure && trial.failures++ == 0) trial.failure = std::move(failure);
+  }
+  return trial;
+}
+
+Verdict examine(const Rig& rig, const Case& c, bool interpret_all) {
+  Verdict verdict{expect_all(c), {}};
+  const auto is_quiet = [&](std::size_t set) { return verdict.expected[set].traps.possible.empty(); };
+  // A trap costs the device's process, so those sets come last.
+  std::vector<std::size_t> all(c.inputs.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::ranges::stable_partition(all, is_quiet);
+  std::vector<std::size_t> few{all.front()};
+  const auto also = [&](std::size_t set) {
+    if (std::ranges::count(few, set) == 0) few.push_back(set);
+  };
+  if (!is_quiet(all.back())) also(all.back());
+  const bool offered = rig.target().offers(c.program);
+  for (const auto& backend : rig.backends()) {
+    if (!offered && !backend->is_interpreter()) {
+      verdict.trials.push_back({backend.get(), all, {{Outcome::Status::Skipped, "lacks an op"}}});
+      continue;
+    }
+    const bool brief = backend->is_interpreter() && !interpret_all;
+    verdict.trials.push_back(try_case(*backend, {c, brief ? few : all}, verdict.expected));
+    if (const std::optional<Failure>& failure = verdict.trials.back().failure) also(failure->set);
+  }
+  return verdict;
+}
+
+Evidence Verdict::evidence(const Case& c, const Trial& failed) const {
+  Evidence evidence{c, std::string(failed.backend->name()), failed.failure.value()};
+  if (!evidence.failure.mismatch) return evidence;
+  const Mismatch& mismatch = *evidence.failure.mismatch;
+  for (const Trial& trial : trials) {
+    const auto i = static_cast<std::size_t>(std::ranges::find(trial.sets, evidence.failure.set) - trial.sets.begin());
+    if (&trial == &failed) {
+      evidence.results.emplace_back(trial.backend->name(), mismatch.actual);
+    } else if (i < trial.outcomes.size() && trial.outcomes[i].status == Outcome::Status::Ran) {
+      evidence.results.emplace_back(trial.backend->name(), Layout(c).read(trial.outcomes[i].image, mismatch.buffer,
+                                                                          static_cast<std::size_t>(mismatch.index)));
+    }
+  }
+  return evidence;
+}
+
+void Verdict::count_in(Summary& summary) const {
+  using Status = Outcome::Status;
+  ++summary.cases;
+  for (const Expectation& expectation : expected) {
+    summary.written += expectation.written;
+    summary.tight += expectation.tight;
+  }
+  bool trapped = false;
+  for (const Trial& trial : trials) {
+    for (const Outcome& outcome : trial.outcomes) {
+      if (outcome.status == Status::Ran || outcome.status == Status::Trapped) ++summary.executions;
+      if (outcome.status == Status::Skipped) ++summary.skips[fmt::format("{}: {}", trial.backend->name(), outcome.log)];
+      trapped |= outcome.status == Status::Trapped && !trial.backend->is_interpreter();
+    }
+  }
+  if (trapped) ++summary.trapped;
+}
+
+Summary start_summary(const Rig& rig) {
+  Summary summary;
+  summary.triton = rig.toolchain().triton_version;
+  summary.backends = rig.backend_names();
+  if (const std::optional<Device>& device = rig.device()) {
+    summary.device = fmt::format("{} (sm_{}, {})", device->name, device->capability, device->driver);
+  }
+  return summary;
+}
+
+}  // namespace tridiff

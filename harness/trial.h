@@ -1,0 +1,46 @@
+// Running a case on backends, and judging what they did.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/rig.h"
+#include "kernel/model.h"
+#include "reports/evidence.h"
+#include "reports/finding.h"
+
+namespace tridiff {
+
+// One job on one backend.
+struct Trial {
+  Backend* backend;
+  std::vector<std::size_t> sets;
+  std::vector<Outcome> outcomes;        // for the first of `sets`
+  std::optional<Failure> failure = {};  // the first
+  int failures = 0;
+
+  // It ran or compiled to the end, and nothing was wrong.
+  bool passed() const { return !failure && outcomes.back().status != Outcome::Status::Skipped; }
+};
+
+// `expected` is by input set.
+Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected);
+
+// One case on all of a rig's backends.
+struct Verdict {
+  std::vector<Expectation> expected;
+  std::vector<Trial> trials;
+
+  Evidence evidence(const Case& c, const Trial& failed) const;
+  // Adds to everything but the findings.
+  void count_in(Summary& summary) const;
+};
+
+// The interpreter is slow, so unless `interpret_all` it takes only the first input set, one that may
+// trap, and any that fails on a device. Throws UndefinedBehaviour if the case is not valid.
+Verdict examine(const Rig& rig, const Case& c, bool interpret_all = false);
+
+// With the rig's toolchain, backends and device filled in.
+Summary start_summary(const Rig& rig);
+
+}  // namespace tridiff

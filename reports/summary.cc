@@ -1,0 +1,122 @@
+#include "reports/summary.h"
+
+#include <algorithm>
+
+#include "kernel/json.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+constexpr int kMostUntriagedShown = 5;
+
+Json finding_json(const Finding& finding) {
+  Json json{{"id", finding.id},
+            {"title", finding.title},
+            {"kind", name_of(finding.kind)},
+            {"backend", finding.backend},
+            {"status", finding.known ? "known" : "new"},
+            {"count", finding.count},
+            {"dir", finding.dir.string()}};
+  if (finding.blame) {
+    json.update({{"blame", finding.blame->culprit},
+                 {"evidence", finding.blame->evidence},
+                 {"statements", finding.statements},
+                 {"flaky", finding.failure_rate < 1},
+                 {"failure_rate", finding.failure_rate},
+                 {"reduce_seconds", finding.reduce_seconds}});
+  }
+  if (finding.limitation) json["limitation"] = true;
+  if (!finding.upstream.empty()) json["upstream"] = finding.upstream;
+  return json;
+}
+
+std::string new_finding_text(const Finding& finding) {
+  std::string facts =
+      fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
+  if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
+  facts += finding.blame
+               ? fmt::format(", {}, blame: {}", counted(finding.statements, "statement"), finding.blame->culprit)
+               : ", not triaged";
+  return fmt::format("  {}\n    {}\n    {}\n", finding.title, facts, finding.dir.string());
+}
+
+std::string findings_text(const Summary& summary) {
+  std::string known;
+  std::string fresh;
+  int untriaged = 0;
+  for (const Finding& finding : summary.findings) {
+    if (finding.known) {
+      known += fmt::format("  {:>6}  {}: {}{}\n", finding.count, finding.backend, finding.title,
+                           finding.limitation ? " (documented)" : "");
+    } else if (finding.blame || ++untriaged <= kMostUntriagedShown) {
+      fresh += new_finding_text(finding);
+    }
+  }
+  if (untriaged > kMostUntriagedShown)
+    fresh += fmt::format("  and {} more that were not triaged\n", untriaged - kMostUntriagedShown);
+  std::string text;
+  if (!known.empty()) text += "\nCases that met a known issue:\n" + known;
+  if (!summary.fixed.empty())
+    text += fmt::format("\nKnown issues that this toolchain does not have: {}\n", fmt::join(summary.fixed, ", "));
+  return text + (fresh.empty() ? "\nNothing new.\n"
+                               : fmt::format("\n{}:\n{}", counted(summary.new_findings(), "new finding"), fresh));
+}
+
+}  // namespace
+
+std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }
+
+std::string summary_text(const Summary& summary) {
+  std::string text = fmt::format("{} and {} in {:.0f} s on Triton {} ({}).\n", counted(summary.cases, "case"),
+                                 counted(summary.executions, "execution"), summary.seconds, summary.triton,
+                                 fmt::join(summary.backends, ", "));
+  text += summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
+  text += fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.\n",
+                      100 * summary.exact_share());
+  for (const auto& [reason, count] : summary.skips)
+    text += fmt::format("Skipped {} on {}.\n", counted(count, "case"), reason);
+  if (summary.unconfirmed != 0)
+    text += fmt::format("{} did not recur in a fresh worker.\n", counted(summary.unconfirmed, "failure"));
+  if (summary.invalid != 0)
+    text += fmt::format("The generator made {}; that is a bug in tridiff.\n", counted(summary.invalid, "invalid case"));
+  return printable(text + findings_text(summary));
+}
+
+std::string summary_json(const Summary& summary) {
+  Json findings = Json::array();
+  for (const Finding& finding : summary.findings) findings.push_back(finding_json(finding));
+  return json_text({{"seed", summary.seed},
+                    {"triton", summary.triton},
+                    {"device", summary.device.empty() ? Json() : Json(summary.device)},
+                    {"backends", summary.backends},
+                    {"cases", summary.cases},
+                    {"executions", summary.executions},
+                    {"seconds", summary.seconds},
+                    {"invalid", summary.invalid},
+                    {"exact_share", summary.exact_share()},
+                    {"trapped", summary.trapped},
+                    {"unconfirmed", summary.unconfirmed},
+                    {"skips", summary.skips},
+                    {"fixed", summary.fixed},
+                    {"findings", findings}},
+                   2);
+}
+
+std::string progress_line(const Summary& summary) {
+  const auto waiting = std::ranges::count_if(summary.findings, [](const Finding& f) { return !f.known && !f.blame; });
+  return fmt::format("{:.0f} s: {} ({:.1f}/s), {}, {} new, {} known, {} awaiting triage", summary.seconds,
+                     counted(summary.cases, "case"),
+                     static_cast<double>(summary.cases) / std::max(summary.seconds, 1.0),
+                     counted(summary.executions, "execution"), summary.new_findings() - waiting,
+                     std::ssize(summary.findings) - summary.new_findings(), waiting);
+}
+
+std::string printable(std::string_view text) {
+  std::string result(text);
+  std::ranges::replace_if(
+      result, [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7F; }, '?');
+  return result;
+}
+
+}  // namespace tridiff
