@@ -1,0 +1,60 @@
+// The pass that opens up loops and branches.
+#include "harness/reduce/passes.h"
+#include "kernel/edit.h"
+#include "kernel/op.h"
+
+namespace tridiff {
+namespace {
+
+constexpr std::size_t kLoopBounds = 3;
+
+// Puts the region's body in the statement's place. A loop's runs once, from its start.
+void inline_region(Case& c, std::size_t number, std::size_t which) {
+  const Place place = locate(c.program, number);
+  const Statement& statement = place.statement();
+  const Region& region = statement.regions[which];
+  for (std::size_t i = 0; i < region.params.size(); ++i) {
+    replace_uses(c.program, region.params[i], statement.operands[i == 0 ? 0 : kLoopBounds + i - 1]);
+  }
+  for (std::size_t i = 0; i < statement.results.size(); ++i)
+    replace_uses(c.program, statement.results[i], region.yields[i]);
+  const std::vector<Statement> body = region.body;
+  place.erase();
+  place.region->body.insert(place.region->body.begin() + static_cast<std::ptrdiff_t>(place.index), body.begin(),
+                            body.end());
+}
+
+// A carried value stays at what it starts as. A branch's result must be unused.
+void drop_result(Case& c, std::size_t number, std::size_t index) {
+  Statement& statement = locate(c.program, number).statement();
+  const auto erase = [](std::vector<ValueId>& ids, std::size_t at) {
+    ids.erase(ids.begin() + static_cast<std::ptrdiff_t>(at));
+  };
+  if (statement.op->name == "for") {
+    const ValueId initial = statement.operands[kLoopBounds + index];
+    replace_uses(c.program, statement.regions[0].params[1 + index], initial);
+    replace_uses(c.program, statement.results[index], initial);
+    erase(statement.operands, kLoopBounds + index);
+    erase(statement.regions[0].params, 1 + index);
+  }
+  erase(statement.results, index);
+  for (Region& region : statement.regions) erase(region.yields, index);
+}
+
+}  // namespace
+
+std::vector<Edit> open_regions(const Case& c) {
+  std::vector<Edit> edits;
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    const std::vector<Region>& regions = statements[n]->regions;
+    for (std::size_t r = 0; r < regions.size(); ++r)
+      edits.emplace_back([=](Case& changed) { inline_region(changed, n, r); });
+    for (std::size_t i = 0; !regions.empty() && i < statements[n]->results.size(); ++i) {
+      edits.emplace_back([=](Case& changed) { drop_result(changed, n, i); });
+    }
+  }
+  return edits;
+}
+
+}  // namespace tridiff

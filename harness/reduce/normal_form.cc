@@ -1,0 +1,91 @@
+// Passes that bring a case into a normal form: whatever is odd about it afterwards is needed.
+#include <algorithm>
+#include <set>
+
+#include "fuzzers/choices.h"
+#include "fuzzers/values.h"
+#include "harness/reduce/passes.h"
+#include "kernel/edit.h"
+#include "kernel/elementwise.h"
+#include "kernel/ops/casts.h"
+
+namespace tridiff {
+namespace {
+
+using enum DType;
+
+// From the most ordinary on.
+constexpr std::array kOrder{I32, I1,  F32, U32,  I64,  U64,  I16,   U16,  I8,
+                            U8,  F64, F16, BF16, E5M2, E4M3, E4B15, E4B8, E5B16};
+
+// With `fresh`, inputs of that type get new edge values, since the old ones may be harmless there.
+void retype(Case& c, DType from, DType to, bool fresh) {
+  const auto converted = [&](Bits bits) { return example_of(to, convert(from, bits, to)); };
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    if (c.program.type(c.params()[i]) == Type{from}) c.inputs[0].scalars[i] = converted(c.inputs[0].scalars[i]);
+  }
+  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+    if (c.buffers[b].dtype != from) continue;
+    c.buffers[b].dtype = to;
+    std::vector<Bits>& data = c.inputs[0].buffers[b];
+    for (std::size_t i = 0; i < data.size(); ++i)
+      data[i] = fresh ? draw_value(to, Fill::Edges, mix(b, i)) : converted(data[i]);
+  }
+  for (Value& value : c.program.values) {
+    if (value.type.dtype != from) continue;
+    value.type.dtype = to;
+    if (value.constant) value.constant = converted(*value.constant);
+  }
+  walk(c.program.kernel, [&](Statement& statement) {
+    if (!statement.attrs.has("to")) return;
+    if (statement.attrs.dtype("to") == from) statement.attrs.items["to"] = std::string(name_of(to));
+    const ValueId operand = statement.operands[0];
+    if (c.program.type(operand).dtype == statement.attrs.dtype("to"))
+      replace_uses(c.program, statement.results[0], operand);
+  });
+}
+
+}  // namespace
+
+int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type) - kOrder.begin()); }
+
+std::vector<Edit> use_ordinary_types(const Case& c) {
+  std::set<DType> used;
+  walk_uses(c.program.kernel, [&](ValueId id) { used.insert(c.program.type(id).dtype); });
+  std::vector<Edit> edits;
+  for (const DType from : used) {
+    for (const DType to : {I32, F32, U32, I8, U8, E5M2}) {
+      // Only within a kind, where ops mean the same.
+      const bool akin =
+          from != I1 && (is_float(from) ? is_float(to) && (kFp8.has(from) || !kFp8.has(to)) : !is_float(to));
+      if (!akin || oddness(to) >= oddness(from)) continue;
+      for (const bool fresh : {false, true})
+        edits.emplace_back([=](Case& changed) { retype(changed, from, to, fresh); });
+    }
+  }
+  return edits;
+}
+
+std::vector<Edit> use_simpler_ops(const Case& c) {
+  std::vector<Edit> edits;
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    const Op* const op = statements[n]->op;
+    if (op->family.empty() || distinctness(c.program, *statements[n]) < 2) continue;
+    for (const Op* simpler : all_ops()) {
+      if (simpler == op) break;
+      if (simpler->family != op->family) continue;
+      edits.emplace_back([=](Case& changed) {
+        Statement& statement = locate(changed.program, n).statement();
+        statement.op = simpler;
+        // An op with one operand has too little in common with one that has more.
+        if (simpler->elementwise != nullptr && simpler->elementwise->arity == 2 && statement.operands.size() == 3)
+          statement.operands.pop_back();
+        if (simpler->elementwise != nullptr && simpler->elementwise->wrapping.empty()) statement.attrs = {};
+      });
+    }
+  }
+  return edits;
+}
+
+}  // namespace tridiff

@@ -1,0 +1,37 @@
+// Changes to cases. They may leave a case invalid, or throw BadInput; callers verify afterwards.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "kernel/case.h"
+
+namespace tridiff {
+
+// A position in a program, before the statement at `index`.
+struct Place {
+  Program* program;
+  Region* region;
+  std::size_t index;
+  std::vector<ValueId> counters;  // of the loops around it, outermost first
+
+  Statement& statement() const { return region->body[index]; }
+  void erase() const;
+  // Inserts a statement here, steps past it, and returns its result if it has one.
+  ValueId insert(std::string_view op, std::vector<ValueId> operands, Attrs attrs = {});
+  ValueId integer(std::int64_t value) const { return program->add_constant(DType::I32, wrap(DType::I32, value)); }
+};
+
+// Statements are numbered from 0 in walk() order.
+Place locate(Program& program, std::size_t number);
+std::vector<const Statement*> list_statements(const Program& program);
+
+void replace_uses(Program& program, ValueId from, ValueId to);
+
+// Whether it, or anything in its regions, writes memory or asserts.
+bool has_effect(const Statement& statement);
+
+// Merges equal statements, and removes the statements, parameters and buffers that nothing needs.
+void tidy(Case& c);
+
+}  // namespace tridiff

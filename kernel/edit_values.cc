@@ -1,0 +1,157 @@
+#include "kernel/edit_values.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "kernel/model.h"
+#include "kernel/op.h"
+#include "kernel/verify.h"
+
+namespace tridiff {
+namespace {
+
+using Executions = std::vector<Trace::Execution>;
+
+// A buffer with one tile for each execution of a statement.
+class Slots {
+ public:
+  Slots(const Case& c, const Executions& executions, const Type& type) : type_(type), size_(count_of(type.shape)) {
+    for (std::size_t axis = 0; axis < 3; ++axis) add(0, c.grid.at(axis) - 1);
+    for (std::size_t loop = 0; !executions.empty() && loop < executions[0].loops.size(); ++loop) {
+      const auto [lo, hi] =
+          std::ranges::minmax(executions, {}, [&](const Trace::Execution& each) { return each.loops[loop]; });
+      add(lo.loops[loop], hi.loops[loop]);
+    }
+  }
+
+  Buffer buffer() const { return {type_.dtype, size_}; }
+
+  std::size_t start_of(const Trace::Execution& execution) const {
+    Int start = 0;
+    for (std::size_t i = 0; i < axes_.size(); ++i)
+      start += ((i < 3 ? execution.program.at(i) : execution.loops[i - 3]) - axes_[i].first) * axes_[i].stride;
+    return static_cast<std::size_t>(start);
+  }
+
+  ValueId pointers(Place& place, ValueId base, Indexing indexing) const {
+    const auto scaled = [&](ValueId index, std::int64_t stride) {
+      return stride == 1 ? index : place.insert("mul", {index, place.integer(stride)});
+    };
+    for (std::size_t i = 0; i < axes_.size(); ++i) {
+      if (!axes_[i].varies) continue;
+      ValueId position =
+          i < 3 ? place.insert("program_id", {}, {{"axis", static_cast<std::int64_t>(i)}}) : place.counters[i - 3];
+      if (axes_[i].first != 0)
+        position = place.insert(
+            "sub", {position, place.program->add_constant(place.program->type(position).dtype,
+                                                          wrap(place.program->type(position).dtype, axes_[i].first))});
+      if (place.program->type(position).dtype != DType::I32)
+        position = place.insert("cast", {position}, {{"to", "int32"}});
+      base = place.insert("addptr", {base, scaled(position, axes_[i].stride)});
+    }
+    const Shape& shape = type_.shape;
+    const auto arange = [&](std::int64_t size) {
+      return place.insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
+    };
+    if (shape.size() > 1 && indexing == Indexing::Reshaped) {
+      return place.insert("addptr", {base, place.insert("reshape", {arange(count_of(shape))}, {{"shape", shape}})});
+    }
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      ValueId line = arange(shape[axis]);
+      for (std::size_t other = 0; other < shape.size(); ++other) {
+        if (other != axis) line = place.insert("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(other)}});
+      }
+      base = place.insert("addptr", {base, scaled(line, strides_of(shape)[axis])});
+    }
+    return base;
+  }
+
+ private:
+  struct Axis {
+    Int first;
+    std::int64_t stride;
+    bool varies;
+  };
+
+  void add(Int lo, Int hi) {
+    axes_.push_back({lo, size_, hi > lo});
+    require((hi - lo + 1) * size_ <= kMaxCaseElements, "the statement runs too often");
+    size_ *= static_cast<std::int64_t>(hi - lo + 1);
+  }
+
+  Type type_;
+  std::int64_t size_;
+  std::vector<Axis> axes_;  // the grid's, then the loops'
+};
+
+}  // namespace
+
+Trace::Trace(const Case& c) {
+  std::map<const Statement*, std::size_t> numbers;
+  walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
+  statements.resize(numbers.size());
+  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
+    Execution execution{frame.id(), frame.loops, {}};
+    for (const ValueId id : statement.results) execution.results.push_back(frame.get(id));
+    statements[numbers.at(&statement)].push_back(std::move(execution));
+  });
+}
+
+void load_result(Case& c, const Trace& trace, std::size_t number, std::size_t result, Indexing indexing) {
+  Place place = locate(c.program, number);
+  const ValueId value = place.statement().results[result];
+  const Type type = c.program.type(value);
+  require(!type.pointer, "a pointer cannot be loaded");
+  const Slots slots(c, trace.statements[number], type);
+  const ValueId base = c.add_buffer(slots.buffer());
+  std::vector<Bits>& data = c.inputs[0].buffers.back();
+  data.resize(static_cast<std::size_t>(slots.buffer().size));
+  for (const Trace::Execution& execution : trace.statements[number]) {
+    const Tile& tile = *execution.results[result];
+    const std::size_t start = slots.start_of(execution);
+    for (std::size_t i = 0; i < tile.size(); ++i) data[start + i] = example_of(type.dtype, tile.allowed(i));
+  }
+  ++place.index;
+  replace_uses(c.program, value, place.insert("load", {slots.pointers(place, base, indexing)}));
+}
+
+void store_after(Case& c, const Trace& trace, std::size_t number, ValueId value, Indexing indexing) {
+  Place place = locate(c.program, number);
+  ++place.index;
+  const Slots slots(c, trace.statements[number], c.program.type(value));
+  place.insert("store", {slots.pointers(place, c.add_buffer(slots.buffer()), indexing), value});
+}
+
+Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) {
+  const Trace trace(c);
+  const std::vector<const Op*> makers = find_makers(c.program);
+  Case changed = c;
+  std::vector<std::size_t> last_first = numbers;
+  std::ranges::sort(last_first, std::greater());
+  for (const std::size_t number : last_first) {
+    Place place = locate(changed.program, number);
+    const Statement statement = place.statement();
+    if (statement.results.size() == 1 && statement.regions.empty() && !c.program.type(statement.results[0]).pointer) {
+      for (const ValueId id : statement.operands) {
+        const bool computed = makers[id] != nullptr && !c.program.type(id).pointer;
+        if (computed) store_after(changed, trace, number, id, Indexing::ByAxis);
+      }
+      load_result(changed, trace, number, 0, Indexing::ByAxis);
+      place.erase();
+      continue;
+    }
+    for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+      const Value operand = changed.program.values[statement.operands[i]];
+      if (!operand.constant || !is_float(operand.type.dtype)) continue;
+      const ValueId base = changed.add_buffer({operand.type.dtype, 1});
+      changed.inputs[0].buffers.back() = {*operand.constant};
+      const ValueId loaded = place.insert("load", {base});
+      place.statement().operands[i] = loaded;
+    }
+  }
+  verify(changed);
+  return changed;
+}
+
+}  // namespace tridiff
