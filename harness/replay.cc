@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernel/case_file.h"
+
 namespace tridiff {
 namespace {
 
@@ -42,6 +44,16 @@ std::vector<fs::path> find_cases(const std::vector<std::string>& paths) {
     if (found.size() == before) throw BadInput("there is no case file (*.json) in {}", path);
   }
   return found;
+}
+
+Case load_defined_case(const fs::path& path) {
+  Case c = load_case(path);
+  try {
+    expect_all(c);
+  } catch (const BadInput& error) {
+    throw BadInput("{}: {}", path.string(), error.what());
+  }
+  return c;
 }
 
 Verdict replay(const Rig& rig, const Case& c) {

@@ -16,6 +16,9 @@ std::filesystem::path case_file_in(const std::filesystem::path& path);
 // otherwise its .json files and the cases of its subfolders. Throws BadInput if one has no case.
 std::vector<std::filesystem::path> find_cases(const std::vector<std::string>& paths);
 
+// As load_case(), and also refuses a case with undefined behaviour.
+Case load_defined_case(const std::filesystem::path& path);
+
 // Runs all input sets on every backend. A crash, fault, hang or skip is tried again alone.
 Verdict replay(const Rig& rig, const Case& c);
 

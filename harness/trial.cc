@@ -8,6 +8,8 @@
 
 namespace tridiff {
 
+std::string side_of(std::string_view backend) { return std::string(backend.substr(0, backend.find('-'))); }
+
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
   Trial trial{&backend, job.sets, backend.run(job)};
   for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
@@ -40,6 +42,15 @@ Verdict examine(const Rig& rig, const Case& c, bool interpret_all) {
     if (const std::optional<Failure>& failure = verdict.trials.back().failure) also(failure->set);
   }
   return verdict;
+}
+
+std::vector<const Trial*> Verdict::distinct_failures() const {
+  std::vector<const Trial*> failed;
+  for (const Trial& trial : trials) {
+    const bool seen = !failed.empty() && side_of(failed.back()->backend->name()) == side_of(trial.backend->name());
+    if (trial.failure && !seen) failed.push_back(&trial);
+  }
+  return failed;
 }
 
 Evidence Verdict::evidence(const Case& c, const Trial& failed) const {

@@ -11,6 +11,9 @@
 
 namespace tridiff {
 
+// "interpreter", or "cuda" for all the backends that share its compiler.
+std::string side_of(std::string_view backend);
+
 // One job on one backend.
 struct Trial {
   Backend* backend;
@@ -31,6 +34,8 @@ struct Verdict {
   std::vector<Expectation> expected;
   std::vector<Trial> trials;
 
+  // The first failed trial on each side.
+  std::vector<const Trial*> distinct_failures() const;
   Evidence evidence(const Case& c, const Trial& failed) const;
   // Adds to everything but the findings.
   void count_in(Summary& summary) const;

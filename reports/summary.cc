@@ -31,16 +31,6 @@ Json finding_json(const Finding& finding) {
   return json;
 }
 
-std::string new_finding_text(const Finding& finding) {
-  std::string facts =
-      fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
-  if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
-  facts += finding.blame
-               ? fmt::format(", {}, blame: {}", counted(finding.statements, "statement"), finding.blame->culprit)
-               : ", not triaged";
-  return fmt::format("  {}\n    {}\n    {}\n", finding.title, facts, finding.dir.string());
-}
-
 std::string findings_text(const Summary& summary) {
   std::string known;
   std::string fresh;
@@ -50,7 +40,7 @@ std::string findings_text(const Summary& summary) {
       known += fmt::format("  {:>6}  {}: {}{}\n", finding.count, finding.backend, finding.title,
                            finding.limitation ? " (documented)" : "");
     } else if (finding.blame || ++untriaged <= kMostUntriagedShown) {
-      fresh += new_finding_text(finding);
+      fresh += finding_text(finding);
     }
   }
   if (untriaged > kMostUntriagedShown)
@@ -66,6 +56,17 @@ std::string findings_text(const Summary& summary) {
 }  // namespace
 
 std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }
+
+std::string finding_text(const Finding& finding) {
+  std::string facts =
+      fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
+  if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
+  if (finding.limitation) facts += ", a documented limitation";
+  facts += finding.blame
+               ? fmt::format(", {}, blame: {}", counted(finding.statements, "statement"), finding.blame->culprit)
+               : ", not triaged";
+  return fmt::format("  {}\n    {}\n    {}\n", finding.title, facts, finding.dir.string());
+}
 
 std::string summary_text(const Summary& summary) {
   std::string text = fmt::format("{} and {} in {:.0f} s on Triton {} ({}).\n", counted(summary.cases, "case"),

@@ -10,6 +10,7 @@ namespace tridiff {
 
 std::string summary_text(const Summary& summary);
 std::string summary_json(const Summary& summary);
+std::string finding_text(const Finding& finding);
 std::string progress_line(const Summary& summary);
 
 // Text from a compiler or a file, with the control characters that would drive a terminal replaced.

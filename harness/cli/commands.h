@@ -32,6 +32,8 @@ class Arguments {
   void duration(const std::string& name, double& seconds, const std::string& help);
   // --toolchain, --backend, --arch and --jobs.
   void rig(RigSettings& settings);
+  void known(std::vector<std::string>& places);
+  void json(bool& wanted);
   bool given(const std::string& name) const;
 
  private:
@@ -44,6 +46,8 @@ Action fuzz_command(Arguments arguments);
 Action gen_command(Arguments arguments);
 Action show_command(Arguments arguments);
 Action run_command(Arguments arguments);
+Action reduce_command(Arguments arguments);
+Action adopt_command(Arguments arguments);
 Action doctor_command(Arguments arguments);
 
 // Writes to stdout. Throws CannotTest if that fails.

@@ -18,9 +18,12 @@ struct Entry {
 };
 
 constexpr std::array kCommands{
+    Entry{"fuzz", "Run a campaign of generated cases", fuzz_command},
     Entry{"gen", "Write one generated case", gen_command},
     Entry{"show", "Print a case as Triton source", show_command},
     Entry{"run", "Replay cases", run_command},
+    Entry{"reduce", "Minimize and blame a failing case", reduce_command},
+    Entry{"adopt", "Turn a finding into a known issue", adopt_command},
     Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
 };
 
@@ -101,6 +104,12 @@ void Arguments::rig(RigSettings& settings) {
   option("--arch", settings.arch, "What cuda-compile compiles for (default: sm_90)");
   option("--jobs", settings.jobs, 1, 1024, "Cases at a time (default: the number of cores)");
 }
+
+void Arguments::known(std::vector<std::string>& places) {
+  option("--known", places, "A folder of known issues, or shipped, or none; may repeat (default: shipped)");
+}
+
+void Arguments::json(bool& wanted) { flag("--json", wanted, "Print the result as one JSON object"); }
 
 bool Arguments::given(const std::string& name) const { return app_->count(name) != 0; }
 

@@ -1,0 +1,93 @@
+#include "harness/blame.h"
+
+#include <algorithm>
+
+#include "harness/parallel.h"
+#include "oracles/signature.h"
+
+namespace tridiff {
+namespace {
+
+struct Experiment {
+  std::string without;
+  std::string how;
+  Switches switches;
+};
+
+// From the last stage backwards: switching off an early one changes what all later ones see.
+std::vector<Experiment> experiments(Backend& backend) {
+  std::vector<Experiment> list{{"ptxas's optimizer", "DISABLE_PTXAS_OPT=1", {{{"DISABLE_PTXAS_OPT", "1"}}}},
+                               {"LLVM's optimizer", "DISABLE_LLVM_OPT=1", {{{"DISABLE_LLVM_OPT", "1"}}}}};
+  std::vector<std::string> passes = backend.passes();
+  std::ranges::reverse(passes);
+  for (const std::string& pass : passes)
+    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}});
+  return list;
+}
+
+// The two launchers run the same code, so if only one fails it is the launcher.
+std::optional<Blame> blame_launcher(const Rig& rig, const Evidence& evidence, const Job& job,
+                                    const std::vector<Expectation>& expected) {
+  Backend* const other = evidence.backend == "cuda"       ? rig.find("cuda-jit")
+                         : evidence.backend == "cuda-jit" ? rig.find("cuda")
+                                                          : nullptr;
+  if (other == nullptr || !try_case(*other, job, expected).passed()) return {};
+  return Blame{"launcher", fmt::format("The same kernel passes on {}, and fails on {}. The backend cuda-jit uses "
+                                       "Triton's launcher, and cuda tridiff's own.",
+                                       other->name(), evidence.backend)};
+}
+
+}  // namespace
+
+std::optional<Blame> blame_by_text(const Failure& failure) {
+  if (failure.kind != FailureKind::CompileCrash) return {};
+  const auto has = [&](std::string_view text) { return failure.log.find(text) != std::string::npos; };
+  if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
+    return Blame{"pass " + pass,
+                 "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
+                 "it cannot handle."};
+  }
+  if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it."};
+  if (has("CompilationError"))
+    return Blame{"front end", "Triton raised CompilationError while it turned the source into IR."};
+  if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
+    return Blame{"LLVM", "The message is LLVM's, and no MLIR pass was running."};
+  return {};
+}
+
+Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std::size_t threads) {
+  if (evidence.backend == "interpreter")
+    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled."};
+  if (std::optional<Blame> stated = blame_by_text(evidence.failure)) return *stated;
+
+  Backend& backend = *rig.find(evidence.backend);
+  const std::vector<Expectation> expected = expect_all(evidence.c);
+  const Job job{evidence.c, std::vector<std::size_t>(launches, 0)};
+  if (std::optional<Blame> launcher = blame_launcher(rig, evidence, job, expected)) return *launcher;
+  if (evidence.failure.kind == FailureKind::Hang)
+    return {"unknown", "No stage was switched off, since each try could take the whole time limit."};
+  const std::vector<Experiment> all = experiments(backend);
+  for (std::size_t first = 0; first < all.size(); first += threads) {
+    std::vector<int> cures(std::min(threads, all.size() - first));
+    parallel_for(cures.size(), threads, [&](std::size_t i) {
+      cures[i] = try_case(backend, {job.c, job.sets, all[first + i].switches}, expected).passed() ? 1 : 0;
+    });
+    const auto cure = static_cast<std::size_t>(std::ranges::find(cures, 1) - cures.begin());
+    if (cure == cures.size()) continue;
+    const Experiment& found = all[first + cure];
+    return {"goes away without " + found.without,
+            fmt::format("It passes with {}, and with no later stage switched off. That stage may only expose a bug "
+                        "that lies elsewhere.",
+                        found.how)};
+  }
+  const std::string tried =
+      fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
+                  all.size() - 2);
+  if (!evidence.is_shared()) return {"unknown", tried};
+  return {"front end (suspected)",
+          tried +
+              " The interpreter gives the same wrong bits, and the two share only the front end. They may also "
+              "make the same slip apart, or tridiff's model may be wrong."};
+}
+
+}  // namespace tridiff

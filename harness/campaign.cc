@@ -1,0 +1,161 @@
+#include "harness/campaign.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "fuzzers/generator.h"
+#include "harness/parallel.h"
+#include "harness/triage.h"
+#include "kernel/case_file.h"
+#include "kernel/json.h"
+#include "kernel/verify.h"
+
+namespace tridiff {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double kLeastGraceSeconds = 60;
+
+GeneratorSettings generator_for(const Rig& rig, const CampaignSettings& settings, const KnownIssues& known) {
+  GeneratorSettings generator{rig.target(), settings.profile, settings.input_sets};
+  generator.target.avoid = known.to_avoid();
+  return generator;
+}
+
+// All that the campaign's cases depend on, and what they ran on.
+std::string setup_of(const Rig& rig, const CampaignSettings& settings, const GeneratorSettings& generator) {
+  Json avoid = Json::array();
+  for (const Pattern& pattern : generator.target.avoid) avoid.push_back(pattern.clauses);
+  return json_text({{"seed", settings.seed},
+                    {"generator", kGeneratorVersion},
+                    {"profile", kProfileNames.at(static_cast<std::size_t>(settings.profile))},
+                    {"input_sets", settings.input_sets},
+                    {"target", {{"name", generator.target.name}, {"avoid", avoid}}},
+                    {"triton", rig.toolchain().triton_version},
+                    {"fingerprint", rig.toolchain().fingerprint},
+                    {"backends", rig.backend_names()},
+                    {"device", start_summary(rig).device}});
+}
+
+class Campaign {
+ public:
+  Campaign(const Rig& rig, const CampaignSettings& settings)
+      : rig_(rig),
+        settings_(settings),
+        known_(rig, settings.known),
+        generator_(generator_for(rig, settings, known_)),
+        store_(settings.out, setup_of(rig, settings, generator_)),
+        triage_(rig, known_, store_),
+        summary_(start_summary(rig)) {
+    summary_.seed = settings.seed;
+    summary_.fixed = known_.fixed();
+  }
+
+  Summary run() {
+    std::future<void> lanes = std::async(std::launch::async, [&] {
+      parallel_for(rig_.jobs(), rig_.jobs(), [&](std::size_t) { guarded([&] { lane(); }); });
+    });
+    while (lanes.wait_for(1s) != std::future_status::ready) guarded([&] { settings_.progress(checkpoint()); });
+    Summary summary = checkpoint();
+    lanes.get();
+    return summary;
+  }
+
+ private:
+  // An error in one thread ends all.
+  void guarded(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (...) {
+      failed_ = true;
+      throw;
+    }
+  }
+
+  Summary checkpoint() {
+    std::unique_lock lock(mutex_);
+    Summary summary = summary_;
+    lock.unlock();
+    summary.seconds = clock_.seconds();
+    triage_.checkpoint(summary);
+    return summary;
+  }
+
+  bool must_stop() const {
+    const double end = fuzzing_ended_;
+    return failed_ || settings_.interrupted() ||
+           (end > 0 && clock_.seconds() > end + std::max(kLeastGraceSeconds, end / 10));
+  }
+
+  void lane() {
+    while (!must_stop()) {
+      const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds;
+      const double budget =
+          std::max(planned, clock_.seconds()) * static_cast<double>(rig_.jobs() * settings_.triage_share) / 100;
+      if (triage_seconds_ < budget && triage()) continue;
+      ++fuzzing_;
+      const std::uint64_t index = next_++;
+      const bool more = index < settings_.cases && (index == 0 || clock_.seconds() < settings_.seconds);
+      if (more) fuzz(index);
+      --fuzzing_;
+      if (!more) break;
+    }
+    double unset = 0;
+    fuzzing_ended_.compare_exchange_strong(unset, clock_.seconds());
+    while (settings_.triage_share != 0 && !must_stop() && (fuzzing_ > 0 || !triage_.is_idle())) {
+      if (!triage()) std::this_thread::sleep_for(20ms);
+    }
+  }
+
+  bool triage() {
+    const std::size_t threads = std::max<std::size_t>(1, rig_.jobs() / 4);
+    const Stopwatch stopwatch;
+    const bool worked = triage_.work(threads, [&] { return must_stop(); });
+    // Its threads share the workers with the other lanes, so they get about half a core each.
+    triage_seconds_ += stopwatch.seconds() * static_cast<double>(threads + 1) / 2;
+    return worked;
+  }
+
+  void fuzz(std::uint64_t index) {
+    const Case c = generate(generator_, settings_.seed, index);
+    std::optional<Verdict> verdict;
+    try {
+      verify(c);
+      verdict = examine(rig_, c);
+    } catch (const BadInput&) {
+      save_case(c, settings_.out / fmt::format("invalid-{}-{}.json", settings_.seed, index));
+      const std::scoped_lock lock(mutex_);
+      ++summary_.cases;
+      ++summary_.invalid;
+      return;
+    }
+    for (const Trial* trial : verdict->distinct_failures())
+      triage_.report(*trial->backend, Specimen::of(c, trial->failure.value()));
+    const std::scoped_lock lock(mutex_);
+    verdict->count_in(summary_);
+  }
+
+  const Rig& rig_;
+  const CampaignSettings& settings_;
+  Stopwatch clock_;
+  KnownIssues known_;
+  GeneratorSettings generator_;
+  Store store_;
+  Triage triage_;
+  std::mutex mutex_;  // for summary_
+  Summary summary_;
+  std::atomic<std::uint64_t> next_ = 0;
+  std::atomic<int> fuzzing_ = 0;  // lanes that have a case in hand
+  std::atomic<double> fuzzing_ended_ = 0;
+  std::atomic<double> triage_seconds_ = 0;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace
+
+Summary run_campaign(const Rig& rig, const CampaignSettings& settings) { return Campaign(rig, settings).run(); }
+
+}  // namespace tridiff

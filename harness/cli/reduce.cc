@@ -1,0 +1,93 @@
+// tridiff reduce
+#include <algorithm>
+
+#include "harness/cli/commands.h"
+#include "harness/investigate.h"
+#include "harness/known.h"
+#include "harness/parallel.h"
+#include "harness/replay.h"
+#include "kernel/case_file.h"
+#include "kernel/source.h"
+#include "reports/summary.h"
+
+namespace tridiff {
+namespace {
+
+// A new folder, so that no earlier result is overwritten.
+std::filesystem::path make_folder(const std::filesystem::path& wanted, bool may_number) {
+  std::filesystem::path folder = wanted;
+  std::error_code error;
+  for (int n = 2;
+       std::filesystem::exists(folder) && !(std::filesystem::is_directory(folder) && std::filesystem::is_empty(folder));
+       ++n) {
+    if (!may_number) throw BadInput("{} exists and is not an empty folder; choose another --out", wanted.string());
+    folder = fmt::format("{}.{}", wanted.string(), n);
+  }
+  std::filesystem::create_directories(folder, error);
+  if (error) throw CannotTest("cannot make the folder {}: {}", folder.string(), error.message());
+  return folder;
+}
+
+}  // namespace
+
+Action reduce_command(Arguments arguments) {
+  struct Given {
+    RigSettings rig;
+    std::string path;
+    std::string out = "tridiff-out/reduced";
+    std::vector<std::string> known;
+    double seconds = 600;
+    bool json = false;
+  };
+  const auto given = std::make_shared<Given>();
+  arguments.option("case", given->path, "A failing case file, or a finding's folder", true);
+  arguments.option("--out", given->out, "A new folder for the result");
+  arguments.duration("--time", given->seconds, "When to settle for the best case so far (default: 10m)");
+  arguments.known(given->known);
+  arguments.rig(given->rig);
+  arguments.json(given->json);
+  return [given, arguments] {
+    const Case c = load_defined_case(case_file_in(given->path));
+    std::vector<KnownIssue> issues = load_known_issues(given->rig.installation, given->known);
+    const std::function<bool()> interrupted = catch_interrupts();
+    const Rig rig(given->rig);
+    const Stopwatch stopwatch;
+    const Verdict verdict = replay(rig, c);
+    if (verdict.distinct_failures().empty()) {
+      throw BadInput("{} does not fail on {}, so there is nothing to reduce", given->path,
+                     fmt::join(rig.backend_names(), " or "));
+    }
+    // A bug that is new comes before one that is known, and a device's before the interpreter's.
+    const KnownIssues known(rig, std::move(issues));
+    const std::vector<const Trial*> failed = verdict.distinct_failures();
+    const auto fresh =
+        std::ranges::find_if(failed, [&](const Trial* trial) { return known.explain(c, *trial) == nullptr; });
+    const Trial& trial = **(fresh == failed.end() ? failed.begin() : fresh);
+    const Specimen specimen = Specimen::of(c, trial.failure.value());
+    const std::vector<Cause> causes = known.causes(trial.backend->name());
+    const Attribution attribution = attribute(*trial.backend, specimen, causes);
+
+    const std::filesystem::path folder = make_folder(given->out, !arguments.given("--out"));
+    note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(specimen.failure.kind),
+                     trial.backend->name(), (folder / "case.json").string()));
+    Investigation investigation(rig, *trial.backend, attribution.rest.value_or(specimen), folder, rig.jobs());
+    if (!investigation.confirm()) throw CannotTest("the failure did not happen again in a fresh worker");
+    investigation.reduce(causes, {}, [&] { return interrupted() || stopwatch.seconds() > given->seconds; });
+    Summary summary = start_summary(rig);
+    verdict.count_in(summary);
+    Finding& finding = summary.findings.emplace_back(investigation.conclude(folder));
+    if (attribution.cause) {
+      finding.known = true;
+      finding.upstream = known.find(causes[*attribution.cause].id)->upstream;
+    }
+    summary.seconds = stopwatch.seconds();
+    const std::string is_known =
+        attribution.cause ? fmt::format("It is the known issue {}.\n", causes[*attribution.cause].id) : "";
+    print(given->json
+              ? summary_json(summary) + "\n"
+              : annotated_source(load_case(folder / "case.json")) + "\n" + printable(finding_text(finding) + is_known));
+    return finding.known ? kNothingNew : kNewFindings;
+  };
+}
+
+}  // namespace tridiff

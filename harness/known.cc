@@ -1,0 +1,177 @@
+#include "harness/known.h"
+
+#include <algorithm>
+
+#include "harness/parallel.h"
+#include "kernel/case_file.h"
+#include "kernel/json.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMaxFileBytes = 1 << 20;
+
+std::string optional_text(const Json& json, const std::string& key) {
+  return json.contains(key) ? as_text(json[key], key) : "";
+}
+
+KnownIssue parse_issue(std::string_view text, std::string id) {
+  const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
+  expect_keys(json, "the known issue",
+              {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
+               "patterns"});
+  KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"), optional_text(json, "signature")},
+                   .sides = {},
+                   .kind = parse_failure_kind(as_text(member(json, "kind"), "kind")),
+                   .description = optional_text(json, "description"),
+                   .upstream = optional_text(json, "upstream"),
+                   .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
+  for (const Json& backend : list_member(json, "backends")) {
+    const std::string& name = as_text(backend, "a backend");
+    if (std::ranges::count(kBackendNames, name) == 0) throw BadInput("unknown backend '{}'", name);
+    issue.sides.push_back(side_of(name));
+  }
+  if (issue.sides.empty()) throw BadInput("\"backends\" names none");
+  for (const Json& clauses : list_member(json, "patterns")) {
+    if (!clauses.is_array()) throw BadInput("a pattern must be a list of clauses");
+    Pattern& pattern = issue.cause.patterns.emplace_back();
+    for (const Json& clause : clauses) pattern.clauses.push_back(as_text(clause, "a clause"));
+    pattern.check();
+  }
+  if (issue.cause.signature.empty() && issue.cause.patterns.empty())
+    throw BadInput("it needs a \"signature\" or \"patterns\" to match anything");
+  return issue;
+}
+
+void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
+  std::error_code error;
+  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
+  if (error) throw BadInput("cannot read the known issues in {}: {}", folder.string(), error.message());
+  if (fs::exists(folder / kKnownIssueFile)) entries = {fs::directory_entry(fs::canonical(folder))};
+  std::ranges::sort(entries);
+  for (const fs::directory_entry& entry : entries) {
+    if (!entry.is_directory() || entry.path().filename().string().starts_with('.')) continue;
+    KnownIssue issue = KnownIssue::load(entry);
+    if (std::ranges::any_of(issues, [&](const KnownIssue& other) { return other.cause.id == issue.cause.id; })) {
+      throw BadInput("two known issues are called {}; rename the folder of one", issue.cause.id);
+    }
+    issues.push_back(std::move(issue));
+  }
+}
+
+// The backend that can show the issue on this side, if the rig has one.
+Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& side) {
+  if (side != "interpreter" && !rig.target().offers(issue.c.program)) return nullptr;
+  for (const auto& backend : rig.backends()) {
+    const bool runs = backend->is_interpreter() || backend->device();
+    if (side_of(backend->name()) == side && (runs || issue.kind == FailureKind::CompileCrash)) return backend.get();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+KnownIssue KnownIssue::load(const fs::path& folder) {
+  const fs::path path = folder / kKnownIssueFile;
+  const std::string text = read_file(path, kMaxFileBytes);
+  Case c = load_case(folder / "case.json");
+  try {
+    KnownIssue issue = parse_issue(text, folder.filename());
+    expect_all(c);
+    issue.c = std::move(c);
+    return issue;
+  } catch (const BadInput& error) {
+    throw BadInput("{}: {}", path.string(), error.what());
+  }
+}
+
+void KnownIssue::save(const fs::path& folder) const {
+  Json json{{"format", "tridiff-known-issue"},
+            {"version", kKnownIssueFormat},
+            {"title", cause.title},
+            {"description", description},
+            {"upstream", upstream},
+            {"limitation", limitation},
+            {"backends", sides},
+            {"kind", name_of(kind)},
+            {"signature", cause.signature},
+            {"patterns", Json::array()}};
+  for (const Pattern& pattern : cause.patterns) json["patterns"].push_back(pattern.clauses);
+  save_case(c, folder / "case.json");
+  write_file(folder / kKnownIssueFile, json_text(json, 2) + "\n");
+}
+
+std::vector<KnownIssue> load_known_issues(const Installation& installation, const std::vector<std::string>& places) {
+  std::vector<KnownIssue> issues;
+  for (const std::string& place : places.empty() ? std::vector<std::string>{"shipped"} : places) {
+    if (place != "none") load_folder(place == "shipped" ? installation.known_issues() : fs::path(place), issues);
+  }
+  return issues;
+}
+
+KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issues_(std::move(issues)) {
+  std::vector<int> passed(issues_.size());
+  parallel_for(issues_.size(), rig.jobs(), [&](std::size_t i) {
+    KnownIssue& issue = issues_[i];
+    // Several launches, so that one that fails only now and then is not taken for fixed.
+    const std::vector<std::size_t> sets(issue.c.options.debug ? 1 : 4, 0);
+    std::erase_if(issue.sides, [&](const std::string& side) {
+      Backend* const backend = witness(rig, issue, side);
+      if (backend == nullptr) return true;
+      const Trial trial = try_case(*backend, {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets},
+                                   expect_all(issue.c));
+      passed[i] += trial.passed() ? 1 : 0;
+      const bool same =
+          trial.failure && (speaks_for_itself(*trial.failure) ? trial.failure->signature : "") == issue.cause.signature;
+      return !same;
+    });
+  });
+  for (std::size_t i = 0; i < issues_.size(); ++i) {
+    if (passed[i] != 0 && issues_[i].sides.empty()) fixed_.push_back(issues_[i].cause.id);
+  }
+}
+
+std::vector<Cause> KnownIssues::causes(std::string_view backend) const {
+  std::vector<Cause> active;
+  for (const KnownIssue& issue : issues_) {
+    if (std::ranges::count(issue.sides, side_of(backend)) != 0) active.push_back(issue.cause);
+  }
+  return active;
+}
+
+const KnownIssue* KnownIssues::find(std::string_view id) const {
+  const auto found = std::ranges::find_if(
+      issues_, [&](const KnownIssue& issue) { return issue.cause.id == id && !issue.sides.empty(); });
+  return found == issues_.end() ? nullptr : &*found;
+}
+
+const KnownIssue* KnownIssues::explain(const Case& c, const Trial& trial) const {
+  const std::vector<Cause> active = causes(trial.backend->name());
+  const Attribution attribution = attribute(*trial.backend, Specimen::of(c, trial.failure.value()), active);
+  return attribution.cause ? find(active[*attribution.cause].id) : nullptr;
+}
+
+std::vector<Pattern> KnownIssues::to_avoid() const {
+  std::vector<Pattern> patterns;
+  for (const KnownIssue& issue : issues_) {
+    if (std::ranges::any_of(issue.sides, [](const std::string& side) { return side != "interpreter"; })) {
+      patterns.insert(patterns.end(), issue.cause.patterns.begin(), issue.cause.patterns.end());
+    }
+  }
+  return patterns;
+}
+
+Finding finding_of(const KnownIssue& issue, std::string_view backend) {
+  return {.id = issue.sides.size() > 1 ? fmt::format("{}-{}", issue.cause.id, side_of(backend)) : issue.cause.id,
+          .title = issue.cause.title,
+          .kind = issue.kind,
+          .backend = std::string(backend),
+          .known = true,
+          .limitation = issue.limitation,
+          .upstream = issue.upstream};
+}
+
+}  // namespace tridiff

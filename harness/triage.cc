@@ -1,0 +1,191 @@
+#include "harness/triage.h"
+
+#include <algorithm>
+
+#include "harness/investigate.h"
+#include "harness/parallel.h"
+#include "kernel/case_file.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+// More at once would mostly reduce the same common bug side by side.
+constexpr int kReductionsPerSide = 2;
+constexpr double kSecondsPerReduction = 120;
+
+}  // namespace
+
+std::vector<Cause> Triage::causes(const Backend& backend) const {
+  std::vector<Cause> all = known_.causes(backend.name());
+  const std::scoped_lock lock(mutex_);
+  if (const auto own = learned_.find(side_of(backend.name())); own != learned_.end())
+    all.insert(all.end(), own->second.begin(), own->second.end());
+  return all;
+}
+
+void Triage::count(const Backend& backend, const Cause& cause, const Case& example, std::int64_t cases) {
+  const bool learned = findings_.contains(cause.id) && !findings_.at(cause.id).known;
+  Finding finding = learned ? findings_.at(cause.id) : finding_of(*known_.find(cause.id), backend.name());
+  if (const auto found = findings_.find(finding.id); found != findings_.end()) {
+    found->second.count += cases;
+    return;
+  }
+  finding.count = cases;
+  finding.dir = store_.make_folder(finding.id);
+  save_case(example, finding.dir / "case.json");
+  store_.put(findings_[finding.id] = finding);
+}
+
+Finding Triage::withdraw(const std::string& id) {
+  Finding finding = std::move(findings_.extract(id).mapped());
+  store_.remove(finding);
+  return finding;
+}
+
+void Triage::learn(const Backend& backend, const Cause& cause) {
+  const std::string side = side_of(backend.name());
+  std::vector<Cause>& causes = learned_[side];
+  ++lessons_[side];
+  const auto same = std::ranges::find(causes, cause.id, &Cause::id);
+  if (same == causes.end()) {
+    causes.push_back(cause);
+    return;
+  }
+  for (const Pattern& pattern : cause.patterns) {
+    if (std::ranges::count(same->patterns, pattern) == 0) same->patterns.push_back(pattern);
+  }
+}
+
+void Triage::report(Backend& backend, const Specimen& specimen) {
+  std::unique_lock lock(mutex_);
+  const std::size_t lessons = lessons_[side_of(backend.name())];
+  lock.unlock();
+  const std::vector<Cause> all = causes(backend);
+  const Attribution attribution = attribute(backend, specimen, all);
+  lock.lock();
+  if (attribution.cause) return count(backend, all[*attribution.cause], specimen.c, 1);
+
+  const auto& [c, failure] = attribution.rest.value();
+  const std::string text = case_text(c);
+  Finding finding{.id = fmt::format("{}-raw-{:.8}", side_of(backend.name()), stable_hash(text)),
+                  .title = failure.signature.empty() ? std::string(name_of(failure.kind)) : failure.signature,
+                  .kind = failure.kind,
+                  .backend = std::string(backend.name())};
+  if (speaks_for_itself(failure)) finding.id = cause_of(c, backend.name(), failure).id;
+  if (const auto found = findings_.find(finding.id); found != findings_.end()) {
+    ++found->second.count;
+    return;
+  }
+  finding.dir = store_.make_folder(finding.id);
+  write_file(finding.dir / "case.json", text);
+  store_.put(findings_[finding.id] = finding);
+  // A device's failures matter more than the interpreter's.
+  const Waiting waiting{finding.id, &backend, failure, lessons};
+  const auto place = std::ranges::find_if(
+      waiting_, [&](const Waiting& other) { return !backend.is_interpreter() && other.backend->is_interpreter(); });
+  waiting_.insert(place, waiting);
+}
+
+bool Triage::work(std::size_t threads, const std::function<bool()>& stop) {
+  std::unique_lock lock(mutex_);
+  const auto is_current = [&](const Waiting& each) {
+    return each.lessons == lessons_[side_of(each.backend->name())] || speaks_for_itself(each.failure);
+  };
+  // Comparing one with new causes is quick, and any thread may do it.
+  const auto has_room = [&](const Waiting& each) {
+    return !is_current(each) || working_[side_of(each.backend->name())] < kReductionsPerSide;
+  };
+  const auto next = std::ranges::find_if(waiting_, has_room);
+  if (next == waiting_.end()) return false;
+  Waiting waiting = std::move(*next);
+  waiting_.erase(next);
+  const std::string side = side_of(waiting.backend->name());
+  const bool reduces = is_current(waiting);
+  const std::string task = reduces ? side : "comparing";
+  const std::size_t lessons = lessons_[side];
+  const std::filesystem::path file = findings_.at(waiting.id).dir / "case.json";
+  ++working_[task];
+  lock.unlock();
+
+  if (reduces) {
+    settle(waiting, threads, stop);
+    lock.lock();
+  } else {
+    const std::vector<Cause> all = causes(*waiting.backend);
+    const Specimen specimen{load_case(file), waiting.failure};
+    const Attribution attribution = attribute(*waiting.backend, specimen, all);
+    if (attribution.rest) save_case(attribution.rest->c, file);
+    lock.lock();
+    if (attribution.cause) {
+      count(*waiting.backend, all[*attribution.cause], specimen.c, withdraw(waiting.id).count);
+    } else {
+      waiting_.push_front({waiting.id, waiting.backend, attribution.rest.value().failure, lessons});
+    }
+  }
+  --working_[task];
+  return true;
+}
+
+void Triage::settle(const Waiting& waiting, std::size_t threads, const std::function<bool()>& stop) {
+  Backend& backend = *waiting.backend;
+  std::unique_lock lock(mutex_);
+  const std::filesystem::path raw_folder = findings_.at(waiting.id).dir;
+  const std::vector<Cause> others = learned_[side_of(backend.name())];
+  lock.unlock();
+
+  Investigation investigation(rig_, backend, {load_case(raw_folder / "case.json"), waiting.failure}, raw_folder,
+                              threads);
+  if (!investigation.confirm()) {
+    lock.lock();
+    unconfirmed_ += withdraw(waiting.id).count;
+    return;
+  }
+  const Stopwatch stopwatch;
+  investigation.reduce(known_.causes(backend.name()), others,
+                       [&] { return stop() || stopwatch.seconds() > kSecondsPerReduction; });
+  // A cause named from half a reduction would be a guess.
+  if (stop()) return;
+  const Cause& cause = investigation.cause();
+
+  lock.lock();
+  if (cause.id != waiting.id && findings_.contains(cause.id)) {
+    learn(backend, cause);
+    findings_.at(cause.id).count += withdraw(waiting.id).count;
+    return;
+  }
+  if (cause.id != waiting.id) {
+    Finding named = findings_.at(waiting.id);
+    named.id = cause.id;
+    named.title = cause.title;
+    named.dir = store_.make_folder(cause.id);
+    std::filesystem::copy(raw_folder, named.dir);
+    store_.put(findings_[cause.id] = named);
+    withdraw(waiting.id);
+  }
+  learn(backend, cause);
+  const std::filesystem::path folder = findings_.at(cause.id).dir;
+  lock.unlock();
+
+  Finding concluded = investigation.conclude(folder);
+  lock.lock();
+  concluded.count = findings_.at(cause.id).count;
+  store_.put(findings_[cause.id] = concluded);
+}
+
+bool Triage::is_idle() const {
+  const std::scoped_lock lock(mutex_);
+  return waiting_.empty() && std::ranges::all_of(working_, [](const auto& task) { return task.second == 0; });
+}
+
+void Triage::checkpoint(Summary& summary) {
+  const std::scoped_lock lock(mutex_);
+  summary.unconfirmed = unconfirmed_;
+  summary.findings.clear();
+  for (const auto& [id, finding] : findings_) summary.findings.push_back(finding);
+  std::ranges::stable_sort(summary.findings, {},
+                           [](const Finding& f) { return std::tuple(f.backend == "interpreter", !f.blame, -f.count); });
+  store_.put(summary);
+}
+
+}  // namespace tridiff

@@ -1,0 +1,114 @@
+#include "reports/folder.h"
+
+#include <algorithm>
+
+#include "kernel/case_file.h"
+#include "kernel/pattern.h"
+#include "kernel/text.h"
+#include "reports/summary.h"
+
+namespace tridiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A run of backticks longer than any in the text, which can therefore not end it.
+std::string fence_for(std::string_view text, std::size_t least) {
+  std::string fence(least, '`');
+  while (text.find(fence) != std::string_view::npos) fence += '`';
+  return fence;
+}
+
+std::string code_block(std::string_view language, std::string_view text) {
+  return fmt::format("{0}{1}\n{2}\n{0}\n", fence_for(text, 3), language, printable(trim(text)));
+}
+
+std::string code_span(std::string_view text) {
+  return fmt::format("{0} {1} {0}", fence_for(text, 1),
+                     printable(fmt::format("{}", fmt::join(split(text, "\n"), " "))));
+}
+
+bool blames(const Dossier& dossier, std::string_view word) {
+  return dossier.finding.blame && dossier.finding.blame->culprit.find(word) != std::string::npos;
+}
+
+std::string next_steps(const Dossier& dossier) {
+  if (blames(dossier, "ptxas")) {
+    const std::string command = fmt::format("ptxas -lineinfo{} --gpu-name=sm_{}{} ir/kernel.ptx",
+                                            dossier.evidence.c.options.fp_fusion ? "" : " --fmad=false",
+                                            dossier.capability, dossier.capability >= 90 ? "a" : "");
+    return "\nThe PTX is attached. With the ptxas in Triton's `backends/nvidia/bin`, the first command is Triton's, "
+           "and the second does not optimize:\n\n" +
+           code_block("sh", fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin", command));
+  }
+  if (!blames(dossier, "pass ")) return {};
+  return "\nThe attached `reproducer.mlir` has the IR and the pipeline:\n\n" +
+         code_block("sh", "triton-opt --run-reproducer reproducer.mlir");
+}
+
+void copy_dumps(const Dossier& dossier, const fs::path& dumps) {
+  constexpr std::array<std::string_view, 5> kStages{".source", ".ttir", ".ttgir", ".llir", ".ptx"};
+  const fs::path& folder = dossier.finding.dir;
+  const auto copy = [](const fs::path& from, const fs::path& to) {
+    fs::create_directories(to.parent_path());
+    fs::copy_file(from, to, fs::copy_options::overwrite_existing);
+  };
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(dumps)) {
+    const fs::path& path = entry.path();
+    if (path.stem() == "kernel" && std::ranges::count(kStages, path.extension()) != 0)
+      copy(path, folder / "ir" / path.filename());
+  }
+  // MLIR writes this file when a pass fails.
+  if (blames(dossier, "pass ") && fs::exists(dumps / "pipeline")) copy(dumps / "pipeline", folder / "reproducer.mlir");
+}
+
+}  // namespace
+
+std::string documented_limitation(const Evidence& evidence) {
+  const Pattern computes_in_bf16{{"type:bf16|to:bf16|literal:bf16"}};
+  const std::vector<Traits> traits = traits_of(evidence.c);
+  if (evidence.backend != "interpreter" ||
+      std::ranges::none_of(traits, [&](const Traits& each) { return computes_in_bf16.matches(each); }))
+    return {};
+  return "Triton's debugging guide says that the interpreter does not support operations on bfloat16.";
+}
+
+std::string issue_text(const Dossier& dossier) {
+  const Finding& finding = dossier.finding;
+  const Toolchain& toolchain = dossier.toolchain;
+  const bool interpreted = finding.backend == "interpreter";
+  std::string text = fmt::format("# {}: {}\n\n## What goes wrong\n\n{}", interpreted ? "Interpreter" : "NVIDIA backend",
+                                 code_span(finding.title), code_block("text", explain(dossier.evidence)));
+  if (dossier.evidence.failure.mismatch) text += "\n\"model\" is what Triton's documentation and IEEE 754 allow.\n";
+  if (finding.failure_rate < 1)
+    text += fmt::format("\nIt is flaky: it failed in {:.0f}% of the runs.\n", 100 * finding.failure_rate);
+  if (finding.blame)
+    text += fmt::format("\n## Where\n\n{}. {}\n{}", code_span(finding.blame->culprit), finding.blame->evidence,
+                        next_steps(dossier));
+  if (!dossier.sanitizer_log.empty())
+    text += "\ncompute-sanitizer says:\n\n" + code_block("text", dossier.sanitizer_log.substr(0, 1200));
+  text += "\n## Script\n\n" + code_block("python", reproducer(dossier));
+  const std::string where = interpreted              ? "none: TRITON_INTERPRET=1"
+                            : dossier.device.empty() ? fmt::format("none: compiled for sm_{}", dossier.capability)
+                                                     : dossier.device;
+  return text + "\n## Environment\n\n" +
+         code_block("text", fmt::format("Triton  {}\nPython  {}\nNumPy   {}\nDevice  {}", toolchain.triton_version,
+                                        toolchain.python_version, toolchain.numpy_version, where));
+}
+
+void write_folder(const Dossier& dossier, const fs::path& dumps) {
+  const fs::path& folder = dossier.finding.dir;
+  save_case(dossier.evidence.c, folder / "case.json");
+  write_file(folder / "repro.py", reproducer(dossier));
+  const std::string limitation = documented_limitation(dossier.evidence);
+  if (limitation.empty()) {
+    write_file(folder / "issue.md", issue_text(dossier));
+  } else {
+    write_file(folder / "limitation.txt", limitation + "\n\n" + explain(dossier.evidence));
+  }
+  if (!dossier.evidence.failure.log.empty()) write_file(folder / "log.txt", dossier.evidence.failure.log);
+  if (!dossier.sanitizer_log.empty()) write_file(folder / "sanitizer.txt", dossier.sanitizer_log);
+  copy_dumps(dossier, dumps);
+}
+
+}  // namespace tridiff

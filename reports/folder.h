@@ -1,0 +1,35 @@
+// The files of a triaged finding.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "backends/toolchain.h"
+#include "reports/evidence.h"
+#include "reports/finding.h"
+
+namespace tridiff {
+
+struct Dossier {
+  Evidence evidence;  // of a case with one input set
+  Finding finding;    // with its blame
+  Toolchain toolchain;
+  std::string device;  // empty without one
+  int capability = 0;
+  std::string sanitizer_log = {};
+};
+
+// Where Triton's documentation says that this does not work, or "".
+std::string documented_limitation(const Evidence& evidence);
+
+// A script that needs nothing of tridiff. It exits 1 while the bug is there, 0 when it is gone, and
+// 125 when it cannot tell.
+std::string reproducer(const Dossier& dossier);
+
+// A report to paste into Triton's tracker.
+std::string issue_text(const Dossier& dossier);
+
+// Writes those two, the case, the logs, and the IR that the compiler left below `dumps`.
+void write_folder(const Dossier& dossier, const std::filesystem::path& dumps);
+
+}  // namespace tridiff

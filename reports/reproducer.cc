@@ -1,0 +1,251 @@
+// repro.py. Text from a compiler enters it only through python_string().
+#include <algorithm>
+#include <cmath>
+
+#include "backends/image.h"
+#include "kernel/json.h"
+#include "kernel/source.h"
+#include "kernel/text.h"
+#include "reports/folder.h"
+#include "reports/python_data.h"
+
+namespace tridiff {
+namespace {
+
+enum class Way : std::uint8_t { Interpret, Compile, Launch };
+
+// JSON's strings are Python's too.
+std::string python_string(std::string_view text) { return json_text(text); }
+
+std::string_view long_name(DType type) { return type == DType::I1 ? "bool" : format_of(type).spelling.substr(3); }
+
+constexpr std::string_view kHostTensor = R"(class Tensor:
+    """As much of a tensor as Triton needs, so that PyTorch is not."""
+
+    def __init__(self, array, dtype):
+        self.array, self.dtype, self.device = array, dtype, "cpu"
+
+    def data_ptr(self):
+        return self.array.ctypes.data
+
+    def itself(self, *args, **kwargs):
+        return self
+
+    cpu = to = copy_ = set_ = new_empty = untyped_storage = storage_offset = size = stride = itself
+    data = property(itself)
+)";
+
+constexpr std::string_view kPointer = R"(class Pointer:
+    """As much of a tensor as compiling needs: its type and its alignment."""
+
+    def __init__(self, dtype, address=0):
+        self.dtype, self.address = dtype, address
+
+    def data_ptr(self):
+        return self.address
+)";
+
+constexpr std::string_view kToDevice = R"(def to_device(array):
+    return torch.from_numpy(array.view(np.uint8)).cuda()
+)";
+
+constexpr std::string_view kPadded = R"(def padded(array):
+    """With {0} marker bytes on each side, in which a stray write shows."""
+    return np.pad(array.view(np.uint8), {0}, constant_values={1:#x}).view(array.dtype)
+)";
+
+constexpr std::string_view kNoDriver = R"(triton.runtime.driver.set_active(  # compile without a GPU
+    types.SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: triton.backends.compiler.GPUTarget("cuda", {}, 32),
+    )
+)
+)";
+
+constexpr std::string_view kChecksOn =
+    R"(builder = triton.runtime.interpreter.interpreter_builder  # it ignores debug=True
+builder.options = dataclasses.replace(builder.options, debug=True, sanitize_overflow={})
+)";
+
+constexpr std::string_view kScript = R"("""Shows a bug in Triton {version}.
+
+Exits 1 while the bug is there, 0 when it is gone, and 125 when it cannot tell, as `git bisect run` expects.
+"""
+
+{imports}
+
+os.environ["TRITON_INTERPRET"] = "{interpret}"
+try:
+{libraries}except Exception as error:
+    print(f"cannot tell: {{error}}")
+    sys.exit(125)
+
+
+{kernel}
+
+{helpers}
+
+def works():
+{body}
+
+def main():
+    # In a process of its own, which may crash, and with an empty cache.
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, __file__, "--child"]
+        environment = dict(os.environ, TRITON_CACHE_DIR=cache)
+        try:
+            child = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", timeout=600)
+        except subprocess.TimeoutExpired:
+            return {on_timeout}
+    output = child.stdout + child.stderr
+    print(output[:4000], end="")
+{verdict}
+
+if __name__ == "__main__":
+    if "--child" in sys.argv:
+        sys.exit(0 if {call} else 3)
+    status = main()
+    print({{0: "the bug is gone", 1: "the bug is there", 125: "cannot tell"}}[status])
+    sys.exit(status)
+)";
+
+// The longest run of the signature's words that the log has to the letter.
+std::string literal_symptom(const Failure& failure) {
+  const std::vector<std::string_view> words = split(failure.signature, " ");
+  std::string_view best;
+  for (auto first = words.begin(); first != words.end(); ++first) {
+    for (auto last = first; last != words.end(); ++last) {
+      const std::string_view run(first->begin(), last->end());
+      if (run.size() > best.size() && failure.log.find(run) != std::string::npos) best = run;
+    }
+  }
+  return std::string(best);
+}
+
+std::string verdict_source(const Failure& failure, const Traps& traps) {
+  if (failure.kind == FailureKind::OverflowCheck) {
+    std::vector<std::string> messages;
+    std::ranges::transform(traps.possible, std::back_inserter(messages), python_string);
+    const std::string finished =
+        fmt::format("if child.returncode == 0:\n    return {}\n", traps.certain ? "1  # it must trap" : "0");
+    return finished + fmt::format(R"py(traps = re.findall(r"(?:Assertion `|AssertionError: )([^`\n]*)", output)
+if not traps:
+    return 125
+return 0 if all(message in [{}] for message in traps) else 1
+)py",
+                                  fmt::join(messages, ", "));
+  }
+  if (failure.kind != FailureKind::CompileCrash && failure.kind != FailureKind::Fault)
+    return "return {0: 0, 3: 1}.get(child.returncode, 125)\n";
+  const std::string shows = failure.signature.starts_with("the process ended")
+                                ? "child.returncode < 0"
+                                : python_string(literal_symptom(failure)) + " in output";
+  return fmt::format("if child.returncode == 0:\n    return 0\nreturn 1 if {} else 125\n", shows);
+}
+
+class Script {
+ public:
+  explicit Script(const Dossier& dossier)
+      : dossier_(dossier),
+        c_(dossier.evidence.c),
+        failure_(dossier.evidence.failure),
+        expected_(expect(c_, 0)),
+        padding_(failure_.kind == FailureKind::StrayWrite ? Layout::kGuard : 0) {
+    const bool compiling = failure_.kind == FailureKind::CompileCrash || failure_.signature == "while compiling";
+    way_ = dossier.evidence.backend == "interpreter" ? Way::Interpret : compiling ? Way::Compile : Way::Launch;
+  }
+
+  std::string write() const {
+    const double rate = dossier_.finding.failure_rate;
+    std::string helpers(way_ == Way::Interpret ? kHostTensor : way_ == Way::Compile ? kPointer : kToDevice);
+    if (padding_ != 0) helpers += "\n\n" + fmt::format(kPadded, padding_, kMarker);
+    std::string version = dossier_.toolchain.triton_version;
+    std::erase_if(version, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '+'; });
+    return fmt::format(
+        kScript, fmt::arg("version", version), fmt::arg("imports", imports()),
+        fmt::arg("interpret", way_ == Way::Interpret ? 1 : 0), fmt::arg("libraries", indent(libraries(), "    ")),
+        fmt::arg("kernel", kernel_functions(c_)), fmt::arg("helpers", helpers),
+        fmt::arg("body", indent(body(), "    ")), fmt::arg("on_timeout", failure_.kind == FailureKind::Hang ? 1 : 125),
+        fmt::arg("verdict", indent(verdict_source(failure_, expected_.traps), "    ")),
+        fmt::arg("call",
+                 rate == 1 ? "works()" : fmt::format("all(works() for _ in range({:.0f}))", std::ceil(100 / rate))));
+  }
+
+ private:
+  bool switches_checks_on() const { return way_ == Way::Interpret && c_.options.debug; }
+
+  std::string imports() const {
+    return fmt::format("{}import os\n{}import subprocess\nimport sys\nimport tempfile{}",
+                       switches_checks_on() ? "import dataclasses\n" : "",
+                       failure_.kind == FailureKind::OverflowCheck ? "import re\n" : "",
+                       way_ == Way::Compile ? "\nimport types" : "");
+  }
+
+  std::string libraries() const {
+    return fmt::format("{}{}import triton\nimport triton.language as tl\n",
+                       way_ == Way::Compile ? "" : "import numpy as np\n", way_ == Way::Launch ? "import torch\n" : "");
+  }
+
+  std::string buffer_source(std::size_t b) const {
+    const Buffer& buffer = c_.buffers[b];
+    const std::string name = buffer_name(c_, b);
+    const std::vector<Bits>& data = c_.inputs[0].buffers[b];
+    std::string text = data.empty()
+                           ? fmt::format("{} = np.full({}, {}, {})  # a marker\n", name, buffer.size,
+                                         bits_text(buffer.dtype, initial_bits(c_, 0, {b, 0})), bits_dtype(buffer.dtype))
+                           : array_source(name, buffer.dtype, data);
+    if (padding_ != 0) text += fmt::format("{0} = padded({0})\n", name);
+    if (way_ == Way::Launch) text += fmt::format("{0} = to_device({0})\n", name);
+    return text;
+  }
+
+  std::string argument(std::size_t i) const {
+    const Type& type = c_.program.type(c_.params()[i]);
+    if (!type.pointer) return python_literal(type.dtype, c_.inputs[0].scalars[i]);
+    const std::int64_t size = size_of(type.dtype);
+    const std::int64_t offset = c_.bindings[i].offset + static_cast<std::int64_t>(padding_) / size;
+    const std::string name = buffer_name(c_, c_.bindings[i].buffer);
+    const std::string slice = offset == 0 ? "" : fmt::format("[{}:]", offset);
+    const std::string_view dtype = long_name(type.dtype);
+    if (way_ == Way::Interpret) return fmt::format("Tensor({}{}, \"{}\")", name, slice, dtype);
+    if (way_ == Way::Compile)
+      return fmt::format("Pointer(\"{}\"{})", dtype,
+                         offset * size % 16 == 0 ? "" : fmt::format(", {}", offset * size % 16));
+    if (kFp8.has(type.dtype)) return fmt::format("triton.reinterpret({}{}, tl.{})", name, slice, dtype);
+    return fmt::format("{}.view(torch.{}){}", name, dtype, slice);
+  }
+
+  std::string body() const {
+    std::vector<std::string> arguments;
+    for (std::size_t i = 0; i < c_.params().size(); ++i) arguments.push_back(argument(i));
+    std::string launch = launch_source(c_, arguments);
+    if (way_ == Way::Compile) {
+      const std::string_view inside = std::string_view(launch).substr(launch.find("](") + 2);
+      return fmt::format(kNoDriver, dossier_.capability) +
+             fmt::format("kernel.run({}{}grid=(1,), warmup=True)\nreturn True\n", inside.substr(0, inside.size() - 1),
+                         inside.size() > 1 ? ", " : "");
+    }
+    std::string text =
+        switches_checks_on() ? fmt::format(kChecksOn, c_.options.sanitize_overflow ? "True" : "False") : "";
+    for (std::size_t b = 0; b < c_.buffers.size(); ++b) text += buffer_source(b);
+    text += launch + (way_ == Way::Launch ? "\ntorch.cuda.synchronize()\n" : "\n");
+    return text + check_source(c_, expected_, failure_, padding_, [&](std::size_t b) {
+             return fmt::format("{}{}.view({})", buffer_name(c_, b), way_ == Way::Launch ? ".cpu().numpy()" : "",
+                                bits_dtype(c_.buffers[b].dtype));
+           });
+  }
+
+  const Dossier& dossier_;
+  const Case& c_;
+  const Failure& failure_;
+  Expectation expected_;
+  std::size_t padding_;
+  Way way_;
+};
+
+}  // namespace
+
+std::string reproducer(const Dossier& dossier) { return Script(dossier).write(); }
+
+}  // namespace tridiff
