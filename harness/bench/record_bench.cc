@@ -1,4 +1,5 @@
 // Records what a device does with small generated cases, for corpus/recorded.
+#include <algorithm>
 #include <mutex>
 #include <numeric>
 
