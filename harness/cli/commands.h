@@ -43,6 +43,7 @@ class Arguments {
 // Declares a command's options, and returns what runs it once they are parsed.
 using Action = std::function<ExitStatus()>;
 Action fuzz_command(Arguments arguments);
+Action sweep_command(Arguments arguments);
 Action gen_command(Arguments arguments);
 Action show_command(Arguments arguments);
 Action run_command(Arguments arguments);

@@ -19,6 +19,7 @@ struct Entry {
 
 constexpr std::array kCommands{
     Entry{"fuzz", "Run a campaign of generated cases", fuzz_command},
+    Entry{"sweep", "Test single ops and conversions over whole input ranges", sweep_command},
     Entry{"gen", "Write one generated case", gen_command},
     Entry{"show", "Print a case as Triton source", show_command},
     Entry{"run", "Replay cases", run_command},
