@@ -77,6 +77,7 @@ class Reader {
     case_.program.kernel.params.push_back(define(param_names_.back(), type));
     Binding& binding = case_.bindings.emplace_back();
     if (type.pointer) binding.buffer = static_cast<std::size_t>(as_integer(member(json, "buffer"), "buffer"));
+    require(type.pointer || json.size() == 2, "a scalar parameter has no buffer and no offset");
     if (json.contains("offset")) binding.offset = as_integer(json["offset"], "offset");
   }
 

@@ -14,7 +14,11 @@ Allowed float_total(DType type, Bits initial, const std::vector<AtomicUpdate>& u
   for (const AtomicUpdate& update : updates) sum.add({Allowed::exact(update.value)});
   // PTX's fp32 atomic add flushes subnormal operands and results.
   const bool may_flush = type == DType::F32 && sum.origin().b < decode(type, Bits{1} << format_of(type).fraction);
-  return may_flush ? Allowed::any() : sum.result();
+  if (may_flush) return Allowed::any();
+  if (updates.size() == 1) return Allowed::computed(type, updates.front().apply(type, initial));
+  // Unlike a reduction, it starts from the cell's value, so negative zeros add up to -0.
+  const Allowed total = sum.result();
+  return total.kind == Allowed::Kind::Pair ? Allowed::exact(sign_bit(type)) : total;
 }
 
 // What a cell may hold after these updates, in any order.

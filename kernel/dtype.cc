@@ -10,7 +10,7 @@ DType parse_dtype(std::string_view name) {
     if (name_of(type) == name) return type;
     names.push_back(name_of(type));
   }
-  throw BadInput("unknown type '{}'; the types are {}", name, fmt::join(names, ", "));
+  throw BadInput("unknown type '{:.40}'; the types are {}", name, fmt::join(names, ", "));
 }
 
 std::vector<DType> DTypeSet::list() const {

@@ -36,6 +36,10 @@ bool is_exact_product(DType type, double a, double b, double rounded) {
   return std::abs(rounded) > 0x1p-900 && std::fma(a, b, -rounded) == 0;
 }
 
+bool is_unit(DType type, const Allowed& allowed) {
+  return allowed.is_exact() && std::abs(decode(type, allowed.lo)) == 1;
+}
+
 bool is_product(const Origin& origin) {
   return origin.kind == Origin::Kind::Product || origin.kind == Origin::Kind::UnknownProduct;
 }
@@ -48,7 +52,7 @@ ElementwiseRun::ElementwiseRun(const Elementwise& op, Frame& frame, const Statem
       statement_(statement),
       lane_{frame.type(statement.operands[0]).dtype, frame.type(statement.results[0]).dtype,
             rounding_of(statement.attrs)} {
-  simple_ = op.fusion != Fusion::Multiplies || !frame.launch().options.fp_fusion;
+  simple_ = (op.fusion != Fusion::Multiplies && op.fusion != Fusion::Divides) || !frame.launch().options.fp_fusion;
   for (std::size_t k = 0; k < op.arity; ++k) {
     operands_.at(k) = frame.get(statement.operands[k], frame.type(statement.results[0]).shape);
     simple_ &= operands_.at(k)->is_plain();
@@ -78,8 +82,15 @@ Element ElementwiseRun::general(std::size_t i) {
     total.add(operands[1]);
     return {total.result(), total.origin()};
   }
-  const Allowed result = over_all(operands);
-  return {product && adds ? with_fusion(operands, result) : result, origin_of(operands, result)};
+  Allowed result = over_all(operands);
+  const Origin origin = origin_of(operands, result);
+  if (product && adds) result = with_fusion(operands, result);
+  // A factor of 1 or -1 lets the compiler turn an fma into an addition.
+  if (product && op_.fusion == Fusion::Multiplies && op_.arity == 3 &&
+      (is_unit(lane_.type, operands[0].allowed) || is_unit(lane_.type, operands[1].allowed))) {
+    result = with_unrounded(operands, result);
+  }
+  return {result, origin};
 }
 
 // Joins the op's results over everything that its operands allow.
@@ -103,6 +114,10 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   if (unknown || (ranges && !op_.monotone)) {
     if (op_.divides && (!operands[1].allowed.is_exact() || lane_.integer(1) == 0 || lane_.integer(1) == -1)) {
       throw UndefinedBehaviour("an integer division has an undefined operand, and may be by zero or overflow");
+    }
+    const bool checked = !op_.checked_as.empty() && !statement_.attrs.flag("wrap");
+    for (std::size_t k = 0; checked && k < op_.arity; ++k) {
+      require_checkable(frame_.launch().options, lane_.type, operands[k].allowed);
     }
     may_overflow_ = true;
     return Allowed::any();
@@ -132,29 +147,44 @@ Allowed ElementwiseRun::with_fusion(const Operands& operands, const Allowed& unf
       const Bits fused = fused_multiply_add(type, signs[k] * origin.a, origin.b, signs[1 - k] * decode(type, other.lo));
       result = join(type, result, Allowed::computed(type, fused));
     } else if (is_product(origin)) {
-      Operands around = operands;
-      around[k].allowed = widen(type, operands[k].allowed, 1);
-      result = join(type, result, over_all(around));
+      return with_unrounded(operands, unfused);
     }
   }
   return result;
 }
 
+// The same without knowing the factors: an unrounded product is within one step of the rounded one.
+Allowed ElementwiseRun::with_unrounded(Operands operands, const Allowed& unfused) {
+  for (Element& operand : operands) {
+    if (is_product(operand.origin)) operand.allowed = widen(lane_.type, operand.allowed, 1);
+  }
+  return join(lane_.type, unfused, over_all(operands));
+}
+
+// Whether this op's own result is a product that lost something by rounding.
+Origin ElementwiseRun::product_of(const Operands& operands, const Allowed& result) const {
+  const bool divides = op_.fusion == Fusion::Divides;
+  if (!frame_.launch().options.fp_fusion || (op_.fusion != Fusion::Multiplies && !divides)) return {};
+  // A zero addend lets the compiler turn an fma into a multiplication.
+  if (op_.arity == 3 && decode(lane_.type, operands[2].allowed.lo) != 0) return {};
+  if (!operands[0].allowed.is_exact() || !operands[1].allowed.is_exact() || !result.is_exact()) {
+    return {.kind = Origin::Kind::UnknownProduct};
+  }
+  const double a = decode(lane_.type, operands[0].allowed.lo);
+  double b = decode(lane_.type, operands[1].allowed.lo);
+  if (divides) {
+    // A correctly rounded division is a multiplication only by the inverse of a power of two.
+    if (!std::isnormal(b) || std::abs(b) != std::ldexp(1.0, std::ilogb(b))) return {};
+    b = 1 / b;
+  }
+  if (is_exact_product(lane_.type, a, b, decode(lane_.type, result.lo))) return {};
+  return {.a = a, .b = b, .kind = Origin::Kind::Product};
+}
+
 Origin ElementwiseRun::origin_of(const Operands& operands, const Allowed& result) const {
   if (result.kind == Kind::Nan || result.is_unknown() || op_.gives_bool) return {};
-  Origin origin;
-  if (op_.fusion == Fusion::Multiplies && frame_.launch().options.fp_fusion) {
-    const double a = decode(lane_.type, operands[0].allowed.lo);
-    const double b = decode(lane_.type, operands[1].allowed.lo);
-    // A zero addend lets the compiler turn an fma into a multiplication.
-    const bool just_product = op_.arity == 2 || decode(lane_.type, operands[2].allowed.lo) == 0;
-    if (just_product && (!operands[0].allowed.is_exact() || !operands[1].allowed.is_exact() || !result.is_exact())) {
-      return {.kind = Origin::Kind::UnknownProduct};
-    }
-    if (just_product && !is_exact_product(lane_.type, a, b, decode(lane_.type, result.lo))) {
-      origin = {.a = a, .b = b, .kind = Origin::Kind::Product};
-    }
-  }
+  Origin origin = product_of(operands, result);
+  if (origin.kind == Origin::Kind::UnknownProduct) return origin;
   // Whenever an op returns an operand as it is, or negated, the compiler may have removed the op.
   const bool floats = is_float(lane_.type) && is_float(lane_.result);
   for (std::size_t k = 0; k < op_.arity; ++k) {
@@ -171,10 +201,18 @@ Origin ElementwiseRun::origin_of(const Operands& operands, const Allowed& result
     }
     const bool negated = floats && ((from & sign_bit(lane_.type)) == 0) != ((result.lo & sign_bit(lane_.result)) == 0);
     if (negated && passed.kind == Origin::Kind::Product) passed.a = -passed.a;
-    if (origin.kind != Origin::Kind::None && is_product(passed)) return {.kind = Origin::Kind::UnknownProduct};
+    if (is_product(origin) || (origin.kind != Origin::Kind::None && is_product(passed)))
+      return {.kind = Origin::Kind::UnknownProduct};
     origin = passed;
   }
   return origin;
+}
+
+void require_checkable(const Options& options, DType type, const Allowed& operand) {
+  if (options.debug && options.sanitize_overflow && !is_float(type) && width_of(type) < 64 &&
+      operand.kind == Kind::Any) {
+    throw UndefinedBehaviour("an overflow check looks at an undefined value");
+  }
 }
 
 Types infer_elementwise(const Elementwise& op, const Signature& signature) {

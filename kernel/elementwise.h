@@ -34,7 +34,8 @@ struct Lane {
   Allowed rounded(double value) const { return Allowed::computed(result, encode(result, value, rounding)); }
 };
 
-enum class Fusion : std::uint8_t { None, Multiplies, Adds, Subtracts };
+// An op's part in a fused multiply-add. A division may be compiled as a multiplication.
+enum class Fusion : std::uint8_t { None, Multiplies, Divides, Adds, Subtracts };
 
 struct Elementwise {
   std::string_view name;
@@ -88,6 +89,8 @@ class ElementwiseRun {
   Element general(std::size_t i);
   Allowed over_all(const Operands& operands);
   Allowed with_fusion(const Operands& operands, const Allowed& unfused);
+  Allowed with_unrounded(Operands operands, const Allowed& unfused);
+  Origin product_of(const Operands& operands, const Allowed& result) const;
   Origin origin_of(const Operands& operands, const Allowed& result) const;
   void finish(Tile result);
 
@@ -100,6 +103,9 @@ class ElementwiseRun {
   bool overflows_ = false;
   bool may_overflow_ = false;
 };
+
+// An overflow check branches on its operands, so they must be defined. Throws UndefinedBehaviour.
+void require_checkable(const Options& options, DType type, const Allowed& operand);
 
 Types infer_elementwise(const Elementwise& op, const Signature& signature);
 void print_elementwise(Printer& printer, const Statement& statement);

@@ -6,6 +6,9 @@
 namespace tridiff {
 namespace {
 
+// A sum that is added to itself doubles its count of terms, which must not wrap.
+constexpr std::uint32_t kMostTerms = 1U << 30;
+
 // The value of the lowest set bit of a finite number other than zero.
 double lowest_bit(double value) {
   const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
@@ -32,16 +35,13 @@ void FloatSum::add(const Element& term) {
   all_negative_zero_ &= lo <= 0 && hi >= 0 && std::signbit(lo);
   lo_ += lo;
   hi_ += hi;
-  if (origin.kind == Origin::Kind::Sum) {
-    magnitude_ += origin.a;
-    quantum_ = std::min(quantum_, origin.b);
-    terms_ += origin.terms;
-    return;
-  }
-  ++terms_;
-  if (std::isinf(size) || size == 0) return;
-  magnitude_ += size;
-  quantum_ = lo == hi ? std::min(quantum_, lowest_bit(lo)) : 0;
+  // An op may have changed a sum since, so its value counts as well as its terms.
+  const bool sum = origin.kind == Origin::Kind::Sum;
+  const bool sized = std::isfinite(size) && size != 0;
+  terms_ = std::min(kMostTerms, terms_ + (sum ? origin.terms : 1));
+  magnitude_ += std::max(sum ? origin.a : 0, sized ? size : 0);
+  if (sum) quantum_ = std::min(quantum_, origin.b);
+  if (sized) quantum_ = lo == hi ? std::min(quantum_, lowest_bit(lo)) : 0;
 }
 
 Allowed FloatSum::result() const {
@@ -53,7 +53,7 @@ Allowed FloatSum::result() const {
   const double share = std::ldexp(terms_, -precision);
   const double error = exact ? 0 : 2 * magnitude_ * share / (1 - share);
   const double largest = decode(type_, max_finite(type_));
-  if ((!exact && share > 0.25) || !(magnitude_ + error <= largest)) return Allowed::any();
+  if ((!exact && (share > 0.25 || terms_ == kMostTerms)) || !(magnitude_ + error <= largest)) return Allowed::any();
   if (!std::isfinite(lo_)) return Allowed::computed(type_, encode(type_, lo_));
   if (!exact) return widen(type_, Allowed::range(encode(type_, lo_ - error), encode(type_, hi_ + error)), 1);
   const Allowed sum = Allowed::exact(encode(type_, lo_));

@@ -24,8 +24,12 @@ TileRef Frame::get(ValueId id, const Shape& broadcast_to) const {
 }
 
 void Frame::set(ValueId id, TileRef tile) {
-  count_work(tile->size());
-  if (id >= values_.size()) values_.resize(program_->values.size());
+  // The limit on work bounds memory too, and elements that are not plain take more of it.
+  count_work(tile->size() * (tile->is_plain() ? 1 : 4));
+  if (id >= values_.size()) {
+    count_work(program_->values.size() - values_.size());
+    values_.resize(program_->values.size());
+  }
   values_[id] = std::move(tile);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "kernel/error.h"
 
@@ -13,19 +14,22 @@ constexpr std::size_t kMaxKeys = 1000;
 
 // Refuses what the parser would take silently or slowly: repeated keys, and absurd nesting or width.
 Json parse_strictly(std::string_view text) {
-  std::vector<std::set<std::string>> keys;
+  std::vector<std::set<std::string>> keys(kMaxDepth + 2);  // by depth, of the object that is open there
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > kMaxDepth) throw BadInput("its JSON nests deeper than {}", kMaxDepth);
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event != Json::parse_event_t::key) return true;
-    if (!keys.back().insert(parsed.get<std::string>()).second)
+    const auto level = static_cast<std::size_t>(depth);
+    if (event == Json::parse_event_t::object_start) keys[level + 1].clear();
+    if (event != Json::parse_event_t::key) return false;
+    if (!keys[level].insert(parsed.get<std::string>()).second) {
       throw BadInput("the key {:.60} is repeated", json_text(parsed));
-    if (keys.back().size() > kMaxKeys) throw BadInput("an object has more than {} keys", kMaxKeys);
-    return true;
+    }
+    if (keys[level].size() > kMaxKeys) throw BadInput("an object has more than {} keys", kMaxKeys);
+    return false;
   };
   try {
-    return Json::parse(text, check);
+    // The checking pass keeps nothing: with a callback, building a list of objects takes quadratic time.
+    std::ignore = Json::parse(text, check);
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw BadInput("not complete and valid UTF-8 JSON:{:.200}", message.substr(message.find(']') + 1));

@@ -44,7 +44,7 @@ Bits round_magnitude(const Format& format, double value, Rounding rounding) {
 Rounding parse_rounding(std::string_view name) {
   if (name == "rtne") return Rounding::NearestEven;
   if (name == "rtz") return Rounding::TowardZero;
-  throw BadInput("unknown rounding '{}'; use rtne or rtz", name);
+  throw BadInput("unknown rounding '{:.40}'; use rtne or rtz", name);
 }
 
 Bits step(DType type, Bits bits, std::int64_t steps) {

@@ -51,7 +51,7 @@ Type parse_type(std::string_view text) {
   const std::size_t open = text.find('[');
   type.dtype = parse_dtype(text.substr(0, open));
   if (open == std::string_view::npos) return type;
-  if (!text.ends_with(']')) throw BadInput("type '{}' lacks its ']'", text);
+  if (!text.ends_with(']')) throw BadInput("type '{:.40}' lacks its ']'", text);
   for (const std::string_view size : split(text.substr(open + 1, text.size() - open - 2), ", ")) {
     type.shape.push_back(parse_number<std::int64_t>(size));
   }

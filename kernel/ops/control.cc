@@ -112,6 +112,9 @@ constexpr Op kAssert{
           bool fails = false;
           bool may_fail = false;
           for (std::size_t i = 0; i < condition->size(); ++i) {
+            if (frame.launch().options.debug && condition->allowed(i).kind == Allowed::Kind::Any) {
+              throw UndefinedBehaviour("an assertion's condition is undefined");
+            }
             fails |= condition->allowed(i) == Allowed::exact(0);
             may_fail |= condition->allowed(i) != Allowed::exact(1);
           }

@@ -100,6 +100,7 @@ constexpr Elementwise kDiv{
     .spelling = "{0} / {1}",
     .types = kWideFloats,
     .monotone = true,
+    .fusion = Fusion::Divides,
     .eval =
         [](Lane& x) {
           const double quotient = x.real(0) / x.real(1);
@@ -113,6 +114,7 @@ constexpr Elementwise kDivRn{
     .types = {DType::F32},
     .literals = Literals::Natural,
     .monotone = true,
+    .fusion = Fusion::Divides,
     .eval = [](Lane& x) { return x.rounded(x.real(0) / x.real(1)); },
 };
 
@@ -205,7 +207,8 @@ constexpr Elementwise kMaxNan{
     .eval = [](Lane& x) { return extreme_or_nan(x, true); },
 };
 
-// Undefined if the bounds are out of order or NaN. What it does with a NaN is not specified.
+// Undefined if the bounds are out of order or NaN. A NaN is not propagated, and becomes either
+// bound; only a signalling one may come through.
 constexpr Elementwise kClamp{
     .name = "clamp",
     .spelling = "tl.clamp({0}, {1}, {2})",
@@ -217,7 +220,9 @@ constexpr Elementwise kClamp{
         [](Lane& x) {
           if (!(x.real(1) <= x.real(2))) return Allowed::any();
           if (is_nan(x.type, x.bits[0])) {
-            return join(x.type, Allowed::nan(), join(x.type, Allowed::exact(x.bits[1]), Allowed::exact(x.bits[2])));
+            const Allowed bound = join(x.type, float_extreme(x.type, x.bits[1], x.bits[2], false),
+                                       float_extreme(x.type, x.bits[1], x.bits[2], true));
+            return is_signalling(x.type, x.bits[0]) ? join(x.type, bound, Allowed::nan()) : bound;
           }
           const Allowed above = float_extreme(x.type, x.bits[0], x.bits[1], true);
           return join(x.type, float_extreme(x.type, above.lo, x.bits[2], false),

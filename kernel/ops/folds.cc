@@ -1,11 +1,9 @@
 // Reductions and scans along one axis. The order in which elements combine is not specified.
 #include <algorithm>
 
+#include "kernel/elementwise.h"
 #include "kernel/float_sum.h"
-#include "kernel/frame.h"
-#include "kernel/op.h"
 #include "kernel/ops/floats.h"
-#include "kernel/source.h"
 
 namespace tridiff {
 namespace {
@@ -70,8 +68,14 @@ class Accumulator {
       extreme_.allowed = b;
     } else if (b.kind != Allowed::Kind::Nan) {
       const bool larger = combine_ == Combine::Max;
-      extreme_.allowed =
-          widen(type_, join(type_, float_extreme(type_, a.lo, b.lo, larger), float_extreme(type_, a.hi, b.hi, larger)));
+      Allowed result = join(type_, float_extreme(type_, a.lo, b.lo, larger), float_extreme(type_, a.hi, b.hi, larger));
+      // A zero inside one range may meet the other zero.
+      for (const Bits zero : {Bits{0}, sign_bit(type_)}) {
+        if (allows(type_, a, zero) && allows(type_, b, zero ^ sign_bit(type_))) {
+          result = join(type_, result, Allowed::range(sign_bit(type_), 0));
+        }
+      }
+      extreme_.allowed = widen(type_, result);
     }
   }
 
@@ -120,6 +124,7 @@ void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
     Accumulator accumulator(fold.combine, type.dtype, fold.is_scan);
     for (std::size_t i = 0; i < length; ++i) {
       const std::size_t index = (line / stride * length + (reverse ? length - 1 - i : i)) * stride + line % stride;
+      if (fold.combine == Combine::Add) require_checkable(frame.launch().options, type.dtype, input->allowed(index));
       accumulator.add(input->at(index));
       // The fold of one element is that element, and a product stays fusable.
       if (i == 0 && (fold.is_scan || length == 1) && input->at(index).origin.kind != Origin::Kind::None) {
