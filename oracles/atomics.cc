@@ -13,45 +13,72 @@ namespace {
 
 Failure broken(std::string rule) { return {FailureKind::AtomicOrder, {}, std::move(rule)}; }
 
+// Up to this many updates of a cell, every order is tried where nothing quicker decides.
+constexpr std::size_t kMostSearched = 8;
+
 struct Cell {
   DType dtype;
   Bits initial;
   Bits last;
   std::vector<AtomicUpdate> updates = {};
-  std::vector<Transition> seen = {};  // of the updates whose old values were stored
-
-  // Where the hardware is free: NaNs' bits and order, and the flushing of fp32 subnormals.
-  bool is_unspecified() const {
-    const auto odd = [&](Bits bits) {
-      return is_nan(dtype, bits) || (dtype == DType::F32 && is_subnormal(dtype, bits));
-    };
-    const bool computes = std::ranges::any_of(updates, [](const AtomicUpdate& update) { return !update.replaces(); });
-    return computes &&
-           (odd(initial) || std::ranges::any_of(updates, [&](const AtomicUpdate& u) { return odd(u.value); }) ||
-            std::ranges::any_of(seen, [&](const Transition& t) { return odd(t.after) && !odd(t.before); }));
-  }
+  std::vector<std::optional<Bits>> olds = {};  // by update, if its old value was stored
 
   bool is_explained() const {
+    std::vector<Transition> seen;
+    for (std::size_t i = 0; i < updates.size(); ++i) {
+      if (const std::optional<Bits>& old = olds[i]) seen.push_back({*old, updates[i].apply(dtype, *old)});
+    }
+    const bool computes = !std::ranges::all_of(updates, &AtomicUpdate::replaces);
+    if (computes && is_float(dtype) && is_unspecified(seen)) return true;
     if (seen.size() == updates.size()) return has_serial_order(initial, last, seen);
-    if (!std::ranges::all_of(updates, &AtomicUpdate::replaces)) return true;
-    return can_end_with_last();
+    if (seen.empty() && !computes) return can_end_with_last();
+    const auto count = [&](AtomicKind kind) { return std::ranges::count(updates, kind, &AtomicUpdate::kind); };
+    if (seen.empty() && count(updates.front().kind) == std::ssize(updates)) return true;  // the model knows `last`
+    // A float sum that nobody saw may have been flushed, or a NaN.
+    if (is_float(dtype) && count(AtomicKind::Add) > 0) return true;
+    if (updates.size() <= kMostSearched) return search();
+    return computes || can_end_with_last();
   }
 
  private:
-  // Without old values: `last` must be reachable through exchanges. Staying as it was is possible
-  // only if no update is bound to change the initial value.
+  // Where the hardware is free: NaNs' bits and order, and the flushing of fp32 subnormals.
+  bool is_unspecified(const std::vector<Transition>& seen) const {
+    const auto odd = [&](Bits bits) {
+      return is_nan(dtype, bits) || (dtype == DType::F32 && is_subnormal(dtype, bits));
+    };
+    return odd(initial) || std::ranges::any_of(updates, [&](const AtomicUpdate& u) { return odd(u.value); }) ||
+           std::ranges::any_of(seen, [&](const Transition& t) { return odd(t.after) && !odd(t.before); });
+  }
+
+  // Finds what the cell can hold after each subset of its updates.
+  bool search() const {
+    std::vector<std::set<Bits>> held(std::size_t{1} << updates.size());
+    held.front() = {initial};
+    for (std::size_t done = 0; done < held.size(); ++done) {
+      for (std::size_t i = 0; i < updates.size(); ++i) {
+        const std::size_t next = done | (std::size_t{1} << i);
+        for (const Bits value : held[done]) {
+          if (next != done && olds[i].value_or(value) == value) held[next].insert(updates[i].apply(dtype, value));
+        }
+      }
+    }
+    return held.back().contains(last);
+  }
+
+  // For exchanges alone, without their old values. `last` must be reachable by swaps from some
+  // unconditional exchange, or if there is none, from a swap that changes the initial value. The
+  // swaps that are not needed can always run when they have no effect.
   bool can_end_with_last() const {
+    const bool exchanges = std::ranges::count(updates, AtomicKind::Exchange, &AtomicUpdate::kind) > 0;
     std::multimap<Bits, Bits> steps;
     std::vector<Bits> frontier;
-    bool must_change = false;
     for (const AtomicUpdate& update : updates) {
-      if (update.kind == AtomicKind::Exchange) frontier.push_back(update.value);
-      if (update.kind == AtomicKind::CompareExchange) steps.emplace(update.expected, update.value);
-      if (update.kind == AtomicKind::CompareExchange && update.expected == initial) frontier.push_back(update.value);
-      must_change |= update.apply(dtype, initial) != initial;
+      const bool swaps = update.kind == AtomicKind::CompareExchange;
+      if (swaps) steps.emplace(update.expected, update.value);
+      if (exchanges ? !swaps : update.apply(dtype, initial) != initial) frontier.push_back(update.value);
     }
+    if (frontier.empty()) return last == initial;
     std::set<Bits> reached;
-    if (!must_change) return last == initial;
     while (!frontier.empty()) {
       const Bits value = frontier.back();
       frontier.pop_back();
@@ -93,10 +120,10 @@ std::optional<Failure> judge_atomics(const Case& c, std::size_t set, const Expec
         cells.try_emplace(address.pointer(), Cell{c.buffers[address.buffer].dtype, initial_bits(c, set, address), last})
             .first->second;
     cell.updates.push_back(update);
-    if (const std::optional<Bits>& old = olds[e]) cell.seen.push_back({*old, update.apply(cell.dtype, *old)});
+    cell.olds.push_back(olds[e]);
   }
   for (const auto& [pointer, cell] : cells) {
-    if ((is_float(cell.dtype) && cell.is_unspecified()) || cell.is_explained()) continue;
+    if (cell.is_explained()) continue;
     const Address address = Address::of(pointer);
     return broken(
         fmt::format("Some order of the {} atomic updates of element {} of {} must lead from {} to {} and give the old "

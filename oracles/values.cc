@@ -63,6 +63,9 @@ std::optional<Failure> judge_unwritten(const Case& c, const Layout& layout, cons
 std::optional<Failure> judge_memory(const Case& c, std::size_t set, const Expectation& expected,
                                     const std::string& image) {
   const Layout layout(c);
+  if (image.size() != layout.size()) {
+    throw CannotTest("a backend returned {} bytes of memory, and the case has {}", image.size(), layout.size());
+  }
   std::string before = layout.image(set);
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
     const std::vector<bool>& written = expected.buffers[b].written;
