@@ -1,0 +1,121 @@
+#include "fuzzers/generator.h"
+
+#include <set>
+
+#include "kernel/case_file.h"
+#include "kernel/model.h"
+#include "kernel/op.h"
+#include "kernel/properties.h"
+#include "kernel/source.h"
+#include "kernel/verify.h"
+
+namespace tridiff {
+namespace {
+
+// Smaller than a campaign's cases, which cost more and take no other path.
+GeneratorSettings small(Profile profile, Target target = cuda_target(90)) {
+  return {.target = std::move(target), .profile = profile, .input_sets = 3, .max_tile_bits = 8};
+}
+
+// What the first `count` cases of a campaign are like.
+struct Census {
+  Census(const GeneratorSettings& settings, std::uint64_t count) {
+    for (std::uint64_t index = 0; index < count; ++index) {
+      const Case c = generate(settings, 1, index);
+      bool traps = false;
+      for (const Expectation& expected : expect_all(c)) {
+        written += expected.written;
+        tight += expected.tight;
+        for (const Expectation::Contents& contents : expected.buffers) {
+          for (std::size_t i = 0; i < contents.written.size(); ++i) {
+            olds += contents.allowed.allowed(i).kind == Allowed::Kind::Old ? 1 : 0;
+          }
+        }
+        traps |= expected.traps.certain;
+      }
+      trapping += traps ? 1 : 0;
+      walk(c.program.kernel, [&](const Statement& statement) { ops.insert(statement.op->name); });
+    }
+  }
+
+  std::int64_t written = 0;
+  std::int64_t tight = 0;
+  std::int64_t olds = 0;
+  int trapping = 0;
+  std::set<std::string_view> ops;
+};
+
+using EveryProfile = testing::TestWithParam<std::string_view>;
+
+TEST_P(EveryProfile, AnyBytesGiveAValidCaseThatSurvivesSaving) {
+  expect_property(150, [] {
+    const auto bytes = *rc::gen::scale(8, rc::gen::container<std::vector<std::uint8_t>>(
+                                              rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint8_t>())));
+    const std::array targets{cuda_target(90), cuda_target(80), interpreter_target()};
+    const GeneratorSettings settings = small(parse_profile(GetParam()), targets.at(any_below(targets.size())));
+    Choices choices(bytes);
+    const Case c = generate(settings, choices);
+    verify(c);
+    RC_ASSERT(settings.target.offers(c.program));
+    const std::vector<Expectation> before = expect_all(c);
+
+    const Case loaded = parse_case(case_text(c));
+    RC_ASSERT(case_text(loaded) == case_text(c));
+    RC_ASSERT(annotated_source(loaded) == annotated_source(c));
+    const std::vector<Expectation> after = expect_all(loaded);
+    for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+      RC_ASSERT(loaded.inputs[set].buffers == c.inputs[set].buffers);
+      for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+        RC_ASSERT(after[set].buffers[b].allowed.bits() == before[set].buffers[b].allowed.bits());
+      }
+    }
+  });
+}
+
+TEST_P(EveryProfile, NearlyEveryElementIsHeldToOnePattern) {
+  const Census census(small(parse_profile(GetParam())), 300);
+  ASSERT_GT(census.written, 0);
+  // The atomics profile is there to store old values, which are judged together and not one by one.
+  const std::int64_t written = census.written - (GetParam() == "atomics" ? census.olds : 0);
+  EXPECT_GE(static_cast<double>(census.tight) / static_cast<double>(written), 0.95);
+}
+
+INSTANTIATE_TEST_SUITE_P(Generator, EveryProfile, testing::ValuesIn(kProfileNames),
+                         [](const auto& each) { return std::string(each.param); });
+
+TEST(Generator, ACaseDependsOnItsSeedAndIndexAlone) {
+  const GeneratorSettings settings{.target = cuda_target(90), .input_sets = 2};
+  std::vector<std::string> texts;
+  std::set<std::string> kernels;
+  for (std::uint64_t n = 0; n < 20; ++n) {
+    const Case c = generate(settings, n % 2, n / 2);
+    texts.push_back(case_text(c));
+    kernels.insert(kernel_source(c));
+  }
+  EXPECT_EQ(kernels.size(), texts.size());
+  for (std::uint64_t n = texts.size(); n-- > 0;)
+    EXPECT_TRUE(case_text(generate(settings, n % 2, n / 2)) == texts[n]) << n;
+}
+
+TEST(Generator, MakesEveryDeclaredOp) {
+  GeneratorSettings settings = small(Profile::Default);
+  settings.input_sets = 1;
+  settings.max_tile_bits = 6;
+  const Census census(settings, 3000);
+  std::set<std::string_view> missing;
+  for (const Op* op : all_ops()) {
+    if (!census.ops.contains(op->name)) missing.insert(op->name);
+  }
+  // This one reaches kernels only as a part of last_arrival.
+  missing.erase("num_programs");
+  EXPECT_EQ(missing, std::set<std::string_view>());
+}
+
+TEST(Generator, AThirdOfTheOverflowCasesMustTrap) {
+  const Census census(small(Profile::Overflow), 300);
+  EXPECT_GE(census.trapping, 100);
+  EXPECT_LE(census.trapping, 250);
+}
+
+}  // namespace
+}  // namespace tridiff
