@@ -57,7 +57,8 @@ class Cuda final : public Backend {
   explicit Cuda(const BackendSettings& settings)
       : runner_(settings.toolchain.installation.cuda_runner()),
         scratch_(settings.scratch),
-        runners_({{runner_}}, scratch_, std::min(settings.jobs, kMostRunners)),
+        // One work queue in place of eight makes a context quicker to create.
+        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, std::min(settings.jobs, kMostRunners)),
         device_(ask_device(runners_, settings.toolchain.installation)),
         compiler_(settings, device_.capability) {}
 

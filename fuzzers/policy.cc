@@ -68,7 +68,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   options.fp_fusion = !choices.percent(35);
   options.debug = theme == Profile::Overflow && !choices.percent(5);
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
-  crosses_boundary = theme == Profile::Overflow && choices.percent(65);
+  crosses_boundary = theme == Profile::Overflow && choices.percent(55);
 
   types = draw_types(theme, settings.target, choices);
   const int keep = choices.pick({30, 60, 100});

@@ -10,6 +10,9 @@ from typing import Any
 import triton
 from triton.backends.compiler import GPUTarget
 
+# Parts of the names of the passes that lower or allocate, without which no kernel is complete.
+_REQUIRED_PASSES = ("_to_", ".to_", "allocate", "inliner", "fence", "di_scope")
+
 
 def compile_for(backend: str, arch: int) -> None:
     """Let the JIT specialize and compile for this target without a device."""
@@ -77,12 +80,12 @@ def skip_passes(names: list[str]) -> None:
 
 @contextlib.contextmanager
 def recording_passes() -> Iterator[list[str]]:
-    """Collects the names of the passes that run meanwhile, each once, in order."""
+    """Collects the names of the optional passes that run meanwhile, each once, in order."""
     seen: list[str] = []
 
     def recorded(name: str, add: Callable[..., None]) -> Callable[..., None]:
         def record(*args: object) -> None:
-            if name not in seen:
+            if name not in seen and not any(word in name for word in _REQUIRED_PASSES):
                 seen.append(name)
             add(*args)
 
