@@ -1,0 +1,38 @@
+# tridiff_folder(NAME LIBRARY...) builds the sources below a folder, by the ends of their names:
+#   *_test.cc    together, the test executable NAME_test
+#   *_bench.cc   each a benchmark, under its own name
+#   *_main.cc    each a development tool: some_tool_main.cc is tridiff-some-tool
+#   *_module.cc  left to CMakeLists.txt, like the executables that are installed
+#   the rest     the library tridiff_NAME, which uses the LIBRARYs
+function(tridiff_folder name)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER files EXCLUDE REGEX "(/tridiff_main|/cuda_runner_main|_module)\\.cc$")
+  set(sources ${files})
+  list(FILTER sources EXCLUDE REGEX "_(test|bench|main)\\.cc$")
+  add_library(tridiff_${name} STATIC ${sources})
+  target_link_libraries(tridiff_${name} PUBLIC tridiff_options ${ARGN})
+  if(NOT TRIDIFF_TESTS)
+    return()
+  endif()
+
+  set(tests ${files})
+  list(FILTER tests INCLUDE REGEX "_test\\.cc$")
+  if(tests)
+    add_executable(${name}_test ${tests})
+    # Optimizing them takes longer than running them.
+    target_compile_options(${name}_test PRIVATE -O0)
+    target_compile_definitions(${name}_test PRIVATE TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_link_libraries(${name}_test PRIVATE tridiff_${name} tridiff::testing tridiff::cuda)
+    add_test(NAME ${name} COMMAND ${name}_test)
+  endif()
+
+  list(FILTER files INCLUDE REGEX "_(bench|main)\\.cc$")
+  foreach(source IN LISTS files)
+    cmake_path(GET source STEM program)
+    if(program MATCHES "(.*)_main$")
+      string(REPLACE "_" "-" program tridiff-${CMAKE_MATCH_1})
+    endif()
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE tridiff_${name} tridiff::cli11)
+  endforeach()
+endfunction()
