@@ -1,6 +1,7 @@
 // A place to run cases: the interpreter, a device, or just the compiler.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -38,16 +39,28 @@ struct Switches {
   std::vector<std::string> skipped_passes = {};
 };
 
+enum class Patience : std::uint8_t {
+  Usual,
+  // In new processes and with ten times the time limits, so that what happens is this case's doing.
+  Alone,
+  // With a fifth of the limits, for variants of a case that is known to hang.
+  Hasty,
+};
+
 struct Job {
   const Case& c;
   std::vector<std::size_t> sets;  // to run, in this order
   Switches switches = {};
-  // In new processes and with ten times the time limits, so that what happens is this case's doing.
-  bool alone = false;
+  Patience patience = Patience::Usual;
   // If set, the compiler leaves each stage's IR somewhere below this folder.
   std::filesystem::path keep_ir = {};
   // Launch under compute-sanitizer. Needs Backend::can_sanitize().
   bool sanitize = false;
+
+  bool is_alone() const { return patience == Patience::Alone; }
+  double limit(double usual_seconds) const {
+    return usual_seconds * (is_alone() ? 10 : patience == Patience::Hasty ? 0.2 : 1);
+  }
 };
 
 struct Device {
@@ -75,7 +88,8 @@ struct BackendSettings {
   Toolchain toolchain;
   std::filesystem::path scratch;
   std::size_t jobs = 1;
-  int capability = 90;  // for cuda-compile
+  int capability = 90;                           // for cuda-compile
+  const std::atomic<bool>* cancelled = nullptr;  // while it is set, jobs end at once and throw Cancelled
 };
 
 // These throw CannotTest if the machine cannot provide the backend.

@@ -16,7 +16,7 @@ constexpr std::size_t kMostRunners = 8;
 class Compiler final : public Backend {
  public:
   Compiler(const BackendSettings& settings, int capability)
-      : workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs) {}
+      : workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
 
   std::string_view name() const override { return "cuda-compile"; }
 
@@ -29,9 +29,9 @@ class Compiler final : public Backend {
 
   Reply compile(const Job& job) {
     const WorkerPool::Lease worker = workers_.lease();
-    if (job.alone) worker->replace();
+    if (job.is_alone()) worker->replace();
     worker->send(describe_job(job));
-    return worker->receive(kCompileSeconds * patience(job));
+    return worker->receive(job.limit(kCompileSeconds));
   }
 
  private:
@@ -57,8 +57,10 @@ class Cuda final : public Backend {
   explicit Cuda(const BackendSettings& settings)
       : runner_(settings.toolchain.installation.cuda_runner()),
         scratch_(settings.scratch),
+        cancelled_(settings.cancelled),
         // One work queue in place of eight makes a context quicker to create.
-        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, std::min(settings.jobs, kMostRunners)),
+        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, std::min(settings.jobs, kMostRunners),
+                 settings.cancelled),
         device_(ask_device(runners_, settings.toolchain.installation)),
         compiler_(settings, device_.capability) {}
 
@@ -77,7 +79,7 @@ class Cuda final : public Backend {
     Reply compiled = compiler_.compile(job);
     if (compiled.status != "compiled") return {compile_failure(std::move(compiled))};
     if (!job.sanitize) return launch(*runners_.lease(), job, compiled);
-    Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_);
+    Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
     return launch(sanitized, job, compiled);
   }
 
@@ -93,6 +95,7 @@ class Cuda final : public Backend {
 
   std::string runner_;
   std::filesystem::path scratch_;
+  const std::atomic<bool>* cancelled_;
   WorkerPool runners_;
   Device device_;
   Compiler compiler_;

@@ -10,15 +10,15 @@ constexpr double kProcessorSeconds = 1;
 class Interpreter final : public Backend {
  public:
   explicit Interpreter(const BackendSettings& settings)
-      : workers_(settings.toolchain.worker("interpret.py"), settings.scratch, settings.jobs) {}
+      : workers_(settings.toolchain.worker("interpret.py"), settings.scratch, settings.jobs, settings.cancelled) {}
 
   std::string_view name() const override { return "interpreter"; }
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
-    return run_sets(*worker, job, kCompileSeconds, [&](std::size_t first) {
+    return run_sets(*worker, job, 30 * kProcessorSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
-      request["processor_seconds"] = kProcessorSeconds * patience(job);
+      request["processor_seconds"] = job.limit(kProcessorSeconds);
       worker->send(std::move(request), images_of(job, first));
       return std::nullopt;
     });

@@ -9,16 +9,20 @@ namespace {
 
 constexpr std::size_t kMostWorkers = 16;  // each holds a context on the device
 
+// A request may also have to make a context, and build Triton's launcher with a C compiler.
+constexpr double kStartAndCompileSeconds = 4 * kCompileSeconds;
+
 class Jit final : public Backend {
  public:
   explicit Jit(const BackendSettings& settings)
-      : workers_(command(settings.toolchain), settings.scratch, std::min(settings.jobs, kMostWorkers)) {
+      : workers_(command(settings.toolchain), settings.scratch, std::min(settings.jobs, kMostWorkers),
+                 settings.cancelled) {
     if (settings.toolchain.torch_version.empty()) {
       throw CannotTest("it launches with PyTorch, which {} lacks", settings.toolchain.python);
     }
     const WorkerPool::Lease worker = workers_.lease();
     worker->send({{"device", true}});
-    const Reply reply = worker->receive(10 * kCompileSeconds);
+    const Reply reply = worker->receive(10 * kStartAndCompileSeconds);
     if (reply.status != "device") throw CannotTest("{}", reply.header.value("text", reply.log));
     device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver")};
   }
@@ -28,10 +32,9 @@ class Jit final : public Backend {
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
-    // The first launch of a signature also builds Triton's launcher with a C compiler.
-    return run_sets(*worker, job, kCompileSeconds, [&](std::size_t first) -> std::optional<Outcome> {
+    return run_sets(*worker, job, kStartAndCompileSeconds, [&](std::size_t first) -> std::optional<Outcome> {
       worker->send(describe_job(job, first), images_of(job, first));
-      Reply reply = worker->receive(2 * kCompileSeconds * patience(job));
+      Reply reply = worker->receive(job.limit(kStartAndCompileSeconds));
       if (reply.status == "compiled") return {};
       return compile_failure(std::move(reply));
     });

@@ -113,6 +113,8 @@ std::string Process::take_output() {
   return text;
 }
 
+void Process::abort() const { kill(-pid_, SIGABRT); }
+
 std::string Process::stop() {
   if (!ending_.empty()) return ending_;
   kill(-pid_, SIGKILL);

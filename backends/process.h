@@ -8,7 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "kernel/error.h"
+
 namespace tridiff {
+
+// The work in hand was given up on request.
+struct Cancelled : Error {
+  using Error::Error;
+};
 
 struct Command {
   std::vector<std::string> arguments;                   // the first is looked up in PATH
@@ -42,6 +49,8 @@ class Process {
   int channel() const { return channel_.get(); }
   // What it has written to stdout and stderr since the last call; the middle of a flood is cut.
   std::string take_output();
+  // Asks it to die as if it had crashed. MLIR then says which pass was running.
+  void abort() const;
   // Kills it if need be, and says how it ended: "signal SIGABRT" or "exit status 1".
   std::string stop();
 

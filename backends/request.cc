@@ -59,7 +59,7 @@ Outcome compile_failure(Reply reply) { return failure(std::move(reply), Status::
 
 std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
                               const std::function<std::optional<Outcome>(std::size_t first)>& start) {
-  if (job.alone) worker.replace();
+  if (job.is_alone()) worker.replace();
   const std::size_t image_size = Layout(job.c).size();
   std::vector<Outcome> outcomes;
   while (outcomes.size() < job.sets.size()) {
@@ -69,7 +69,7 @@ std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
         break;
       }
     }
-    Reply reply = worker.receive(seconds * patience(job));
+    Reply reply = worker.receive(job.limit(seconds));
     if (reply.status == "ran" && reply.payload.size() == image_size) {
       outcomes.push_back({Status::Ran, {}, std::move(reply.payload)});
     } else if (reply.status == "trapped") {

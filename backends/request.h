@@ -8,10 +8,8 @@
 
 namespace tridiff {
 
-inline constexpr double kCompileSeconds = 30;
+inline constexpr double kCompileSeconds = 10;
 inline constexpr double kLaunchSeconds = 10;
-
-inline double patience(const Job& job) { return job.alone ? 10 : 1; }
 
 // The kernel, its parameters and options, and the scalars of the job's input sets from `first` on.
 Json describe_job(const Job& job, std::size_t first = 0);

@@ -1,5 +1,7 @@
 #include "backends/worker.h"
 
+#include <poll.h>
+
 #include "kernel/error.h"
 #include "kernel/text.h"
 
@@ -7,6 +9,7 @@ namespace tridiff {
 namespace {
 
 constexpr double kStartSeconds = 300;
+constexpr double kLastWordsSeconds = 2;
 
 Deadline after(double seconds) {
   return std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<std::int64_t>(seconds * 1000));
@@ -14,9 +17,25 @@ Deadline after(double seconds) {
 
 }  // namespace
 
-void Worker::replace() {
+void Worker::drop() {
   greeting_.reset();
   process_.reset();
+}
+
+void Worker::wait_for_reply(Deadline deadline) {
+  constexpr int kPollMilliseconds = 100;
+  pollfd channel{process_->channel(), POLLIN, 0};
+  while (cancelled_ != nullptr && std::chrono::steady_clock::now() < deadline) {
+    if (*cancelled_) {
+      drop();
+      throw Cancelled("cancelled");
+    }
+    if (poll(&channel, 1, kPollMilliseconds) > 0) return;
+  }
+}
+
+void Worker::replace() {
+  drop();
   folder_.emplace(scratch_);
   command_.environment["TMPDIR"] = folder_->path();
   process_.emplace(command_);
@@ -47,15 +66,19 @@ Reply Worker::receive(double seconds) {
   const Deadline deadline = after(seconds);
   Reply reply;
   do {
+    wait_for_reply(deadline);
     std::optional<Message> message = receive_message(process_->channel(), deadline);
     reply.header = message ? Json::parse(message->header, nullptr, false) : Json();
     if (!message || !reply.header.is_object()) {
       const bool late = std::chrono::steady_clock::now() >= deadline;
+      if (late) {
+        process_->abort();
+        receive_message(process_->channel(), after(kLastWordsSeconds));
+      }
       const std::string ending =
           late ? fmt::format("no answer in {} s", seconds) : "the process ended with " + process_->stop();
       reply = {late ? "timeout" : "died", Json::object(), {}, process_->take_output() + "\n" + ending};
-      process_.reset();
-      greeting_.reset();
+      drop();
       return reply;
     }
     reply.payload = std::move(message->payload);
@@ -68,7 +91,7 @@ Reply Worker::receive(double seconds) {
 
 WorkerPool::Lease WorkerPool::lease() {
   std::unique_lock lock(mutex_);
-  if (idle_.empty() && workers_.size() < most_) idle_.push_back(&workers_.emplace_back(command_, scratch_));
+  if (idle_.empty() && workers_.size() < most_) idle_.push_back(&workers_.emplace_back(command_, scratch_, cancelled_));
   returned_.wait(lock, [&] { return !idle_.empty(); });
   // First in, first out gives a worker that was just replaced the most time to start.
   Worker* const worker = idle_.front();

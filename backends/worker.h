@@ -1,6 +1,7 @@
 // Long-lived worker processes, replaced when they die or stop answering. Include it from .cc files.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -29,7 +30,9 @@ struct Reply {
 class Worker {
  public:
   // The process finds a folder of its own, below `scratch`, in TMPDIR.
-  Worker(Command command, std::filesystem::path scratch) : command_(std::move(command)), scratch_(std::move(scratch)) {}
+  // While `cancelled` is set, waiting for it ends it and throws Cancelled.
+  Worker(Command command, std::filesystem::path scratch, const std::atomic<bool>* cancelled = nullptr)
+      : command_(std::move(command)), scratch_(std::move(scratch)), cancelled_(cancelled) {}
 
   // Starts the process if need be. Throws CannotTest, with the worker's reason, if it is not ready.
   const Json& greeting();
@@ -39,8 +42,12 @@ class Worker {
   void replace();
 
  private:
+  void wait_for_reply(Deadline deadline);
+  void drop();
+
   Command command_;
   std::filesystem::path scratch_;
+  const std::atomic<bool>* cancelled_;
   std::optional<ScratchDir> folder_;
   std::optional<Process> process_;
   std::optional<Json> greeting_;
@@ -52,8 +59,9 @@ class WorkerPool {
  public:
   using Lease = std::unique_ptr<Worker, std::function<void(Worker*)>>;
 
-  WorkerPool(Command command, std::filesystem::path scratch, std::size_t most)
-      : command_(std::move(command)), scratch_(std::move(scratch)), most_(most) {}
+  WorkerPool(Command command, std::filesystem::path scratch, std::size_t most,
+             const std::atomic<bool>* cancelled = nullptr)
+      : command_(std::move(command)), scratch_(std::move(scratch)), most_(most), cancelled_(cancelled) {}
 
   // Waits until one is free.
   Lease lease();
@@ -62,6 +70,7 @@ class WorkerPool {
   Command command_;
   std::filesystem::path scratch_;
   std::size_t most_;
+  const std::atomic<bool>* cancelled_;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::deque<Worker> workers_;

@@ -11,6 +11,12 @@ namespace {
 
 Attrs to_attr(DType dtype) { return {{"to", std::string(name_of(dtype))}}; }
 
+ValueId cast_by(Draft& d, ValueId value, const Conversion& conversion) {
+  Attrs attrs = to_attr(conversion.to);
+  if (conversion.rounding == Rounding::TowardZero) attrs.items["rounding"] = "rtz";
+  return d.emit("cast", {value}, attrs);
+}
+
 ValueId convert_to(Draft& d, ValueId value, DType dtype) {
   const DType from = d.type(value).dtype;
   if (from == dtype) return value;
@@ -205,9 +211,20 @@ ValueId cast(Draft& d) {
   const DType to = d.choices.pick(d.choices.percent(70) ? d.policy.types : d.target.types.list());
   if (to == from) reject();
   if (!d.target.offers({from, to, Rounding::TowardZero}) || !d.choices.percent(30)) return convert_to(d, value, to);
-  Attrs attrs = to_attr(to);
-  attrs.items["rounding"] = "rtz";
-  return d.emit("cast", {value}, attrs);
+  return cast_by(d, value, {from, to, Rounding::TowardZero});
+}
+
+ValueId convert_fp8(Draft& d) {
+  const DType fp8 = d.policy.types.front();
+  std::vector<Conversion> conversions = d.target.special_conversions;
+  std::erase_if(conversions, [&](const Conversion& each) { return each.from != fp8 && each.to != fp8; });
+  if (conversions.empty()) reject();
+  const Conversion conversion = d.choices.pick(conversions);
+  const std::optional<ValueId> earlier = d.choices.percent(40) ? pick_value(d, {conversion.from}) : std::nullopt;
+  const Shape shape = any_shape(d);
+  const ValueId value =
+      earlier ? *earlier : load(d, conversion.from, shape, d.choices.percent(25) ? Fill::Random : Fill::Edges);
+  return cast_by(d, value, conversion);
 }
 
 ValueId bitcast(Draft& d) {

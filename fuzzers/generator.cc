@@ -69,6 +69,7 @@ Case generate(const GeneratorSettings& settings, Choices& choices) {
       if (!choices.percent(15)) d.pool.push_back(result);
     });
   }
+  if (theme == Profile::Fp8) insist(d, [&] { d.pool.push_back(convert_fp8(d)); });
   if (theme == Profile::Atomics) insist(d, [&] { atomic_update(d); });
   grow(d, d.policy.steps - before);
   store_unused(d, 0, 100);

@@ -106,8 +106,6 @@ TEST(Generator, MakesEveryDeclaredOp) {
   for (const Op* op : all_ops()) {
     if (!census.ops.contains(op->name)) missing.insert(op->name);
   }
-  // This one reaches kernels only as a part of last_arrival.
-  missing.erase("num_programs");
   EXPECT_EQ(missing, std::set<std::string_view>());
 }
 

@@ -31,6 +31,7 @@ ValueId plus(Draft& d, std::optional<ValueId> sum, ValueId term) { return sum ? 
 // A scalar that moves an index by about `size` at a time.
 ValueId shift(Draft& d, std::int64_t size) {
   if (!d.counters.empty() && d.choices.percent(50)) return scaled(d, d.counters.back(), size);
+  if (d.choices.percent(4)) return d.emit("num_programs", {}, {{"axis", d.choices.between(0, 2)}});
   if (!d.coordinates.empty() && d.choices.percent(40)) {
     const ValueId position = d.choices.pick(d.coordinates).make();
     return d.type(position).dtype == DType::I32 ? scaled(d, position, size) : small_integer(d, 0, size);

@@ -36,7 +36,8 @@ std::vector<DType> draw_types(Profile theme, const Target& target, Choices& choi
   std::vector<DType> types;
   const auto add = [&](DTypeSet from) { types.push_back(choices.pick((from & target.types).list())); };
   if (theme == Profile::Fp8) {
-    add(kFp8);
+    // The two that hardware converts come most often.
+    add(choices.percent(40) ? kFp8 : DTypeSet{DType::E4M3, DType::E5M2});
     add(kStandardFloats - DTypeSet{DType::F64});
   }
   for (std::int64_t n = choices.between(theme == Profile::Fp8 ? 0 : 1, 2); n > 0; --n) {

@@ -59,6 +59,8 @@ ValueId apply(Draft& d, const Op& op, const std::vector<ValueId>& operands);
 ValueId elementwise(Draft& d);
 ValueId select(Draft& d);
 ValueId cast(Draft& d);
+// To or from one of the policy's fp8 types, mostly of values that are hard to round.
+ValueId convert_fp8(Draft& d);
 ValueId bitcast(Draft& d);
 ValueId reshape(Draft& d);
 ValueId fold(Draft& d);

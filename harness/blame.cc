@@ -40,13 +40,17 @@ std::optional<Blame> blame_launcher(const Rig& rig, const Evidence& evidence, co
 }  // namespace
 
 std::optional<Blame> blame_by_text(const Failure& failure) {
-  if (failure.kind != FailureKind::CompileCrash) return {};
+  if (!failure.is_in_compiler()) return {};
   const auto has = [&](std::string_view text) { return failure.log.find(text) != std::string::npos; };
   if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
+    if (failure.kind == FailureKind::Hang)
+      return Blame{"pass " + pass,
+                   "MLIR reports that this pass was running when the compiler was aborted at its time limit."};
     return Blame{"pass " + pass,
                  "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
                  "it cannot handle."};
   }
+  if (failure.kind == FailureKind::Hang) return {};
   if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it."};
   if (has("CompilationError"))
     return Blame{"front end", "Triton raised CompilationError while it turned the source into IR."};

@@ -58,17 +58,23 @@ class Campaign {
     std::future<void> lanes = std::async(std::launch::async, [&] {
       parallel_for(rig_.jobs(), rig_.jobs(), [&](std::size_t) { guarded([&] { lane(); }); });
     });
-    while (lanes.wait_for(1s) != std::future_status::ready) guarded([&] { settings_.progress(checkpoint()); });
+    for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
+      rig_.set_cancelled(must_stop());
+      if (tick % 10 == 0) guarded([&] { settings_.progress(checkpoint()); });
+    }
+    rig_.set_cancelled(false);
     Summary summary = checkpoint();
     lanes.get();
     return summary;
   }
 
  private:
-  // An error in one thread ends all.
+  // An error in one thread ends all. What is cancelled leaves its failure stored, and not triaged.
   void guarded(const std::function<void()>& work) {
     try {
       work();
+    } catch (const Cancelled&) {
+      return;
     } catch (...) {
       failed_ = true;
       throw;

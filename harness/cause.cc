@@ -15,6 +15,7 @@ struct Subject {
   std::string text;
   std::optional<Pattern> pattern = {};
   bool distinct = false;
+  Traits traits = {};
 };
 
 std::optional<Subject> float_literal(const Program& program, const Statement& statement, const Traits& traits) {
@@ -53,7 +54,8 @@ Subject subject_of(const Case& c) {
   const std::string_view type = name_of(c.program.type(statement.operands[0]).dtype);
   Subject subject{fmt::format("{} on {}", op, type),
                   {{{fmt::format("op:{}", op), fmt::format("type:{}", type)}}},
-                  weight(best) > 5};
+                  weight(best) > 5,
+                  traits[best]};
   std::vector<std::string>& clauses = subject.pattern->clauses;
   if (statement.attrs.has("to")) {
     subject.text = fmt::format("{} from {} to {}", op, type, statement.attrs.text("to"));
@@ -69,8 +71,16 @@ Subject subject_of(const Case& c) {
   return subject;
 }
 
+// A limitation is one cause, whichever op meets it.
+Cause interpreter_bf16() {
+  return {.id = {},
+          .title = "bf16 is computed on as if its bits were the number",
+          .patterns = {{{"type:bf16", "family:arithmetic|family:compare|family:reduction|family:scan|family:atomic"}},
+                       {{"op:cast", "to:bf16", "type:signed|type:unsigned|type:bool|type:fp64"}}},
+          .limitation = "Triton's debugging guide says that the interpreter does not support operations on bfloat16."};
+}
+
 std::string symptom_of(const Failure& failure) {
-  if (failure.kind == FailureKind::Hang) return "hang " + failure.signature;
   if (!failure.signature.empty()) return failure.signature;
   if (failure.kind == FailureKind::StrayWrite) return "stray write";
   return failure.kind == FailureKind::AtomicOrder ? "no serial order" : "wrong result";
@@ -103,7 +113,8 @@ std::optional<Retrial> try_without(Backend& backend, const Case& c, const std::v
 }  // namespace
 
 bool speaks_for_itself(const Failure& failure) {
-  return failure.kind == FailureKind::CompileCrash && !failure.signature.starts_with("the process ended");
+  return failure.is_in_compiler() && !failure.signature.starts_with("the process ended") &&
+         failure.signature != "hang while compiling";
 }
 
 bool Cause::matches(const Traits& traits) const {
@@ -114,6 +125,10 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   const auto id = [&](std::string_view key) { return fmt::format("{}-{:.8}", side_of(backend), stable_hash(key)); };
   if (speaks_for_itself(failure)) return {id(failure.signature), failure.signature, failure.signature};
   const Subject subject = subject_of(reduced);
+  if (Cause documented = interpreter_bf16(); backend == "interpreter" && documented.matches(subject.traits)) {
+    documented.id = id(documented.title);
+    return documented;
+  }
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure))};
   // One wrong op may show as a wrong value, a stray write or a fault, by what is done with it.
   cause.id = id(subject.distinct && failure.kind != FailureKind::OverflowCheck ? subject.text : cause.title);

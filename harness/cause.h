@@ -11,7 +11,7 @@
 
 namespace tridiff {
 
-// A compiler crash whose text is enough to tell it from others.
+// A compiler's crash or hang whose text is enough to tell it from others.
 bool speaks_for_itself(const Failure& failure);
 
 struct Cause {
@@ -20,6 +20,7 @@ struct Cause {
   std::string signature = {};  // if its failures speak for themselves
   // The statements that it is about. With a signature they only steer the generator.
   std::vector<Pattern> patterns = {};
+  std::string limitation = {};  // where Triton documents that this does not work, if it does
 
   bool matches(const Traits& traits) const;
 };

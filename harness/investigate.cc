@@ -58,9 +58,9 @@ bool Investigation::confirm() {
   int failed_compiles = 0;
   const std::size_t compiles = specimen_.failure.kind == FailureKind::Hang ? 1 : kCompiles;
   for (std::size_t n = 0; n < compiles; ++n) {
-    const bool alone = specimen_.failure.needs_confirming() && failures == 0;
+    const Patience patience = specimen_.failure.needs_confirming() && failures == 0 ? Patience::Alone : Patience::Usual;
     const Trial trial =
-        try_case(backend_, {.c = c, .sets = std::vector<std::size_t>(launches, 0), .alone = alone}, expected);
+        try_case(backend_, {.c = c, .sets = std::vector<std::size_t>(launches, 0), .patience = patience}, expected);
     runs += static_cast<int>(trial.outcomes.size());
     if (!trial.failure || !trial.failure->looks_like(specimen_.failure)) continue;
     failures += trial.failures;
@@ -76,9 +76,10 @@ bool Investigation::confirm() {
   return true;
 }
 
-std::optional<Failure> Investigation::recurs(const Case& c, const std::vector<Expectation>& expected) const {
+std::optional<Failure> Investigation::recurs(const Case& c, const std::vector<Expectation>& expected,
+                                             Patience patience) const {
   for (std::size_t n = 0; n < compiles_; ++n) {
-    const Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0)}, expected);
+    const Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0), {}, patience}, expected);
     if (trial.failure && trial.failure->looks_like(specimen_.failure)) return trial.failure;
   }
   return {};
@@ -97,7 +98,7 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
     const std::vector<bool> before = matching(avoided, specimen_.c);
     const auto interesting = [&](const Case& c, const std::vector<Expectation>& expected) {
       const bool drifts = !std::ranges::equal(matching(avoided, c), before, std::less_equal());
-      return !drifts && target.offers(c.program) && recurs(c, expected);
+      return !drifts && target.offers(c.program) && recurs(c, expected, patience_for(specimen_.failure.kind));
     };
     specimen_.c =
         tridiff::reduce(specimen_.c, passes,
@@ -118,7 +119,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   const Case& c = specimen_.c;
   Verdict verdict{expect_all(c), {}};
   // A rare failure may not show again, and then the one that was seen stands, with its case.
-  const std::optional<Failure> failure = recurs(c, verdict.expected);
+  const std::optional<Failure> failure = recurs(c, verdict.expected, Patience::Usual);
   if (!failure) {
     specimen_.c = original_;
     verdict.expected = expect_all(c);
@@ -134,7 +135,8 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
                   {},
                   rig_.toolchain(),
                   start_summary(rig_).device,
-                  rig_.capability()};
+                  rig_.capability(),
+                  cause_.limitation};
   dossier.finding = {.id = cause_.id,
                      .title = cause_.title,
                      .kind = specimen_.failure.kind,
@@ -144,15 +146,17 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
                      .statements = count_statements(c.program),
                      .failure_rate = rate_,
                      .reduce_seconds = reduce_seconds_,
-                     .limitation = !documented_limitation(dossier.evidence).empty()};
+                     .limitation = !cause_.limitation.empty()};
   if (specimen_.failure.kind == FailureKind::Fault && backend_.can_sanitize()) {
-    dossier.sanitizer_log = backend_.run({.c = c, .sets = {0}, .alone = true, .sanitize = true}).front().log;
+    dossier.sanitizer_log =
+        backend_.run({.c = c, .sets = {0}, .patience = Patience::Alone, .sanitize = true}).front().log;
   }
   const ScratchDir dumps(rig_.scratch());
-  if (!backend_.is_interpreter() && specimen_.failure.kind != FailureKind::Hang) {
+  if (!backend_.is_interpreter()) {
     backend_.run({.c = c,
                   .sets = {0},
                   .switches = {{{"TRITON_REPRODUCER_PATH", dumps.path() / "pipeline"}}},
+                  .patience = patience_for(specimen_.failure.kind),
                   .keep_ir = dumps.path()});
   }
   write_folder(dossier, dumps.path());

@@ -25,7 +25,7 @@ class Investigation {
   Finding conclude(const std::filesystem::path& folder);
 
  private:
-  std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected) const;
+  std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected, Patience patience) const;
 
   const Rig& rig_;
   Backend& backend_;

@@ -67,7 +67,8 @@ Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& sid
   if (side != "interpreter" && !rig.target().offers(issue.c.program)) return nullptr;
   for (const auto& backend : rig.backends()) {
     const bool runs = backend->is_interpreter() || backend->device();
-    if (side_of(backend->name()) == side && (runs || issue.kind == FailureKind::CompileCrash)) return backend.get();
+    if (side_of(backend->name()) == side && (runs || Failure{issue.kind, issue.cause.signature}.is_in_compiler()))
+      return backend.get();
   }
   return nullptr;
 }
@@ -121,8 +122,10 @@ KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issue
     std::erase_if(issue.sides, [&](const std::string& side) {
       Backend* const backend = witness(rig, issue, side);
       if (backend == nullptr) return true;
-      const Trial trial = try_case(*backend, {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets},
-                                   expect_all(issue.c));
+      const Trial trial = try_case(
+          *backend,
+          {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.kind)},
+          expect_all(issue.c));
       passed[i] += trial.passed() ? 1 : 0;
       const bool same =
           trial.failure && (speaks_for_itself(*trial.failure) ? trial.failure->signature : "") == issue.cause.signature;

@@ -62,7 +62,8 @@ Verdict replay(const Rig& rig, const Case& c) {
     const Outcome& last = trial.outcomes.back();
     const bool doubtful = trial.failure ? trial.failure->needs_confirming()
                                         : last.status == Outcome::Status::Skipped && last.log == "out of time";
-    if (doubtful) trial = try_case(*trial.backend, {.c = c, .sets = trial.sets, .alone = true}, verdict.expected);
+    if (doubtful)
+      trial = try_case(*trial.backend, {.c = c, .sets = trial.sets, .patience = Patience::Alone}, verdict.expected);
   }
   return verdict;
 }

@@ -87,7 +87,7 @@ Rig::Rig(const RigSettings& settings, Toolchain toolchain)
 void Rig::add(std::string_view name) {
   const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_interpreter};
   const auto index = static_cast<std::size_t>(std::ranges::find(kBackendNames, name) - kBackendNames.begin());
-  backends_.push_back(makers.at(index)({toolchain_, scratch_.path(), jobs_, capability_}));
+  backends_.push_back(makers.at(index)({toolchain_, scratch_.path(), jobs_, capability_, &cancelled_}));
   if (!device_) device_ = backends_.back()->device();
   if (device_) capability_ = device_->capability;
 }

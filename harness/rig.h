@@ -53,6 +53,8 @@ class Rig {
   int capability() const { return capability_; }
   Target target() const { return cuda_target(capability_); }
   const std::filesystem::path& scratch() const { return scratch_.path(); }
+  // While this is set, every job on the rig ends at once and throws Cancelled.
+  void set_cancelled(bool cancelled) const { cancelled_ = cancelled; }
 
  private:
   void add(std::string_view name);
@@ -60,6 +62,7 @@ class Rig {
   Toolchain toolchain_;
   std::size_t jobs_;
   int capability_ = 90;
+  mutable std::atomic<bool> cancelled_ = false;
   ScratchDir scratch_;
   std::vector<std::unique_ptr<Backend>> backends_;
   std::optional<Device> device_;

@@ -101,7 +101,7 @@ Trial Sweeper::attempt(Backend& backend, const Case& c, const std::vector<Expect
       crashed && trial.failure->kind != FailureKind::Hang && confirmed_.contains({&backend, trial.failure->signature});
   if ((crashed && !seen) || is_late(trial.outcomes.front())) {
     lock.unlock();
-    trial = try_case(backend, {.c = c, .sets = {0}, .alone = true}, expected);
+    trial = try_case(backend, {.c = c, .sets = {0}, .patience = Patience::Alone}, expected);
     lock.lock();
     if (trial.failure && trial.failure->needs_confirming()) {
       confirmed_.emplace(&backend, trial.failure->signature);
@@ -252,7 +252,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
   std::iota(job.sets.begin(), job.sets.end(), 0);
   std::vector<Outcome> outcomes = backend.run(job);
   if (outcomes.back().status != Outcome::Status::Ran) {
-    job.alone = true;
+    job.is_alone() = true;
     outcomes = backend.run(job);
   }
   DigestVerdict verdict;

@@ -10,8 +10,6 @@
 namespace tridiff {
 namespace {
 
-// More at once would mostly reduce the same common bug side by side.
-constexpr int kReductionsPerSide = 2;
 constexpr double kSecondsPerReduction = 120;
 
 }  // namespace
@@ -92,9 +90,11 @@ bool Triage::work(std::size_t threads, const std::function<bool()>& stop) {
   const auto is_current = [&](const Waiting& each) {
     return each.lessons == lessons_[side_of(each.backend->name())] || speaks_for_itself(each.failure);
   };
-  // Comparing one with new causes is quick, and any thread may do it.
+  // Comparing one with new causes is quick, and any thread may do it. More reductions at once than
+  // this would mostly be of the same common bug.
+  const int most = std::max(2, static_cast<int>(rig_.jobs() / 4));
   const auto has_room = [&](const Waiting& each) {
-    return !is_current(each) || working_[side_of(each.backend->name())] < kReductionsPerSide;
+    return !is_current(each) || working_[side_of(each.backend->name())] < most;
   };
   const auto next = std::ranges::find_if(waiting_, has_room);
   if (next == waiting_.end()) return false;

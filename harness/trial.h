@@ -26,6 +26,9 @@ struct Trial {
   bool passed() const { return !failure && outcomes.back().status != Outcome::Status::Skipped; }
 };
 
+// For a case that is expected to fail in this way.
+inline Patience patience_for(FailureKind kind) { return kind == FailureKind::Hang ? Patience::Hasty : Patience::Usual; }
+
 // `expected` is by input set.
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected);
 

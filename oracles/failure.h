@@ -48,6 +48,9 @@ struct Failure {
   bool needs_confirming() const {
     return kind == FailureKind::CompileCrash || kind == FailureKind::Fault || kind == FailureKind::Hang;
   }
+  bool is_in_compiler() const {
+    return kind == FailureKind::CompileCrash || signature.starts_with("hang while compiling");
+  }
   bool looks_like(const Failure& other) const { return kind == other.kind && signature == other.signature; }
 };
 

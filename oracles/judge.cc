@@ -5,6 +5,11 @@
 namespace tridiff {
 namespace {
 
+Failure compile_hang(const std::string& pass) {
+  return {FailureKind::Hang, pass.empty() ? "hang while compiling" : "hang while compiling, in " + pass,
+          "A valid kernel must compile."};
+}
+
 std::optional<Failure> judge_outcome(const Case& c, std::size_t set, const Expectation& expected,
                                      const Outcome& outcome) {
   using Status = Outcome::Status;
@@ -13,11 +18,12 @@ std::optional<Failure> judge_outcome(const Case& c, std::size_t set, const Expec
     case Status::Skipped: return {};
     case Status::CompileCrash:
       return Failure{FailureKind::CompileCrash, crash_signature(outcome.log), "A valid kernel must compile."};
-    case Status::CompileHang: return Failure{FailureKind::Hang, "while compiling", "A valid kernel must compile."};
+    case Status::CompileHang: return compile_hang(failed_pass(outcome.log));
     case Status::Fault:
       return Failure{FailureKind::Fault, crash_signature(outcome.log),
                      "A kernel without undefined behaviour must run."};
-    case Status::Hang: return Failure{FailureKind::Hang, "while running", "A kernel whose loops all end must end."};
+    case Status::Hang:
+      return Failure{FailureKind::Hang, "hang while running", "A kernel whose loops all end must end."};
     case Status::Trapped: return judge_traps(expected.traps, outcome);
     case Status::Ran: break;
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernel/case_file.h"
-#include "kernel/pattern.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
 
@@ -64,15 +63,6 @@ void copy_dumps(const Dossier& dossier, const fs::path& dumps) {
 
 }  // namespace
 
-std::string documented_limitation(const Evidence& evidence) {
-  const Pattern computes_in_bf16{{"type:bf16|to:bf16|literal:bf16"}};
-  const std::vector<Traits> traits = traits_of(evidence.c);
-  if (evidence.backend != "interpreter" ||
-      std::ranges::none_of(traits, [&](const Traits& each) { return computes_in_bf16.matches(each); }))
-    return {};
-  return "Triton's debugging guide says that the interpreter does not support operations on bfloat16.";
-}
-
 std::string issue_text(const Dossier& dossier) {
   const Finding& finding = dossier.finding;
   const Toolchain& toolchain = dossier.toolchain;
@@ -100,11 +90,10 @@ void write_folder(const Dossier& dossier, const fs::path& dumps) {
   const fs::path& folder = dossier.finding.dir;
   save_case(dossier.evidence.c, folder / "case.json");
   write_file(folder / "repro.py", reproducer(dossier));
-  const std::string limitation = documented_limitation(dossier.evidence);
-  if (limitation.empty()) {
+  if (dossier.limitation.empty()) {
     write_file(folder / "issue.md", issue_text(dossier));
   } else {
-    write_file(folder / "limitation.txt", limitation + "\n\n" + explain(dossier.evidence));
+    write_file(folder / "limitation.txt", dossier.limitation + "\n\n" + explain(dossier.evidence));
   }
   if (!dossier.evidence.failure.log.empty()) write_file(folder / "log.txt", dossier.evidence.failure.log);
   if (!dossier.sanitizer_log.empty()) write_file(folder / "sanitizer.txt", dossier.sanitizer_log);

@@ -16,11 +16,9 @@ struct Dossier {
   Toolchain toolchain;
   std::string device;  // empty without one
   int capability = 0;
+  std::string limitation = {};  // where Triton documents it, if it does
   std::string sanitizer_log = {};
 };
-
-// Where Triton's documentation says that this does not work, or "".
-std::string documented_limitation(const Evidence& evidence);
 
 // A script that needs nothing of tridiff. It exits 1 while the bug is there, 0 when it is gone, and
 // 125 when it cannot tell.

@@ -95,7 +95,7 @@ def main():
         command = [sys.executable, __file__, "--child"]
         environment = dict(os.environ, TRITON_CACHE_DIR=cache)
         try:
-            child = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", timeout=600)
+            child = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", timeout={timeout})
         except subprocess.TimeoutExpired:
             return {on_timeout}
     output = child.stdout + child.stderr
@@ -152,8 +152,9 @@ class Script {
         failure_(dossier.evidence.failure),
         expected_(expect(c_, 0)),
         padding_(failure_.kind == FailureKind::StrayWrite ? Layout::kGuard : 0) {
-    const bool compiling = failure_.kind == FailureKind::CompileCrash || failure_.signature == "while compiling";
-    way_ = dossier.evidence.backend == "interpreter" ? Way::Interpret : compiling ? Way::Compile : Way::Launch;
+    way_ = dossier.evidence.backend == "interpreter" ? Way::Interpret
+           : failure_.is_in_compiler()               ? Way::Compile
+                                                     : Way::Launch;
   }
 
   std::string write() const {
@@ -166,7 +167,8 @@ class Script {
         kScript, fmt::arg("version", version), fmt::arg("imports", imports()),
         fmt::arg("interpret", way_ == Way::Interpret ? 1 : 0), fmt::arg("libraries", indent(libraries(), "    ")),
         fmt::arg("kernel", kernel_functions(c_)), fmt::arg("helpers", helpers),
-        fmt::arg("body", indent(body(), "    ")), fmt::arg("on_timeout", failure_.kind == FailureKind::Hang ? 1 : 125),
+        fmt::arg("body", indent(body(), "    ")), fmt::arg("timeout", failure_.kind == FailureKind::Hang ? 60 : 600),
+        fmt::arg("on_timeout", failure_.kind == FailureKind::Hang ? 1 : 125),
         fmt::arg("verdict", indent(verdict_source(failure_, expected_.traps), "    ")),
         fmt::arg("call",
                  rate == 1 ? "works()" : fmt::format("all(works() for _ in range({:.0f}))", std::ceil(100 / rate))));

@@ -18,8 +18,7 @@ using enum DType;
 constexpr std::array kOrder{I32, I1,  F32, U32,  I64,  U64,  I16,   U16,  I8,
                             U8,  F64, F16, BF16, E5M2, E4M3, E4B15, E4B8, E5B16};
 
-// With `fresh`, inputs of that type get new edge values, since the old ones may be harmless there.
-void retype(Case& c, DType from, DType to, bool fresh) {
+void retype(Case& c, DType from, DType to) {
   const auto converted = [&](Bits bits) { return example_of(to, convert(from, bits, to)); };
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     if (c.program.type(c.params()[i]) == Type{from}) c.inputs[0].scalars[i] = converted(c.inputs[0].scalars[i]);
@@ -28,8 +27,7 @@ void retype(Case& c, DType from, DType to, bool fresh) {
     if (c.buffers[b].dtype != from) continue;
     c.buffers[b].dtype = to;
     std::vector<Bits>& data = c.inputs[0].buffers[b];
-    for (std::size_t i = 0; i < data.size(); ++i)
-      data[i] = fresh ? draw_value(to, Fill::Edges, mix(b, i)) : converted(data[i]);
+    std::ranges::transform(data, data.begin(), converted);
   }
   for (Value& value : c.program.values) {
     if (value.type.dtype != from) continue;
@@ -45,6 +43,16 @@ void retype(Case& c, DType from, DType to, bool fresh) {
   });
 }
 
+// The inputs that went wrong in one type may be harmless in another, so new ones are tried too.
+void refill_floats(Case& c, std::uint64_t seed) {
+  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+    std::vector<Bits>& data = c.inputs[0].buffers[b];
+    const DType dtype = c.buffers[b].dtype;
+    for (std::size_t i = 0; i < data.size() && is_float(dtype); ++i)
+      data[i] = draw_value(dtype, Fill::Edges, mix(mix(seed, b), i));
+  }
+}
+
 }  // namespace
 
 int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type) - kOrder.begin()); }
@@ -52,6 +60,8 @@ int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type
 std::vector<Edit> use_ordinary_types(const Case& c) {
   std::set<DType> used;
   walk_uses(c.program.kernel, [&](ValueId id) { used.insert(c.program.type(id).dtype); });
+  const bool few = std::ranges::all_of(c.buffers, [](const Buffer& buffer) { return buffer.size < 64; });
+  const std::uint64_t refills = few ? 16 : 2;
   std::vector<Edit> edits;
   for (const DType from : used) {
     for (const DType to : {I32, F32, U32, I8, U8, E5M2}) {
@@ -59,8 +69,12 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
       const bool akin =
           from != I1 && (is_float(from) ? is_float(to) && (kFp8.has(from) || !kFp8.has(to)) : !is_float(to));
       if (!akin || oddness(to) >= oddness(from)) continue;
-      for (const bool fresh : {false, true})
-        edits.emplace_back([=](Case& changed) { retype(changed, from, to, fresh); });
+      for (std::uint64_t fill = 0; fill <= (is_float(from) ? refills : 0); ++fill) {
+        edits.emplace_back([=](Case& changed) {
+          retype(changed, from, to);
+          if (fill != 0) refill_floats(changed, fill);
+        });
+      }
     }
   }
   return edits;

@@ -219,10 +219,12 @@ constexpr Elementwise kClamp{
     .eval =
         [](Lane& x) {
           if (!(x.real(1) <= x.real(2))) return Allowed::any();
-          if (is_nan(x.type, x.bits[0])) {
+          // Bounds that are both zero are in order either way, and either may be chosen.
+          if (is_nan(x.type, x.bits[0]) || x.real(1) == x.real(2)) {
             const Allowed bound = join(x.type, float_extreme(x.type, x.bits[1], x.bits[2], false),
                                        float_extreme(x.type, x.bits[1], x.bits[2], true));
-            return is_signalling(x.type, x.bits[0]) ? join(x.type, bound, Allowed::nan()) : bound;
+            const Allowed result = x.real(0) == x.real(1) ? join(x.type, bound, Allowed::exact(x.bits[0])) : bound;
+            return is_signalling(x.type, x.bits[0]) ? join(x.type, result, Allowed::nan()) : result;
           }
           const Allowed above = float_extreme(x.type, x.bits[0], x.bits[1], true);
           return join(x.type, float_extreme(x.type, above.lo, x.bits[2], false),
