@@ -125,7 +125,8 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   const auto id = [&](std::string_view key) { return fmt::format("{}-{:.8}", side_of(backend), stable_hash(key)); };
   if (speaks_for_itself(failure)) return {id(failure.signature), failure.signature, failure.signature};
   const Subject subject = subject_of(reduced);
-  if (Cause documented = interpreter_bf16(); backend == "interpreter" && documented.matches(subject.traits)) {
+  if (Cause documented = interpreter_bf16();
+      backend == "interpreter" && failure.kind != FailureKind::Fault && documented.matches(subject.traits)) {
     documented.id = id(documented.title);
     return documented;
   }

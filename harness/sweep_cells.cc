@@ -252,7 +252,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
   std::iota(job.sets.begin(), job.sets.end(), 0);
   std::vector<Outcome> outcomes = backend.run(job);
   if (outcomes.back().status != Outcome::Status::Ran) {
-    job.is_alone() = true;
+    job.patience = Patience::Alone;
     outcomes = backend.run(job);
   }
   DigestVerdict verdict;

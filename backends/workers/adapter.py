@@ -54,6 +54,11 @@ def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
     )
 
 
+def is_missing_op(error: BaseException) -> bool:
+    """Whether the interpreter says on purpose that it cannot do this."""
+    return isinstance(error, NotImplementedError) or str(error) == "Unsupported data type"
+
+
 def is_interpreter_trap(error: BaseException) -> bool:
     """Whether this is a kernel's assertion failing, and not one of the interpreter's own."""
     frames = traceback.extract_tb(error.__traceback__)

@@ -52,7 +52,7 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
             return False
         except Exception as error:
             cause = root_cause(error)
-            if isinstance(cause, NotImplementedError):
+            if adapter.is_missing_op(cause):
                 channel.send("skipped", text="lacks an op")
             elif adapter.is_interpreter_trap(cause):
                 channel.send("trapped", text=f"Assertion `{cause}` failed")
