@@ -11,7 +11,7 @@ namespace tridiff {
 namespace {
 
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
-constexpr std::size_t kMostRunners = 8;
+constexpr std::size_t kMostRunners = 5;
 
 class Compiler final : public Backend {
  public:

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
 #include "kernel/error.h"
 #include "kernel/text.h"
 
@@ -39,6 +41,14 @@ void Worker::replace() {
   folder_.emplace(scratch_);
   command_.environment["TMPDIR"] = folder_->path();
   process_.emplace(command_);
+  start_deadline_ = after(kStartSeconds);
+}
+
+bool Worker::has_started() {
+  if (greeting_) return true;
+  if (!process_) replace();
+  pollfd channel{process_->channel(), POLLIN, 0};
+  return poll(&channel, 1, 0) > 0 || std::chrono::steady_clock::now() > start_deadline_;
 }
 
 const Json& Worker::greeting() {
@@ -91,11 +101,20 @@ Reply Worker::receive(double seconds) {
 
 WorkerPool::Lease WorkerPool::lease() {
   std::unique_lock lock(mutex_);
-  if (idle_.empty() && workers_.size() < most_) idle_.push_back(&workers_.emplace_back(command_, scratch_, cancelled_));
-  returned_.wait(lock, [&] { return !idle_.empty(); });
-  // First in, first out gives a worker that was just replaced the most time to start.
-  Worker* const worker = idle_.front();
-  idle_.pop_front();
+  constexpr std::chrono::milliseconds kPatience(20);
+  Worker* worker = nullptr;
+  for (int round = 0; worker == nullptr; ++round) {
+    if (cancelled_ != nullptr && *cancelled_) throw Cancelled("cancelled");
+    if ((round == 1 || workers_.empty()) && workers_.size() < most_)
+      idle_.push_back(&workers_.emplace_back(command_, scratch_, cancelled_));
+    const auto started = std::ranges::find_if(idle_, &Worker::has_started);
+    if (started == idle_.end()) {
+      returned_.wait_for(lock, kPatience);
+    } else {
+      worker = *started;
+      idle_.erase(started);
+    }
+  }
   return {worker, [this](Worker* done) {
             const std::scoped_lock returning(mutex_);
             idle_.push_back(done);

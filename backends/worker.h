@@ -36,6 +36,8 @@ class Worker {
 
   // Starts the process if need be. Throws CannotTest, with the worker's reason, if it is not ready.
   const Json& greeting();
+  // Whether greeting() would return or throw at once. Starts the process if there is none.
+  bool has_started();
   void send(Json header, std::string payload = {});
   Reply receive(double seconds);
   // The next request goes to a new process, which starts now.
@@ -51,6 +53,7 @@ class Worker {
   std::optional<ScratchDir> folder_;
   std::optional<Process> process_;
   std::optional<Json> greeting_;
+  Deadline start_deadline_;
   std::int64_t request_ = 0;
 };
 
@@ -63,7 +66,8 @@ class WorkerPool {
              const std::atomic<bool>* cancelled = nullptr)
       : command_(std::move(command)), scratch_(std::move(scratch)), most_(most), cancelled_(cancelled) {}
 
-  // Waits until one is free.
+  // Waits until one is free and has started, so that nobody waits for a slow start while another
+  // worker could serve. Each call that has to wait adds a worker, up to the most.
   Lease lease();
 
  private:

@@ -125,7 +125,8 @@ std::vector<ValueId> Draft::emit(Statement statement) {
 
 void Draft::avoid_known_issues(const Statement& statement) {
   if (policy.avoid.empty()) return;
-  const Traits traits = static_traits(case_.program, statement, makers_, !counters.empty());
+  Traits traits = static_traits(case_.program, statement, makers_, !counters.empty());
+  if (policy.options.debug) traits.insert("option:debug");
   for (const Pattern& pattern : policy.avoid) {
     if (pattern.matches(traits)) reject();
     if (pattern.may_match(traits) && !statement.results.empty()) watched_[statement.results[0]] = traits;

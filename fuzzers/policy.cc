@@ -57,7 +57,7 @@ Profile parse_profile(std::string_view name) {
 }
 
 Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(settings.profile) {
-  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({87, 6, 2, 5}));
+  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, 6, 1, 5}));
   const bool contended = theme == Profile::Atomics;
   shape = draw_shape(settings.max_tile_bits - (contended ? 3 : 0), choices);
   max_elements = std::min(2 * count_of(shape), std::int64_t{1} << settings.max_tile_bits);
@@ -69,7 +69,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   options.fp_fusion = !choices.percent(35);
   options.debug = theme == Profile::Overflow && !choices.percent(5);
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
-  crosses_boundary = theme == Profile::Overflow && choices.percent(55);
+  crosses_boundary = theme == Profile::Overflow && choices.percent(50);
 
   types = draw_types(theme, settings.target, choices);
   const int keep = choices.pick({30, 60, 100});

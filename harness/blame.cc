@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "harness/parallel.h"
+#include "kernel/edit.h"
+#include "kernel/op.h"
 #include "oracles/signature.h"
 
 namespace tridiff {
@@ -23,6 +25,14 @@ std::vector<Experiment> experiments(Backend& backend) {
   for (const std::string& pass : passes)
     list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}});
   return list;
+}
+
+// The front end passes these on as they are, and each side has its own code for them.
+bool converts_floats(const Program& program) {
+  return std::ranges::any_of(list_statements(program), [&](const Statement* statement) {
+    return statement->op->name == "cast" && program.type(statement->operands[0]).is(kFloats) &&
+           program.type(statement->results[0]).is(kFloats);
+  });
 }
 
 // The two launchers run the same code, so if only one fails it is the launcher.
@@ -52,6 +62,8 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
   }
   if (failure.kind == FailureKind::Hang) return {};
   if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it."};
+  if (has("error encountered during parsing"))
+    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run."};
   if (has("CompilationError"))
     return Blame{"front end", "Triton raised CompilationError while it turned the source into IR."};
   if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
@@ -87,7 +99,7 @@ Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std:
   const std::string tried =
       fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
                   all.size() - 2);
-  if (!evidence.is_shared()) return {"unknown", tried};
+  if (!evidence.is_shared() || converts_floats(evidence.c.program)) return {"unknown", tried};
   return {"front end (suspected)",
           tried +
               " The interpreter gives the same wrong bits, and the two share only the front end. They may also "

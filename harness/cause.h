@@ -1,8 +1,7 @@
-// What a group of failures has in common, and whether another failure belongs to it.
+// What a group of failures has in common.
 #pragma once
 
-#include <optional>
-#include <span>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,36 +13,25 @@ namespace tridiff {
 // A compiler's crash or hang whose text is enough to tell it from others.
 bool speaks_for_itself(const Failure& failure);
 
+// The kind itself, or WrongResult for every way in which memory can be wrong after a launch.
+FailureKind symptom_class(FailureKind kind);
+
 struct Cause {
   std::string id;
   std::string title;
-  std::string signature = {};  // if its failures speak for themselves
-  // The statements that it is about. With a signature they only steer the generator.
-  std::vector<Pattern> patterns = {};
+  FailureKind kind = FailureKind::WrongResult;
+  std::string signature = {};          // if its failures speak for themselves
+  std::vector<Pattern> patterns = {};  // otherwise, the statements that it is about
+  // If set, its failures also go away in this environment, and one that does not is another bug.
+  std::map<std::string, std::string> goes_away_with = {};
   std::string limitation = {};  // where Triton documents that this does not work, if it does
 
   bool matches(const Traits& traits) const;
+  // Makes the cause of a case in normal form also match what that case was before.
+  void also_cover(const Cause& as_found);
 };
 
 // Names the cause of a failure whose case is reduced, or that speaks for itself.
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure);
-
-// A case with one input set, and how it fails.
-struct Specimen {
-  Case c;
-  Failure failure;
-
-  static Specimen of(const Case& c, Failure failure);
-};
-
-struct Attribution {
-  std::optional<std::size_t> cause = {};  // its position among those given
-  // Otherwise what is left to explain: the same case, or that case with the causes taken out.
-  std::optional<Specimen> rest = {};
-};
-
-// A wrong result is a cause's duplicate only if the case passes once the statements that the cause
-// matches are replaced by loads of the model's values. So no cause hides another bug.
-Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes);
 
 }  // namespace tridiff

@@ -14,8 +14,8 @@
 namespace tridiff {
 namespace {
 
-constexpr std::array<Pass, 7> kStructure{drop_effects, expose_values, open_regions, load_values,
-                                         drop_extras,  bypass_values, use_literals};
+constexpr std::array<Pass, 6> kStructure{drop_effects, expose_values, open_regions,
+                                         load_values,  drop_extras,   bypass_values};
 constexpr std::array<Pass, 2> kNormalForm{use_ordinary_types, use_simpler_ops};
 constexpr std::array<Pass, 10> kEverything{shrink_shapes, drop_effects,  expose_values, open_regions,  load_values,
                                            drop_extras,   bypass_values, use_literals,  reset_options, shrink_inputs};
@@ -110,8 +110,7 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
   phase(kNormalForm, {});
   phase(kEverything, others);
   cause_ = cause_of(specimen_.c, backend_.name(), specimen_.failure);
-  if (as_found.patterns != cause_.patterns)
-    cause_.patterns.insert(cause_.patterns.end(), as_found.patterns.begin(), as_found.patterns.end());
+  cause_.also_cover(as_found);
   reduce_seconds_ = stopwatch.seconds();
 }
 
@@ -153,21 +152,16 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   }
   const ScratchDir dumps(rig_.scratch());
   if (!backend_.is_interpreter()) {
-    backend_.run({.c = c,
-                  .sets = {0},
-                  .switches = {{{"TRITON_REPRODUCER_PATH", dumps.path() / "pipeline"}}},
-                  .patience = patience_for(specimen_.failure.kind),
-                  .keep_ir = dumps.path()});
+    backend_.run({.c = c, .sets = {0}, .patience = patience_for(specimen_.failure.kind), .keep_ir = dumps.path()});
   }
   write_folder(dossier, dumps.path());
   save_case(original_, folder / "original.json");
-  KnownIssue{cause_,
-             {side_of(backend_.name())},
-             specimen_.failure.kind,
-             explain(dossier.evidence),
-             {},
-             dossier.finding.limitation,
-             c}
+  Cause adoptable = cause_;
+  if (dossier.finding.blame->culprit.ends_with("ptxas's optimizer"))
+    adoptable.goes_away_with = {{"DISABLE_PTXAS_OPT", "1"}};
+  KnownIssue{
+      adoptable, {side_of(backend_.name())}, cause_.patterns, explain(dossier.evidence), {}, dossier.finding.limitation,
+      c}
       .save(folder);
   return dossier.finding;
 }

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "harness/cause.h"
+#include "harness/attribute.h"
 
 namespace tridiff {
 

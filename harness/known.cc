@@ -18,14 +18,36 @@ std::string optional_text(const Json& json, const std::string& key) {
   return json.contains(key) ? as_text(json[key], key) : "";
 }
 
+std::vector<Pattern> parse_patterns(const Json& json, const std::string& key) {
+  std::vector<Pattern> patterns;
+  for (const Json& clauses : list_member(json, key)) {
+    if (!clauses.is_array()) throw BadInput("a pattern must be a list of clauses");
+    Pattern& pattern = patterns.emplace_back();
+    for (const Json& clause : clauses) pattern.clauses.push_back(as_text(clause, "a clause"));
+    pattern.check();
+  }
+  return patterns;
+}
+
+Json patterns_json(const std::vector<Pattern>& patterns) {
+  Json json = Json::array();
+  for (const Pattern& pattern : patterns) json.push_back(pattern.clauses);
+  return json;
+}
+
+// A file may name only these, since a known issue may come from anywhere and other variables run code.
+constexpr std::array<std::string_view, 2> kSwitches{"DISABLE_PTXAS_OPT", "DISABLE_LLVM_OPT"};
+
 KnownIssue parse_issue(std::string_view text, std::string id) {
   const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
   expect_keys(json, "the known issue",
               {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
-               "patterns"});
-  KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"), optional_text(json, "signature")},
+               "patterns", "goes_away_with", "avoid"});
+  KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
+                             parse_failure_kind(as_text(member(json, "kind"), "kind")),
+                             optional_text(json, "signature"), parse_patterns(json, "patterns")},
                    .sides = {},
-                   .kind = parse_failure_kind(as_text(member(json, "kind"), "kind")),
+                   .avoid = parse_patterns(json, json.contains("avoid") ? "avoid" : "patterns"),
                    .description = optional_text(json, "description"),
                    .upstream = optional_text(json, "upstream"),
                    .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
@@ -35,11 +57,10 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
     issue.sides.push_back(side_of(name));
   }
   if (issue.sides.empty()) throw BadInput("\"backends\" names none");
-  for (const Json& clauses : list_member(json, "patterns")) {
-    if (!clauses.is_array()) throw BadInput("a pattern must be a list of clauses");
-    Pattern& pattern = issue.cause.patterns.emplace_back();
-    for (const Json& clause : clauses) pattern.clauses.push_back(as_text(clause, "a clause"));
-    pattern.check();
+  if (const std::string name = optional_text(json, "goes_away_with"); !name.empty()) {
+    if (std::ranges::count(kSwitches, name) == 0)
+      throw BadInput("\"goes_away_with\" must be {}", fmt::join(kSwitches, " or "));
+    issue.cause.goes_away_with[name] = "1";
   }
   if (issue.cause.signature.empty() && issue.cause.patterns.empty())
     throw BadInput("it needs a \"signature\" or \"patterns\" to match anything");
@@ -67,7 +88,7 @@ Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& sid
   if (side != "interpreter" && !rig.target().offers(issue.c.program)) return nullptr;
   for (const auto& backend : rig.backends()) {
     const bool runs = backend->is_interpreter() || backend->device();
-    if (side_of(backend->name()) == side && (runs || Failure{issue.kind, issue.cause.signature}.is_in_compiler()))
+    if (side_of(backend->name()) == side && (runs || Failure{issue.cause.kind, issue.cause.signature}.is_in_compiler()))
       return backend.get();
   }
   return nullptr;
@@ -97,10 +118,11 @@ void KnownIssue::save(const fs::path& folder) const {
             {"upstream", upstream},
             {"limitation", limitation},
             {"backends", sides},
-            {"kind", name_of(kind)},
-            {"signature", cause.signature},
-            {"patterns", Json::array()}};
-  for (const Pattern& pattern : cause.patterns) json["patterns"].push_back(pattern.clauses);
+            {"kind", name_of(cause.kind)}};
+  if (!cause.signature.empty()) json["signature"] = cause.signature;
+  if (!cause.patterns.empty()) json["patterns"] = patterns_json(cause.patterns);
+  if (!cause.goes_away_with.empty()) json["goes_away_with"] = cause.goes_away_with.begin()->first;
+  if (avoid != cause.patterns) json["avoid"] = patterns_json(avoid);
   save_case(c, folder / "case.json");
   write_file(folder / kKnownIssueFile, json_text(json, 2) + "\n");
 }
@@ -124,11 +146,11 @@ KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issue
       if (backend == nullptr) return true;
       const Trial trial = try_case(
           *backend,
-          {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.kind)},
+          {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.cause.kind)},
           expect_all(issue.c));
       passed[i] += trial.passed() ? 1 : 0;
-      const bool same =
-          trial.failure && (speaks_for_itself(*trial.failure) ? trial.failure->signature : "") == issue.cause.signature;
+      const bool same = trial.failure && symptom_class(trial.failure->kind) == symptom_class(issue.cause.kind) &&
+                        (speaks_for_itself(*trial.failure) ? trial.failure->signature : "") == issue.cause.signature;
       return !same;
     });
   });
@@ -161,7 +183,7 @@ std::vector<Pattern> KnownIssues::to_avoid() const {
   std::vector<Pattern> patterns;
   for (const KnownIssue& issue : issues_) {
     if (std::ranges::any_of(issue.sides, [](const std::string& side) { return side != "interpreter"; })) {
-      patterns.insert(patterns.end(), issue.cause.patterns.begin(), issue.cause.patterns.end());
+      patterns.insert(patterns.end(), issue.avoid.begin(), issue.avoid.end());
     }
   }
   return patterns;
@@ -170,7 +192,7 @@ std::vector<Pattern> KnownIssues::to_avoid() const {
 Finding finding_of(const KnownIssue& issue, std::string_view backend) {
   return {.id = issue.sides.size() > 1 ? fmt::format("{}-{}", issue.cause.id, side_of(backend)) : issue.cause.id,
           .title = issue.cause.title,
-          .kind = issue.kind,
+          .kind = issue.cause.kind,
           .backend = std::string(backend),
           .known = true,
           .limitation = issue.limitation,

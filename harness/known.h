@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/cause.h"
+#include "harness/attribute.h"
 
 namespace tridiff {
 
@@ -15,8 +15,8 @@ inline constexpr std::string_view kKnownIssueFile = "known-issue.json";
 // A folder with case.json and known-issue.json. The folder's name is the cause's id.
 struct KnownIssue {
   Cause cause;
-  std::vector<std::string> sides;  // as from side_of()
-  FailureKind kind = FailureKind::WrongResult;
+  std::vector<std::string> sides;   // as from side_of()
+  std::vector<Pattern> avoid = {};  // what the generator steers around while it is active on a device
   std::string description = {};
   std::string upstream = {};
   bool limitation = false;  // Triton documents it

@@ -24,6 +24,16 @@ constexpr std::size_t kMostScalars = 256;
 // Of an exhaustive row's wrong blocks, this many are run again for examples.
 constexpr std::size_t kSampledBlocks = 16;
 
+// Returns how many of the job's input sets ran.
+std::size_t judge_all(const Operation& operation, const Job& job, const std::vector<Outcome>& outcomes,
+                      DigestVerdict& verdict) {
+  std::size_t set = 0;
+  for (; set < outcomes.size() && outcomes[set].status == Outcome::Status::Ran; ++set) {
+    judge_digests(operation, job.c, set, outcomes[set].image, verdict);
+  }
+  return set;
+}
+
 SweepCell crash_cell(const Failure& failure) {
   const std::string& cause = failure.signature.empty() ? failure.rule : failure.signature;
   return {failure.kind == FailureKind::WrongResult ? Status::Wrong : Status::Crash,
@@ -256,10 +266,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
     outcomes = backend.run(job);
   }
   DigestVerdict verdict;
-  std::size_t set = 0;
-  for (; set < outcomes.size() && outcomes[set].status == Outcome::Status::Ran; ++set) {
-    judge_digests(operation, c, set, outcomes[set].image, verdict);
-  }
+  const std::size_t set = judge_all(operation, job, outcomes, verdict);
   {
     const std::scoped_lock lock(mutex_);
     ++counts_.cases;
@@ -284,8 +291,16 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
   }
   Result result = run_cell(backend, Batch(operation, std::move(sample)));
   if (!result.cell.failed()) {
-    result = {{Status::Wrong, "right when the inputs are loaded, wrong when the kernel makes them"},
-              Reproducer{digest_case(operation, {wrong.front(), 1}), FailureKind::WrongResult}};
+    // The kernel is miscompiled, so the conversion itself is checked once more without the likeliest culprit.
+    job.switches.environment["DISABLE_PTXAS_OPT"] = "1";
+    DigestVerdict plain;
+    const bool right =
+        judge_all(operation, job, backend.run(job), plain) == job.sets.size() && plain.wrong_blocks.empty();
+    result = {
+        {Status::Wrong,
+         fmt::format("right when the inputs are loaded, wrong when the kernel makes them; with DISABLE_PTXAS_OPT=1 {}",
+                     right ? "every input is right" : "it is still not right")},
+        Reproducer{digest_case(operation, {wrong.front(), 1}), FailureKind::WrongResult}};
   }
   result.cell.wrong_blocks = std::ssize(wrong);
   return result;

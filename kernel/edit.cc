@@ -1,9 +1,8 @@
 #include "kernel/edit.h"
 
 #include <algorithm>
-#include <optional>
 
-#include "kernel/elementwise.h"
+#include "kernel/op.h"
 #include "kernel/verify.h"
 
 namespace tridiff {
@@ -50,21 +49,14 @@ void merge_equal(Program& program, const Region& region, std::vector<const State
   }
 }
 
-// An overflow check fires even if the result is unused.
-bool may_trap(const Statement& statement) {
-  const Op& op = *statement.op;
-  const bool checked = op.elementwise != nullptr ? !op.elementwise->checked_as.empty() : op.name.ends_with("sum");
-  return checked || !statement.regions.empty();
-}
-
-bool remove_unused(Region& region, const std::vector<int>& uses, bool debug) {
+bool remove_unused(Region& region, const std::vector<int>& uses) {
   bool removed = false;
   for (Statement& statement : region.body) {
-    for (Region& inner : statement.regions) removed |= remove_unused(inner, uses, debug);
+    for (Region& inner : statement.regions) removed |= remove_unused(inner, uses);
   }
   return std::erase_if(region.body,
                        [&](const Statement& statement) {
-                         return !has_effect(statement) && !(debug && may_trap(statement)) &&
+                         return !has_effect(statement) &&
                                 std::ranges::all_of(statement.results, [&](ValueId id) { return uses[id] == 0; });
                        }) != 0 ||
          removed;
@@ -119,6 +111,16 @@ std::vector<const Statement*> list_statements(const Program& program) {
   return statements;
 }
 
+std::vector<ValueId> unused_results(const Program& program) {
+  const std::vector<int> uses = count_uses(program);
+  std::vector<ValueId> unused;
+  walk(program.kernel, [&](const Statement& statement) {
+    if (statement.op->has_effect) return;
+    std::ranges::copy_if(statement.results, std::back_inserter(unused), [&](ValueId id) { return uses[id] == 0; });
+  });
+  return unused;
+}
+
 void replace_uses(Program& program, ValueId from, ValueId to) {
   walk_uses(program.kernel, [&](ValueId& id) { id = id == from ? to : id; });
 }
@@ -129,10 +131,13 @@ bool has_effect(const Statement& statement) {
          });
 }
 
-void tidy(Case& c) {
+void tidy(Case& c, const std::vector<ValueId>& kept) {
   merge_equal(c.program, c.program.kernel, {});
-  while (remove_unused(c.program.kernel, count_uses(c.program), c.options.debug)) {
-  }
+  std::vector<int> uses;
+  do {
+    uses = count_uses(c.program);
+    for (const ValueId id : kept) ++uses[id];
+  } while (remove_unused(c.program.kernel, uses));
   remove_unused_arguments(c);
 }
 

@@ -26,12 +26,16 @@ struct Place {
 Place locate(Program& program, std::size_t number);
 std::vector<const Statement*> list_statements(const Program& program);
 
+// Of statements without an effect of their own.
+std::vector<ValueId> unused_results(const Program& program);
+
 void replace_uses(Program& program, ValueId from, ValueId to);
 
 // Whether it, or anything in its regions, writes memory or asserts.
 bool has_effect(const Statement& statement);
 
 // Merges equal statements, and removes the statements, parameters and buffers that nothing needs.
-void tidy(Case& c);
+// The values in `kept` count as needed.
+void tidy(Case& c, const std::vector<ValueId>& kept = {});
 
 }  // namespace tridiff

@@ -29,12 +29,6 @@ bool is_value_trait(std::string_view trait) {
   return std::ranges::find(kValueKinds, trait.substr(0, trait.find(':'))) != kValueKinds.end();
 }
 
-std::string_view class_name(DType type) {
-  if (is_float(type)) return kFp8.has(type) ? "fp8" : "float";
-  if (type == DType::I1) return "bool";
-  return is_signed(type) ? "signed" : "unsigned";
-}
-
 void add_type(Traits& traits, std::string_view key, DType type) {
   traits.insert(fmt::format("{}:{}", key, name_of(type)));
   traits.insert(fmt::format("{}:{}", key, class_name(type)));
@@ -57,6 +51,12 @@ void collect(const Program& program, const Region& region, const std::vector<con
 
 }  // namespace
 
+std::string_view class_name(DType type) {
+  if (is_float(type)) return kFp8.has(type) ? "fp8" : "float";
+  if (type == DType::I1) return "bool";
+  return is_signed(type) ? "signed" : "unsigned";
+}
+
 bool Pattern::matches(const Traits& traits) const {
   return std::ranges::all_of(clauses, [&](const std::string& clause) { return holds(clause, traits); });
 }
@@ -69,8 +69,9 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 12> kKeys{"op",    "family", "type", "to",    "from0",   "from1",
-                                                   "from2", "attr",   "in",   "shape", "literal", "operands"};
+  constexpr std::array<std::string_view, 14> kKeys{"option", "result", "op",      "family",  "type",
+                                                   "to",     "from0",  "from1",   "from2",   "attr",
+                                                   "in",     "shape",  "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
@@ -130,6 +131,11 @@ std::vector<Traits> traits_of(const Case& c) {
   collect(c.program, c.program.kernel, find_makers(c.program), false, traits);
   std::map<const Statement*, std::size_t> numbers;
   walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
+  const std::vector<int> uses = count_uses(c.program);
+  for (const auto& [statement, number] : numbers) {
+    if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
+    if (c.options.debug) traits[number].insert("option:debug");
+  }
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
     expect(c, set, [&](const Frame& frame, const Statement& statement) {
       add_value_traits(frame, statement, traits[numbers.at(&statement)]);

@@ -28,6 +28,9 @@ struct Pattern {
   bool operator==(const Pattern&) const = default;
 };
 
+// "bool", "signed", "unsigned", "fp8" or "float".
+std::string_view class_name(DType type);
+
 // Those that the program's text gives. `makers` is by value, as from find_makers(), and `in_loop`
 // says where the statement stands.
 Traits static_traits(const Program& program, const Statement& statement, const std::vector<const Op*>& makers,

@@ -28,9 +28,9 @@ const std::array<Rule, 9>& rules() {
       {"error: ", std::regex(R"(:\d+:\d+: error: (?!Failures have been)(.*))"), "$1"},
       {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
       {"CUDA", std::regex(R"((?:CUDA error|\[CUDA\]): (.*))"), "$1"},
-      {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "$1 failed"},
+      {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "a crash in $1"},
       // In a chain of Python exceptions the first is the cause.
-      {"", std::regex(R"(^(?:\w+\.)*(\w*(?:Error|Exception))(: .*|$))"), "$1$2"},
+      {"", std::regex(R"(^(?:\w+\.)*(\w*(?:Error|Exception))(: .*?|$)(?:\. Did you mean.*)?$)"), "$1$2"},
   }};
   return kRules;
 }

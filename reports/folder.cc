@@ -31,6 +31,23 @@ bool blames(const Dossier& dossier, std::string_view word) {
   return dossier.finding.blame && dossier.finding.blame->culprit.find(word) != std::string::npos;
 }
 
+// When a pass fails, MLIR prints the module that the pipeline started from, and then the pipeline.
+std::string_view mlir_reproducer(std::string_view log) {
+  constexpr std::string_view kEnd = "\n#-}\n";
+  const std::size_t end = log.find(kEnd);
+  std::size_t start = end == std::string_view::npos ? end : log.rfind("module ", log.rfind("\n{-#", end));
+  while (start != std::string_view::npos && start > 0 && log[start - 1] != '\n')
+    start = log.rfind("module ", start - 1);
+  if (start == std::string_view::npos) return {};
+  // The names of its layouts come before it, one a line.
+  while (start > 1) {
+    const std::size_t line = log.rfind('\n', start - 2) + 1;
+    if (log[line] != '#') break;
+    start = line;
+  }
+  return log.substr(start, end + kEnd.size() - start);
+}
+
 std::string next_steps(const Dossier& dossier) {
   if (blames(dossier, "ptxas")) {
     const std::string command = fmt::format("ptxas -lineinfo{} --gpu-name=sm_{}{} ir/kernel.ptx",
@@ -40,7 +57,7 @@ std::string next_steps(const Dossier& dossier) {
            "and the second does not optimize:\n\n" +
            code_block("sh", fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin", command));
   }
-  if (!blames(dossier, "pass ")) return {};
+  if (mlir_reproducer(dossier.evidence.failure.log).empty()) return {};
   return "\nThe attached `reproducer.mlir` has the IR and the pipeline:\n\n" +
          code_block("sh", "triton-opt --run-reproducer reproducer.mlir");
 }
@@ -57,8 +74,8 @@ void copy_dumps(const Dossier& dossier, const fs::path& dumps) {
     if (path.stem() == "kernel" && std::ranges::count(kStages, path.extension()) != 0)
       copy(path, folder / "ir" / path.filename());
   }
-  // MLIR writes this file when a pass fails.
-  if (blames(dossier, "pass ") && fs::exists(dumps / "pipeline")) copy(dumps / "pipeline", folder / "reproducer.mlir");
+  if (const std::string_view module = mlir_reproducer(dossier.evidence.failure.log); !module.empty())
+    write_file(folder / "reproducer.mlir", module);
 }
 
 }  // namespace

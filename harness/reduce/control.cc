@@ -8,6 +8,20 @@ namespace {
 
 constexpr std::size_t kLoopBounds = 3;
 
+// A literal that a loop starts from is folded once the loop is gone, and a load of it is not.
+void load_initial_values(Case& c, std::size_t& number) {
+  Place place = locate(c.program, number);
+  for (std::size_t i = kLoopBounds; i < place.statement().operands.size(); ++i) {
+    const Value initial = c.program.values[place.statement().operands[i]];
+    if (!initial.constant) continue;
+    const ValueId base = c.add_buffer({initial.type.dtype, 1});
+    c.inputs[0].buffers.back() = {*initial.constant};
+    const ValueId loaded = place.insert("load", {base});
+    place.statement().operands[i] = loaded;
+    ++number;
+  }
+}
+
 // Puts the region's body in the statement's place. A loop's runs once, from its start.
 void inline_region(Case& c, std::size_t number, std::size_t which) {
   const Place place = locate(c.program, number);
@@ -50,6 +64,19 @@ std::vector<Edit> open_regions(const Case& c) {
     const std::vector<Region>& regions = statements[n]->regions;
     for (std::size_t r = 0; r < regions.size(); ++r)
       edits.emplace_back([=](Case& changed) { inline_region(changed, n, r); });
+    if (statements[n]->op->name == "for") {
+      for (const bool later_trip : {false, true}) {
+        edits.emplace_back([=](Case& changed) {
+          std::size_t number = n;
+          load_initial_values(changed, number);
+          Place place = locate(changed.program, number);
+          const std::vector<ValueId> bounds = place.statement().operands;
+          const ValueId start = later_trip ? place.insert("add", {bounds[0], bounds[2]}) : bounds[0];
+          place.statement().operands[0] = start;
+          inline_region(changed, number + (later_trip ? 1 : 0), 0);
+        });
+      }
+    }
     for (std::size_t i = 0; !regions.empty() && i < statements[n]->results.size(); ++i) {
       edits.emplace_back([=](Case& changed) { drop_result(changed, n, i); });
     }

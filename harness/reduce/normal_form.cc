@@ -45,6 +45,11 @@ void retype(Case& c, DType from, DType to) {
 
 // The inputs that went wrong in one type may be harmless in another, so new ones are tried too.
 void refill_floats(Case& c, std::uint64_t seed) {
+  for (Value& value : c.program.values) {
+    // Literals have bugs of their own, but not with ordinary fp32 numbers.
+    if (value.constant && value.type.dtype == F32)
+      value.constant = draw_value(F32, Fill::Ordinary, mix(seed, *value.constant));
+  }
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
     std::vector<Bits>& data = c.inputs[0].buffers[b];
     const DType dtype = c.buffers[b].dtype;
@@ -63,6 +68,12 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
   const bool few = std::ranges::all_of(c.buffers, [](const Buffer& buffer) { return buffer.size < 64; });
   const std::uint64_t refills = few ? 16 : 2;
   std::vector<Edit> edits;
+  for (std::uint64_t fill = 1; fill <= refills; ++fill) {
+    edits.emplace_back([=](Case& changed) {
+      walk(changed.program.kernel, [](Statement& statement) { statement.attrs.items.erase("rounding"); });
+      refill_floats(changed, fill);
+    });
+  }
   for (const DType from : used) {
     for (const DType to : {I32, F32, U32, I8, U8, E5M2}) {
       // Only within a kind, where ops mean the same.

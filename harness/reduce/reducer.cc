@@ -34,6 +34,7 @@ Size size_of(const Case& c) {
     for (const ValueId id : statement.results)
       size[Elements] += count_of(c.program.type(id).shape) + std::ssize(c.program.type(id).shape);
   });
+  size[Distinct] += std::ssize(unused_results(c.program));
   size[Elements] = (size[Elements] + 1) * c.programs();
   const tridiff::Options usual;
   for (const bool differs : {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages,
@@ -94,7 +95,9 @@ class Reducer {
     try {
       Case c = best_;
       edits[index](c);
-      tidy(c);
+      // An overflow check fires even if its value is unused. Those stay until an edit drops them,
+      // but no edit adds one, which could be another bug.
+      tidy(c, c.options.debug ? unused_results(best_.program) : std::vector<ValueId>());
       infer_types(c.program);
       verify(c);
       if (size_of(c) >= size_of(best_) || refused_.contains(stable_hash(case_text(c)))) return {};

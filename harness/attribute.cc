@@ -1,0 +1,102 @@
+#include "harness/attribute.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernel/edit_values.h"
+
+namespace tridiff {
+namespace {
+
+using Numbers = std::set<std::size_t>;  // of statements
+
+struct Suspect {
+  std::size_t cause;
+  Numbers statements;
+};
+
+struct Retrial {
+  Case c;
+  Trial trial;
+};
+
+std::optional<Retrial> try_without(Backend& backend, const Case& c, const Numbers& numbers) {
+  try {
+    Case changed = without_statements(c, {numbers.begin(), numbers.end()});
+    Trial trial = try_case(backend, {changed, {0}}, expect_all(changed));
+    return Retrial{std::move(changed), std::move(trial)};
+  } catch (const BadInput&) {
+    return {};
+  }
+}
+
+std::vector<Suspect> suspects_for(Backend& backend, const Specimen& specimen, std::span<const Cause> causes) {
+  const std::vector<Traits> traits = causes.empty() ? std::vector<Traits>() : traits_of(specimen.c);
+  std::vector<Suspect> suspects;
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    const Cause& cause = causes[i];
+    if (!cause.signature.empty() || symptom_class(cause.kind) != symptom_class(specimen.failure.kind)) continue;
+    Suspect suspect{i, {}};
+    for (std::size_t n = 0; n < traits.size(); ++n) {
+      if (cause.matches(traits[n])) suspect.statements.insert(n);
+    }
+    if (suspect.statements.empty()) continue;
+    if (cause.goes_away_with.empty() ||
+        try_case(backend, {specimen.c, {0}, {cause.goes_away_with}}, expect_all(specimen.c)).passed()) {
+      suspects.push_back(std::move(suspect));
+    }
+  }
+  return suspects;
+}
+
+// Together they account for the failure. It goes to the first that still fails without the others.
+std::size_t likeliest(Backend& backend, const Specimen& specimen, const std::vector<Suspect>& suspects,
+                      const Numbers& all) {
+  for (std::size_t s = 0; s + 1 < suspects.size(); ++s) {
+    Numbers others = all;
+    std::erase_if(others, [&](std::size_t n) { return suspects[s].statements.contains(n); });
+    const std::optional<Retrial> retrial = try_without(backend, specimen.c, others);
+    if (retrial && retrial->trial.failure && retrial->trial.failure->kind == specimen.failure.kind)
+      return suspects[s].cause;
+  }
+  return suspects.back().cause;
+}
+
+Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes, int layers) {
+  if (speaks_for_itself(specimen.failure)) {
+    const auto same = std::ranges::find(causes, specimen.failure.signature, &Cause::signature);
+    return same == causes.end() ? Attribution{.rest = specimen}
+                                : Attribution{static_cast<std::size_t>(same - causes.begin())};
+  }
+  const std::vector<Suspect> suspects = suspects_for(backend, specimen, causes);
+  Numbers all;
+  for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
+  std::optional<Retrial> retrial = suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all);
+  if (retrial && retrial->trial.passed()) return {likeliest(backend, specimen, suspects, all)};
+  if (!retrial || !retrial->trial.failure) return {.rest = specimen};
+
+  const Specimen rest{std::move(retrial->c), retrial->trial.failure.value()};
+  if (symptom_class(rest.failure.kind) == symptom_class(specimen.failure.kind)) return {.rest = rest};
+  // A failure that comes earlier than the first one says nothing about that one.
+  const bool earlier =
+      symptom_class(specimen.failure.kind) == FailureKind::WrongResult || rest.failure.is_in_compiler();
+  if (earlier || layers == 0) return {.rest = specimen};
+  // The first symptom is gone, and has uncovered another.
+  const Attribution below = attribute(backend, rest, causes, layers - 1);
+  return below.cause ? Attribution{likeliest(backend, specimen, suspects, all)} : below;
+}
+
+}  // namespace
+
+Specimen Specimen::of(const Case& c, Failure failure) {
+  Case one = c.with_input(failure.set);
+  failure.set = 0;
+  return {std::move(one), std::move(failure)};
+}
+
+Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes) {
+  constexpr int kLayers = 3;  // a crash may cover a fault, which covers a trap, which covers a wrong value
+  return attribute(backend, specimen, causes, kLayers);
+}
+
+}  // namespace tridiff
