@@ -35,7 +35,7 @@ std::vector<Suspect> suspects_for(Backend& backend, const Specimen& specimen, st
   std::vector<Suspect> suspects;
   for (std::size_t i = 0; i < causes.size(); ++i) {
     const Cause& cause = causes[i];
-    if (!cause.signature.empty() || symptom_class(cause.kind) != symptom_class(specimen.failure.kind)) continue;
+    if (!cause.can_show_as(specimen.failure)) continue;
     Suspect suspect{i, {}};
     for (std::size_t n = 0; n < traits.size(); ++n) {
       if (cause.matches(traits[n])) suspect.statements.insert(n);

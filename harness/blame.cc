@@ -18,8 +18,10 @@ struct Experiment {
 
 // From the last stage backwards: switching off an early one changes what all later ones see.
 std::vector<Experiment> experiments(Backend& backend) {
-  std::vector<Experiment> list{{"ptxas's optimizer", "DISABLE_PTXAS_OPT=1", {{{"DISABLE_PTXAS_OPT", "1"}}}},
-                               {"LLVM's optimizer", "DISABLE_LLVM_OPT=1", {{{"DISABLE_LLVM_OPT", "1"}}}}};
+  std::vector<Experiment> list;
+  list.reserve(kOptimizers.size());
+  for (const auto& [name, off] : kOptimizers)
+    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}});
   std::vector<std::string> passes = backend.passes();
   std::ranges::reverse(passes);
   for (const std::string& pass : passes)
@@ -48,6 +50,14 @@ std::optional<Blame> blame_launcher(const Rig& rig, const Evidence& evidence, co
 }
 
 }  // namespace
+
+const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
+  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
+    job.switches.environment = {{std::string(optimizer.off), "1"}};
+    return try_case(backend, job, expect_all(job.c)).passed();
+  });
+  return found == kOptimizers.end() ? nullptr : found;
+}
 
 std::optional<Blame> blame_by_text(const Failure& failure) {
   if (!failure.is_in_compiler()) return {};
@@ -98,7 +108,7 @@ Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std:
   }
   const std::string tried =
       fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
-                  all.size() - 2);
+                  all.size() - kOptimizers.size());
   if (!evidence.is_shared() || converts_floats(evidence.c.program)) return {"unknown", tried};
   return {"front end (suspected)",
           tried +

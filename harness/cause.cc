@@ -1,10 +1,11 @@
 #include "harness/cause.h"
 
 #include <algorithm>
+#include <set>
 
 #include "harness/reduce/reducer.h"
 #include "kernel/edit.h"
-#include "kernel/op.h"
+#include "kernel/elementwise.h"
 #include "kernel/text.h"
 
 namespace tridiff {
@@ -17,7 +18,6 @@ struct Subject {
   std::string text;
   std::vector<std::string> clauses = {};
   Traits traits = {};
-  bool is_distinct = false;
 };
 
 std::optional<DType> float_literal(const Program& program, const Statement& statement) {
@@ -38,8 +38,8 @@ Weight weight_of(const Program& program, const Statement& statement, const Trait
   return distinct == 1 ? Weight::Everyday : Weight::Plumbing;
 }
 
-// Adds what sets the statement apart from others of its op.
-void qualify(Subject& subject, const Program& program, const Statement& statement, FailureKind kind) {
+// The op's name, and what sets the statement apart from others of that op.
+void describe_op(Subject& subject, const Program& program, const Statement& statement, FailureKind kind) {
   const auto whether = [&](const std::string& trait, std::string_view words) {
     const bool has = subject.traits.contains(trait);
     subject.clauses.push_back(has ? trait : "!" + trait);
@@ -50,49 +50,83 @@ void qualify(Subject& subject, const Program& program, const Statement& statemen
     // A type cannot be made more ordinary without losing the overflow, so it says nothing.
     subject.clauses.emplace_back("option:debug");
     whether("result:unused", " whose result is unused");
-  } else if (statement.op->is_plumbing) {
+    return;
+  }
+  subject.clauses.push_back(fmt::format("type:{}", name_of(dtype)));
+  if (statement.op->is_plumbing) {
     subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
     if (statement.operands.size() == 3 && statement.op->name == "load") {
       subject.text = "masked load";
       whether("from2:literal", " with a literal for other");
+      if (subject.traits.contains("literal:negative")) subject.clauses.emplace_back("literal:negative");
     }
   } else if (statement.attrs.has("to")) {
     subject.text += fmt::format(" from {} to {}", name_of(dtype), statement.attrs.text("to"));
-    subject.clauses.insert(subject.clauses.end(),
-                           {fmt::format("type:{}", name_of(dtype)), "to:" + statement.attrs.text("to")});
+    subject.clauses.push_back("to:" + statement.attrs.text("to"));
     whether("attr:rounding", " toward zero");
   } else {
     subject.text += fmt::format(" on {}", name_of(dtype));
-    subject.clauses.push_back(fmt::format("type:{}", name_of(dtype)));
-    if (is_signed(dtype) && statement.op->family == "arithmetic" && subject.is_distinct)
-      whether("negative:0", " below zero");
-  }
-  // An everyday op is suspect only with operands like these.
-  for (const std::string& trait : subject.traits) {
-    if (!subject.is_distinct && trait.starts_with("from")) subject.clauses.push_back(trait);
+    const Elementwise* const rule = statement.op->elementwise;
+    if (is_signed(dtype) && rule != nullptr && rule->divides) whether("negative:0", " below zero");
   }
 }
 
+// What reduction could not replace by a load, or take out of its loop, is part of the bug. Without
+// these clauses, a bug that needs a common op would account for every other bug near that op.
+void describe_context(Subject& subject, const Program& program, const Statement& statement, bool in_name) {
+  const std::vector<const Op*> makers = find_makers(program);
+  std::set<std::string_view> distinct;
+  for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+    const Op* const maker = makers[statement.operands[i]];
+    if (maker == nullptr || maker->name == "load" || maker->name == "addptr") continue;
+    subject.clauses.push_back(fmt::format("from{}:{}", i, maker->name));
+    if (maker->family == "reduction" || maker->family == "scan") distinct.insert(maker->name);
+  }
+  if (subject.traits.contains("in:loop")) subject.clauses.emplace_back("in:loop");
+  if (statement.op->elementwise == nullptr && !statement.op->family.empty() &&
+      subject.traits.contains("shape:unit-axis")) {
+    subject.clauses.emplace_back("shape:unit-axis");
+  }
+  if (in_name && !distinct.empty()) subject.text += fmt::format(" after {}", fmt::join(distinct, " and "));
+}
+
 // Reduction has cut off all after the first wrong value, so it is the last of the weightiest statements.
-Subject subject_of(const Case& c, FailureKind kind) {
+std::size_t find_subject(const Program& program, const std::vector<const Statement*>& statements,
+                         const std::vector<Traits>& traits) {
+  const auto weight = [&](std::size_t n) { return weight_of(program, *statements[n], traits[n]); };
+  std::size_t best = 0;
+  bool loaded = false;  // since the best
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    // Between the last load and the store, index arithmetic is most likely just the store's.
+    const bool later_index = loaded && weight(n) == Weight::Everyday && weight(best) == Weight::Everyday;
+    if (weight(n) >= weight(best) && !later_index) {
+      best = n;
+      loaded = false;
+    }
+    loaded |= statements[n]->op->name == "load";
+  }
+  return best;
+}
+
+Subject subject_of(const Case& c, FailureKind kind, bool name_context) {
   const std::vector<const Statement*> statements = list_statements(c.program);
   if (statements.empty()) return {"an empty kernel"};
   const std::vector<Traits> traits = traits_of(c);
-  const auto weight = [&](std::size_t n) { return weight_of(c.program, *statements[n], traits[n]); };
-  std::size_t best = 0;
-  for (std::size_t n = 0; n < statements.size(); ++n) best = weight(n) >= weight(best) ? n : best;
-  const Statement& statement = *statements[best];
-  if (weight(best) == Weight::Literal) {
-    if (traits[best].contains("literal:negative-zero"))
-      return {"the literal -0.0", {"literal:negative-zero"}, {}, true};
+  const std::size_t n = find_subject(c.program, statements, traits);
+  const Statement& statement = *statements[n];
+  if (weight_of(c.program, statement, traits[n]) == Weight::Literal) {
+    if (traits[n].contains("literal:negative-zero")) return {"the literal -0.0", {"literal:negative-zero"}};
     const std::string_view type = name_of(float_literal(c.program, statement).value_or(DType::F32));
-    return {fmt::format("a {} literal", type), {fmt::format("literal:{}", type)}, {}, true};
+    return {fmt::format("a {} literal", type), {fmt::format("literal:{}", type)}};
   }
-  Subject subject{std::string(statement.op->name),
-                  {fmt::format("op:{}", statement.op->name)},
-                  traits[best],
-                  weight(best) >= Weight::Where};
-  if (!statement.operands.empty() && statement.regions.empty()) qualify(subject, c.program, statement, kind);
+  Subject subject{std::string(statement.op->name), {fmt::format("op:{}", statement.op->name)}, traits[n]};
+  if (!statement.regions.empty()) {
+    subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
+    if (subject.traits.contains("operands:repeated")) subject.clauses.emplace_back("operands:repeated");
+  } else if (!statement.operands.empty()) {
+    describe_op(subject, c.program, statement, kind);
+    describe_context(subject, c.program, statement, name_context);
+  }
   return subject;
 }
 
@@ -130,6 +164,13 @@ FailureKind symptom_class(FailureKind kind) {
   return kind == FailureKind::StrayWrite || kind == FailureKind::AtomicOrder ? FailureKind::WrongResult : kind;
 }
 
+bool Cause::can_show_as(const Failure& failure) const {
+  if (speaks_for_itself(failure) || !signature.empty()) return failure.signature == signature;
+  if (symptom_class(failure.kind) == symptom_class(kind) && (symptom.empty() || symptom == failure.signature))
+    return true;
+  return std::ranges::count(also, symptom_class(failure.kind), symptom_class) != 0;
+}
+
 bool Cause::matches(const Traits& traits) const {
   return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(traits); });
 }
@@ -146,10 +187,10 @@ void Cause::also_cover(const Cause& as_found) {
   patterns.push_back(std::move(other));
 }
 
-Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure) {
+Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure) {
   const auto id = [&](std::string_view key) { return fmt::format("{}-{:.8}", side_of(backend), stable_hash(key)); };
   if (speaks_for_itself(failure)) return {id(failure.signature), failure.signature, failure.kind, failure.signature};
-  const Subject subject = subject_of(reduced, failure.kind);
+  const Subject subject = subject_of(reduced, failure.kind, cure == nullptr);
   const bool wrong_memory = symptom_class(failure.kind) == FailureKind::WrongResult;
   if (Cause documented = interpreter_bf16();
       backend == "interpreter" && wrong_memory && documented.matches(subject.traits)) {
@@ -161,7 +202,14 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   // exception in the interpreter names its cause itself.
   const bool raised =
       backend == "interpreter" && failure.kind == FailureKind::Fault && !failure.signature.starts_with("the process");
-  cause.id = id(raised ? failure.signature : wrong_memory ? subject.text : cause.title);
+  std::string key = raised ? failure.signature : wrong_memory ? subject.text : cause.title;
+  if (cure != nullptr) {
+    key += fmt::format(" by {}", cure->name);
+    cause.title += fmt::format(" under {}", cure->name);
+    cause.goes_away_with = {{std::string(cure->off), "1"}};
+  }
+  cause.id = id(key);
+  cause.symptom = failure.signature;
   if (!subject.clauses.empty()) cause.patterns.push_back({subject.clauses});
   return cause;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/trial.h"
+#include "harness/blame.h"
 #include "kernel/pattern.h"
 
 namespace tridiff {
@@ -22,16 +22,20 @@ struct Cause {
   FailureKind kind = FailureKind::WrongResult;
   std::string signature = {};          // if its failures speak for themselves
   std::vector<Pattern> patterns = {};  // otherwise, the statements that it is about
+  std::string symptom = {};            // if set, the signature that its failures of that kind have
+  std::vector<FailureKind> also = {};  // other ways in which it shows
   // If set, its failures also go away in this environment, and one that does not is another bug.
   std::map<std::string, std::string> goes_away_with = {};
   std::string limitation = {};  // where Triton documents that this does not work, if it does
 
+  bool can_show_as(const Failure& failure) const;
   bool matches(const Traits& traits) const;
   // Makes the cause of a case in normal form also match what that case was before.
   void also_cover(const Cause& as_found);
 };
 
-// Names the cause of a failure whose case is reduced, or that speaks for itself.
-Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure);
+// Names the cause of a failure whose case is reduced, or that speaks for itself. `cure` is the
+// optimizer without which it passes, if there is one.
+Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure = nullptr);
 
 }  // namespace tridiff

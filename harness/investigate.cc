@@ -109,7 +109,12 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
   const Cause as_found = cause_of(specimen_.c, backend_.name(), specimen_.failure);
   phase(kNormalForm, {});
   phase(kEverything, others);
-  cause_ = cause_of(specimen_.c, backend_.name(), specimen_.failure);
+  const bool switchable =
+      !backend_.is_interpreter() && !specimen_.failure.is_in_compiler() && specimen_.failure.kind != FailureKind::Hang;
+  const Optimizer* const cure =
+      switchable ? find_curing_optimizer(backend_, {specimen_.c, std::vector<std::size_t>(launches_ * compiles_, 0)})
+                 : nullptr;
+  cause_ = cause_of(specimen_.c, backend_.name(), specimen_.failure, cure);
   cause_.also_cover(as_found);
   reduce_seconds_ = stopwatch.seconds();
 }
@@ -156,13 +161,13 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   }
   write_folder(dossier, dumps.path());
   save_case(original_, folder / "original.json");
-  Cause adoptable = cause_;
-  if (dossier.finding.blame->culprit.ends_with("ptxas's optimizer"))
-    adoptable.goes_away_with = {{"DISABLE_PTXAS_OPT", "1"}};
-  KnownIssue{
-      adoptable, {side_of(backend_.name())}, cause_.patterns, explain(dossier.evidence), {}, dossier.finding.limitation,
-      c}
-      .save(folder);
+  const KnownIssue adoptable{.cause = cause_,
+                             .sides = {side_of(backend_.name())},
+                             .avoid = cause_.patterns,
+                             .description = specimen_.failure.rule,
+                             .limitation = dossier.finding.limitation,
+                             .c = c};
+  adoptable.save(folder);
   return dossier.finding;
 }
 

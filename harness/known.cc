@@ -35,31 +35,33 @@ Json patterns_json(const std::vector<Pattern>& patterns) {
   return json;
 }
 
-// A file may name only these, since a known issue may come from anywhere and other variables run code.
-constexpr std::array<std::string_view, 2> kSwitches{"DISABLE_PTXAS_OPT", "DISABLE_LLVM_OPT"};
-
 KnownIssue parse_issue(std::string_view text, std::string id) {
   const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
   expect_keys(json, "the known issue",
               {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
-               "patterns", "goes_away_with", "avoid"});
-  KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
-                             parse_failure_kind(as_text(member(json, "kind"), "kind")),
-                             optional_text(json, "signature"), parse_patterns(json, "patterns")},
-                   .sides = {},
-                   .avoid = parse_patterns(json, json.contains("avoid") ? "avoid" : "patterns"),
-                   .description = optional_text(json, "description"),
-                   .upstream = optional_text(json, "upstream"),
-                   .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
+               "patterns", "goes_away_with", "symptom", "also", "avoid"});
+  KnownIssue issue{
+      .cause = {std::move(id), as_text(member(json, "title"), "title"),
+                parse_failure_kind(as_text(member(json, "kind"), "kind")), optional_text(json, "signature"),
+                parse_patterns(json, "patterns"), optional_text(json, "symptom")},
+      .sides = {},
+      .avoid = parse_patterns(json, json.contains("avoid") ? "avoid" : "patterns"),
+      .description = optional_text(json, "description"),
+      .upstream = optional_text(json, "upstream"),
+      .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
   for (const Json& backend : list_member(json, "backends")) {
     const std::string& name = as_text(backend, "a backend");
     if (std::ranges::count(kBackendNames, name) == 0) throw BadInput("unknown backend '{}'", name);
     issue.sides.push_back(side_of(name));
   }
+  for (const Json& kind : list_member(json, "also"))
+    issue.cause.also.push_back(parse_failure_kind(as_text(kind, "a kind")));
   if (issue.sides.empty()) throw BadInput("\"backends\" names none");
   if (const std::string name = optional_text(json, "goes_away_with"); !name.empty()) {
-    if (std::ranges::count(kSwitches, name) == 0)
-      throw BadInput("\"goes_away_with\" must be {}", fmt::join(kSwitches, " or "));
+    // A known issue may come from anywhere, and other variables can run code.
+    if (std::ranges::count(kOptimizers, name, &Optimizer::off) == 0) {
+      throw BadInput("\"goes_away_with\" must be {} or {}", kOptimizers[0].off, kOptimizers[1].off);
+    }
     issue.cause.goes_away_with[name] = "1";
   }
   if (issue.cause.signature.empty() && issue.cause.patterns.empty())
@@ -120,6 +122,8 @@ void KnownIssue::save(const fs::path& folder) const {
             {"backends", sides},
             {"kind", name_of(cause.kind)}};
   if (!cause.signature.empty()) json["signature"] = cause.signature;
+  if (!cause.symptom.empty()) json["symptom"] = cause.symptom;
+  for (const FailureKind kind : cause.also) json["also"].push_back(name_of(kind));
   if (!cause.patterns.empty()) json["patterns"] = patterns_json(cause.patterns);
   if (!cause.goes_away_with.empty()) json["goes_away_with"] = cause.goes_away_with.begin()->first;
   if (avoid != cause.patterns) json["avoid"] = patterns_json(avoid);
@@ -149,9 +153,7 @@ KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issue
           {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.cause.kind)},
           expect_all(issue.c));
       passed[i] += trial.passed() ? 1 : 0;
-      const bool same = trial.failure && symptom_class(trial.failure->kind) == symptom_class(issue.cause.kind) &&
-                        (speaks_for_itself(*trial.failure) ? trial.failure->signature : "") == issue.cause.signature;
-      return !same;
+      return !trial.failure || !issue.cause.can_show_as(*trial.failure);
     });
   });
   for (std::size_t i = 0; i < issues_.size(); ++i) {

@@ -132,13 +132,15 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
   for (const std::size_t number : last_first) {
     Place place = locate(changed.program, number);
     const Statement statement = place.statement();
-    if (statement.results.size() == 1 && statement.regions.empty() && !c.program.type(statement.results[0]).pointer) {
+    const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
+    if (!statement.results.empty() && std::ranges::all_of(statement.results, is_number)) {
       for (const ValueId id : statement.operands) {
-        const bool computed = makers[id] != nullptr && !c.program.type(id).pointer;
-        if (computed) store_after(changed, trace, number, id, Indexing::ByAxis);
+        if (makers[id] != nullptr && is_number(id)) store_after(changed, trace, number, id, Indexing::ByAxis);
       }
-      load_result(changed, trace, number, 0, Indexing::ByAxis);
-      place.erase();
+      for (std::size_t r = 0; r < statement.results.size(); ++r)
+        load_result(changed, trace, number, r, Indexing::ByAxis);
+      // A loop or a branch stays, for what else it does.
+      if (statement.regions.empty()) place.erase();
       continue;
     }
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {

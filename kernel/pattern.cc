@@ -69,9 +69,9 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 14> kKeys{"option", "result", "op",      "family",  "type",
-                                                   "to",     "from0",  "from1",   "from2",   "attr",
-                                                   "in",     "shape",  "literal", "operands"};
+  constexpr std::array<std::string_view, 15> kKeys{"elements", "option", "result", "op",      "family",
+                                                   "type",     "to",     "from0",  "from1",   "from2",
+                                                   "attr",     "in",     "shape",  "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
@@ -97,18 +97,26 @@ Traits static_traits(const Program& program, const Statement& statement, const s
     const Value& operand = program.values[statement.operands[i]];
     const Op* maker = makers[statement.operands[i]];
     if (maker != nullptr) traits.insert(fmt::format("from{}:{}", i, maker->name));
+    const Shape& shape = operand.type.shape;
+    const bool repeats =
+        (maker != nullptr && maker->name == "broadcast") || shape != program.type(statement.operands[0]).shape;
+    if (repeats && !shape.empty()) traits.insert("shape:broadcasts");
     if (!operand.constant) continue;
     traits.insert(fmt::format("from{}:literal", i));
     add_type(traits, "literal", operand.type.dtype);
+    if ((*operand.constant & sign_bit(operand.type.dtype)) != 0) traits.insert("literal:top-bit");
     const unsigned kinds = kinds_of(operand.type.dtype, Allowed::exact(*operand.constant));
     for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
       if (((kinds >> k) & 1U) != 0) traits.insert(fmt::format("literal:{}", kValueKinds[k]));
     }
   }
+  if (std::set(statement.operands.begin(), statement.operands.end()).size() < statement.operands.size())
+    traits.insert("operands:repeated");
   if (statement.operands.empty()) return traits;
   const Type& first = program.type(statement.operands[0]);
   add_type(traits, "type", first.dtype);
   traits.insert(fmt::format("shape:rank{}", first.shape.size()));
+  traits.insert(fmt::format("elements:{}", count_of(first.shape)));
   if (std::ranges::count(first.shape, 1) != 0) traits.insert("shape:unit-axis");
   return traits;
 }

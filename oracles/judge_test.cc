@@ -133,8 +133,8 @@ TEST(Judge, CrashesFaultsAndHangsFailButSkipsDoNot) {
   const Launched launched(kMasked);
   EXPECT_THAT(launched.verdict(Status::CompileCrash, "LLVM ERROR: no"), testing::StartsWith("compile-crash"));
   EXPECT_THAT(launched.verdict(Status::Fault, "illegal address"), testing::StartsWith("fault"));
-  EXPECT_EQ(launched.verdict(Status::CompileHang), "hang: while compiling");
-  EXPECT_EQ(launched.verdict(Status::Hang), "hang: while running");
+  EXPECT_EQ(launched.verdict(Status::CompileHang), "hang: hang while compiling");
+  EXPECT_EQ(launched.verdict(Status::Hang), "hang: hang while running");
   EXPECT_EQ(launched.verdict(Status::Skipped), "pass");
   EXPECT_EQ(launched.verdict(Status::Compiled), "pass");
 }

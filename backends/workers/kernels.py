@@ -63,7 +63,7 @@ def long_name(dtype: str) -> str:
 def arguments(request: Header, scalars: list[int], pointer: Callable[[str, int], object]) -> list[object]:
     """One input set's arguments; `pointer` makes one from a type and a byte offset in the image."""
     values: list[object] = []
-    for param, bits in zip(request["params"], scalars):
+    for param, bits in zip(request["params"], scalars, strict=True):
         if "at" in param:
             values.append(pointer(param["type"], param["at"]))
         else:

@@ -42,7 +42,7 @@ class Run {
                       .backend = std::string(trial.backend->name())};
       if (speaks_for_itself(failure)) finding.id = cause_of(c, trial.backend->name(), failure).id;
       findings.push_back(issue != nullptr ? finding_of(*issue, trial.backend->name()) : finding);
-      findings.back().dir = std::filesystem::absolute(path).parent_path();
+      findings.back().dir = path.has_parent_path() ? path.parent_path() : ".";
       text += fmt::format("{}: {}{}\n{}", where, name_of(failure.kind),
                           issue != nullptr ? ", the known issue " + issue->cause.id : "",
                           indent(explain(verdict.evidence(c, trial)), "  "));

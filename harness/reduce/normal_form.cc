@@ -19,7 +19,10 @@ constexpr std::array kOrder{I32, I1,  F32, U32,  I64,  U64,  I16,   U16,  I8,
                             U8,  F64, F16, BF16, E5M2, E4M3, E4B15, E4B8, E5B16};
 
 void retype(Case& c, DType from, DType to) {
-  const auto converted = [&](Bits bits) { return example_of(to, convert(from, bits, to)); };
+  const auto converted = [&](Bits bits) {
+    const Allowed value = convert(from, bits, to);
+    return value.is_unknown() ? 1 : example_of(to, value);
+  };
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     if (c.program.type(c.params()[i]) == Type{from}) c.inputs[0].scalars[i] = converted(c.inputs[0].scalars[i]);
   }
@@ -65,6 +68,8 @@ int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type
 std::vector<Edit> use_ordinary_types(const Case& c) {
   std::set<DType> used;
   walk_uses(c.program.kernel, [&](ValueId id) { used.insert(c.program.type(id).dtype); });
+  const bool casts =
+      std::ranges::any_of(list_statements(c.program), [](const Statement* s) { return s->attrs.has("to"); });
   const bool few = std::ranges::all_of(c.buffers, [](const Buffer& buffer) { return buffer.size < 64; });
   const std::uint64_t refills = few ? 16 : 2;
   std::vector<Edit> edits;
@@ -76,9 +81,10 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
   }
   for (const DType from : used) {
     for (const DType to : {I32, F32, U32, I8, U8, E5M2}) {
-      // Only within a kind, where ops mean the same.
+      // Only where ops mean the same: within a kind, or to int32 if nothing is converted.
       const bool akin =
-          from != I1 && (is_float(from) ? is_float(to) && (kFp8.has(from) || !kFp8.has(to)) : !is_float(to));
+          from != I1 && (is_float(from) ? (is_float(to) && (kFp8.has(from) || !kFp8.has(to))) || (to == I32 && !casts)
+                                        : !is_float(to));
       if (!akin || oddness(to) >= oddness(from)) continue;
       for (std::uint64_t fill = 0; fill <= (is_float(from) ? refills : 0); ++fill) {
         edits.emplace_back([=](Case& changed) {
