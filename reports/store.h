@@ -1,4 +1,4 @@
-// A results folder: results.db, and a folder for each finding. docs/findings.md describes it.
+// A results folder: results.db, and a folder for each finding. docs/results.md describes it.
 #pragma once
 
 #include <cstdint>

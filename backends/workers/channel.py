@@ -1,5 +1,6 @@
 """The worker's end of the socket to tridiff, and the loop that serves it."""
 
+import gc
 import json
 import os
 import resource
@@ -85,6 +86,7 @@ def serve(handle: Handler, **greeting: object) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     channel = Channel()
     channel.send("ready", b"", **greeting)
+    gc.freeze()  # or every child would walk, and so copy, all that was imported
     while True:
         child = os.fork()
         if child == 0:
