@@ -91,15 +91,16 @@ void describe_context(Subject& subject, const Program& program, const Statement&
 }
 
 // Reduction has cut off all after the first wrong value, so it is the last of the weightiest statements.
+// An exception is `raised` where a bad value is used, so there it is the first.
 std::size_t find_subject(const Program& program, const std::vector<const Statement*>& statements,
-                         const std::vector<Traits>& traits) {
+                         const std::vector<Traits>& traits, bool raised) {
   const auto weight = [&](std::size_t n) { return weight_of(program, *statements[n], traits[n]); };
   std::size_t best = 0;
   bool loaded = false;  // since the best
   for (std::size_t n = 0; n < statements.size(); ++n) {
     // Between the last load and the store, index arithmetic is most likely just the store's.
     const bool later_index = loaded && weight(n) == Weight::Everyday && weight(best) == Weight::Everyday;
-    if (weight(n) >= weight(best) && !later_index) {
+    if (raised ? weight(n) > weight(best) : weight(n) >= weight(best) && !later_index) {
       best = n;
       loaded = false;
     }
@@ -108,11 +109,11 @@ std::size_t find_subject(const Program& program, const std::vector<const Stateme
   return best;
 }
 
-Subject subject_of(const Case& c, FailureKind kind, bool name_context) {
+Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool raised) {
   const std::vector<const Statement*> statements = list_statements(c.program);
   if (statements.empty()) return {"an empty kernel"};
   const std::vector<Traits> traits = traits_of(c);
-  const std::size_t n = find_subject(c.program, statements, traits);
+  const std::size_t n = find_subject(c.program, statements, traits, raised);
   const Statement& statement = *statements[n];
   if (weight_of(c.program, statement, traits[n]) == Weight::Literal) {
     if (traits[n].contains("literal:negative-zero")) return {"the literal -0.0", {"literal:negative-zero"}};
@@ -190,7 +191,8 @@ void Cause::also_cover(const Cause& as_found) {
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure) {
   const auto id = [&](std::string_view key) { return fmt::format("{}-{:.8}", side_of(backend), stable_hash(key)); };
   if (speaks_for_itself(failure)) return {id(failure.signature), failure.signature, failure.kind, failure.signature};
-  const Subject subject = subject_of(reduced, failure.kind, cure == nullptr);
+  const bool raised = backend == "interpreter" && failure.kind == FailureKind::Fault;
+  const Subject subject = subject_of(reduced, failure.kind, cure == nullptr, raised);
   const bool wrong_memory = symptom_class(failure.kind) == FailureKind::WrongResult;
   if (Cause documented = interpreter_bf16();
       backend == "interpreter" && wrong_memory && documented.matches(subject.traits)) {
@@ -198,11 +200,9 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
     return documented;
   }
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
-  // One wrong op may show as a wrong value or as a stray write, by what is done with it. An
-  // exception in the interpreter names its cause itself.
-  const bool raised =
-      backend == "interpreter" && failure.kind == FailureKind::Fault && !failure.signature.starts_with("the process");
-  std::string key = raised ? failure.signature : wrong_memory ? subject.text : cause.title;
+  // One wrong op may show as a wrong value or as a stray write, or raise one exception or another, by
+  // what is done with it.
+  std::string key = raised ? subject.text + " raises" : wrong_memory ? subject.text : cause.title;
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);

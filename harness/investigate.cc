@@ -72,7 +72,7 @@ bool Investigation::confirm() {
   // Enough repeats to see it 19 times in 20. If a whole compilation passed, it may be that which varies.
   const auto repeats = std::min(static_cast<std::size_t>(std::ceil(3 / rate_)), kMostRepeats);
   launches_ = launches > 1 ? repeats : 1;
-  compiles_ = std::cmp_less(failed_compiles, compiles) ? std::min<std::size_t>(repeats, 6) : 1;
+  compiles_ = std::cmp_less(failed_compiles, compiles) ? std::min<std::size_t>(repeats, 10) : 1;
   return true;
 }
 

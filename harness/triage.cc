@@ -50,6 +50,7 @@ void Triage::learn(const Backend& backend, const Cause& cause) {
     causes.push_back(cause);
     return;
   }
+  if (same->symptom != cause.symptom) same->symptom.clear();
   for (const Pattern& pattern : cause.patterns) {
     if (std::ranges::count(same->patterns, pattern) == 0) same->patterns.push_back(pattern);
   }

@@ -57,7 +57,7 @@ void refill_floats(Case& c, std::uint64_t seed) {
     std::vector<Bits>& data = c.inputs[0].buffers[b];
     const DType dtype = c.buffers[b].dtype;
     for (std::size_t i = 0; i < data.size() && is_float(dtype); ++i)
-      data[i] = draw_value(dtype, Fill::Edges, mix(mix(seed, b), i));
+      data[i] = draw_value(dtype, seed % 2 == 0 ? Fill::Ordinary : Fill::Edges, mix(mix(seed, b), i));
   }
 }
 
@@ -71,7 +71,7 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
   const bool casts =
       std::ranges::any_of(list_statements(c.program), [](const Statement* s) { return s->attrs.has("to"); });
   const bool few = std::ranges::all_of(c.buffers, [](const Buffer& buffer) { return buffer.size < 64; });
-  const std::uint64_t refills = few ? 16 : 2;
+  const std::uint64_t refills = few ? 24 : 2;
   std::vector<Edit> edits;
   for (std::uint64_t fill = 1; fill <= refills; ++fill) {
     edits.emplace_back([=](Case& changed) {

@@ -82,6 +82,9 @@ std::vector<Edit> expose_values(const Case& c) {
         statement.op->name == "store" ? std::vector{statement.operands[1]} : statement.results;
     std::erase_if(
         values, [&](ValueId id) { return c.program.type(id).pointer || (!telling && statement.op->name != "store"); });
+    std::ranges::copy_if(statement.operands, std::back_inserter(values), [&](ValueId id) {
+      return statement.op->name != "store" && c.program.is_constant(id) && is_float(c.program.type(id).dtype);
+    });
     for (const ValueId value : values) {
       for (const Indexing indexing : {Indexing::Reshaped, Indexing::ByAxis}) {
         if (indexing == Indexing::ByAxis && c.program.type(value).shape.size() < 2) continue;
