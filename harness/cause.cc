@@ -111,7 +111,7 @@ std::size_t find_subject(const Program& program, const std::vector<const Stateme
 
 Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool raised) {
   const std::vector<const Statement*> statements = list_statements(c.program);
-  if (statements.empty()) return {"an empty kernel"};
+  if (statements.empty()) return {"an empty kernel", {"operands:0"}};
   const std::vector<Traits> traits = traits_of(c);
   const std::size_t n = find_subject(c.program, statements, traits, raised);
   const Statement& statement = *statements[n];
@@ -202,7 +202,7 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
   // One wrong op may show as a wrong value or as a stray write, or raise one exception or another, by
   // what is done with it.
-  std::string key = raised ? subject.text + " raises" : wrong_memory ? subject.text : cause.title;
+  std::string key = raised ? subject.clauses.front() + " raises" : wrong_memory ? subject.text : cause.title;
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);
@@ -210,7 +210,7 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   }
   cause.id = id(key);
   cause.symptom = failure.signature;
-  if (!subject.clauses.empty()) cause.patterns.push_back({subject.clauses});
+  cause.patterns.push_back({subject.clauses});
   return cause;
 }
 
