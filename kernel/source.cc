@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernel/elementwise.h"
 #include "kernel/op.h"
 #include "kernel/text.h"
 
@@ -207,7 +208,14 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
   const Options defaults;
   if (c.options.num_warps != defaults.num_warps) all.push_back(fmt::format("num_warps={}", c.options.num_warps));
   if (c.options.num_stages != defaults.num_stages) all.push_back(fmt::format("num_stages={}", c.options.num_stages));
-  if (!c.options.fp_fusion) all.emplace_back("enable_fp_fusion=False");
+  // The default differs between Triton's versions, so it is spelled out wherever it can matter.
+  bool fusable = false;
+  walk(c.program.kernel, [&](const Statement& statement) {
+    const Elementwise* const rule = statement.op->elementwise;
+    fusable |= rule != nullptr && (rule->fusion == Fusion::Multiplies || rule->fusion == Fusion::Divides);
+  });
+  if (fusable || !c.options.fp_fusion)
+    all.push_back(fmt::format("enable_fp_fusion={}", c.options.fp_fusion ? "True" : "False"));
   if (c.options.debug) all.emplace_back("debug=True");
   if (!c.options.sanitize_overflow) all.emplace_back("sanitize_overflow=False");
   Shape grid(c.grid.begin(), c.grid.end());

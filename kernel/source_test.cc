@@ -122,5 +122,11 @@ TEST(Source, HoldsNoTextFromTheCaseFile) {
   EXPECT_THAT(annotated_source(c), testing::Not(HasSubstr("os")));
 }
 
+TEST(Source, SpellsFusionOutWhereItCanMatter) {
+  EXPECT_EQ(launch_source(sketch("a = tile fp32 1 2; b = fmul a a; result b"), {}),
+            "kernel[(1,)](enable_fp_fusion=True)");
+  EXPECT_EQ(launch_source(sketch("a = tile fp32 1 2; b = fadd a a; result b"), {}), "kernel[(1,)]()");
+}
+
 }  // namespace
 }  // namespace tridiff
