@@ -59,6 +59,8 @@ class Campaign {
       parallel_for(rig_.jobs(), rig_.jobs(), [&](std::size_t) { guarded([&] { lane(); }); });
     });
     for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
+      // Triage's time limit must not cut off a case that is still running: it may be a hang.
+      if (fuzzing_ended_ == 0 && handed_out_ && fuzzing_ == 0) fuzzing_ended_ = clock_.seconds();
       rig_.set_cancelled(must_stop());
       if (tick % 10 == 0) guarded([&] { settings_.progress(checkpoint()); });
     }
@@ -109,8 +111,7 @@ class Campaign {
       --fuzzing_;
       if (!more) break;
     }
-    double unset = 0;
-    fuzzing_ended_.compare_exchange_strong(unset, clock_.seconds());
+    handed_out_ = true;
     while (settings_.triage_share != 0 && !must_stop() && (fuzzing_ > 0 || !triage_.is_idle())) {
       if (!triage()) std::this_thread::sleep_for(20ms);
     }
@@ -154,7 +155,8 @@ class Campaign {
   std::mutex mutex_;  // for summary_
   Summary summary_;
   std::atomic<std::uint64_t> next_ = 0;
-  std::atomic<int> fuzzing_ = 0;  // lanes that have a case in hand
+  std::atomic<int> fuzzing_ = 0;          // lanes that have a case in hand
+  std::atomic<bool> handed_out_ = false;  // every case
   std::atomic<double> fuzzing_ended_ = 0;
   std::atomic<double> triage_seconds_ = 0;
   std::atomic<bool> failed_ = false;

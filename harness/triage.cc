@@ -56,7 +56,7 @@ void Triage::learn(const Backend& backend, const Cause& cause) {
   }
 }
 
-void Triage::report(Backend& backend, const Specimen& specimen) {
+void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
   std::unique_lock lock(mutex_);
   const std::size_t lessons = lessons_[side_of(backend.name())];
   lock.unlock();
@@ -80,7 +80,7 @@ void Triage::report(Backend& backend, const Specimen& specimen) {
   write_file(finding.dir / "case.json", text);
   store_.put(findings_[finding.id] = finding);
   // A device's failures matter more than the interpreter's.
-  const Waiting waiting{finding.id, &backend, failure, lessons};
+  const Waiting waiting{finding.id, &backend, failure, lessons, is_rest};
   const auto place = std::ranges::find_if(
       waiting_, [&](const Waiting& other) { return !backend.is_interpreter() && other.backend->is_interpreter(); });
   waiting_.insert(place, waiting);
@@ -109,51 +109,60 @@ bool Triage::work(std::size_t threads, const std::function<bool()>& stop) {
   ++working_[task];
   lock.unlock();
 
+  const Specimen specimen{load_case(file), waiting.failure};
   if (reduces) {
-    settle(waiting, threads, stop);
+    // Only once for a case, since a cause's patterns may never account for all of it.
+    if (settle(waiting, specimen, threads, stop) && !waiting.is_rest) report_rest(*waiting.backend, specimen);
     lock.lock();
   } else {
     const std::vector<Cause> all = causes(*waiting.backend);
-    const Specimen specimen{load_case(file), waiting.failure};
     const Attribution attribution = attribute(*waiting.backend, specimen, all);
     if (attribution.rest) save_case(attribution.rest->c, file);
     lock.lock();
     if (attribution.cause) {
       count(*waiting.backend, all[*attribution.cause], specimen.c, withdraw(waiting.id).count);
     } else {
-      waiting_.push_front({waiting.id, waiting.backend, attribution.rest.value().failure, lessons});
+      waiting_.push_front({waiting.id, waiting.backend, attribution.rest.value().failure, lessons, waiting.is_rest});
     }
   }
   --working_[task];
   return true;
 }
 
-void Triage::settle(const Waiting& waiting, std::size_t threads, const std::function<bool()>& stop) {
+void Triage::report_rest(Backend& backend, const Specimen& specimen) {
+  const std::optional<Specimen> rest = attribute(backend, specimen, causes(backend)).rest;
+  if (rest && case_text(rest->c) != case_text(specimen.c)) report(backend, *rest, true);
+}
+
+bool Triage::settle(const Waiting& waiting, const Specimen& specimen, std::size_t threads,
+                    const std::function<bool()>& stop) {
   Backend& backend = *waiting.backend;
   std::unique_lock lock(mutex_);
   const std::filesystem::path raw_folder = findings_.at(waiting.id).dir;
   const std::vector<Cause> others = learned_[side_of(backend.name())];
   lock.unlock();
 
-  Investigation investigation(rig_, backend, {load_case(raw_folder / "case.json"), waiting.failure}, raw_folder,
-                              threads);
+  Investigation investigation(rig_, backend, specimen, raw_folder, threads);
   if (!investigation.confirm()) {
+    store_.keep_unconfirmed(raw_folder);
     lock.lock();
     unconfirmed_ += withdraw(waiting.id).count;
-    return;
+    return false;
   }
   const Stopwatch stopwatch;
   investigation.reduce(known_.causes(backend.name()), others,
                        [&] { return stop() || stopwatch.seconds() > kSecondsPerReduction; });
   // A cause named from half a reduction would be a guess.
-  if (stop()) return;
-  const Cause& cause = investigation.cause();
+  if (stop()) return false;
+  Cause cause = investigation.cause();
+  // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
+  if (known_.find(cause.id) != nullptr) cause.id += "-variant";
 
   lock.lock();
   if (cause.id != waiting.id && findings_.contains(cause.id)) {
     learn(backend, cause);
     findings_.at(cause.id).count += withdraw(waiting.id).count;
-    return;
+    return true;
   }
   if (cause.id != waiting.id) {
     Finding named = findings_.at(waiting.id);
@@ -170,8 +179,10 @@ void Triage::settle(const Waiting& waiting, std::size_t threads, const std::func
 
   Finding concluded = investigation.conclude(folder);
   lock.lock();
+  concluded.id = cause.id;
   concluded.count = findings_.at(cause.id).count;
   store_.put(findings_[cause.id] = concluded);
+  return true;
 }
 
 bool Triage::is_idle() const {

@@ -16,7 +16,7 @@ class Triage {
   Triage(const Rig& rig, const KnownIssues& known, Store& store) : rig_(rig), known_(known), store_(store) {}
 
   // Counts a failure under its cause, or stores it as a new finding that awaits triage.
-  void report(Backend& backend, const Specimen& specimen);
+  void report(Backend& backend, const Specimen& specimen) { report(backend, specimen, false); }
   // Triages one waiting finding, on `threads` threads. False if there is none to take now.
   bool work(std::size_t threads, const std::function<bool()>& stop);
   bool is_idle() const;
@@ -29,6 +29,7 @@ class Triage {
     Backend* backend;
     Failure failure;
     std::size_t lessons;  // how much had been learned when it was last compared with the causes
+    bool is_rest;         // of a case that was triaged before
   };
 
   // The known issues and then the causes learned here, on the backend's side.
@@ -38,7 +39,11 @@ class Triage {
   Finding withdraw(const std::string& id);
   void learn(const Backend& backend, const Cause& cause);
 
-  void settle(const Waiting& waiting, std::size_t threads, const std::function<bool()>& stop);
+  void report(Backend& backend, const Specimen& specimen, bool is_rest);
+  // Whether it named a cause.
+  bool settle(const Waiting& waiting, const Specimen& specimen, std::size_t threads, const std::function<bool()>& stop);
+  // Reduction keeps one bug of a case. This reports what still fails with the causes taken out.
+  void report_rest(Backend& backend, const Specimen& specimen);
 
   const Rig& rig_;
   const KnownIssues& known_;

@@ -77,10 +77,11 @@ std::string apply_rule(const Rule& rule, std::string_view log) {
 
 std::string crash_signature(std::string_view log) {
   for (const Rule& rule : rules()) {
-    if (const std::string found = apply_rule(rule, log); !found.empty()) return generalize(found);
+    if (std::string found = generalize(apply_rule(rule, log)); !found.empty()) return found;
   }
   const auto lines = split(log, "\n");
-  return lines.empty() ? "no message" : generalize(lines.back().substr(0, kLongestLine));
+  const std::string last = lines.empty() ? "" : generalize(lines.back().substr(0, kLongestLine));
+  return last.empty() ? "no message" : last;
 }
 
 std::string failed_pass(std::string_view log) {

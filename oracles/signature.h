@@ -7,7 +7,7 @@
 namespace tridiff {
 
 // One line that names what went wrong, without the paths, line numbers, types and sizes that
-// differ between kernels, machines and builds.
+// differ between kernels, machines and builds. Never empty.
 std::string crash_signature(std::string_view log);
 
 // The MLIR pass that the log says failed, or "".

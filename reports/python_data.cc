@@ -97,7 +97,8 @@ std::string atomic_result(DType type, AtomicKind kind) {
   return {};
 }
 
-// In any serial order, each value that a cell is given is the one that the next update finds.
+// In any serial order, each value that a cell is given is the one that the next update finds, and
+// every update is reached from the initial value. Where that does not decide, the script cannot tell.
 std::string order_check(const Case& c, const Expectation& expected,
                         const std::function<std::string(std::size_t)>& fetch) {
   std::map<std::size_t, std::vector<std::string>> olds;  // by event
@@ -113,11 +114,15 @@ std::string order_check(const Case& c, const Expectation& expected,
   const AtomicEvent& first = expected.atomics.front();
   const std::size_t buffer = first.address.buffer;
   const DType type = c.buffers[buffer].dtype;
+  const auto is_alike = [&](const AtomicEvent& event) {
+    return event.address.buffer == buffer && event.update.kind == first.update.kind;
+  };
+  if (!std::ranges::all_of(expected.atomics, is_alike))
+    return "sys.exit(\"this script cannot check the order of several kinds of atomic, or on several buffers\")\n";
   fetched.insert(buffer);
   std::vector<std::string> updates;
   for (std::size_t e = 0; e < expected.atomics.size(); ++e) {
     const auto& [address, update] = expected.atomics[e];
-    if (address.buffer != buffer) continue;
     updates.push_back(fmt::format("({}, {:#x}, {:#x}, {{{}}})", address.index, update.value, update.expected,
                                   fmt::join(olds[e], ", ")));
   }
@@ -129,18 +134,26 @@ std::string order_check(const Case& c, const Expectation& expected,
 updates = {1}
 for cell in {{update[0] for update in updates}}:
     own = [update[1:] for update in updates if update[0] == cell]
-    given, found = [before[cell]], [got{2}[cell]]
+    steps = []
     for value, expected, olds in own:
-        given += [{3} for old in olds or [expected]]
-        found += olds
-    observed = all(olds for _, _, olds in own)
-    if (sorted(given) != sorted(found) or len(found) != len(own) + 1) if observed else {4}:
+        steps += [(old, {3}) for old in olds or [expected]]
+    given = [before[cell]] + [new for _, new in steps]
+    if all(olds for _, _, olds in own):
+        found = [got{2}[cell]] + [old for old, _ in steps]
+        reached = {{before[cell]}}
+        while more := {{new for old, new in steps if old in reached}} - reached:
+            reached |= more
+        explained = len(steps) == len(own) and sorted(given) == sorted(found) and reached == set(found)
+    else:
+        {4}
+    if not explained:
         print(f"no order of the updates explains cell {{cell}}")
         return False
 return True
 )",
                      bits_dtype(type), list_source(updates), buffer, atomic_result(type, first.update.kind),
-                     first.update.replaces() ? "found[0] not in given" : "False");
+                     first.update.replaces() ? fmt::format("explained = got{}[cell] in given", buffer)
+                                             : "sys.exit(\"the order cannot be checked without every old value\")");
 }
 
 }  // namespace

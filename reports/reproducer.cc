@@ -123,24 +123,28 @@ std::string literal_symptom(const Failure& failure) {
   return std::string(best);
 }
 
-std::string verdict_source(const Failure& failure, const Traps& traps) {
+std::string verdict_source(const Failure& failure, const Traps& traps, Way way) {
   if (failure.kind == FailureKind::OverflowCheck) {
     std::vector<std::string> messages;
     std::ranges::transform(traps.possible, std::back_inserter(messages), python_string);
     const std::string finished =
         fmt::format("if child.returncode == 0:\n    return {}\n", traps.certain ? "1  # it must trap" : "0");
-    return finished + fmt::format(R"py(traps = re.findall(r"(?:Assertion `|AssertionError: )([^`\n]*)", output)
+    // Only the kernel's own checks count, and no assertion in the compiler or in PyTorch.
+    const std::string_view trap = way == Way::Interpret ? R"(in create_assert\n(?: .*\n)*AssertionError: (.*))"
+                                                        : R"(thread: \[.*\] Assertion `(.*)` failed)";
+    return finished + fmt::format(R"py(traps = re.findall(r"{}", output)
 if not traps:
     return 125
 return 0 if all(message in [{}] for message in traps) else 1
 )py",
-                                  fmt::join(messages, ", "));
+                                  trap, fmt::join(messages, ", "));
   }
   if (failure.kind != FailureKind::CompileCrash && failure.kind != FailureKind::Fault)
     return "return {0: 0, 3: 1}.get(child.returncode, 125)\n";
-  const std::string shows = failure.signature.starts_with("the process ended")
+  const std::string symptom = literal_symptom(failure);
+  const std::string shows = symptom.empty() || failure.signature.starts_with("the process ended")
                                 ? "child.returncode < 0"
-                                : python_string(literal_symptom(failure)) + " in output";
+                                : python_string(symptom) + " in output";
   return fmt::format("if child.returncode == 0:\n    return 0\nreturn 1 if {} else 125\n", shows);
 }
 
@@ -169,7 +173,7 @@ class Script {
         fmt::arg("kernel", kernel_functions(c_)), fmt::arg("helpers", helpers),
         fmt::arg("body", indent(body(), "    ")), fmt::arg("timeout", failure_.kind == FailureKind::Hang ? 60 : 600),
         fmt::arg("on_timeout", failure_.kind == FailureKind::Hang ? 1 : 125),
-        fmt::arg("verdict", indent(verdict_source(failure_, expected_.traps), "    ")),
+        fmt::arg("verdict", indent(verdict_source(failure_, expected_.traps, way_), "    ")),
         fmt::arg("call",
                  rate == 1 ? "works()" : fmt::format("all(works() for _ in range({:.0f}))", std::ceil(100 / rate))));
   }

@@ -103,6 +103,17 @@ void Store::remove(const Finding& finding) {
   std::filesystem::remove_all(finding.dir, ignored);
 }
 
+void Store::keep_unconfirmed(const std::filesystem::path& folder) const {
+  const std::filesystem::path kept = dir_ / "unconfirmed";
+  std::error_code error;
+  std::filesystem::create_directories(kept, error);
+  std::filesystem::path file = kept / fmt::format("{}.json", folder.filename().string());
+  for (int n = 2; std::filesystem::exists(file, error); ++n)
+    file.replace_filename(fmt::format("{}-{}.json", folder.filename().string(), n));
+  std::filesystem::copy_file(folder / "case.json", file, error);
+  if (error) throw CannotTest("cannot write {}: {}", file.string(), error.message());
+}
+
 void Store::put(const Summary& summary) {
   sqlite3* const database = database_.get();
   execute(database, "BEGIN IMMEDIATE");

@@ -27,6 +27,8 @@ class Store {
   void put(const Finding& finding);
   // Forgets a finding that turned out to be another's duplicate, and removes its folder.
   void remove(const Finding& finding);
+  // Copies the case of a finding that did not recur into unconfirmed/, since it may be a rare one.
+  void keep_unconfirmed(const std::filesystem::path& folder) const;
   // Stores the totals, and the counts of its findings.
   void put(const Summary& summary);
 

@@ -78,7 +78,8 @@ std::string summary_text(const Summary& summary) {
   for (const auto& [reason, count] : summary.skips)
     text += fmt::format("Skipped {} on {}.\n", counted(count, "case"), reason);
   if (summary.unconfirmed != 0)
-    text += fmt::format("{} did not recur in a fresh worker.\n", counted(summary.unconfirmed, "failure"));
+    text += fmt::format("{} did not recur in a fresh worker; see unconfirmed/ in the results.\n",
+                        counted(summary.unconfirmed, "failure"));
   if (summary.invalid != 0)
     text += fmt::format("The generator made {}; that is a bug in tridiff.\n", counted(summary.invalid, "invalid case"));
   return printable(text + findings_text(summary));
@@ -114,7 +115,8 @@ std::string progress_line(const Summary& summary) {
 }
 
 std::string printable(std::string_view text) {
-  std::string result(text);
+  // Writing JSON replaces what is not UTF-8.
+  std::string result = Json::parse(json_text(text));
   std::ranges::replace_if(
       result, [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7F; }, '?');
   return result;

@@ -24,7 +24,7 @@ Action adopt_command(Arguments arguments) {
                      given->finding);
     }
     KnownIssue issue = KnownIssue::load(fs::canonical(given->finding));
-    issue.upstream = given->upstream;
+    if (!given->upstream.empty()) issue.upstream = given->upstream;
     const std::string name = given->name.empty() ? issue.cause.id : given->name;
     if (name.starts_with('.') || name.find('/') != std::string::npos)
       throw BadInput("--name must be a plain folder name, not '{}'", name);
