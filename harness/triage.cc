@@ -63,7 +63,10 @@ void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
   const std::vector<Cause> all = causes(backend);
   const Attribution attribution = attribute(backend, specimen, all);
   lock.lock();
-  if (attribution.cause) return count(backend, all[*attribution.cause], specimen.c, 1);
+  if (attribution.cause) {
+    count(backend, all[*attribution.cause], specimen.c, 1);
+    return;
+  }
 
   const auto& [c, failure] = attribution.rest.value();
   const std::string text = case_text(c);
@@ -195,8 +198,8 @@ void Triage::checkpoint(Summary& summary) {
   summary.unconfirmed = unconfirmed_;
   summary.findings.clear();
   for (const auto& [id, finding] : findings_) summary.findings.push_back(finding);
-  std::ranges::stable_sort(summary.findings, {},
-                           [](const Finding& f) { return std::tuple(f.backend == "interpreter", !f.blame, -f.count); });
+  std::ranges::sort(summary.findings, {},
+                    [](const Finding& f) { return std::tuple(f.backend == "interpreter", !f.blame, -f.count, f.id); });
   store_.put(summary);
 }
 

@@ -24,8 +24,8 @@ std::vector<std::size_t> matches(const Case& c, std::vector<std::string> clauses
 
 std::vector<Bits> contents(const Case& c, std::size_t buffer) {
   const Tile tile = expect(c, 0).buffers.at(buffer).allowed;
-  std::vector<Bits> bits;
-  for (std::size_t i = 0; i < tile.size(); ++i) bits.push_back(example_of(c.buffers[buffer].dtype, tile.allowed(i)));
+  std::vector<Bits> bits(tile.size());
+  for (std::size_t i = 0; i < tile.size(); ++i) bits[i] = example_of(c.buffers[buffer].dtype, tile.allowed(i));
   return bits;
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kLineWidth = 100;
 
 std::string list_source(const std::vector<std::string>& items) {
-  const std::string one_line = fmt::format("[{}]", fmt::join(items, ", "));
+  std::string one_line = fmt::format("[{}]", fmt::join(items, ", "));
   if (one_line.size() <= kLineWidth - 30) return one_line;
   std::string text = "[";
   std::size_t column = kLineWidth;
@@ -176,7 +176,7 @@ std::string array_source(const std::string& name, DType type, const std::vector<
   const auto last = std::find_if(data.rbegin(), data.rend(), [](Bits bits) { return bits != 0; }).base();
   const bool sparse = data.size() > 8 && 2 * (last - first) <= std::ssize(data);
   std::vector<std::string> items;
-  std::transform(sparse ? first : data.begin(), sparse ? last : data.end(), std::back_inserter(items), item);
+  std::ranges::transform(sparse ? first : data.begin(), sparse ? last : data.end(), std::back_inserter(items), item);
   if (!sparse) return fmt::format("{} = np.array({}, {}){}\n", name, list_source(items), dtype, comment);
   return fmt::format("{0} = np.zeros({1}, {2}){3}\n{0}[{4}:{5}] = {6}\n", name, data.size(), dtype, comment,
                      first - data.begin(), last - data.begin(), list_source(items));

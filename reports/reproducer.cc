@@ -224,6 +224,7 @@ class Script {
 
   std::string body() const {
     std::vector<std::string> arguments;
+    arguments.reserve(c_.params().size());
     for (std::size_t i = 0; i < c_.params().size(); ++i) arguments.push_back(argument(i));
     std::string launch = launch_source(c_, arguments);
     if (way_ == Way::Compile) {
