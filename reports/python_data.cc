@@ -173,7 +173,7 @@ std::string array_source(const std::string& name, DType type, const std::vector<
   }
   // Reduction leaves long runs of zeros at the ends.
   const auto first = std::ranges::find_if(data, [](Bits bits) { return bits != 0; });
-  const auto last = std::find_if(data.rbegin(), data.rend(), [](Bits bits) { return bits != 0; }).base();
+  const auto last = std::ranges::find_if(data.rbegin(), data.rend(), [](Bits bits) { return bits != 0; }).base();
   const bool sparse = data.size() > 8 && 2 * (last - first) <= std::ssize(data);
   std::vector<std::string> items;
   std::ranges::transform(sparse ? first : data.begin(), sparse ? last : data.end(), std::back_inserter(items), item);
