@@ -86,8 +86,9 @@ class Runner {
     const Json& kernel = request.at("kernel");
     const std::size_t size = request.at("image_size");
     const Json& sets = request.at("scalars");
-    if (module_ != nullptr) TRIDIFF_CUDA(cuModuleUnload, std::exchange(module_, nullptr));
+    CUmodule previous = module_;
     TRIDIFF_CUDA(cuModuleLoadData, &module_, &payload[size * sets.size()]);
+    if (previous != nullptr) TRIDIFF_CUDA(cuModuleUnload, previous);
     CUfunction function = prepare(kernel);
     const std::array<unsigned, 3> grid = request.at("grid");
     // Triton's hidden parameters point to scratch memory, of this many bytes for each program.

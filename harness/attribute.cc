@@ -23,7 +23,9 @@ struct Retrial {
 std::optional<Retrial> try_without(Backend& backend, const Case& c, const Numbers& numbers) {
   try {
     Case changed = without_statements(c, {numbers.begin(), numbers.end()});
-    Trial trial = try_case(backend, {changed, {0}}, expect_all(changed));
+    // A launch on a device is cheap, and a flaky bug must not pass for a known one by luck.
+    const std::size_t launches = backend.device() && !changed.options.debug ? 16 : 1;
+    Trial trial = try_case(backend, {changed, std::vector<std::size_t>(launches, 0)}, expect_all(changed));
     return Retrial{std::move(changed), std::move(trial)};
   } catch (const BadInput&) {
     return {};

@@ -56,7 +56,9 @@ class Campaign {
 
   Summary run() {
     std::future<void> lanes = std::async(std::launch::async, [&] {
-      parallel_for(rig_.jobs(), rig_.jobs(), [&](std::size_t) { guarded([&] { lane(); }); });
+      // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
+      const std::size_t count = rig_.jobs() + (rig_.device() ? rig_.jobs() / 2 : 0);
+      parallel_for(count, count, [&](std::size_t) { guarded([&] { lane(); }); });
     });
     for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
       // Triage's time limit must not cut off a case that is still running: it may be a hang.

@@ -12,7 +12,7 @@ namespace tridiff {
 namespace {
 
 // How likely a statement is to be what a reduced kernel is about.
-enum class Weight : std::uint8_t { Plumbing, Load, Everyday, MaskedLoad, Region, Literal, Where, Distinct };
+enum class Weight : std::uint8_t { Plumbing, Load, Everyday, MaskedLoad, Region, Literal, Where, Distinct, Scan };
 
 struct Subject {
   std::string text;
@@ -30,6 +30,8 @@ std::optional<DType> float_literal(const Program& program, const Statement& stat
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
   if (!statement.regions.empty()) return Weight::Region;
   const int distinct = distinctness(program, statement);
+  // A scan may go wrong only in the layout that its users give it, so they stay in the kernel too.
+  if (statement.op->family == "scan") return Weight::Scan;
   if (distinct == 2) return statement.op->name == "where" ? Weight::Where : Weight::Distinct;
   if (statement.op->name == "load" && statement.operands.size() == 3 && !traits.contains("from2:literal"))
     return Weight::Distinct;
@@ -80,7 +82,7 @@ void describe_context(Subject& subject, const Program& program, const Statement&
     const Op* const maker = makers[statement.operands[i]];
     if (maker == nullptr || maker->name == "load" || maker->name == "addptr") continue;
     subject.clauses.push_back(fmt::format("from{}:{}", i, maker->name));
-    if (maker->family == "reduction" || maker->family == "scan") distinct.insert(maker->name);
+    if (maker->family == "reduction" && subject.traits.contains("in:loop")) distinct.insert(maker->name);
   }
   if (subject.traits.contains("in:loop")) subject.clauses.emplace_back("in:loop");
   if (statement.op->elementwise == nullptr && !statement.op->family.empty() &&
@@ -179,6 +181,7 @@ bool Cause::matches(const Traits& traits) const {
 void Cause::also_cover(const Cause& as_found) {
   if (patterns.size() != 1 || as_found.patterns.size() != 1 || as_found.patterns == patterns) return;
   Pattern other = as_found.patterns.front();
+  if (std::ranges::count(other.clauses, "result:unused") != 0) return;  // it may have a second cause
   // A type that the normal form could replace does not matter, and neither do the others of its class.
   for (std::string& clause : other.clauses) {
     const bool replaced = (clause.starts_with("type:") || clause.starts_with("to:")) &&

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::array<Pass, 6> kStructure{drop_effects, expose_values, open_regions,
                                          load_values,  drop_extras,   bypass_values};
-constexpr std::array<Pass, 2> kNormalForm{use_ordinary_types, use_simpler_ops};
+constexpr std::array<Pass, 3> kNormalForm{use_ordinary_types, use_ordinary_values, use_simpler_ops};
 constexpr std::array<Pass, 10> kEverything{shrink_shapes, drop_effects,  expose_values, open_regions,  load_values,
                                            drop_extras,   bypass_values, use_literals,  reset_options, shrink_inputs};
 
@@ -62,6 +62,8 @@ bool Investigation::confirm() {
     const Trial trial =
         try_case(backend_, {.c = c, .sets = std::vector<std::size_t>(launches, 0), .patience = patience}, expected);
     runs += static_cast<int>(trial.outcomes.size());
+    // What it does alone in a fresh worker is its own doing, even if that looks different.
+    if (patience == Patience::Alone && trial.failure) specimen_.failure = *trial.failure;
     if (!trial.failure || !trial.failure->looks_like(specimen_.failure)) continue;
     failures += trial.failures;
     ++failed_compiles;

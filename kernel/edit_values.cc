@@ -144,8 +144,11 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
       continue;
     }
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {
-      const Value operand = changed.program.values[statement.operands[i]];
-      if (!operand.constant || !is_float(operand.type.dtype)) continue;
+      Value operand = changed.program.values[statement.operands[i]];
+      const auto param = std::ranges::find(c.params(), statement.operands[i]);
+      if (param != c.params().end())
+        operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
+      if (!operand.constant || !operand.type.is(kFloats)) continue;
       const ValueId base = changed.add_buffer({operand.type.dtype, 1});
       changed.inputs[0].buffers.back() = {*operand.constant};
       const ValueId loaded = place.insert("load", {base});

@@ -36,7 +36,7 @@ void store_after(Case& c, const Trace& trace, std::size_t number, ValueId value,
 
 // The case without these statements' own work, in which all else is still checked: their results
 // are loaded, and their operands stored. One without such results, as a store, has its float
-// literals loaded.
+// literals and arguments loaded.
 Case without_statements(const Case& c, const std::vector<std::size_t>& numbers);
 
 }  // namespace tridiff

@@ -25,6 +25,14 @@ unsigned kinds_of(DType type, const Allowed& allowed) {
          (is_subnormal(type, bits) ? 8U : 0U) | (magnitude(type, bits) > max_finite(type) ? 16U : 0U);
 }
 
+std::vector<std::string_view> kind_names(unsigned kinds) {
+  std::vector<std::string_view> names;
+  for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
+    if (((kinds >> k) & 1U) != 0) names.push_back(kValueKinds[k]);
+  }
+  return names;
+}
+
 bool is_value_trait(std::string_view trait) {
   return std::ranges::find(kValueKinds, trait.substr(0, trait.find(':'))) != kValueKinds.end();
 }
@@ -38,6 +46,17 @@ bool holds(std::string_view clause, const Traits& traits) {
   const bool negated = clause.starts_with('!');
   const auto options = split(clause, "!| ");
   return std::ranges::any_of(options, [&](std::string_view trait) { return traits.contains(trait); }) != negated;
+}
+
+void add_argument_traits(const Case& c, const Statement& statement, Traits& traits) {
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    const Type& type = c.program.type(c.params()[i]);
+    if (type.pointer || std::ranges::count(statement.operands, c.params()[i]) == 0) continue;
+    for (const InputSet& input : c.inputs) {
+      for (const std::string_view kind : kind_names(kinds_of(type.dtype, Allowed::exact(input.scalars[i]))))
+        traits.insert(fmt::format("argument:{}", kind));
+    }
+  }
 }
 
 void collect(const Program& program, const Region& region, const std::vector<const Op*>& makers, bool in_loop,
@@ -69,9 +88,9 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 15> kKeys{"elements", "option", "result", "op",      "family",
-                                                   "type",     "to",     "from0",  "from1",   "from2",
-                                                   "attr",     "in",     "shape",  "literal", "operands"};
+  constexpr std::array<std::string_view, 16> kKeys{"argument", "elements", "option",  "result",  "op",    "family",
+                                                   "type",     "to",       "from0",   "from1",   "from2", "attr",
+                                                   "in",       "shape",    "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
@@ -106,9 +125,7 @@ Traits static_traits(const Program& program, const Statement& statement, const s
     add_type(traits, "literal", operand.type.dtype);
     if ((*operand.constant & sign_bit(operand.type.dtype)) != 0) traits.insert("literal:top-bit");
     const unsigned kinds = kinds_of(operand.type.dtype, Allowed::exact(*operand.constant));
-    for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
-      if (((kinds >> k) & 1U) != 0) traits.insert(fmt::format("literal:{}", kValueKinds[k]));
-    }
+    for (const std::string_view kind : kind_names(kinds)) traits.insert(fmt::format("literal:{}", kind));
   }
   if (std::set(statement.operands.begin(), statement.operands.end()).size() < statement.operands.size())
     traits.insert("operands:repeated");
@@ -128,9 +145,7 @@ void add_value_traits(const Frame& frame, const Statement& statement, Traits& tr
     const TileRef tile = frame.get(statement.operands[i]);
     unsigned kinds = 0;
     for (std::size_t e = 0; e < tile->size(); ++e) kinds |= kinds_of(type.dtype, tile->allowed(e));
-    for (std::size_t k = 0; k < kValueKinds.size(); ++k) {
-      if (((kinds >> k) & 1U) != 0) traits.insert(fmt::format("{}:{}", kValueKinds[k], i));
-    }
+    for (const std::string_view kind : kind_names(kinds)) traits.insert(fmt::format("{}:{}", kind, i));
   }
 }
 
@@ -143,6 +158,7 @@ std::vector<Traits> traits_of(const Case& c) {
   for (const auto& [statement, number] : numbers) {
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     if (c.options.debug) traits[number].insert("option:debug");
+    add_argument_traits(c, *statement, traits[number]);
   }
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
     expect(c, set, [&](const Frame& frame, const Statement& statement) {

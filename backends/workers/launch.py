@@ -49,7 +49,7 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
                 channel.send("skipped", text="out of resources")
                 break
             except RuntimeError as error:
-                if "device-side assert" not in str(error):
+                if "device-side assert triggered" not in str(error):
                     raise
                 channel.send("trapped", text=str(error))
                 return False

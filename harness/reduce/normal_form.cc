@@ -5,7 +5,7 @@
 #include "fuzzers/choices.h"
 #include "fuzzers/values.h"
 #include "harness/reduce/passes.h"
-#include "kernel/edit.h"
+#include "kernel/edit_values.h"
 #include "kernel/elementwise.h"
 #include "kernel/ops/casts.h"
 
@@ -47,17 +47,18 @@ void retype(Case& c, DType from, DType to) {
 }
 
 // The inputs that went wrong in one type may be harmless in another, so new ones are tried too.
-void refill_floats(Case& c, std::uint64_t seed) {
+void refill(Case& c, DType retyped, std::uint64_t seed) {
   for (Value& value : c.program.values) {
     // Literals have bugs of their own, but not with ordinary fp32 numbers.
     if (value.constant && value.type.dtype == F32)
       value.constant = draw_value(F32, Fill::Ordinary, mix(seed, *value.constant));
   }
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
-    std::vector<Bits>& data = c.inputs[0].buffers[b];
     const DType dtype = c.buffers[b].dtype;
-    for (std::size_t i = 0; i < data.size() && is_float(dtype); ++i)
-      data[i] = draw_value(dtype, seed % 2 == 0 ? Fill::Ordinary : Fill::Edges, mix(mix(seed, b), i));
+    if (!is_float(dtype) && dtype != retyped) continue;
+    const Fill fill = seed % 2 == 1 ? Fill::Ordinary : Fill::Edges;
+    std::vector<Bits>& data = c.inputs[0].buffers[b];
+    for (std::size_t i = 0; i < data.size(); ++i) data[i] = draw_value(dtype, fill, mix(mix(seed, b), i));
   }
 }
 
@@ -76,7 +77,7 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
   for (std::uint64_t fill = 1; fill <= refills; ++fill) {
     edits.emplace_back([=](Case& changed) {
       walk(changed.program.kernel, [](Statement& statement) { statement.attrs.items.erase("rounding"); });
-      refill_floats(changed, fill);
+      refill(changed, F32, fill);
     });
   }
   for (const DType from : used) {
@@ -86,13 +87,33 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
           from != I1 && (is_float(from) ? (is_float(to) && (kFp8.has(from) || !kFp8.has(to))) || (to == I32 && !casts)
                                         : !is_float(to));
       if (!akin || oddness(to) >= oddness(from)) continue;
-      for (std::uint64_t fill = 0; fill <= (is_float(from) ? refills : 0); ++fill) {
+      for (std::uint64_t fill = 0; fill <= (is_float(from) ? refills : 2); ++fill) {
         edits.emplace_back([=](Case& changed) {
           retype(changed, from, to);
-          if (fill != 0) refill_floats(changed, fill);
+          if (fill != 0) refill(changed, to, fill);
         });
       }
     }
+  }
+  return edits;
+}
+
+std::vector<Edit> use_ordinary_values(const Case& c) {
+  std::vector<Edit> edits;
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    if (!c.program.type(c.params()[i]).is(kFloats)) continue;
+    edits.emplace_back([i](Case& changed) {
+      replace_uses(changed.program, changed.params()[i],
+                   changed.program.add_constant(F32, changed.inputs[0].scalars[i]));
+    });
+  }
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  for (const ValueId unused : unused_results(c.program)) {
+    const auto maker = std::ranges::find_if(
+        statements, [&](const Statement* s) { return std::ranges::count(s->results, unused) != 0; });
+    const auto number = static_cast<std::size_t>(maker - statements.begin());
+    edits.emplace_back(
+        [=](Case& changed) { store_after(changed, Trace(changed), number, unused, Indexing::Reshaped); });
   }
   return edits;
 }

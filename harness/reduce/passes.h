@@ -37,6 +37,8 @@ std::vector<Edit> shrink_inputs(const Case& c);
 
 // Replaces a type everywhere by a more ordinary one.
 std::vector<Edit> use_ordinary_types(const Case& c);
+// Replaces a float argument by a literal, and stores a result that nothing uses.
+std::vector<Edit> use_ordinary_values(const Case& c);
 // Replaces an op by a simpler one of its family.
 std::vector<Edit> use_simpler_ops(const Case& c);
 // 0 for int32, and more for types that are further from the ordinary.
