@@ -146,6 +146,7 @@ void Draft::run(const Statement& statement) {
     frames_[f].run(statement);
     if (!traps_allowed && !launch_.traps.possible.empty()) reject();
   }
+  if (memory_.elements() * std::ssize(case_.inputs) > kMaxCaseElements / 2) reject();
   if (!policy.approximate && 100 * memory_.stored_loose > kLoosePercent * memory_.stored) reject();
 }
 

@@ -36,6 +36,12 @@ Allowed ElasticMemory::update(Address address, const AtomicUpdate& /*update*/, E
   return Allowed::old(0);
 }
 
+std::int64_t ElasticMemory::elements() const {
+  std::int64_t total = 0;
+  for (const Extent& extent : extents) total += extent.hi - extent.lo + 1;
+  return total;
+}
+
 void ElasticMemory::cut_into(Case& c) const {
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     if (!c.program.type(c.params()[i]).pointer) continue;

@@ -28,6 +28,8 @@ class ElasticMemory final : public Memory {
   void use_as_flag(Address address, Bits /*last*/) override { touch(address); }
   void synchronize() override {}
 
+  // That all buffers span so far.
+  std::int64_t elements() const;
   // Gives the case's buffers their sizes and data, and its pointers their offsets.
   void cut_into(Case& c) const;
 

@@ -12,9 +12,8 @@ namespace {
 Attrs to_attr(DType dtype) { return {{"to", std::string(name_of(dtype))}}; }
 
 ValueId cast_by(Draft& d, ValueId value, const Conversion& conversion) {
-  Attrs attrs = to_attr(conversion.to);
-  if (conversion.rounding == Rounding::TowardZero) attrs.items["rounding"] = "rtz";
-  return d.emit("cast", {value}, attrs);
+  if (conversion.rounding == Rounding::NearestEven) return d.emit("cast", {value}, to_attr(conversion.to));
+  return d.emit("cast", {value}, {{"to", std::string(name_of(conversion.to))}, {"rounding", "rtz"}});
 }
 
 ValueId convert_to(Draft& d, ValueId value, DType dtype) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "backends/image.h"
 #include "fuzzers/sweep.h"
@@ -82,7 +83,7 @@ Case digest_case(const Operation& operation, Blocks blocks) {
 void judge_digests(const Operation& operation, const Case& c, std::size_t set, const std::string& image,
                    DigestVerdict& verdict) {
   const Layout layout(c);
-  for (std::size_t i = 0; i < static_cast<std::size_t>(c.grid[0]); ++i) {
+  for (std::size_t i = 0; std::cmp_less(i, c.grid[0]); ++i) {
     const Bits block = c.inputs[set].scalars[kFirstBlockParam] + i;
     const Bits start = block << kBlockBits;
     const Allowed first = common_result(operation, start, start);

@@ -130,7 +130,7 @@ void aim_floats(DType type, std::size_t arity, Choices& choices, Inputs& inputs)
   const double low = decode(type, smallest_normal(type));
   const double tiny = decode(type, 1);
   const double edge = choices.pick({top, top, low, low / 3, tiny, 1.5 * tiny});
-  const double whole = static_cast<double>(choices.between(2, 300));
+  const auto whole = static_cast<double>(choices.between(2, 300));
   const double gap = half_gap(type, a);
   // An odd significand times 1.5 has one bit too many, or two.
   for (const double b : {gap, -gap, a, -a, 1.5, edge - a, edge / a, a / edge, tiny / a / 2, a * whole, a / whole}) {
@@ -200,7 +200,7 @@ Inputs chosen_inputs(const Operation& operation, Choices& choices) {
     for (std::size_t k = 0; k < arity; ++k) input[k] = (bits * kFactors[k]) & all_ones(operation.operand_type(k));
   }
   std::ranges::sort(inputs);
-  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
   return inputs;
 }
 
@@ -213,6 +213,7 @@ std::vector<Input> sweep_inputs(const Operation& operation) {
   Inputs inputs;
   if (bits <= kMostEnumeratedBits) {
     std::vector<Values> all;
+    all.reserve(operation.arity());
     for (std::size_t k = 0; k < operation.arity(); ++k) all.push_back(every_pattern(operation.operand_type(k)));
     add_combinations(all, inputs);
   } else {

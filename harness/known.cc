@@ -65,7 +65,7 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
     issue.cause.goes_away_with[name] = "1";
   }
   if (issue.cause.signature.empty() && issue.cause.patterns.empty())
-    throw BadInput("it needs a \"signature\" or \"patterns\" to match anything");
+    throw BadInput(R"(it needs a "signature" or "patterns" to match anything)");
   return issue;
 }
 

@@ -188,6 +188,7 @@ Sweeper::Result Sweeper::sweep_cell(Backend& backend, const Batch& batch) {
 Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
   const Operation& operation = batch.operation;
   std::vector<std::size_t> tiles;
+  tiles.reserve(kWidths.size());
   for (const std::size_t width : kWidths) tiles.push_back(width * kWarpSize);
   if (backend.is_interpreter()) tiles = {batch.large_tile};
 

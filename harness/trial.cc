@@ -25,7 +25,7 @@ Verdict examine(const Rig& rig, const Case& c, bool interpret_all) {
   // A trap costs the device's process, so those sets come last.
   std::vector<std::size_t> all(c.inputs.size());
   std::iota(all.begin(), all.end(), 0);
-  std::ranges::stable_partition(all, is_quiet);
+  std::ranges::sort(all, {}, [&](std::size_t set) { return std::pair(!is_quiet(set), set); });
   std::vector<std::size_t> few{all.front()};
   const auto also = [&](std::size_t set) {
     if (std::ranges::count(few, set) == 0) few.push_back(set);

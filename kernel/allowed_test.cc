@@ -208,6 +208,7 @@ TEST(FloatSum, HoldsASumOfProductsInAnyOrderFusedOrNot) {
     text += any_tile("b", type, count, style, values);
     const Allowed allowed = first_result(text + "p = fmul a b; s = sum p axis=0; result s");
     std::vector<Term> terms;
+    terms.reserve(count);
     for (std::size_t i = 0; i < count; ++i) terms.push_back(multiply(type, values[i], values[count + i]));
     for (int n = 0; n < 4; ++n) RC_ASSERT(allows(type, allowed, encode(type, sum_somehow(type, terms).rounded)));
     RC_ASSERT(style == 2 || !allowed.is_unknown());

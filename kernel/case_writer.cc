@@ -23,12 +23,14 @@ class Writer {
   std::string write() {
     const Options& options = case_.options;
     std::vector<std::string> buffers;
+    buffers.reserve(case_.buffers.size());
     for (const Buffer& buffer : case_.buffers) {
       buffers.push_back(fmt::format(R"({{"type": "{}", "size": {}}})", name_of(buffer.dtype), buffer.size));
     }
     const std::string params = lines(write_params());
     const std::string body = write(case_.program.kernel.body);
     std::vector<std::string> inputs;
+    inputs.reserve(case_.inputs.size());
     for (const InputSet& input : case_.inputs) inputs.push_back(write(input));
     const std::string members = fmt::format(
         R"("format": "tridiff-case",

@@ -45,7 +45,7 @@ std::string json_text(const Json& json, int indent) {
 Json parse_versioned(std::string_view text, std::string_view kind, int version) {
   Json json = parse_strictly(text);
   if (!json.is_object() || !json.contains("format") || json["format"] != kind) {
-    throw BadInput("not a file of this kind: it lacks \"format\": \"{}\"", kind);
+    throw BadInput(R"(not a file of this kind: it lacks "format": "{}")", kind);
   }
   const std::int64_t found = as_integer(member(json, "version"), "version");
   if (found > version) {

@@ -31,12 +31,14 @@ std::string verdict_of(const std::string& text) {
   const Case c = sketch(text);
   const Expectation expected = expect(c, 0);
   std::vector<std::string> parts;
+  parts.reserve(expected.traps.possible.size());
   for (const std::string& message : expected.traps.possible) {
     parts.push_back(fmt::format("{} trap: {}", expected.traps.certain ? "must" : "may", message));
   }
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
     const Expectation::Contents& contents = expected.buffers[b];
     std::vector<std::string> elements;
+    elements.reserve(contents.written.size());
     for (std::size_t i = 0; i < contents.written.size(); ++i) {
       elements.push_back(contents.written[i] ? element_text(c.buffers[b].dtype, contents.allowed.allowed(i)) : "_");
     }

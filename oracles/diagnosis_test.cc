@@ -28,6 +28,7 @@ std::vector<ErrorGroup> diagnose_cast(DType from, DType to, const std::vector<Bi
 
 std::vector<Bits> patterns(Bits first, Bits count) {
   std::vector<Bits> all;
+  all.reserve(count);
   for (Bits i = 0; i < count; ++i) all.push_back(first + i);
   return all;
 }

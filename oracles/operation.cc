@@ -41,7 +41,7 @@ bool is_defined(const Operation& operation, const Input& input) {
   lane.bits = input;
   try {
     const Allowed result = operation.op->elementwise->eval(lane);
-    return !result.is_unknown() && !(lane.overflowed && is_signed(operation.type) && !operation.wraps);
+    return !result.is_unknown() && (!lane.overflowed || !is_signed(operation.type) || operation.wraps);
   } catch (const UndefinedBehaviour&) {
     return false;
   }

@@ -10,7 +10,7 @@ bool has_serial_order(Bits initial, Bits last, std::span<const Transition> trans
   std::vector<Bits> values{initial, last};
   for (const Transition& transition : transitions) values.insert(values.end(), {transition.before, transition.after});
   std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  values.erase(std::ranges::unique(values).begin(), values.end());
   const auto node = [&](Bits value) {
     return static_cast<std::size_t>(std::ranges::lower_bound(values, value) - values.begin());
   };

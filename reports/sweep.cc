@@ -36,6 +36,7 @@ std::int64_t wrong_count(const SweepCell& cell) {
 
 std::string example_text(const Operation& operation, const Sample& sample) {
   std::vector<std::string> operands;
+  operands.reserve(operation.arity());
   for (std::size_t k = 0; k < operation.arity(); ++k) {
     operands.push_back(describe(operation.operand_type(k), sample.input[k]));
   }
@@ -72,7 +73,7 @@ std::string types_text(DTypeSet types, DTypeSet source) {
   std::vector<std::string_view> names;
   while (!types.empty()) {
     const DType first = types.list().front();
-    const auto whole = std::ranges::find_if(
+    const auto* const whole = std::ranges::find_if(
         kClasses, [&](const auto& entry) { return entry.first.has(first) && (entry.first - types - source).empty(); });
     names.push_back(whole != kClasses.end() ? whole->second : tridiff::name_of(first));
     types = types - (whole != kClasses.end() ? whole->first : DTypeSet{first});

@@ -1,5 +1,6 @@
 // Kernels per second of a default campaign, against only compiling the same kernels on the same cores.
 #include <atomic>
+#include <utility>
 
 #include "fuzzers/generator.h"
 #include "harness/bench/bench.h"
@@ -37,7 +38,7 @@ CampaignRun time_campaign(const RigSettings& rig_settings, CampaignSettings sett
   const double start_up = clock.seconds();
   std::optional<double> last_case;
   settings.progress = [&](const Summary& summary) {
-    if (!last_case && static_cast<std::uint64_t>(summary.cases) == settings.cases) last_case = summary.seconds;
+    if (!last_case && std::cmp_equal(summary.cases, settings.cases)) last_case = summary.seconds;
   };
   const Summary summary = run_campaign(rig, settings);
   const double work = clock.seconds() - start_up;

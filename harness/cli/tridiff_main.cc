@@ -1,6 +1,7 @@
 // The `tridiff` executable.
 #include <CLI/CLI.hpp>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 
@@ -32,7 +33,7 @@ double parse_duration(std::string_view text) {
   const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("smh").find(text.back());
   if (unit != std::string_view::npos) text.remove_suffix(1);
   const double seconds = parse_number<double>(text) * (unit == 2 ? 3600 : unit == 1 ? 60 : 1);
-  if (!(seconds > 0 && seconds < 1e9)) throw BadInput("out of range");
+  if (std::isnan(seconds) || seconds <= 0 || seconds >= 1e9) throw BadInput("out of range");
   return seconds;
 }
 

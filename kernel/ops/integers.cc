@@ -1,5 +1,6 @@
 // Integer arithmetic and bit ops.
 #include <algorithm>
+#include <utility>
 
 #include "kernel/elementwise.h"
 
@@ -105,7 +106,7 @@ constexpr Elementwise kNot{
 };
 
 // A shift by a negative amount, or by the width or more, is undefined.
-bool shift_is_defined(const Lane& x) { return x.bits[1] < static_cast<Bits>(width_of(x.type)); }
+bool shift_is_defined(const Lane& x) { return std::cmp_less(x.bits[1], width_of(x.type)); }
 
 constexpr Elementwise kShl{
     .name = "shl",
