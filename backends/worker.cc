@@ -24,6 +24,19 @@ void Worker::drop() {
   process_.reset();
 }
 
+// Without the name of the worker's folder, which is gone by the time that anyone reads the log.
+std::string Worker::take_log(const std::string& ending) {
+  const std::string text = process_->take_output() + "\n" + ending;
+  const std::string folder = folder_->path().string() + "/";
+  std::string log;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t found = std::min(text.find(folder, start), text.size());
+    log.append(text, start, found - start);
+    start = found + folder.size();
+  }
+  return log;
+}
+
 void Worker::wait_for_reply(Deadline deadline) {
   constexpr int kPollMilliseconds = 100;
   pollfd channel{process_->channel(), POLLIN, 0};
@@ -87,14 +100,14 @@ Reply Worker::receive(double seconds) {
       }
       const std::string ending =
           late ? fmt::format("no answer in {} s", seconds) : "the process ended with " + process_->stop();
-      reply = {late ? "timeout" : "died", Json::object(), {}, process_->take_output() + "\n" + ending};
+      reply = {late ? "timeout" : "died", Json::object(), {}, take_log(ending)};
       drop();
       return reply;
     }
     reply.payload = std::move(message->payload);
   } while (reply.header.value("id", request_) != request_);  // an answer that nobody waited for
   reply.status = reply.header.value("status", "");
-  if (reply.header.contains("text")) reply.log = process_->take_output() + "\n" + reply.header.value("text", "");
+  if (reply.header.contains("text")) reply.log = take_log(reply.header.value("text", ""));
   if (reply.header.contains("last") && greeting_) replace();
   return reply;
 }

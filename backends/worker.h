@@ -46,6 +46,7 @@ class Worker {
  private:
   void wait_for_reply(Deadline deadline);
   void drop();
+  std::string take_log(const std::string& ending);
 
   Command command_;
   std::filesystem::path scratch_;

@@ -100,6 +100,11 @@ TEST_F(Workers, ReportADeathWithItsOutputAndAreReplaced) {
   EXPECT_THAT(ask(worker_, "os._exit(3)").log, HasSubstr("exit status 3"));
 }
 
+TEST_F(Workers, LeaveTheirTemporaryFolderOutOfLogs) {
+  const Reply reply = ask(worker_, "channel.send('error', text='at ' + os.environ['TMPDIR'] + '/kernel/kernel.py:6')");
+  EXPECT_EQ(reply.log, "\nat kernel/kernel.py:6");
+}
+
 TEST_F(Workers, AreKilledWithTheirChildrenAtATimeOut) {
   const pid_t hung = pid_of(worker_);
   const pid_t helper = start_helper(worker_);

@@ -62,7 +62,7 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
     if (std::ranges::count(kOptimizers, name, &Optimizer::off) == 0) {
       throw BadInput("\"goes_away_with\" must be {} or {}", kOptimizers[0].off, kOptimizers[1].off);
     }
-    issue.cause.goes_away_with[name] = "1";
+    issue.cause.goes_away_with.emplace(name, "1");
   }
   if (issue.cause.signature.empty() && issue.cause.patterns.empty())
     throw BadInput(R"(it needs a "signature" or "patterns" to match anything)");

@@ -293,7 +293,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
   Result result = run_cell(backend, Batch(operation, std::move(sample)));
   if (!result.cell.failed()) {
     // The kernel is miscompiled, so the conversion itself is checked once more without the likeliest culprit.
-    job.switches.environment["DISABLE_PTXAS_OPT"] = "1";
+    job.switches.environment.emplace("DISABLE_PTXAS_OPT", "1");
     DigestVerdict plain;
     const bool right =
         judge_all(operation, job, backend.run(job), plain) == job.sets.size() && plain.wrong_blocks.empty();
