@@ -96,7 +96,11 @@ void describe_context(Subject& subject, const Program& program, const Statement&
 // An exception is `raised` where a bad value is used, so there it is the first.
 std::size_t find_subject(const Program& program, const std::vector<const Statement*>& statements,
                          const std::vector<Traits>& traits, bool raised) {
-  const auto weight = [&](std::size_t n) { return weight_of(program, *statements[n], traits[n]); };
+  const auto weight = [&](std::size_t n) {
+    // The interpreter has no index analysis, to which a comparison would be an everyday op.
+    return raised && statements[n]->op->family == "compare" ? Weight::Distinct
+                                                            : weight_of(program, *statements[n], traits[n]);
+  };
   std::size_t best = 0;
   bool loaded = false;  // since the best
   for (std::size_t n = 0; n < statements.size(); ++n) {
@@ -205,7 +209,10 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
   // One wrong op may show as a wrong value or as a stray write, or raise one exception or another, by
   // what is done with it.
-  std::string key = raised ? subject.clauses.front() + " raises" : wrong_memory ? subject.text : cause.title;
+  std::string key = raised
+                        ? (subject.traits.contains("family:compare") ? "compare" : subject.clauses.front()) + " raises"
+                    : wrong_memory ? subject.text
+                                   : cause.title;
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);
