@@ -104,7 +104,7 @@ void Arguments::rig(RigSettings& settings) {
       "--backend", settings.backends,
       fmt::format("One of {}; may repeat (default: the interpreter and the device)", fmt::join(kBackendNames, ", ")));
   option("--arch", settings.arch, "What cuda-compile compiles for (default: sm_90)");
-  option("--jobs", settings.jobs, 1, 1024, "Cases at a time (default: the number of cores)");
+  option("--jobs", settings.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
 }
 
 void Arguments::known(std::vector<std::string>& places) {
