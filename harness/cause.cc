@@ -4,6 +4,7 @@
 #include <set>
 
 #include "harness/reduce/reducer.h"
+#include "kernel/case_file.h"
 #include "kernel/edit.h"
 #include "kernel/elementwise.h"
 #include "kernel/text.h"
@@ -222,6 +223,14 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   cause.symptom = failure.signature;
   cause.patterns.push_back({subject.clauses});
   return cause;
+}
+
+Finding raw_finding(const Case& c, std::string_view backend, const Failure& failure) {
+  return {.id = speaks_for_itself(failure) ? cause_of(c, backend, failure).id
+                                           : fmt::format("{}-raw-{:.8}", side_of(backend), stable_hash(case_text(c))),
+          .title = failure.signature.empty() ? std::string(name_of(failure.kind)) : failure.signature,
+          .kind = failure.kind,
+          .backend = std::string(backend)};
 }
 
 }  // namespace tridiff

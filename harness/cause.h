@@ -38,4 +38,7 @@ struct Cause {
 // optimizer without which it passes, if there is one.
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure = nullptr);
 
+// The finding for a failure that is not triaged. A case has its own, unless the failure speaks for itself.
+Finding raw_finding(const Case& c, std::string_view backend, const Failure& failure);
+
 }  // namespace tridiff

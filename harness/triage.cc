@@ -5,7 +5,6 @@
 #include "harness/investigate.h"
 #include "harness/parallel.h"
 #include "kernel/case_file.h"
-#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -69,18 +68,13 @@ void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
   }
 
   const auto& [c, failure] = attribution.rest.value();
-  const std::string text = case_text(c);
-  Finding finding{.id = fmt::format("{}-raw-{:.8}", side_of(backend.name()), stable_hash(text)),
-                  .title = failure.signature.empty() ? std::string(name_of(failure.kind)) : failure.signature,
-                  .kind = failure.kind,
-                  .backend = std::string(backend.name())};
-  if (speaks_for_itself(failure)) finding.id = cause_of(c, backend.name(), failure).id;
+  Finding finding = raw_finding(c, backend.name(), failure);
   if (const auto found = findings_.find(finding.id); found != findings_.end()) {
     ++found->second.count;
     return;
   }
   finding.dir = store_.make_folder(finding.id);
-  write_file(finding.dir / "case.json", text);
+  save_case(c, finding.dir / "case.json");
   store_.put(findings_[finding.id] = finding);
   // A device's failures matter more than the interpreter's.
   const Waiting waiting{finding.id, &backend, failure, lessons, is_rest};

@@ -98,6 +98,13 @@ Trace::Trace(const Case& c) {
   });
 }
 
+void load_operand(Case& c, Place& place, std::size_t operand, Bits bits) {
+  const ValueId base = c.add_buffer({c.program.type(place.statement().operands[operand]).dtype, 1});
+  c.inputs[0].buffers.back() = {bits};
+  const ValueId loaded = place.insert("load", {base});
+  place.statement().operands[operand] = loaded;
+}
+
 void load_result(Case& c, const Trace& trace, std::size_t number, std::size_t result, Indexing indexing) {
   Place place = locate(c.program, number);
   const ValueId value = place.statement().results[result];
@@ -148,11 +155,7 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
       const auto param = std::ranges::find(c.params(), statement.operands[i]);
       if (param != c.params().end())
         operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
-      if (!operand.constant || !operand.type.is(kFloats)) continue;
-      const ValueId base = changed.add_buffer({operand.type.dtype, 1});
-      changed.inputs[0].buffers.back() = {*operand.constant};
-      const ValueId loaded = place.insert("load", {base});
-      place.statement().operands[i] = loaded;
+      if (operand.constant && operand.type.is(kFloats)) load_operand(changed, place, i, *operand.constant);
     }
   }
   verify(changed);

@@ -35,12 +35,8 @@ class Run {
       }
       const Failure& failure = *trial.failure;
       const KnownIssue* const issue = known().explain(c, trial);
-      Finding finding{.id = fmt::format("{}-raw-{:.8}", side_of(trial.backend->name()), stable_hash(case_text(c))),
-                      .title = fmt::format("{}: {}", path.string(),
-                                           failure.signature.empty() ? name_of(failure.kind) : failure.signature),
-                      .kind = failure.kind,
-                      .backend = std::string(trial.backend->name())};
-      if (speaks_for_itself(failure)) finding.id = cause_of(c, trial.backend->name(), failure).id;
+      Finding finding = raw_finding(c, trial.backend->name(), failure);
+      finding.title = fmt::format("{}: {}", path.string(), finding.title);
       findings.push_back(issue != nullptr ? finding_of(*issue, trial.backend->name()) : finding);
       findings.back().dir = path.has_parent_path() ? path.parent_path() : ".";
       text += fmt::format("{}: {}{}\n{}", where, name_of(failure.kind),

@@ -1,6 +1,6 @@
 // The pass that opens up loops and branches.
 #include "harness/reduce/passes.h"
-#include "kernel/edit.h"
+#include "kernel/edit_values.h"
 #include "kernel/op.h"
 
 namespace tridiff {
@@ -14,10 +14,7 @@ void load_initial_values(Case& c, std::size_t& number) {
   for (std::size_t i = kLoopBounds; i < place.statement().operands.size(); ++i) {
     const Value initial = c.program.values[place.statement().operands[i]];
     if (!initial.constant) continue;
-    const ValueId base = c.add_buffer({initial.type.dtype, 1});
-    c.inputs[0].buffers.back() = {*initial.constant};
-    const ValueId loaded = place.insert("load", {base});
-    place.statement().operands[i] = loaded;
+    load_operand(c, place, i, *initial.constant);
     ++number;
   }
 }
