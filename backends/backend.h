@@ -31,6 +31,8 @@ struct Outcome {
   Status status;
   std::string log = {};
   std::string image = {};
+  // In a job's first outcome: what the compiler did, if it finished. See workers/features.py.
+  std::vector<std::string> features = {};
 };
 
 // Changes to how a kernel is compiled, to find out which stage is to blame.

@@ -22,7 +22,8 @@ class Compiler final : public Backend {
 
   std::vector<Outcome> run(const Job& job) override {
     Reply reply = compile(job);
-    return {reply.status == "compiled" ? Outcome{Outcome::Status::Compiled} : compile_failure(std::move(reply))};
+    if (reply.status != "compiled") return {compile_failure(std::move(reply))};
+    return {{.status = Outcome::Status::Compiled, .features = reply.header.at("features")}};
   }
 
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
@@ -85,12 +86,14 @@ class Cuda final : public Backend {
 
  private:
   static std::vector<Outcome> launch(Worker& runner, const Job& job, const Reply& compiled) {
-    return run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
+    std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
       request["kernel"] = compiled.header.at("kernel");
       runner.send(std::move(request), images_of(job, first) + compiled.payload);
       return std::nullopt;
     });
+    if (!outcomes.empty()) compiled.header.at("features").get_to(outcomes.front().features);
+    return outcomes;
   }
 
   std::string runner_;

@@ -3,17 +3,19 @@
 import sys
 
 import adapter
+import features
 import kernels
 from channel import Channel, Header, limit_memory, serve
 
 
 def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
-    """The facts needed to launch the request's kernel, and its cubin."""
+    """The facts needed to launch the request's kernel and the compilation's features, and the cubin."""
     with kernels.loaded(request) as kernel:
         # Images start on a 256-byte boundary, so an offset has the alignment of its address.
         arguments = kernels.arguments(request, request["scalars"][0], kernels.Pointer)
         compiled = kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
-        return adapter.launch_facts(kernel, compiled), compiled.asm["cubin"]
+        reached = features.read(compiled.asm["ttgir"], compiled.asm["ptx"])
+        return {"kernel": adapter.launch_facts(kernel, compiled), "features": reached}, compiled.asm["cubin"]
 
 
 def warm_up(capability: int) -> list[str]:
@@ -25,8 +27,8 @@ def warm_up(capability: int) -> list[str]:
 
 
 def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
-    facts, cubin = compile_kernel(request)
-    channel.send("compiled", cubin, kernel=facts)
+    fields, cubin = compile_kernel(request)
+    channel.send("compiled", cubin, **fields)
     return not kernels.has_switches(request)
 
 
