@@ -90,15 +90,17 @@ class Runner {
     TRIDIFF_CUDA(cuModuleLoadData, &module_, &payload[size * sets.size()]);
     if (previous != nullptr) TRIDIFF_CUDA(cuModuleUnload, previous);
     CUfunction function = prepare(kernel);
-    const std::array<unsigned, 3> grid = request.at("grid");
-    // Triton's hidden parameters point to scratch memory, of this many bytes for each program.
+    const std::array<unsigned, 3> cluster = kernel.at("cluster");
+    std::array<unsigned, 3> grid = request.at("grid");
+    for (std::size_t axis = 0; axis < 3; ++axis) grid.at(axis) *= cluster.at(axis);
+    // Triton's hidden parameters point to scratch memory, of this many bytes for each block.
     std::vector<std::size_t> scratch;
     std::size_t total = size;
     for (const std::size_t each : kernel.at("scratch")) {
       scratch.push_back(each == 0 ? 0 : total);
       total += (each * grid[0] * grid[1] * grid[2] + 255) / 256 * 256;
     }
-    reserve(total);
+    reserve(request.at("gap"), total);
     for (std::size_t set = 0; set < sets.size(); ++set) {
       std::vector<Bits> values = arguments(request, sets[set]);
       for (const std::size_t at : scratch) values.push_back(at == 0 ? 0 : memory_ + at);
@@ -107,12 +109,12 @@ class Runner {
       for (Bits& value : values) pointers.push_back(&value);
       std::string image(size, '\0');
       TRIDIFF_CUDA(cuMemcpyHtoD, memory_, &payload[size * set], size);
-      TRIDIFF_CUDA(cuLaunchKernel, function, grid[0], grid[1], grid[2], kernel.at("threads").get<unsigned>(), 1U, 1U,
-                   kernel.at("shared").get<unsigned>(), nullptr, pointers.data(), nullptr);
+      launch(function, kernel, grid, cluster, pointers.data());
       TRIDIFF_CUDA(cuCtxSynchronize);
       TRIDIFF_CUDA(cuMemcpyDtoH, image.data(), memory_, size);
       reply({{"id", request.at("id")}, {"status", "ran"}}, std::move(image));
     }
+    if (memory_ != allocation_) release();
   }
 
  private:
@@ -138,12 +140,35 @@ class Runner {
     return function;
   }
 
-  void reserve(std::size_t size) {
-    if (size <= capacity_) return;
-    if (capacity_ != 0) TRIDIFF_CUDA(cuMemFree, memory_);
+  void launch(CUfunction function, const Json& kernel, const std::array<unsigned, 3>& grid,
+              const std::array<unsigned, 3>& cluster, void** parameters) const {
+    CUlaunchAttribute clusters{};
+    clusters.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    clusters.value.clusterDim = {cluster[0], cluster[1], cluster[2]};
+    const unsigned attributes = cluster[0] * cluster[1] * cluster[2] > 1 ? 1 : 0;
+    const CUlaunchConfig config{grid[0], grid[1],   grid[2],   kernel.at("threads"), 1, 1, kernel.at("shared"),
+                                nullptr, &clusters, attributes};
+    TRIDIFF_CUDA(cuLaunchKernelEx, &config, function, parameters, nullptr);
+  }
+
+  void release() {
+    if (capacity_ != 0) TRIDIFF_CUDA(cuMemFree, allocation_);
     capacity_ = 0;
-    TRIDIFF_CUDA(cuMemAlloc, &memory_, size);
-    capacity_ = size;
+  }
+
+  // Puts `gap` bytes before `memory_`, and `size` from there on.
+  void reserve(std::size_t gap, std::size_t size) {
+    if (gap + size > capacity_) {
+      release();
+      try {
+        TRIDIFF_CUDA(cuMemAlloc, &allocation_, gap + size);
+      } catch (const DriverError& error) {
+        if (gap == 0 || error.code != CUDA_ERROR_OUT_OF_MEMORY) throw;
+        throw DriverError(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "");
+      }
+      capacity_ = gap + size;
+    }
+    memory_ = allocation_ + gap;
   }
 
   // Each is sign-extended, so its low bytes are right whichever width the JIT chose for it.
@@ -161,7 +186,8 @@ class Runner {
   Driver driver_;
   CUdevice device_ = 0;
   CUmodule module_ = nullptr;
-  CUdeviceptr memory_ = 0;
+  CUdeviceptr allocation_ = 0;
+  CUdeviceptr memory_ = 0;  // the image
   std::size_t capacity_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "backends/image.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -22,9 +23,19 @@ Layout::Layout(const Case& c) : case_(c) {
   }
 }
 
-std::size_t Layout::pointer(std::size_t param) const {
+std::int64_t Layout::pointer(std::size_t param) const {
   const Binding& binding = case_.bindings[param];
-  return starts_[binding.buffer] + static_cast<std::size_t>(binding.offset) * element_size(case_, binding.buffer);
+  return static_cast<std::int64_t>(starts_[binding.buffer]) +
+         binding.offset * size_of(case_.buffers[binding.buffer].dtype);
+}
+
+std::int64_t Layout::gap() const {
+  std::int64_t lowest = 0;
+  for (std::size_t i = 0; i < case_.params().size(); ++i) {
+    if (case_.program.type(case_.params()[i]).pointer) lowest = std::min(lowest, pointer(i));
+  }
+  constexpr auto kUnit = static_cast<std::int64_t>(kGuard);
+  return (kUnit - 1 - lowest) / kUnit * kUnit;
 }
 
 std::string Layout::image(std::size_t set) const {

@@ -19,7 +19,9 @@ class Layout {
   std::size_t size() const { return size_; }
   // In bytes from the start of the image.
   std::size_t start(std::size_t buffer) const { return starts_[buffer]; }
-  std::size_t pointer(std::size_t param) const;
+  // Negative for a pointer to a sparse buffer, which needs gap() bytes of memory before the image.
+  std::int64_t pointer(std::size_t param) const;
+  std::int64_t gap() const;
 
   // The memory before the launch.
   std::string image(std::size_t set) const;

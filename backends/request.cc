@@ -16,6 +16,19 @@ Outcome failure(Reply reply, Status broken, Status late) {
   return {reply.status == "timeout" ? late : broken, std::move(reply.log)};
 }
 
+// Not every release knows the later ones.
+Json launch_options(const Options& options) {
+  Json json{{"num_warps", options.num_warps},
+            {"num_stages", options.num_stages},
+            {"enable_fp_fusion", options.fp_fusion},
+            {"debug", options.debug},
+            {"sanitize_overflow", options.sanitize_overflow}};
+  if (!options.flush_to_zero) json["enable_reflect_ftz"] = false;
+  if (options.num_ctas != 1) json["num_ctas"] = options.num_ctas;
+  if (options.maxnreg != 0) json["maxnreg"] = options.maxnreg;
+  return json;
+}
+
 }  // namespace
 
 Json describe_job(const Job& job, std::size_t first) {
@@ -33,14 +46,10 @@ Json describe_job(const Job& job, std::size_t first) {
       {"source", kernel_source(c)},
       {"params", params},
       {"grid", c.grid},
-      {"options",
-       {{"num_warps", c.options.num_warps},
-        {"num_stages", c.options.num_stages},
-        {"enable_fp_fusion", c.options.fp_fusion},
-        {"debug", c.options.debug},
-        {"sanitize_overflow", c.options.sanitize_overflow}}},
+      {"options", launch_options(c.options)},
       {"scalars", scalars},
       {"image_size", layout.size()},
+      {"gap", layout.gap()},
       {"environment", job.switches.environment},
       {"skipped_passes", job.switches.skipped_passes},
       {"keep_ir", job.keep_ir.string()},

@@ -85,7 +85,8 @@ ValueId Draft::scalar_parameter(DType dtype, const std::function<Bits(std::size_
 ValueId Draft::buffer_parameter(DType dtype, Formula formula) {
   if (case_.params().size() >= kMostParams) reject();
   const ValueId id = case_.add_buffer({dtype});
-  memory_.extents.push_back({std::move(formula), choices.percent(policy.unaligned) ? choices.between(1, 15) : 0});
+  memory_.extents.push_back(
+      {dtype, std::move(formula), choices.percent(policy.unaligned) ? choices.between(1, 15) : 0});
   define(id, [&](std::size_t) { return Allowed::exact(Address{case_.buffers.size() - 1, 0}.pointer()); });
   return id;
 }

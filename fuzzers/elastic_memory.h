@@ -16,16 +16,19 @@ using Formula = std::function<Bits(std::size_t set, std::int64_t index)>;
 class ElasticMemory final : public Memory {
  public:
   struct Extent {
+    DType dtype;
     Formula formula;
     std::int64_t misalignment = 0;  // in elements, from a multiple of 16 bytes
     std::int64_t lo = 0;
     std::int64_t hi = 0;
   };
 
+  DType type_of(std::size_t buffer) const override { return extents[buffer].dtype; }
   Allowed load(Address address) override;
   void store(Address address, const Allowed& value) override;
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits /*last*/) override { touch(address); }
+  void barrier() override {}
   void synchronize() override {}
 
   // That all buffers span so far.

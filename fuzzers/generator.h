@@ -8,7 +8,7 @@
 namespace tridiff {
 
 // Changes whenever the same choices may give another case.
-inline constexpr int kGeneratorVersion = 1;
+inline constexpr int kGeneratorVersion = 2;
 
 Case generate(const GeneratorSettings& settings, Choices& choices);
 

@@ -69,6 +69,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   options.fp_fusion = !choices.percent(35);
   options.debug = theme == Profile::Overflow && !choices.percent(5);
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
+  options.flush_to_zero = !choices.percent(25) || !settings.target.offers(Options{.flush_to_zero = false});
   crosses_boundary = theme == Profile::Overflow && choices.percent(50);
 
   types = draw_types(theme, settings.target, choices);
@@ -76,7 +77,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   for (const Op* op : all_ops()) {
     if (!op->types.empty() && !choices.percent(100 - keep)) ops.push_back(op);
   }
-  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0};
+  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0, 1};
   for (int& each : weights) each *= choices.pick({1, 1, 0, 3});
   weight(Step::Elementwise) += 2;
   if (theme == Profile::Fp8) weight(Step::Cast) += 30;

@@ -42,9 +42,10 @@ enum class Step : std::uint8_t {
   Loop,
   Branch,
   Store,
-  Atomic
+  Atomic,
+  Math,
 };
-inline constexpr std::size_t kSteps = 12;
+inline constexpr std::size_t kSteps = 13;
 
 struct Policy {
   Policy(const GeneratorSettings& settings, Choices& choices);

@@ -1,6 +1,7 @@
 #include "fuzzers/sweep.h"
 
 #include "kernel/ops/casts.h"
+#include "kernel/ops/lists.h"
 #include "kernel/verify.h"
 
 namespace tridiff {

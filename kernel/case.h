@@ -17,7 +17,8 @@ struct Buffer {
 };
 
 // Where a pointer parameter points. Several may share a buffer. Every buffer starts on a 256-byte
-// boundary, so the offset decides the pointer's alignment.
+// boundary, so the offset decides the pointer's alignment. With a negative offset the buffer is the
+// far end of a sparse one, whose other elements exist but must not be accessed.
 struct Binding {
   std::size_t buffer = 0;
   std::int64_t offset = 0;  // in elements
@@ -36,6 +37,9 @@ struct Options {
   bool fp_fusion = true;
   bool debug = false;             // overflow checks and device assertions
   bool sanitize_overflow = true;  // off, every integer op opts out of its check
+  bool flush_to_zero = true;      // libdevice flushes fp32 subnormals
+  int num_ctas = 1;
+  int maxnreg = 0;  // 0 for no limit
 
   bool operator==(const Options&) const = default;
 };

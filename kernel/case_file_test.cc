@@ -50,9 +50,9 @@ TEST(CaseFile, TheExampleIsWhatTheWriterWrites) {
 TEST(CaseFile, RefusesWhatIsNotACaseFile) {
   expect_errors({
       {"tridiff-case", "tridiff-other", "not a file of this kind"},
-      {R"("version": 1)", R"("version": 2)", "upgrade tridiff"},
-      {R"("version": 1)", R"("version": 0)", "no format version 0"},
-      {R"("version": 1)", R"("version": 1, "version": 1)", "\"version\" is repeated"},
+      {R"("version": 2)", R"("version": 3)", "upgrade tridiff"},
+      {R"("version": 2)", R"("version": 0)", "no format version 0"},
+      {R"("version": 2)", R"("version": 2, "version": 2)", "\"version\" is repeated"},
       {R"("size": 4)", R"("size": 4, "size": 4)", "\"size\" is repeated"},
       {R"("note": ")", "\"note\": \"\xff", "valid UTF-8 JSON"},
       {"[1, 1, 1]", repeated("[", 100'000), "nests deeper than 100"},

@@ -59,7 +59,9 @@ class Reader {
 
  private:
   void read_options(const Json& json) {
-    expect_keys(json, "options", {"num_warps", "num_stages", "fp_fusion", "debug", "sanitize_overflow"});
+    expect_keys(
+        json, "options",
+        {"num_warps", "num_stages", "fp_fusion", "debug", "sanitize_overflow", "flush_to_zero", "num_ctas", "maxnreg"});
     Options& options = case_.options;
     if (json.contains("num_warps")) options.num_warps = small_integer(json["num_warps"], "num_warps");
     if (json.contains("num_stages")) options.num_stages = small_integer(json["num_stages"], "num_stages");
@@ -67,6 +69,9 @@ class Reader {
     if (json.contains("debug")) options.debug = as_flag(json["debug"], "debug");
     if (json.contains("sanitize_overflow"))
       options.sanitize_overflow = as_flag(json["sanitize_overflow"], "sanitize_overflow");
+    if (json.contains("flush_to_zero")) options.flush_to_zero = as_flag(json["flush_to_zero"], "flush_to_zero");
+    if (json.contains("num_ctas")) options.num_ctas = small_integer(json["num_ctas"], "num_ctas");
+    if (json.contains("maxnreg")) options.maxnreg = small_integer(json["maxnreg"], "maxnreg");
   }
 
   void read_param(const Json& json) {

@@ -16,6 +16,15 @@ std::string lines(const std::vector<std::string>& items) {
   return fmt::format("[\n{}\n]", indent(fmt::format("{}", fmt::join(items, ",\n")), "  "));
 }
 
+// Those that are written only where they are not the default.
+std::string rare_options(const Options& options) {
+  std::string text;
+  if (!options.flush_to_zero) text += R"(, "flush_to_zero": false)";
+  if (options.num_ctas != 1) text += fmt::format(R"(, "num_ctas": {})", options.num_ctas);
+  if (options.maxnreg != 0) text += fmt::format(R"(, "maxnreg": {})", options.maxnreg);
+  return text;
+}
+
 class Writer {
  public:
   explicit Writer(const Case& c) : case_(c), names_(c.program.values.size()) {}
@@ -37,13 +46,14 @@ class Writer {
 "version": {},
 "note": {},
 "grid": [{}],
-"options": {{"num_warps": {}, "num_stages": {}, "fp_fusion": {}, "debug": {}, "sanitize_overflow": {}}},
+"options": {{"num_warps": {}, "num_stages": {}, "fp_fusion": {}, "debug": {}, "sanitize_overflow": {}{}}},
 "buffers": {},
 "params": {},
 "body": {},
 "inputs": {})",
         kCaseFormat, quoted(case_.note), fmt::join(case_.grid, ", "), options.num_warps, options.num_stages,
-        options.fp_fusion, options.debug, options.sanitize_overflow, lines(buffers), params, body, lines(inputs));
+        options.fp_fusion, options.debug, options.sanitize_overflow, rare_options(options), lines(buffers), params,
+        body, lines(inputs));
     return fmt::format("{{\n{}\n}}\n", indent(members, "  "));
   }
 

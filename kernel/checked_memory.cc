@@ -45,7 +45,7 @@ Allowed final_value(DType type, Bits initial, const std::vector<AtomicUpdate>& u
 
 CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(set) {
   result_.buffers.resize(c.buffers.size());
-  for (const Buffer& buffer : c.buffers) uses_.emplace_back(buffer.size, Use::None);
+  for (const Buffer& buffer : c.buffers) cells_.emplace_back(buffer.size);
 }
 
 void CheckedMemory::refuse(Address address, std::string_view reason) const {
@@ -54,18 +54,23 @@ void CheckedMemory::refuse(Address address, std::string_view reason) const {
 
 void CheckedMemory::claim(Address address, Use use) {
   if (address.index < 0 || address.index >= case_.buffers[address.buffer].size) refuse(address, "is out of bounds");
-  Use& before = uses_[address.buffer][static_cast<std::size_t>(address.index)];
-  if (before != Use::None && (before != use || use == Use::Written)) {
-    refuse(address, "is written and also accessed, in no defined order (a race)");
-  }
-  before = use;
+  Expectation::Contents& contents = result_.buffers[address.buffer];
+  contents.first = std::min(contents.first, address.index);
+  contents.last = std::max(contents.last, address.index);
+  Cell& cell = cells_[address.buffer][static_cast<std::size_t>(address.index)];
+  const bool shared = cell.shared || (cell.use != Use::None && cell.program != program_);
+  const bool agree = cell.use == Use::None || (cell.use == use && use != Use::Written && !(shared && cell.written));
+  const bool ordered = !shared && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
+  if (!agree && !ordered) refuse(address, "is written and also accessed, in no defined order (a race)");
+  cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_};
 }
 
 void CheckedMemory::write(Address address, const Allowed& value) {
   Expectation::Contents& contents = result_.buffers[address.buffer];
   if (contents.written.empty()) {
     const auto size = static_cast<std::size_t>(case_.buffers[address.buffer].size);
-    contents = {Tile(size), std::vector<bool>(size)};
+    contents.allowed = Tile(size);
+    contents.written.resize(size);
   }
   contents.allowed.set(static_cast<std::size_t>(address.index), {value});
   contents.written[static_cast<std::size_t>(address.index)] = true;
@@ -120,7 +125,7 @@ void CheckedMemory::synchronize() {
     const DType type = case_.buffers[address.buffer].dtype;
     write(address, final_value(type, initial_bits(case_, set_, address), history.updates));
   }
-  for (std::vector<Use>& uses : uses_) std::ranges::fill(uses, Use::None);
+  for (std::vector<Cell>& cells : cells_) std::ranges::fill(cells, Cell());
 }
 
 Expectation CheckedMemory::finish() {

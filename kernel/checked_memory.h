@@ -12,22 +12,34 @@
 namespace tridiff {
 
 // Triton orders no two accesses, even within a program, since different threads may own an
-// element. So a cell may be read, or written once, or updated atomically, but no two of these.
+// element. So a cell may be read, or written once, or updated atomically, but no two of these,
+// unless one program does both with a barrier between.
 class CheckedMemory final : public Memory {
  public:
   CheckedMemory(const Case& c, std::size_t set);
 
   void enter_program(std::int64_t program) { program_ = program; }
+  DType type_of(std::size_t buffer) const override { return case_.buffers[buffer].dtype; }
   Allowed load(Address address) override;
   void store(Address address, const Allowed& value) override;
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits last) override;
+  void barrier() override { ++barriers_; }
   void synchronize() override;
 
   Expectation finish();
 
  private:
   enum class Use : std::uint8_t { None, Read, Written, Atomic, Flag };
+
+  // The last access of one cell.
+  struct Cell {
+    Use use = Use::None;
+    bool shared = false;  // by several programs
+    bool written = false;
+    std::uint16_t program = 0;
+    std::uint32_t barriers = 0;
+  };
 
   // The atomic updates of one cell.
   struct History {
@@ -44,7 +56,8 @@ class CheckedMemory final : public Memory {
   const Case& case_;
   std::size_t set_;
   std::int64_t program_ = 0;
-  std::vector<std::vector<Use>> uses_;
+  std::uint32_t barriers_ = 0;
+  std::vector<std::vector<Cell>> cells_;
   std::map<Bits, History> histories_;  // by pointer
   std::map<Bits, Bits> flags_;         // by pointer, their last values
   bool synchronized_ = false;

@@ -16,7 +16,7 @@ bool find(Place& place, std::size_t& left) {
     if (left-- == 0) return true;
     Statement& statement = region->body[i];
     for (Region& inner : statement.regions) {
-      const bool is_loop = statement.op->name == "for";
+      const bool is_loop = statement.op->is_loop;
       if (is_loop) place.counters.push_back(inner.params[0]);
       place.region = &inner;
       if (find(place, left)) return true;
@@ -38,13 +38,14 @@ void merge_equal(Program& program, const Region& region, std::vector<const State
   for (const Statement& statement : region.body) {
     for (const Region& inner : statement.regions)
       merge_equal(program, inner, statement.op->is_epilogue ? std::vector<const Statement*>() : earlier);
-    if (statement.op->has_effect || !statement.regions.empty() || statement.op->name == "load") continue;
+    if (statement.op->has_effect || !statement.regions.empty() || statement.op->reads_memory) continue;
     const auto equal = std::ranges::find_if(
         earlier, [&](const Statement* other) { return same_computation(program, statement, *other); });
     if (equal == earlier.end()) {
       earlier.push_back(&statement);
     } else {
-      replace_uses(program, statement.results[0], (*equal)->results[0]);
+      for (std::size_t i = 0; i < statement.results.size(); ++i)
+        replace_uses(program, statement.results[i], (*equal)->results[i]);
     }
   }
 }

@@ -73,10 +73,11 @@ Element ElementwiseRun::general(std::size_t i) {
   for (std::size_t k = 0; k < op_.arity; ++k) {
     operands[k] = operands_[k]->at(i);
     product |= is_product(operands[k].origin);
-    sum |= operands[k].origin.kind == Origin::Kind::Sum;
+    // Triton merges an addition with a dot anywhere, and with a reduction only in a loop.
+    sum |= operands[k].origin.kind == Origin::Kind::Sum && (operands[k].origin.dot_bits != 0 || !frame_.loops.empty());
   }
   const bool adds = op_.fusion == Fusion::Adds || op_.fusion == Fusion::Subtracts;
-  if (sum && op_.fusion == Fusion::Adds && !frame_.loops.empty()) {
+  if (sum && op_.fusion == Fusion::Adds) {
     FloatSum total(lane_.type);
     total.add(operands[0]);
     total.add(operands[1]);

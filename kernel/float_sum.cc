@@ -9,14 +9,13 @@ namespace {
 // A sum that is added to itself doubles its count of terms, which must not wrap.
 constexpr std::uint32_t kMostTerms = 1U << 30;
 
-// The value of the lowest set bit of a finite number other than zero.
+}  // namespace
+
 double lowest_bit(double value) {
   const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
   const bool power_of_two = (raw << 12) == 0;
   return std::abs(value) - (power_of_two ? 0 : std::bit_cast<double>(raw & (raw - 1)));
 }
-
-}  // namespace
 
 void FloatSum::add(const Element& term) {
   const Origin& origin = term.origin;
@@ -41,13 +40,14 @@ void FloatSum::add(const Element& term) {
   terms_ = std::min(kMostTerms, terms_ + (sum ? origin.terms : 1));
   magnitude_ += std::max(sum ? origin.a : 0, sized ? size : 0);
   if (sum) quantum_ = std::min(quantum_, origin.b);
+  if (sum && origin.dot_bits != 0 && (dot_bits_ == 0 || origin.dot_bits < dot_bits_)) dot_bits_ = origin.dot_bits;
   if (sized) quantum_ = lo == hi ? std::min(quantum_, lowest_bit(lo)) : 0;
 }
 
 Allowed FloatSum::result() const {
   if (unknown_) return Allowed::any();
   if (nan_) return Allowed::nan();
-  const int precision = format_of(type_).fraction + 1;
+  const int precision = dot_bits_ != 0 ? dot_bits_ : format_of(type_).fraction + 1;
   const bool exact = magnitude_ < std::ldexp(quantum_, precision);
   // Twice the bound n u / (1 - n u), the other half covering this class's own arithmetic.
   const double share = std::ldexp(terms_, -precision);

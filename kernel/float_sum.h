@@ -8,6 +8,9 @@
 
 namespace tridiff {
 
+// The value of the lowest set bit of a finite number other than zero.
+double lowest_bit(double value);
+
 class FloatSum {
  public:
   explicit FloatSum(DType type) : type_(type) {}
@@ -18,7 +21,7 @@ class FloatSum {
   // One pattern if every partial sum, in any order, is representable; else a range by the
   // standard bound for n roundings.
   Allowed result() const;
-  Origin origin() const { return {magnitude_, quantum_, terms_, Origin::Kind::Sum}; }
+  Origin origin() const { return {magnitude_, quantum_, terms_, Origin::Kind::Sum, dot_bits_}; }
 
  private:
   DType type_;
@@ -27,6 +30,7 @@ class FloatSum {
   double magnitude_ = 0;       // of the finite terms, added up
   double quantum_ = HUGE_VAL;  // a power of two that divides every term; 0 if a term is inexact
   std::uint32_t terms_ = 0;
+  std::uint8_t dot_bits_ = 0;  // the fewest of any term
   bool all_negative_zero_ = true;
   bool nan_ = false;
   bool unknown_ = false;

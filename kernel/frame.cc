@@ -52,7 +52,12 @@ Int Frame::steering(ValueId id, std::string_view role) const {
 Address Frame::address(ValueId id) const {
   const TileRef tile = get(id);
   if (!tile->is_exact(0)) throw UndefinedBehaviour("an address has no single defined value");
-  return Address::of(tile->bits()[0]);
+  return whole_element(type(id).dtype, Address::of(tile->bits()[0]));
+}
+
+Address Frame::whole_element(DType type, Address address) const {
+  require(launch_->memory->type_of(address.buffer) == type, "only a load or a store may use a pointer that was cast");
+  return address;
 }
 
 void Frame::run(const Statement& statement) {

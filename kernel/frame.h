@@ -56,6 +56,8 @@ class Frame {
 
   // Where a scalar pointer points, likewise.
   Address address(ValueId id) const;
+  // Throws BadInput unless the buffer has elements of the pointer's type.
+  Address whole_element(DType type, Address address) const;
 
   void run(const Statement& statement);
   // Returns what the region yields.

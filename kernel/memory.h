@@ -8,7 +8,7 @@
 namespace tridiff {
 
 // The model's pointers name a buffer and an element, so that no access can stray into another
-// buffer unnoticed.
+// buffer unnoticed. A pointer that was cast counts in elements of its own type.
 struct Address {
   static constexpr int kIndexBits = 48;
   static constexpr std::int64_t kReach = std::int64_t{1} << (kIndexBits - 1);
@@ -47,12 +47,15 @@ struct Exclusion {
 class Memory {
  public:
   virtual ~Memory() = default;
+  virtual DType type_of(std::size_t buffer) const = 0;
   virtual Allowed load(Address address) = 0;
   virtual void store(Address address, const Allowed& value) = 0;
   // Returns the old value.
   virtual Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) = 0;
   // The cell is a protocol's lock or counter, which starts out as 0 and ends as `last`.
   virtual void use_as_flag(Address address, Bits last) = 0;
+  // Orders the running program's loads and stores so far before its later ones.
+  virtual void barrier() = 0;
   // Orders every access so far, by any program, before every later one.
   virtual void synchronize() = 0;
 };

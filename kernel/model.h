@@ -18,6 +18,9 @@ struct Expectation {
   struct Contents {
     Tile allowed;               // after the launch; empty if nothing in the buffer is written
     std::vector<bool> written;  // likewise
+    // The elements that are accessed lie between these.
+    std::int64_t first = INT64_MAX;
+    std::int64_t last = -1;
   };
 
   std::vector<Contents> buffers;

@@ -1,6 +1,10 @@
 #include "kernel/op.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "kernel/ops/lists.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 
@@ -14,6 +18,18 @@ std::size_t Signature::axis(std::size_t limit) const {
   const std::int64_t axis = attrs.number("axis");
   if (axis < 0 || std::cmp_greater_equal(axis, limit)) throw BadInput("has no axis {}", axis);
   return static_cast<std::size_t>(axis);
+}
+
+void Signature::choice(std::string_view name, std::string_view choices) const {
+  if (attrs.has(name) && std::ranges::count(split(choices, " "), attrs.text(name)) == 0) {
+    throw BadInput("its \"{}\" must be one of: {}", name, choices);
+  }
+}
+
+void Signature::within(std::string_view name, std::int64_t least, std::int64_t most) const {
+  if (attrs.has(name) && (attrs.number(name) < least || attrs.number(name) > most)) {
+    throw BadInput("its \"{}\" must be {} to {}", name, least, most);
+  }
 }
 
 std::span<const Op* const> all_ops() {

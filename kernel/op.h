@@ -26,9 +26,15 @@ struct Signature {
   void expect(std::size_t count) const { expect(count, count); }
   // The "axis" attribute, which must be below `limit`.
   std::size_t axis(std::size_t limit) const;
+  // Throws unless the attribute is absent or one of `choices`, which are separated by spaces.
+  void choice(std::string_view name, std::string_view choices) const;
+  // Throws unless the attribute is absent or a number from `least` to `most`.
+  void within(std::string_view name, std::int64_t least, std::int64_t most) const;
 };
 
 using Types = std::vector<Type>;
+
+inline constexpr std::size_t kLoopBounds = 3;  // start, stop and step
 
 struct Op {
   std::string_view name;
@@ -36,6 +42,9 @@ struct Op {
   std::string_view family = {};
   // The attributes that it takes, separated by spaces.
   std::string_view attrs = {};
+  // What a toolchain must offer for it, separated by spaces: a name in triton.language ("topk"), a
+  // keyword of one ("range.flatten"), or "ptx". With "flatten=" before it, only for that attribute.
+  std::string_view needs = {};
   // The types of its results. Throws BadInput for operands or attributes that it does not take.
   Types (*infer)(const Signature&) = nullptr;
   // For an op with regions: the types of each one's parameters.
@@ -44,6 +53,15 @@ struct Op {
   void (*print)(Printer&, const Statement&) = nullptr;
   // It writes memory or asserts, so it stays even when its results are unused.
   bool has_effect = false;
+  // It reads memory, so it is neither moved nor merged with another.
+  bool reads_memory = false;
+  // Its operands are kLoopBounds bounds and the values that it carries. Its region takes the counter
+  // and those values, and yields the next ones.
+  bool is_loop = false;
+  // Its operands may be block pointers and descriptors.
+  bool takes_windows = false;
+  // Triton attaches it to the op that made its operand, so that one must stand in the same region.
+  bool annotates = false;
   // It only numbers, moves or addresses elements, as every kernel must.
   bool is_plumbing = false;
   // It ends the kernel, and its region runs in some one program. So its operands are parameters, and
@@ -64,16 +82,5 @@ const Op& find_op(std::string_view name);
 inline void require(bool condition, std::string_view rule) {
   if (!condition) throw BadInput("{}", rule);
 }
-
-// Each file of kernel/ops offers one of these lists.
-std::span<const Op> integer_ops();
-std::span<const Op> float_ops();
-std::span<const Op> compare_ops();
-std::span<const Op> cast_ops();
-std::span<const Op> shape_ops();
-std::span<const Op> memory_ops();
-std::span<const Op> fold_ops();
-std::span<const Op> control_ops();
-std::span<const Op> atomic_ops();
 
 }  // namespace tridiff

@@ -64,7 +64,7 @@ void collect(const Program& program, const Region& region, const std::vector<con
   for (const Statement& statement : region.body) {
     traits.push_back(static_traits(program, statement, makers, in_loop));
     for (const Region& inner : statement.regions)
-      collect(program, inner, makers, in_loop || statement.op->name == "for", traits);
+      collect(program, inner, makers, in_loop || statement.op->is_loop, traits);
   }
 }
 

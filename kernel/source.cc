@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "kernel/elementwise.h"
 #include "kernel/op.h"
@@ -41,13 +42,48 @@ void mark_inner_uses(const Region& region, int depth, std::vector<int>& made_at,
 }
 
 std::string_view stem_for(const Statement& statement, const Type& type) {
-  if (type.pointer) return "ptr";
+  if (type.pointer) return type.window == Window::Descriptor ? "desc" : "ptr";
   if (statement.op->name == "arange") return "r";
   if (statement.op->name == "program_id") return "pid";
   return type.dtype == DType::I1 ? "m" : "v";
 }
 
+// Whether Triton computes in `to` where a tensor of that type meets one of type `from`. Where its
+// documentation and its code disagree, as for an integer beside a bf16, the answer is no.
+bool promotes(DType from, DType to) {
+  if (kFp8.has(from) || kFp8.has(to) || to == DType::BF16) return false;
+  if (is_float(from) != is_float(to)) return is_float(to);
+  return width_of(from) < width_of(to) || (width_of(from) == width_of(to) && !is_signed(to));
+}
+
+// The values that a region uses and does not make, other than literals.
+std::set<ValueId> captured_by(const Program& program, const Region& region) {
+  std::set<ValueId> used;
+  walk_uses(region, [&](ValueId id) {
+    if (!program.is_constant(id)) used.insert(id);
+  });
+  walk(region, [&](const Statement& statement) {
+    for (const ValueId id : statement.results) used.erase(id);
+    for (const Region& inner : statement.regions) {
+      for (const ValueId id : inner.params) used.erase(id);
+    }
+  });
+  return used;
+}
+
 }  // namespace
+
+std::string text_keyword(const Statement& statement, std::string_view name) {
+  return statement.attrs.has(name) ? fmt::format(", {}=\"{}\"", name, statement.attrs.text(name)) : "";
+}
+
+std::string flag_keyword(const Statement& statement, std::string_view name) {
+  return statement.attrs.flag(name) ? fmt::format(", {}=True", name) : "";
+}
+
+std::string number_keyword(const Statement& statement, std::string_view name) {
+  return statement.attrs.has(name) ? fmt::format(", {}={}", name, statement.attrs.number(name)) : "";
+}
 
 std::string python_literal(DType type, Bits bits) {
   if (type == DType::I1) return bits != 0 ? "True" : "False";
@@ -92,30 +128,68 @@ std::string Printer::operand(ValueId id, Literals literals) const {
   return binding_of(code) == Binds::Fully || program().is_constant(id) ? code : "(" + code + ")";
 }
 
+std::string Printer::arguments(std::span<const ValueId> ids, Literals literals) const {
+  std::vector<std::string> texts;
+  for (const ValueId id : ids) texts.push_back(argument(id, literals));
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+std::string Printer::converted_argument(ValueId id) const {
+  const std::optional<ValueId>& source = texts_[id].implicit;
+  // Triton stores an int1 as an int8, and converts to that.
+  const bool omitted = source && type(*source).shape == type(id).shape && type(id).dtype != DType::I1;
+  return omitted ? argument(*source) : argument(id, Literals::Natural);
+}
+
+bool Printer::is_promoted(ValueId id, ValueId beside, std::string_view spelling) const {
+  const std::optional<ValueId>& source = texts_[id].implicit;
+  const bool is_operator = spelling.starts_with("{0}") && spelling.ends_with("{1}");
+  if (!source || !is_operator) return false;
+  if (type(*source).shape != type(id).shape) return !type(beside).is_scalar();
+  const auto has = [&](std::string_view symbol) { return spelling.find(symbol) != std::string_view::npos; };
+  const DType from = type(*source).dtype;
+  const DType to = type(id).dtype;
+  // A shift looks at its operands' own types, and a division refuses to mix signed and unsigned.
+  if (has("<<") || has(">>") || ((has("//") || has("%")) && is_signed(from) != is_signed(to))) return false;
+  if (!texts_[beside].is_number) return promotes(from, to);
+  const std::optional<Bits>& number = program().values[beside].constant;
+  return to == DType::F32 && !is_float(from) && number && !is_subnormal(to, *number);
+}
+
 std::string Printer::fill(std::string_view spelling, const std::vector<ValueId>& operands, Literals literals) const {
   // Python would fold an expression of numbers alone, by its own rules.
   const bool all_numbers = std::ranges::all_of(operands, [&](ValueId id) { return texts_[id].is_number; });
   const bool is_call = spelling.find_first_of("(,") != std::string_view::npos;
   std::array<std::string, 3> texts;
+  std::vector<ValueId> shown = operands;
+  for (std::size_t i = 0; operands.size() == 2 && i < 2 && shown == operands; ++i) {
+    if (is_promoted(operands[i], operands[1 - i], spelling)) shown[i] = texts_[operands[i]].implicit.value_or(0);
+  }
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Literals here = all_numbers && i == 0 ? Literals::None : literals;
-    texts.at(i) = argument(operands[i], here);
+    texts.at(i) = argument(shown[i], here);
     const bool in_sum =
         binding_of(spelling) == Binds::AsSum && binding_of(texts.at(i)) >= (i == 0 ? Binds::AsSum : Binds::AsProduct);
-    if (!is_call && !in_sum) texts.at(i) = operand(operands[i], here);
+    if (!is_call && !in_sum) texts.at(i) = operand(shown[i], here);
   }
   return fmt::format(fmt::runtime(spelling), texts[0], texts[1], texts[2]);
 }
 
 void Printer::define(const Statement& statement, std::string expression) {
-  const ValueId id = statement.results[0];
-  const bool movable = !statement.op->has_effect && statement.op->name != "load";
-  if (movable && uses_[id] == 1 && !used_in_region_[id] && expression.size() <= kLongestFolded) {
-    texts_[id] = {std::move(expression)};
-  } else if (statement.op->has_effect && uses_[id] == 0) {
+  const std::vector<ValueId>& results = statement.results;
+  const bool movable =
+      results.size() == 1 && !statement.op->has_effect && !statement.op->reads_memory && statement.regions.empty();
+  if (movable && uses_[results[0]] == 1 && !used_in_region_[results[0]] && expression.size() <= kLongestFolded) {
+    texts_[results[0]] = {std::move(expression)};
+    if (statement.attrs.flag("implicit") && !texts_[statement.operands[0]].is_number)
+      texts_[results[0]].implicit = statement.operands[0];
+  } else if (results.empty() || (statement.op->has_effect && uses_[results[0]] == 0)) {
     line(expression);
   } else {
-    line(fmt::format("{} = {}", name(id, fresh_name(stem_for(statement, type(id)))), expression));
+    std::vector<std::string> names;
+    names.reserve(results.size());
+    for (const ValueId id : results) names.push_back(name(id, fresh_name(stem_for(statement, type(id)))));
+    line(fmt::format("{} = {}", fmt::join(names, ", "), expression));
   }
 }
 
@@ -133,13 +207,19 @@ std::string Printer::name_counter(ValueId id) {
   return texts_[id].code;
 }
 
+void Printer::name_constexpr(ValueId id, std::int64_t value) {
+  texts_[id] = {fresh_name("C"), true};
+  constexprs_.push_back(fmt::format("{}: tl.constexpr = {}", texts_[id].code, value));
+}
+
 void Printer::line(std::string_view text) { body_ += fmt::format("{:{}}{}\n", "", 4 * depth_, text); }
 
 void Printer::print(const Region& region) {
   for (const Statement& statement : region.body) statement.op->print(*this, statement);
 }
 
-void Printer::block(std::string_view header, const Region& region, const std::vector<std::string>& targets) {
+void Printer::block(std::string_view header, const Region& region, const std::vector<std::string>& targets,
+                    std::string_view last_line) {
   line(header);
   ++depth_;
   const std::size_t before = body_.size();
@@ -156,12 +236,51 @@ void Printer::block(std::string_view header, const Region& region, const std::ve
   }
   if (at_once) line(fmt::format("{} = {}", fmt::join(left, ", "), fmt::join(right, ", ")));
   for (std::size_t i = 0; i < left.size() && !at_once; ++i) line(fmt::format("{} = {}", left[i], right[i]));
+  if (!last_line.empty()) line(last_line);
   if (body_.size() == before) line("pass");
   --depth_;
 }
 
+// A branch with the attribute "returns" is spelled with an early return if it ends its function.
+void Printer::print_function(const Region& region, bool must_return) {
+  for (const Statement& statement : region.body) {
+    if (&statement != &region.body.back() || !statement.attrs.flag("returns") || statement.results != region.yields) {
+      statement.op->print(*this, statement);
+      continue;
+    }
+    line(fmt::format("if {}:", argument(statement.operands[0])));
+    ++depth_;
+    print_function(statement.regions[0], true);
+    --depth_;
+    print_function(statement.regions[1], must_return);
+    return;
+  }
+  if (must_return || !region.yields.empty()) line(trim("return " + arguments(region.yields)));
+}
+
+std::string Printer::call(const Region& region, bool noinline) {
+  std::set<std::string> names;
+  std::vector<ValueId> crossing = region.yields;
+  for (const ValueId id : captured_by(program(), region)) {
+    names.insert(texts_[id].code);
+    crossing.push_back(id);
+  }
+  // Triton passes tiles only to functions that it inlines.
+  noinline = noinline && std::ranges::all_of(crossing, [&](ValueId id) { return type(id).is_scalar(); });
+  const std::string head = fmt::format("{}({})", fresh_name("step"), fmt::join(names, ", "));
+  std::string outer = std::exchange(body_, {});
+  const int outer_depth = std::exchange(depth_, 1);
+  print_function(region, region.body.empty());
+  if (body_.empty()) line("pass");
+  body_.pop_back();
+  helpers_.insert(fmt::format("@triton.jit{}\ndef {}:\n{}", noinline ? "(noinline=True)" : "", head, body_));
+  body_ = std::move(outer);
+  depth_ = outer_depth;
+  return head;
+}
+
 std::string Printer::finish() {
-  const std::vector<std::string> names = param_names(case_);
+  std::vector<std::string> names = param_names(case_);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const ValueId id = case_.params()[i];
     const DType dtype = type(id).dtype;
@@ -174,17 +293,32 @@ std::string Printer::finish() {
       line(fmt::format("{0} = tl.cast({0}, {1})", names[i], format_of(dtype).spelling));
     }
   }
-  print(program().kernel);
+  print_function(program().kernel, false);
+  names.insert(names.end(), constexprs_.begin(), constexprs_.end());
   if (body_.empty()) line("pass");
   std::string source;
-  for (const std::string& helper : helpers_) source += fmt::format("@triton.jit\n{}\n\n\n", helper);
+  for (const std::string& helper : helpers_) source += helper + "\n\n\n";
   return source + fmt::format("@triton.jit\ndef kernel({}):\n{}", fmt::join(names, ", "), body_);
+}
+
+std::string Printer::imports() const {
+  std::string text = "import triton\nimport triton.language as tl\n";
+  for (const std::string& each : imports_) text += each + "\n";
+  return text;
+}
+
+std::string kernel_imports(const Case& c) {
+  Printer printer(c);
+  printer.finish();
+  return printer.imports();
 }
 
 std::string kernel_functions(const Case& c) { return Printer(c).finish(); }
 
 std::string kernel_source(const Case& c) {
-  return "import triton\nimport triton.language as tl\n\n\n" + kernel_functions(c);
+  Printer printer(c);
+  const std::string functions = printer.finish();
+  return printer.imports() + "\n\n" + functions;
 }
 
 std::string annotated_source(const Case& c) {
@@ -218,6 +352,9 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
     all.push_back(fmt::format("enable_fp_fusion={}", c.options.fp_fusion ? "True" : "False"));
   if (c.options.debug) all.emplace_back("debug=True");
   if (!c.options.sanitize_overflow) all.emplace_back("sanitize_overflow=False");
+  if (!c.options.flush_to_zero) all.emplace_back("enable_reflect_ftz=False");
+  if (c.options.num_ctas != 1) all.push_back(fmt::format("num_ctas={}", c.options.num_ctas));
+  if (c.options.maxnreg != 0) all.push_back(fmt::format("maxnreg={}", c.options.maxnreg));
   Shape grid(c.grid.begin(), c.grid.end());
   while (grid.size() > 1 && grid.back() == 1) grid.pop_back();
   return fmt::format("kernel[{}]({})", python_tuple(grid), fmt::join(all, ", "));

@@ -20,6 +20,10 @@ bool Target::offers(const Program& program, const Statement& statement) const {
   for (const auto* ids : {&statement.operands, &statement.results}) {
     if (!std::ranges::all_of(*ids, [&](ValueId id) { return usable.has(program.type(id).dtype); })) return false;
   }
+  for (const std::string_view need : split(statement.op->needs, " ")) {
+    const std::vector<std::string_view> parts = split(need, "=");
+    if (missing.contains(parts.back()) && (parts.size() == 1 || statement.attrs.has(parts[0]))) return false;
+  }
   if (statement.op->name != "cast") return true;
   return offers({program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,
                  rounding_of(statement.attrs)});
@@ -29,6 +33,11 @@ bool Target::offers(const Program& program) const {
   bool all = true;
   walk(program.kernel, [&](const Statement& statement) { all = all && offers(program, statement); });
   return all;
+}
+
+bool Target::offers(const Options& options) const {
+  return (options.num_ctas == 1 || !missing.contains("option.num_ctas")) &&
+         (options.flush_to_zero || !missing.contains("option.enable_reflect_ftz"));
 }
 
 int parse_arch(std::string_view arch) {
@@ -44,6 +53,9 @@ Target cuda_target(int capability) {
   const DTypeSet arithmetic = kAllTypes - kFp8;
   Target target{fmt::format("sm_{}", capability), arithmetic | DTypeSet{E5M2, E4B15}, arithmetic, {}};
   if (capability >= 89) target.types = target.types | DTypeSet{E4M3};
+  if (capability < 90) target.missing.insert("option.num_ctas");
+  // Triton documents it for Blackwell alone.
+  if (capability < 100) target.missing.insert("range.warp_specialize");
   std::vector<Conversion>& special = target.special_conversions;
   for (const DType wide : {F16, BF16, F32}) {
     for (const DType fp8 : {E4M3, E5M2, E4B15}) {

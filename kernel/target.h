@@ -1,12 +1,13 @@
 // What a toolchain and its device offer, and what the generator should steer around.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "kernel/case.h"
 #include "kernel/number.h"
 #include "kernel/pattern.h"
-#include "kernel/program.h"
 
 namespace tridiff {
 
@@ -25,10 +26,14 @@ struct Target {
   // Those to or from fp8, and those toward zero. All others in the language are offered.
   std::vector<Conversion> special_conversions;
   std::vector<Pattern> avoid = {};
+  // Of the names in Op::needs, and of "option.num_ctas" and "option.enable_reflect_ftz".
+  std::set<std::string, std::less<>> missing = {};
 
   bool offers(const Conversion& conversion) const;
   bool offers(const Program& program, const Statement& statement) const;
   bool offers(const Program& program) const;
+  bool offers(const Options& options) const;
+  bool offers(const Case& c) const { return offers(c.program) && offers(c.options); }
 };
 
 // "sm_90" as 90. Throws BadInput.

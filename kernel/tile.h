@@ -23,6 +23,7 @@ struct Origin {
   double b = 0;
   std::uint32_t terms = 0;
   Kind kind = Kind::None;
+  std::uint8_t dot_bits = 0;  // for a dot's sum, the bits that its accumulator keeps
 };
 
 struct Element {

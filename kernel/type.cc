@@ -9,6 +9,12 @@
 #include "kernel/text.h"
 
 namespace tridiff {
+namespace {
+
+// By Window.
+constexpr std::array<std::string_view, 3> kPointerPrefixes{"*", "block *", "descriptor *"};
+
+}  // namespace
 
 std::int64_t count_of(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
@@ -40,14 +46,19 @@ Shape common_shape(const Shape& a, const Shape& b) {
 }
 
 std::string type_text(const Type& type) {
-  const std::string element = fmt::format("{}{}", type.pointer ? "*" : "", name_of(type.dtype));
+  const std::string_view prefix = type.pointer ? kPointerPrefixes.at(static_cast<std::size_t>(type.window)) : "";
+  const std::string element = fmt::format("{}{}", prefix, name_of(type.dtype));
   return type.is_scalar() ? element : fmt::format("{}[{}]", element, fmt::join(type.shape, ","));
 }
 
 Type parse_type(std::string_view text) {
   Type type;
-  type.pointer = text.starts_with('*');
-  if (type.pointer) text.remove_prefix(1);
+  for (std::size_t i = 0; i < kPointerPrefixes.size() && !type.pointer; ++i) {
+    if (!text.starts_with(kPointerPrefixes[i])) continue;
+    text.remove_prefix(kPointerPrefixes[i].size());
+    type.pointer = true;
+    type.window = static_cast<Window>(i);
+  }
   const std::size_t open = text.find('[');
   type.dtype = parse_dtype(text.substr(0, open));
   if (open == std::string_view::npos) return type;

@@ -27,18 +27,22 @@ bool broadcasts_to(const Shape& from, const Shape& to);
 // The shape that both broadcast to. Throws BadInput if there is none.
 Shape common_shape(const Shape& a, const Shape& b);
 
+// A block pointer or a tensor descriptor: a pointer to a whole tile of a tensor in memory.
+enum class Window : std::uint8_t { None, Block, Descriptor };
+
 struct Type {
   DType dtype = DType::I32;
   Shape shape = {};
   bool pointer = false;  // to elements of `dtype`
+  Window window = Window::None;
 
   bool is_scalar() const { return shape.empty(); }
   bool is(DTypeSet numbers) const { return !pointer && numbers.has(dtype); }
-  Type with_shape(Shape other) const { return {dtype, std::move(other), pointer}; }
+  Type with_shape(Shape other) const { return {dtype, std::move(other), pointer, window}; }
   bool operator==(const Type&) const = default;
 };
 
-// "int32", "fp16[4,8]", "*int8[16]".
+// "int32", "fp16[4,8]", "*int8[16]", "block *fp16[4,8]", "descriptor *fp16[4,8]".
 std::string type_text(const Type& type);
 Type parse_type(std::string_view text);
 

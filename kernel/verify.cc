@@ -10,6 +10,13 @@
 namespace tridiff {
 namespace {
 
+// Arithmetic and loads, unlike most other ops, always make a new value in Triton's IR.
+bool can_annotate(const Statement& statement, const Region& region) {
+  return std::ranges::any_of(region.body, [&](const Statement& maker) {
+    return maker.results == statement.operands && (maker.op->family == "arithmetic" || maker.op->reads_memory);
+  });
+}
+
 class Checker {
  public:
   explicit Checker(Program& program)
@@ -18,7 +25,7 @@ class Checker {
   void check(const Region& region, const Types& params, int depth) {
     if (depth > kMaxNesting) throw BadInput("regions nest deeper than {}", kMaxNesting);
     define(region.params, params);
-    for (const Statement& statement : region.body) check(statement, depth);
+    for (const Statement& statement : region.body) check(statement, region, depth);
     use(region.yields);
     for (const ValueId id : region.params) visible_[id] = false;
     for (const Statement& statement : region.body) {
@@ -27,13 +34,14 @@ class Checker {
   }
 
  private:
-  void check(const Statement& statement, int depth) {
+  void check(const Statement& statement, const Region& region, int depth) {
     const int number = ++statements_;
     if (number > kMaxStatements) throw BadInput("the kernel has more than {} statements", kMaxStatements);
     const Op& op = *statement.op;
     try {
       const std::vector<bool> outside = op.is_epilogue ? enter_epilogue(statement) : std::vector<bool>();
       use(statement.operands);
+      require(!op.annotates || can_annotate(statement, region), "its operand must be computed in the same region");
       const auto params =
           op.region_params != nullptr ? op.region_params(program_.types(statement.operands)) : std::vector<Types>();
       if (params.size() != statement.regions.size()) throw BadInput("takes {} regions", params.size());
@@ -85,6 +93,10 @@ void verify_launch(const Case& c) {
   require(warps <= 32 && warps >= 1 && std::has_single_bit(static_cast<unsigned>(warps)),
           "num_warps must be a power of two up to 32");
   require(c.options.num_stages >= 0 && c.options.num_stages <= 16, "num_stages must be 0 to 16");
+  const int ctas = c.options.num_ctas;
+  require(ctas == 1 || ctas == 2 || ctas == 4 || ctas == 8, "num_ctas must be 1, 2, 4 or 8");
+  const int registers = c.options.maxnreg;
+  require(registers == 0 || (registers >= 24 && registers <= 256), "maxnreg must be 24 to 256, or 0 for no limit");
 }
 
 void verify_buffers(const Case& c) {
@@ -117,13 +129,13 @@ void verify_buffers(const Case& c) {
 
 void verify_param(const Case& c, std::size_t i) {
   const Type& type = c.program.type(c.params()[i]);
-  if (!type.is_scalar()) throw BadInput("parameter {} is a tile", i);
+  if (!type.is_scalar() || type.window != Window::None) throw BadInput("parameter {} is a tile", i);
   if (type.pointer) {
     const Binding& binding = c.bindings[i];
     if (binding.buffer >= c.buffers.size() || c.buffers[binding.buffer].dtype != type.dtype) {
       throw BadInput("parameter {} needs a buffer of {}", i, name_of(type.dtype));
     }
-    if (binding.offset < 0 || binding.offset >= c.buffers[binding.buffer].size) {
+    if (binding.offset < -kMaxGapBytes / size_of(type.dtype) || binding.offset >= c.buffers[binding.buffer].size) {
       throw BadInput("parameter {} points outside its buffer", i);
     }
     return;
@@ -146,6 +158,10 @@ std::vector<Type> infer_results(const Program& program, const Statement& stateme
   }
   Signature signature{program.types(statement.operands), statement.attrs, {}};
   for (const Region& region : statement.regions) signature.yields.push_back(program.types(region.yields));
+  for (const Type& type : signature.operands) {
+    if (type.window != Window::None && !statement.op->takes_windows)
+      throw BadInput("does not take {}", type_text(type));
+  }
   Types results = statement.op->infer(signature);
   if (statement.op->has_effect && !statement.op->types.empty() &&
       !statement.op->types.has(signature.operands[0].dtype)) {

@@ -12,7 +12,8 @@ inline constexpr int kMaxNesting = 16;
 inline constexpr std::size_t kMaxParams = 256;
 inline constexpr std::size_t kMaxInputSets = 1024;
 inline constexpr std::int64_t kMaxPrograms = 65'535;
-inline constexpr std::int64_t kMaxCaseElements = 1 << 24;  // all buffers, times the input sets
+inline constexpr std::int64_t kMaxGapBytes = std::int64_t{1} << 34;  // before the far end of a sparse buffer
+inline constexpr std::int64_t kMaxCaseElements = 1 << 24;            // all buffers, times the input sets
 
 // The types of the statement's results, by its op's rule. Throws BadInput.
 std::vector<Type> infer_results(const Program& program, const Statement& statement);

@@ -36,6 +36,7 @@ def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
         "name": metadata.name,
         "threads": 32 * metadata.num_warps,
         "shared": metadata.shared,
+        "cluster": list(getattr(metadata, "cluster_dims", (metadata.num_ctas, 1, 1))),
         "passed": [
             i
             for i, name in enumerate(kernel.arg_names)

@@ -87,7 +87,7 @@ class Pointer:
     def __init__(self, dtype: str, address: int) -> None:
         self.dtype = long_name(dtype)
         self.device = "cpu"
-        self._address = address
+        self._address = address % 2**64
 
     def data_ptr(self) -> int:
         return self._address

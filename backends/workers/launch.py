@@ -12,6 +12,10 @@ from channel import Channel, Header, serve
 DEVICE = sys.argv[1]
 
 
+def allocate(size: int, *_alignment_and_stream: object) -> torch.Tensor:
+    return torch.empty(size, dtype=torch.uint8, device=DEVICE)
+
+
 def tensor_at(memory: torch.Tensor, dtype: str, at: int) -> object:
     name = kernels.long_name(dtype)
     if hasattr(torch, name):
@@ -34,10 +38,18 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
         describe_device(channel)
         return True
     grid, options = tuple(request["grid"]), request["options"]
-    memory = torch.empty(request["image_size"], dtype=torch.uint8, device=DEVICE)
+    gap = request["gap"]
+    try:
+        whole = allocate(gap + request["image_size"])
+    except torch.OutOfMemoryError:
+        if not gap:
+            raise
+        channel.send("skipped", text="out of resources")
+        return True
+    memory = whole[gap:]
     with kernels.loaded(request) as kernel:
         for i, (scalars, image) in enumerate(kernels.input_sets(request, payload)):
-            arguments = kernels.arguments(request, scalars, lambda dtype, at: tensor_at(memory, dtype, at))
+            arguments = kernels.arguments(request, scalars, lambda dtype, at: tensor_at(whole, dtype, gap + at))
             if i == 0:
                 kernel.run(*arguments, grid=grid, warmup=True, **options)
                 channel.send("compiled")
@@ -54,9 +66,11 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
                 channel.send("trapped", text=str(error))
                 return False
             channel.send("ran", memory.cpu().numpy().tobytes())
-    return not kernels.has_switches(request)
+    return not kernels.has_switches(request) and not gap  # PyTorch would keep the gap's memory
 
 
 if __name__ == "__main__":
+    if hasattr(triton, "set_allocator"):
+        triton.set_allocator(allocate)  # for tensor descriptors
     # The device is first touched in the forked child, which a fault then takes along.
     serve(handle)

@@ -6,8 +6,6 @@
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kLoopBounds = 3;
-
 // A literal that a loop starts from is folded once the loop is gone, and a load of it is not.
 void load_initial_values(Case& c, std::size_t& number) {
   Place place = locate(c.program, number);
@@ -41,7 +39,7 @@ void drop_result(Case& c, std::size_t number, std::size_t index) {
   const auto erase = [](std::vector<ValueId>& ids, std::size_t at) {
     ids.erase(ids.begin() + static_cast<std::ptrdiff_t>(at));
   };
-  if (statement.op->name == "for") {
+  if (statement.op->is_loop) {
     const ValueId initial = statement.operands[kLoopBounds + index];
     replace_uses(c.program, statement.regions[0].params[1 + index], initial);
     replace_uses(c.program, statement.results[index], initial);
@@ -61,7 +59,7 @@ std::vector<Edit> open_regions(const Case& c) {
     const std::vector<Region>& regions = statements[n]->regions;
     for (std::size_t r = 0; r < regions.size(); ++r)
       edits.emplace_back([=](Case& changed) { inline_region(changed, n, r); });
-    if (statements[n]->op->name == "for") {
+    if (statements[n]->op->is_loop) {
       for (const bool later_trip : {false, true}) {
         edits.emplace_back([=](Case& changed) {
           std::size_t number = n;

@@ -1,6 +1,8 @@
 // Pointer arithmetic, loads and stores.
 #include "kernel/ops/access.h"
 
+#include "kernel/ops/lists.h"
+
 namespace tridiff {
 namespace {
 
@@ -60,6 +62,7 @@ constexpr Op kLoad{
               s.operands.size() > 2 ? ", other=" + p.argument(s.operands[2], Literals::Natural) : "";
           p.define(s, fmt::format("tl.load({}{}{})", p.argument(s.operands[0]), mask_keyword(p, s, 1), other));
         },
+    .reads_memory = true,
     .is_plumbing = true,
 };
 

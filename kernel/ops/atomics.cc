@@ -1,24 +1,11 @@
 // Atomic updates, and two protocols built from them that cannot deadlock.
-#include <algorithm>
-
 #include "kernel/ops/access.h"
-#include "kernel/text.h"
+#include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {
 
 constexpr std::size_t kAtomicWork = 32;  // an event costs the model this many plain elements
-
-void check_choice(const Attrs& attrs, std::string_view name, std::string_view choices) {
-  const std::vector<std::string_view> allowed = split(choices, " ");
-  if (attrs.has(name) && std::ranges::find(allowed, attrs.text(name)) == allowed.end()) {
-    throw BadInput("its \"{}\" must be one of: {}", name, choices);
-  }
-}
-
-std::string keyword(const Statement& s, std::string_view name) {
-  return s.attrs.has(name) ? fmt::format(", {}=\"{}\"", name, s.attrs.text(name)) : "";
-}
 
 Bits defined(const Tile& tile, std::size_t lane) {
   if (!tile.is_exact(lane)) throw UndefinedBehaviour("an atomic's operand has no single defined value");
@@ -38,8 +25,8 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
       .attrs = "sem scope",
       .infer = [](const Signature& s) -> Types {
         s.expect(kMask, 3);
-        check_choice(s.attrs, "sem", "relaxed acquire release acq_rel");
-        check_choice(s.attrs, "scope", "cta gpu sys");
+        s.choice("sem", "relaxed acquire release acq_rel");
+        s.choice("scope", "cta gpu sys");
         const Type result = infer_access(s, kMask);
         require(!kCompares || (s.operands[1] == result && s.operands[2] == result),
                 "its operands need the pointer's shape");
@@ -69,7 +56,7 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
                                          ? fmt::format("{}, {}", p.argument(s.operands[1]), p.argument(s.operands[2]))
                                          : p.argument(s.operands[1], Literals::Natural);
             p.define(s, fmt::format("tl.{}({}, {}{}{}{})", s.op->name, p.argument(s.operands[0]), data,
-                                    mask_keyword(p, s, kMask), keyword(s, "sem"), keyword(s, "scope")));
+                                    mask_keyword(p, s, kMask), text_keyword(s, "sem"), text_keyword(s, "scope")));
           },
       .has_effect = true,
       .types = types,
@@ -86,7 +73,7 @@ constexpr Op kLockedAdd{
     .attrs = "scope",
     .infer = [](const Signature& s) -> Types {
       s.expect(3);
-      check_choice(s.attrs, "scope", "gpu sys");
+      s.choice("scope", "gpu sys");
       check_counter(s.operands[2]);
       infer_access({{s.operands[0], s.operands[1]}, s.attrs, {}}, 2);
       return {};
@@ -134,7 +121,7 @@ constexpr Op kLastArrival{
     .attrs = "scope",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
-      check_choice(s.attrs, "scope", "gpu sys");
+      s.choice("scope", "gpu sys");
       check_counter(s.operands[0]);
       require(s.yields[0].empty(), "its region yields nothing");
       return {};
@@ -155,7 +142,7 @@ constexpr Op kLastArrival{
           const std::string arrived = p.fresh_name("arrived");
           p.line("tl.debug_barrier()");
           p.line(fmt::format("{} = tl.atomic_add({}, 1, sem=\"acq_rel\"{})", arrived, p.argument(s.operands[0]),
-                             keyword(s, "scope")));
+                             text_keyword(s, "scope")));
           p.line("tl.debug_barrier()");
           p.block(fmt::format("if {} == tl.num_programs(0) * tl.num_programs(1) * tl.num_programs(2) - 1:", arrived),
                   s.regions[0], {});

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernel/elementwise.h"
+#include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {

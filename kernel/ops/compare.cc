@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "kernel/elementwise.h"
+#include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {

@@ -1,12 +1,10 @@
 // Loops, branches and assertions.
 #include "kernel/frame.h"
-#include "kernel/op.h"
+#include "kernel/ops/lists.h"
 #include "kernel/source.h"
 
 namespace tridiff {
 namespace {
-
-constexpr std::size_t kBounds = 3;
 
 // for(start, stop, step, initial values...). The region takes the counter and the carried values,
 // and yields the next ones. The step is positive, or a negative constant.
@@ -14,16 +12,16 @@ constexpr Op kFor{
     .name = "for",
     .infer =
         [](const Signature& s) {
-          Types carried(s.operands.begin() + kBounds, s.operands.end());
+          Types carried(s.operands.begin() + kLoopBounds, s.operands.end());
           require(s.yields[0] == carried, "its body must yield the types that it carries");
           return carried;
         },
     .region_params =
         [](const Types& operands) {
-          require(operands.size() >= kBounds && operands[0].is({DType::I32, DType::I64}) && operands[0].is_scalar() &&
-                      operands[1] == operands[0] && operands[2] == operands[0],
+          require(operands.size() >= kLoopBounds && operands[0].is({DType::I32, DType::I64}) &&
+                      operands[0].is_scalar() && operands[1] == operands[0] && operands[2] == operands[0],
                   "needs a start, a stop and a step, all int32 or all int64 scalars");
-          return std::vector<Types>{Types(operands.begin() + kBounds - 1, operands.end())};
+          return std::vector<Types>{Types(operands.begin() + kLoopBounds - 1, operands.end())};
         },
     .run =
         [](Frame& frame, const Statement& s) {
@@ -40,7 +38,7 @@ constexpr Op kFor{
             if (!fits(dtype, reached)) throw UndefinedBehaviour("a loop's bounds are too near the ends of their type");
           }
           std::vector<TileRef> carried;
-          for (std::size_t i = kBounds; i < s.operands.size(); ++i) carried.push_back(frame.get(s.operands[i]));
+          for (std::size_t i = kLoopBounds; i < s.operands.size(); ++i) carried.push_back(frame.get(s.operands[i]));
           for (Int i = start; step > 0 ? i < stop : i > stop; i += step) {
             carried.insert(carried.begin(), std::make_shared<const Tile>(std::vector{wrap(dtype, i)}));
             frame.loops.push_back(i);
@@ -56,7 +54,7 @@ constexpr Op kFor{
           for (std::size_t i = 0; i < s.results.size(); ++i) {
             variables.push_back(p.name(s.results[i], p.fresh_name(p.type(s.results[i]).pointer ? "ptr" : "acc")));
             p.name(body.params[i + 1], variables.back());
-            p.line(fmt::format("{} = {}", variables.back(), p.argument(s.operands[kBounds + i])));
+            p.line(fmt::format("{} = {}", variables.back(), p.argument(s.operands[kLoopBounds + i])));
           }
           // Triton counts down only by a step that it sees as a Python number.
           const std::string step =
@@ -66,6 +64,8 @@ constexpr Op kFor{
                           p.argument(s.operands[1], Literals::Natural), step == "1" ? "" : ", " + step);
           p.block(fmt::format("for {} in range({}):", p.name_counter(body.params[0]), range), body, variables);
         },
+    .is_loop = true,
+    .takes_windows = true,
 };
 
 // if(condition), with a region for each arm. Its results are what the arm that runs yields.

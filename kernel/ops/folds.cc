@@ -4,6 +4,7 @@
 #include "kernel/elementwise.h"
 #include "kernel/float_sum.h"
 #include "kernel/ops/floats.h"
+#include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {

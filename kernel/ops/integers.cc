@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernel/elementwise.h"
+#include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "kernel/frame.h"
-#include "kernel/op.h"
+#include "kernel/ops/lists.h"
 #include "kernel/source.h"
 #include "kernel/text.h"
 

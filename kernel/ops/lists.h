@@ -1,0 +1,18 @@
+// Each file of kernel/ops offers one of these lists to all_ops().
+#pragma once
+
+#include "kernel/op.h"
+
+namespace tridiff {
+
+std::span<const Op> integer_ops();
+std::span<const Op> float_ops();
+std::span<const Op> compare_ops();
+std::span<const Op> cast_ops();
+std::span<const Op> shape_ops();
+std::span<const Op> memory_ops();
+std::span<const Op> fold_ops();
+std::span<const Op> control_ops();
+std::span<const Op> atomic_ops();
+
+}  // namespace tridiff
