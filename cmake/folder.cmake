@@ -2,11 +2,12 @@
 #   *_test.cc    together, the test executable NAME_test
 #   *_bench.cc   each a benchmark, under its own name
 #   *_main.cc    each a development tool: some_tool_main.cc is tridiff-some-tool
+#   *_fuzz.cc    left to sanitize.cmake
 #   *_module.cc  left to CMakeLists.txt, like the executables that are installed
 #   the rest     the library tridiff_NAME, which uses the LIBRARYs
 function(tridiff_folder name)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cc)
-  list(FILTER files EXCLUDE REGEX "(/tridiff_main|/cuda_runner_main|_module)\\.cc$")
+  list(FILTER files EXCLUDE REGEX "(/tridiff_main|/cuda_runner_main|/guide_main|_module|_fuzz)\\.cc$")
   set(sources ${files})
   list(FILTER sources EXCLUDE REGEX "_(test|bench|main)\\.cc$")
   add_library(tridiff_${name} STATIC ${sources})
@@ -23,6 +24,9 @@ function(tridiff_folder name)
     target_compile_options(${name}_test PRIVATE -O0)
     target_compile_definitions(${name}_test PRIVATE TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_link_libraries(${name}_test PRIVATE tridiff_${name} tridiff::testing tridiff::cuda)
+    if(TRIDIFF_GUIDE AND name STREQUAL fuzzers)
+      add_dependencies(${name}_test tridiff-guide)
+    endif()
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <optional>
+#include <source_location>
 #include <span>
 #include <vector>
 
@@ -23,41 +25,47 @@ constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
 // Callers never draw twice in one expression, whose order of evaluation C++ leaves open.
 class Choices {
  public:
+  // Where in the generator a choice is made.
+  using Site = std::source_location;
+
   explicit Choices(std::uint64_t seed) : seed_(seed) {}
-  // Reads a fuzzer's bytes, which must outlive it, and then zeros.
+  // Reads a fuzzer's bytes, which must outlive it. Each choice has its own place in them, which depends on
+  // its site and on how often that was passed, and not on the other choices. So a changed byte changes a few
+  // choices and leaves the rest of the case alone. Zeros, or no bytes, choose the first of everything.
   explicit Choices(std::span<const std::uint8_t> bytes) : bytes_(bytes) {}
 
-  std::uint64_t bits() { return below(~std::uint64_t{0}); }
-  std::uint64_t below(std::uint64_t bound);
+  std::uint64_t bits(Site site = Site::current()) { return below(~std::uint64_t{0}, site); }
+  std::uint64_t below(std::uint64_t bound, Site site = Site::current());
   // Both ends included.
-  std::int64_t between(std::int64_t lo, std::int64_t hi) {
-    return lo + static_cast<std::int64_t>(below(static_cast<std::uint64_t>(hi - lo) + 1));
+  std::int64_t between(std::int64_t lo, std::int64_t hi, Site site = Site::current()) {
+    return lo + static_cast<std::int64_t>(below(static_cast<std::uint64_t>(hi - lo) + 1, site));
   }
-  // False once the bytes have run out.
-  bool percent(int chance) { return between(0, 99) >= 100 - chance; }
+  // False for zeros.
+  bool percent(int chance, Site site = Site::current()) { return between(0, 99, site) >= 100 - chance; }
   // An index, with a chance in proportion to its weight.
-  std::size_t weighted(std::span<const int> weights);
-  std::size_t weighted(std::initializer_list<int> weights) {
-    return weighted(std::span(weights.begin(), weights.size()));
+  std::size_t weighted(std::span<const int> weights, Site site = Site::current());
+  std::size_t weighted(std::initializer_list<int> weights, Site site = Site::current()) {
+    return weighted(std::span(weights.begin(), weights.size()), site);
   }
 
   template <typename Item>
-  Item pick(const std::vector<Item>& items) {
-    return items[below(items.size())];
+  Item pick(const std::vector<Item>& items, Site site = Site::current()) {
+    return items[below(items.size(), site)];
   }
   template <typename Item>
-  Item pick(std::initializer_list<Item> items) {
-    return std::data(items)[below(items.size())];
+  Item pick(std::initializer_list<Item> items, Site site = Site::current()) {
+    return std::data(items)[below(items.size(), site)];
   }
   template <typename Item>
-  void shuffle(std::vector<Item>& items) {
-    for (std::size_t i = 0; i + 1 < items.size(); ++i) std::swap(items[i], items[i + below(items.size() - i)]);
+  void shuffle(std::vector<Item>& items, Site site = Site::current()) {
+    for (std::size_t i = 0; i + 1 < items.size(); ++i) std::swap(items[i], items[i + below(items.size() - i, site)]);
   }
 
  private:
   std::optional<std::uint64_t> seed_;
   std::uint64_t drawn_ = 0;
   std::span<const std::uint8_t> bytes_;
+  std::map<std::uint64_t, std::uint64_t> passes_;  // by site
 };
 
 }  // namespace tridiff

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fuzzers/generator.h"
+#include "fuzzers/guide.h"
 #include "harness/parallel.h"
 #include "harness/triage.h"
 #include "kernel/case_file.h"
@@ -30,6 +31,7 @@ std::string setup_of(const Rig& rig, const CampaignSettings& settings, const Gen
   Json avoid = Json::array();
   for (const Pattern& pattern : generator.target.avoid) avoid.push_back(pattern.clauses);
   return json_text({{"seed", settings.seed},
+                    {"guided", !settings.corpus.empty()},
                     {"generator", kGeneratorVersion},
                     {"profile", kProfileNames.at(static_cast<std::size_t>(settings.profile))},
                     {"input_sets", settings.input_sets},
@@ -40,6 +42,14 @@ std::string setup_of(const Rig& rig, const CampaignSettings& settings, const Gen
                     {"device", start_summary(rig).device}});
 }
 
+std::unique_ptr<Corpus> corpus_for(const Rig& rig, const CampaignSettings& settings,
+                                   const GeneratorSettings& generator) {
+  if (settings.corpus.empty()) return nullptr;
+  if (rig.find("cuda") == nullptr && rig.find("cuda-compile") == nullptr)
+    throw BadInput("a guided campaign follows what the compiler does; add --backend cuda or --backend cuda-compile");
+  return std::make_unique<Corpus>(settings.corpus, corpus_setup(generator, rig.toolchain()));
+}
+
 class Campaign {
  public:
   Campaign(const Rig& rig, const CampaignSettings& settings)
@@ -47,6 +57,7 @@ class Campaign {
         settings_(settings),
         known_(rig, settings.known),
         generator_(generator_for(rig, settings, known_)),
+        corpus_(corpus_for(rig, settings, generator_)),
         store_(settings.out, setup_of(rig, settings, generator_)),
         triage_(rig, known_, store_),
         summary_(start_summary(rig)) {
@@ -90,6 +101,7 @@ class Campaign {
     Summary summary = summary_;
     lock.unlock();
     summary.seconds = clock_.seconds();
+    if (corpus_) summary.corpus = corpus_->files();
     triage_.checkpoint(summary);
     return summary;
   }
@@ -101,6 +113,8 @@ class Campaign {
   }
 
   void lane() {
+    std::optional<Guide> guide;
+    if (corpus_) guide.emplace(generator_, *corpus_, rig_.toolchain().installation, rig_.scratch(), settings_.seed);
     while (!must_stop()) {
       const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds;
       const double budget =
@@ -109,7 +123,8 @@ class Campaign {
       ++fuzzing_;
       const std::uint64_t index = next_++;
       const bool more = index < settings_.cases && (index == 0 || clock_.seconds() < settings_.seconds);
-      if (more) fuzz(index);
+      if (more && guide) guide->learn(fuzz(guide->next(index), index));
+      if (more && !guide) fuzz(generate(generator_, settings_.seed, index), index);
       --fuzzing_;
       if (!more) break;
     }
@@ -128,8 +143,8 @@ class Campaign {
     return worked;
   }
 
-  void fuzz(std::uint64_t index) {
-    const Case c = generate(generator_, settings_.seed, index);
+  // Returns the features that are worth breeding for.
+  std::vector<std::string> fuzz(const Case& c, std::uint64_t index) {
     std::optional<Verdict> verdict;
     try {
       verify(c);
@@ -139,12 +154,17 @@ class Campaign {
       const std::scoped_lock lock(mutex_);
       ++summary_.cases;
       ++summary_.invalid;
-      return;
+      return {};
     }
-    for (const Trial* trial : verdict->distinct_failures())
+    // The mutants of a case that meets a compiler's bug would mostly meet it again.
+    bool is_sound = true;
+    for (const Trial* trial : verdict->distinct_failures()) {
       triage_.report(*trial->backend, Specimen::of(c, trial->failure.value()));
+      is_sound &= trial->backend->is_interpreter();
+    }
     const std::scoped_lock lock(mutex_);
     verdict->count_in(summary_);
+    return is_sound ? verdict->features() : std::vector<std::string>();
   }
 
   const Rig& rig_;
@@ -152,6 +172,7 @@ class Campaign {
   Stopwatch clock_;
   KnownIssues known_;
   GeneratorSettings generator_;
+  std::unique_ptr<Corpus> corpus_;  // if it is guided
   Store store_;
   Triage triage_;
   std::mutex mutex_;  // for summary_

@@ -20,6 +20,8 @@ struct CampaignSettings {
   Profile profile = Profile::Default;
   std::size_t input_sets = 16;
   std::vector<KnownIssue> known = {};
+  // If set, the campaign is guided, and keeps its corpus in this folder.
+  std::filesystem::path corpus = {};
   // The percentage of the cores' time that triage may take. If it is not 0, triage also goes on
   // after the last case, for a minute or a tenth of the campaign's time, whichever is longer.
   std::uint64_t triage_share = 40;
@@ -29,7 +31,7 @@ struct CampaignSettings {
   std::function<bool()> interrupted = [] { return false; };
 };
 
-// Throws CannotTest.
+// Throws CannotTest, or BadInput if it is to be guided and cannot be.
 Summary run_campaign(const Rig& rig, const CampaignSettings& settings);
 
 }  // namespace tridiff

@@ -69,6 +69,13 @@ Evidence Verdict::evidence(const Case& c, const Trial& failed) const {
   return evidence;
 }
 
+std::vector<std::string> Verdict::features() const {
+  for (const Trial& trial : trials) {
+    if (!trial.outcomes.empty() && !trial.outcomes.front().features.empty()) return trial.outcomes.front().features;
+  }
+  return {};
+}
+
 void Verdict::count_in(Summary& summary) const {
   using Status = Outcome::Status;
   ++summary.cases;
@@ -85,6 +92,9 @@ void Verdict::count_in(Summary& summary) const {
     }
   }
   if (trapped) ++summary.trapped;
+  const std::vector<std::string> reached = features();
+  if (!reached.empty()) ++summary.compiled;
+  for (const std::string& feature : reached) ++summary.features[feature];
 }
 
 Summary start_summary(const Rig& rig) {

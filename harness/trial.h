@@ -40,6 +40,8 @@ struct Verdict {
   // The first failed trial on each side.
   std::vector<const Trial*> distinct_failures() const;
   Evidence evidence(const Case& c, const Trial& failed) const;
+  // Of the case's compilation; none if no compiler finished it.
+  std::vector<std::string> features() const;
   // Adds to everything but the findings.
   void count_in(Summary& summary) const;
 };

@@ -48,12 +48,15 @@ struct Summary {
   std::int64_t invalid = 0;      // cases that the generator got wrong
   std::int64_t trapped = 0;      // cases that trapped on the device
   std::int64_t unconfirmed = 0;  // crashes, faults and hangs that did not recur in a fresh worker
+  std::int64_t compiled = 0;     // kernels whose compilation gave features
   std::int64_t written = 0;      // elements
   std::int64_t tight = 0;        // of those, the ones held to one bit pattern or to NaN
   double seconds = 0;
   std::map<std::string, std::int64_t> skips;  // by "backend: reason"
   std::vector<std::string> fixed;             // known issues that no longer fail
   std::vector<Finding> findings;
+  std::map<std::string, std::int64_t> features;  // how many kernels had each
+  std::optional<std::int64_t> corpus;            // its inputs, in a guided campaign
 
   double exact_share() const { return written == 0 ? 1 : static_cast<double>(tight) / static_cast<double>(written); }
   std::int64_t new_findings() const;

@@ -1,6 +1,7 @@
 #include "reports/summary.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernel/json.h"
 #include "kernel/text.h"
@@ -9,6 +10,32 @@ namespace tridiff {
 namespace {
 
 constexpr int kMostUntriagedShown = 5;
+
+// The paths that backends/workers/features.py marks as reached, and how people call them.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kPaths{
+    {{"wgmma", "wgmma"},
+     {"async_copy", "async copies"},
+     {"tma", "TMA"},
+     {"vector_load", "vector loads"},
+     {"layout_conversion", "layout conversions"}}};
+
+std::int64_t reached(const Summary& summary, std::string_view path) {
+  const auto found = summary.features.find(fmt::format("reached {}", path));
+  return found == summary.features.end() ? 0 : found->second;
+}
+
+std::string features_text(const Summary& summary) {
+  if (summary.compiled == 0) return {};
+  std::vector<std::string> shares;
+  shares.reserve(kPaths.size());
+  for (const auto& [path, name] : kPaths) {
+    const std::int64_t count = reached(summary, path);
+    shares.push_back(fmt::format("{} {} ({:.1f}%)", name, count,
+                                 100 * static_cast<double>(count) / static_cast<double>(summary.compiled)));
+  }
+  return fmt::format("{} had {}.\nKernels that reached {}.\n", counted(summary.compiled, "compiled kernel"),
+                     counted(std::ssize(summary.features), "distinct feature"), fmt::join(shares, ", "));
+}
 
 Json finding_json(const Finding& finding) {
   Json json{{"id", finding.id},
@@ -75,6 +102,8 @@ std::string summary_text(const Summary& summary) {
   text += summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
   text += fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.\n",
                       100 * summary.exact_share());
+  text += features_text(summary);
+  if (summary.corpus) text += fmt::format("The corpus has {}.\n", counted(*summary.corpus, "input"));
   for (const auto& [reason, count] : summary.skips)
     text += fmt::format("Skipped {} on {}.\n", counted(count, "case"), reason);
   if (summary.unconfirmed != 0)
@@ -88,6 +117,8 @@ std::string summary_text(const Summary& summary) {
 std::string summary_json(const Summary& summary) {
   Json findings = Json::array();
   for (const Finding& finding : summary.findings) findings.push_back(finding_json(finding));
+  Json paths;
+  for (const auto& [path, name] : kPaths) paths[std::string(path)] = reached(summary, path);
   return json_text({{"seed", summary.seed},
                     {"triton", summary.triton},
                     {"device", summary.device.empty() ? Json() : Json(summary.device)},
@@ -97,6 +128,10 @@ std::string summary_json(const Summary& summary) {
                     {"seconds", summary.seconds},
                     {"invalid", summary.invalid},
                     {"exact_share", summary.exact_share()},
+                    {"compiled", summary.compiled},
+                    {"features", summary.features.size()},
+                    {"reached", paths},
+                    {"corpus", summary.corpus ? Json(*summary.corpus) : Json()},
                     {"trapped", summary.trapped},
                     {"unconfirmed", summary.unconfirmed},
                     {"skips", summary.skips},

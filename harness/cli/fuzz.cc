@@ -40,6 +40,8 @@ Action fuzz_command(Arguments arguments) {
     std::string profile = "default";
     std::string out = "tridiff-out";
     std::vector<std::string> known;
+    bool guided = false;
+    std::string corpus;
     bool json = false;
   };
   const auto given = std::make_shared<Given>();
@@ -54,12 +56,18 @@ Action fuzz_command(Arguments arguments) {
   arguments.option("--triage-share", campaign.triage_share, 0, 100,
                    "The percentage of the time that triage may take (default: 40)");
   arguments.option("--out", given->out, "The results folder");
+  arguments.flag("--guided", given->guided, "Breed cases from those that made the compiler do something new");
+  arguments.option("--corpus", given->corpus, "Where --guided keeps them (default: corpus in the results folder)");
   arguments.known(given->known);
   arguments.rig(given->rig);
   arguments.json(given->json);
   return [given, arguments] {
     CampaignSettings& settings = given->campaign;
     settings.out = given->out;
+    if (arguments.given("--corpus") && !given->guided)
+      throw BadInput("--corpus is for a guided campaign; add --guided");
+    if (given->guided)
+      settings.corpus = given->corpus.empty() ? settings.out / "corpus" : std::filesystem::path(given->corpus);
     settings.profile = parse_profile(given->profile);
     settings.known = load_known_issues(given->rig.installation, given->known);
     if (!arguments.given("--seed")) settings.seed = std::random_device()();

@@ -1,0 +1,52 @@
+// Chooses the cases of a guided campaign: libFuzzer's mutants, fresh inputs and stale ones.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "backends/toolchain.h"
+#include "fuzzers/corpus.h"
+#include "fuzzers/policy.h"
+
+namespace tridiff {
+
+class Worker;
+
+// The case that the generator makes of these bytes.
+Case generate_from(const GeneratorSettings& settings, std::string_view bytes);
+
+// A hash of all that decides which features an input has.
+std::string corpus_setup(const GeneratorSettings& settings, const Toolchain& toolchain);
+
+// For one thread, with a libFuzzer process of its own. Guides learn from each other through the corpus.
+class Guide {
+ public:
+  Guide(const GeneratorSettings& settings, Corpus& corpus, const Installation& installation,
+        const std::filesystem::path& scratch, std::uint64_t seed);
+  Guide(const Guide&) = delete;
+  Guide& operator=(const Guide&) = delete;
+  ~Guide();
+
+  // The campaign's case with this index. Throws CannotTest if libFuzzer cannot be kept running.
+  Case next(std::uint64_t index);
+  // The features of that case; none if it should not be bred from.
+  void learn(const std::vector<std::string>& features);
+
+ private:
+  Case make(std::string bytes, std::string_view origin, std::uint64_t index);
+  std::optional<std::string> mutant(std::uint64_t index);
+
+  const GeneratorSettings& settings_;
+  Corpus& corpus_;
+  std::uint64_t seed_;
+  std::unique_ptr<Worker> worker_;
+  std::size_t taught_ = 0;  // of the corpus's entries, to the present process
+  int losses_ = 0;          // of processes, in a row
+  GuidedInput input_;
+  bool is_mutant_ = false;
+  std::vector<std::uint32_t> reached_;  // by the last mutant
+  std::optional<GuidedInput> stale_;    // what `input_` was stored as
+};
+
+}  // namespace tridiff
