@@ -1,0 +1,42 @@
+# The libFuzzer targets for our own code, under ASan and UBSan. Each NAME_fuzz.cc is an executable and a test.
+set(TRIDIFF_FUZZ_SECONDS 5 CACHE STRING "How long each of them runs as a test")
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # or the library and the executables could not share a precompiled header
+enable_testing()
+
+# Only the sources that they reach. The linker drops the rest of each file, and with it the need for others.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernel/*.cc fuzzers/*.cc)
+list(FILTER sources EXCLUDE REGEX "(_(test|bench|main|fuzz)|/fuzzers/(sweep[a-z_]*|guide|corpus))\\.cc$")
+add_library(sanitized STATIC ${sources} backends/process.cc oracles/failure.cc oracles/signature.cc harness/known.cc
+                             harness/trial.cc)
+target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+                                        -gline-tables-only -ffunction-sections -fdata-sections)
+target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_options(sanitized PUBLIC -fsanitize=fuzzer,address,undefined LINKER:--gc-sections,-z,start-stop-gc)
+target_link_libraries(sanitized PUBLIC tridiff_options)
+target_precompile_headers(sanitized PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set>
+                                            <span> <variant> <fmt/format.h> <fmt/ranges.h>)
+
+# Further arguments are patterns of files to start from.
+function(fuzz_target source)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE sanitized)
+  target_precompile_headers(${name} REUSE_FROM sanitized)
+  set(corpus ${PROJECT_BINARY_DIR}/corpus/${name})
+  file(MAKE_DIRECTORY ${corpus})
+  set(options -max_len=1024 -len_control=0)
+  if(ARGN)
+    file(GLOB seeds ${ARGN})
+    list(JOIN seeds "," seeds)
+    set(options -seed_inputs=${seeds})
+  endif()
+  # Naming each newly covered function would take most of a short run.
+  add_test(NAME ${name} COMMAND ${name} ${corpus} ${options} -seed=1 -max_total_time=${TRIDIFF_FUZZ_SECONDS}
+                                -print_funcs=0 -artifact_prefix=${PROJECT_BINARY_DIR}/${name}-)
+endfunction()
+
+fuzz_target(kernel/case_file_fuzz.cc corpus/known/*/case.json)
+fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
+fuzz_target(fuzzers/generator_fuzz.cc)
+fuzz_target(fuzzers/model_fuzz.cc)
+fuzz_target(harness/known_fuzz.cc corpus/known/*/known-issue.json)
