@@ -25,7 +25,7 @@ std::vector<ValueId> take(Draft& d, Step step) {
     case Step::Branch: return branch(d);
     case Step::Store: store(d, any_value(d, kAllTypes)); break;
     case Step::Atomic: atomic_update(d); break;
-    case Step::Math: return {elementwise(d)};
+    case Step::Math: return math_step(d);
   }
   return {};
 }

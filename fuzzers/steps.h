@@ -65,6 +65,11 @@ ValueId bitcast(Draft& d);
 ValueId reshape(Draft& d);
 ValueId fold(Draft& d);
 
+// math.cc
+
+// A math function, random numbers or custom code. Results are ranges only where the policy allows it.
+std::vector<ValueId> math_step(Draft& d);
+
 // control.cc
 
 std::vector<ValueId> loop(Draft& d);

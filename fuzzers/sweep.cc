@@ -28,8 +28,12 @@ void add_elementwise(const Op& op, std::vector<Operation>& operations) {
   };
   add(op.types, false, {});
   if (!op.elementwise->wrapping.empty()) add(op.types, true, {});
+  if (op.elementwise->flushes) {
+    add({DType::F32}, false, {});
+    operations.back().flush_to_zero = false;
+  }
   // Devices have no fp8 arithmetic, so this is how people write it.
-  if (op.types.has(DType::F16)) add(kFp8, false, DType::F16);
+  if (op.types.has(DType::F16) && op.needs.empty()) add(kFp8, false, DType::F16);
 }
 
 Attrs to(DType type) { return {{"to", std::string(name_of(type))}}; }
@@ -66,6 +70,15 @@ ValueId append(Program& program, const Operation& operation, std::vector<ValueId
   return append(program, "cast", {result}, to(operation.result));
 }
 
+bool takes_tile(const Operation& operation, std::size_t tile) {
+  try {
+    sweep_case(operation, std::vector<Input>(tile), tile);
+  } catch (const BadInput&) {
+    return false;
+  }
+  return true;
+}
+
 Case sweep_case(const Operation& operation, std::span<const Input> inputs, std::size_t tile) {
   Case c;
   Program& program = c.program;
@@ -73,6 +86,7 @@ Case sweep_case(const Operation& operation, std::span<const Input> inputs, std::
   c.note = "sweep: " + operation.name();
   c.grid[0] = std::ssize(inputs) / tile_size;
   c.inputs.resize(1);
+  c.options.flush_to_zero = operation.flush_to_zero;
   if (tile > 1) c.options.num_warps = 1;
 
   std::optional<ValueId> index;

@@ -19,6 +19,9 @@ std::vector<Operation> sweep_operations();
 // boundaries and ties. Their order is fixed but mixed, so that neighbours have unlike results.
 std::vector<Input> sweep_inputs(const Operation& operation);
 
+// Not every op takes the smallest tiles: packed assembly needs a whole pack.
+bool takes_tile(const Operation& operation, std::size_t tile);
+
 // Loads each operand from a buffer of its own, and stores the results to the last buffer. One warp
 // works on each tile, whose size is a power of two that divides the number of inputs. A tile of 1
 // is a scalar.

@@ -1,7 +1,8 @@
-// The inputs of a sweep. They depend on an operation's types and arity and not on its op, so that a
-// new op is aimed at as well as the old ones.
+// The inputs of a sweep. They depend on an operation's types, arity and kind and not on its op, so
+// that a new op is aimed at as well as the old ones.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "fuzzers/choices.h"
@@ -14,6 +15,7 @@ namespace {
 constexpr int kMostEnumeratedBits = 17;  // a condition and two bytes
 constexpr int kDraws = 1024;             // of each fill
 constexpr int kAims = 256;               // rounds of aimed pairs or triples
+constexpr int kFunctionDraws = 4096;
 
 using Values = std::vector<Bits>;
 using Inputs = std::vector<Input>;
@@ -152,6 +154,25 @@ void aim_floats(DType type, std::size_t arity, Choices& choices, Inputs& inputs)
   inputs.push_back({encode(type, top), step(type, encode(type, half_gap(type, top)), choices.between(-1, 1))});
 }
 
+// Where a function's code changes method or loses digits: at every moderate size, near 1, near multiples
+// of pi / 2, and where powers of e and of 2 leave the normal numbers.
+Bits aim_function(DType type, Choices& choices) {
+  const double fraction = static_cast<double>(choices.below(Bits{1} << 52)) * 0x1p-52;
+  const double sign = choices.percent(50) ? -1 : 1;
+  const Format& format = format_of(type);
+  switch (choices.weighted({5, 1, 1, 1})) {
+    case 0: return encode(type, sign * std::ldexp(1 + fraction, static_cast<int>(choices.between(-8, 6))));
+    case 1: {
+      const double offset = std::ldexp(fraction - 0.5, -static_cast<int>(choices.between(0, format.fraction)));
+      return encode(type, sign * (1 + offset));
+    }
+    case 2: return encode(type, sign * static_cast<double>(choices.between(1, 1 << 18)) * std::numbers::pi / 2);
+    default: break;
+  }
+  const double exponent = format.bias - 2 + fraction * (format.fraction + 4);
+  return encode(type, sign * exponent * (choices.percent(50) ? 1 : std::numbers::ln2));
+}
+
 void add_combinations(const std::vector<Values>& operands, Inputs& inputs) {
   const auto of = [&](std::size_t k) { return k < operands.size() ? operands[k] : Values{0}; };
   const Values seconds = of(1);
@@ -192,6 +213,12 @@ Inputs chosen_inputs(const Operation& operation, Choices& choices) {
     } else {
       aim_integers(type, choices, inputs);
     }
+  }
+  const bool approximates =
+      operation.op->elementwise != nullptr && operation.op->elementwise->fusion == Fusion::Approximates;
+  for (int n = 0; n < kFunctionDraws && approximates; ++n) {
+    Input& input = inputs.emplace_back();
+    for (std::size_t k = 0; k < arity; ++k) input[k] = aim_function(type, choices);
   }
   // Every pattern of a narrow type stands in every place: an odd factor permutes them.
   constexpr Input kFactors{1, 0x9E37, 0x6A09};

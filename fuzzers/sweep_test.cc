@@ -29,7 +29,10 @@ TEST(SweepOperations, CoverEveryDeclarationOnceAndMakeValidCases) {
   std::set<std::string> names;
   for (const Operation& operation : sweep_operations()) {
     EXPECT_TRUE(names.insert(operation.name()).second) << operation.name();
-    for (const std::size_t tile : {1U, 2U}) EXPECT_NO_THROW(verify(sweep_case(operation, std::vector<Input>(4), tile)));
+    const bool packed = operation.op->name == "asm_select" || operation.op->name == "asm_fsub";
+    EXPECT_EQ(takes_tile(operation, 1), !packed);
+    for (const std::size_t tile : {packed ? 8U : 1U, 4U})
+      EXPECT_NO_THROW(verify(sweep_case(operation, std::vector<Input>(8), tile)));
   }
   for (const Op* op : all_ops()) {
     for (const DType type : op->elementwise != nullptr ? op->types.list() : std::vector<DType>()) {

@@ -44,18 +44,22 @@ std::vector<Finding> store_row(Store& store, SweptRow& swept, const std::vector<
 std::vector<Operation> select_operations(const std::vector<std::string>& ops, const std::vector<std::string>& types) {
   std::vector<Operation> operations = sweep_operations();
   std::vector<std::string_view> names;
+  std::set<std::string_view> families;
   for (const Operation& operation : operations) {
     if (std::ranges::count(names, operation.op->name) == 0) names.push_back(operation.op->name);
+    if (!operation.op->family.empty()) families.insert(operation.op->family);
   }
   for (const std::string& op : ops) {
-    if (std::ranges::count(names, op) == 0) {
-      throw BadInput("a sweep has no op '{}'; its ops are {}", op, fmt::join(names, ", "));
+    if (std::ranges::count(names, op) == 0 && !families.contains(op)) {
+      throw BadInput("a sweep has no op '{}'; its ops are {}; their families are {}", op, fmt::join(names, ", "),
+                     fmt::join(families, ", "));
     }
   }
   DTypeSet wanted = types.empty() ? kAllTypes : DTypeSet();
   for (const std::string& type : types) wanted = wanted | DTypeSet{parse_dtype(type)};
   std::erase_if(operations, [&](const Operation& operation) {
-    return (!ops.empty() && std::ranges::count(ops, operation.op->name) == 0) ||
+    const auto named = [&](std::string_view name) { return std::ranges::count(ops, name) != 0; };
+    return (!ops.empty() && !named(operation.op->name) && !named(operation.op->family)) ||
            (!wanted.has(operation.type) && !wanted.has(operation.last_type()));
   });
   if (operations.empty()) {

@@ -10,8 +10,8 @@
 
 namespace tridiff {
 
-// The operations with one of these ops, and one of these types as an operand's or the result's. An
-// empty list takes all. Throws BadInput for an unknown name, or if nothing is left.
+// The operations with one of these ops or families, and one of these types as an operand's or the
+// result's. An empty list takes all. Throws BadInput for an unknown name, or if nothing is left.
 std::vector<Operation> select_operations(const std::vector<std::string>& ops, const std::vector<std::string>& types);
 
 struct SweepSettings {

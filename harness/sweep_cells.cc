@@ -95,7 +95,7 @@ Sweeper::Limits Sweeper::probe(Backend& backend) {
 }
 
 std::optional<std::string> Sweeper::refusal(const Backend& backend, const Case& c) const {
-  if (!backend.is_interpreter() && !target_.offers(c.program)) return fmt::format("{} does not offer it", target_.name);
+  if (!backend.is_interpreter() && !target_.offers(c)) return fmt::format("{} does not offer it", target_.name);
   for (const Buffer& buffer : c.buffers) {
     if (limits_.at(&backend).refused.has(buffer.dtype)) return fmt::format("it cannot name {}", name_of(buffer.dtype));
   }
@@ -130,6 +130,7 @@ Trial Sweeper::attempt(Backend& backend, const Case& c, const std::vector<Expect
 // of the failed launch, and that whole launch.
 Sweeper::Shown Sweeper::shrink(const Batch& batch, std::size_t position, std::size_t tile, const Trial& failed) {
   for (const std::size_t size : {std::size_t{1}, std::size_t{2}, tile}) {
+    if (!takes_tile(batch.operation, size)) continue;
     Case c = sweep_case(batch.operation, std::span(batch.inputs).subspan(position / size * size, size), size);
     Trial trial = attempt(*failed.backend, c, expect_all(c));
     if (trial.failure && trial.failure->looks_like(failed.failure.value())) return {std::move(c), std::move(trial)};
@@ -142,6 +143,7 @@ Sweeper::Shown Sweeper::shrink_crash(const Batch& batch, std::size_t tile, const
   std::span<const Input> inputs = batch.inputs;
   Shown smallest{sweep_case(batch.operation, inputs, tile), failed};
   const auto take = [&](std::span<const Input> part) {
+    if (!takes_tile(batch.operation, std::min(tile, part.size()))) return false;
     Case c = sweep_case(batch.operation, part, std::min(tile, part.size()));
     Trial trial = attempt(*failed.backend, c, expect_all(c));
     if (!trial.failure || !trial.failure->looks_like(failed.failure.value())) return false;
@@ -190,6 +192,8 @@ Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
   std::vector<std::size_t> tiles;
   tiles.reserve(kWidths.size());
   for (const std::size_t width : kWidths) tiles.push_back(width * kWarpSize);
+  // A math function is long, and the same for each element.
+  if (operation.op->family == "math") tiles.resize(2);
   if (backend.is_interpreter()) tiles = {batch.large_tile};
 
   SweepCell cell;

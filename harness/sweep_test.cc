@@ -51,6 +51,16 @@ class Tampered final : public Backend {
   Where where_;
 };
 
+TEST(Sweep, TheInterpretersMathIsWithinItsBoundsOrCountedAsLacking) {
+  Sweeper sweeper({interpreter()}, host_rig().target());
+  for (const Operation& operation : select_operations({"math", "custom"}, {"fp32", "int32"})) {
+    const bool lacking = !operation.op->needs.empty();
+    if (lacking && operation.op->family == "math" && operation.name() != "libdevice.tanh fp32") continue;
+    EXPECT_EQ(sweeper.sweep(operation).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
+        << operation.name();
+  }
+}
+
 TEST(Sweep, SelectsByOpAndType) {
   std::vector<std::string> names;
   for (const Operation& operation : select_operations({"fneg", "add"}, {"fp8e5", "uint8"})) {

@@ -130,7 +130,7 @@ TEST(Ranges, HoldTheResultOfEveryChoiceOfOperands) {
       const DType type = any_of((op->types.empty() ? kStandardFloats : op->types & kStandardFloats).list());
       const bool folds = op->family == "reduction";
       Attrs attrs = folds ? Attrs{{"axis", 0}} : Attrs{};
-      DType result = op->family == "compare" ? DType::I1 : type;
+      DType result = op->elementwise != nullptr && op->elementwise->gives_bool ? DType::I1 : type;
       if (op->name == "cast") {
         result = any_of((kAllTypes - DTypeSet{type}).list());
         attrs.items["to"] = std::string(name_of(result));

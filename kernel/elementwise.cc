@@ -19,13 +19,14 @@ struct Points {
     add(allowed.lo);
     if (allowed.hi != allowed.lo) add(allowed.hi);
     if (allowed.kind != Kind::Range) return;
-    for (const double zero : {0.0, -0.0}) {
-      if (allows(type, allowed, encode(type, zero))) add(encode(type, zero));
+    // Functions turn at zero, and their domains end there or at 1 or -1.
+    for (const double corner : {0.0, -0.0, 1.0, -1.0}) {
+      if (allows(type, allowed, encode(type, corner))) add(encode(type, corner));
     }
   }
   void add(Bits point) { bits.at(count++) = point; }
 
-  std::array<Bits, 5> bits{};
+  std::array<Bits, 7> bits{};
   std::size_t count = 0;
 };
 
@@ -52,7 +53,8 @@ ElementwiseRun::ElementwiseRun(const Elementwise& op, Frame& frame, const Statem
       statement_(statement),
       lane_{frame.type(statement.operands[0]).dtype, frame.type(statement.results[0]).dtype,
             rounding_of(statement.attrs)} {
-  simple_ = (op.fusion != Fusion::Multiplies && op.fusion != Fusion::Divides) || !frame.launch().options.fp_fusion;
+  lane_.flush_to_zero = frame.launch().options.flush_to_zero;
+  simple_ = !op.may_multiply() || !frame.launch().options.fp_fusion;
   for (std::size_t k = 0; k < op.arity; ++k) {
     operands_.at(k) = frame.get(statement.operands[k], frame.type(statement.results[0]).shape);
     simple_ &= operands_.at(k)->is_plain();
@@ -91,6 +93,8 @@ Element ElementwiseRun::general(std::size_t i) {
       (is_unit(lane_.type, operands[0].allowed) || is_unit(lane_.type, operands[1].allowed))) {
     result = with_unrounded(operands, result);
   }
+  // The functions that are not monotone do not add to their operands, but for making a NaN.
+  if (product && op_.fusion == Fusion::Approximates && op_.monotone) result = with_unrounded(operands, result);
   return {result, origin};
 }
 
@@ -113,6 +117,7 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
     return result;
   }
   if (unknown || (ranges && !op_.monotone)) {
+    if (op_.steers) throw UndefinedBehaviour("{} has an undefined operand", op_.name);
     if (op_.divides && (!operands[1].allowed.is_exact() || lane_.integer(1) == 0 || lane_.integer(1) == -1)) {
       throw UndefinedBehaviour("an integer division has an undefined operand, and may be by zero or overflow");
     }
@@ -165,7 +170,9 @@ Allowed ElementwiseRun::with_unrounded(Operands operands, const Allowed& unfused
 // Whether this op's own result is a product that lost something by rounding.
 Origin ElementwiseRun::product_of(const Operands& operands, const Allowed& result) const {
   const bool divides = op_.fusion == Fusion::Divides;
-  if (!frame_.launch().options.fp_fusion || (op_.fusion != Fusion::Multiplies && !divides)) return {};
+  if (!frame_.launch().options.fp_fusion || !op_.may_multiply()) return {};
+  if (op_.fusion == Fusion::Approximates)
+    return result.is_exact() ? Origin{} : Origin{.kind = Origin::Kind::UnknownProduct};
   // A zero addend lets the compiler turn an fma into a multiplication.
   if (op_.arity == 3 && decode(lane_.type, operands[2].allowed.lo) != 0) return {};
   if (!operands[0].allowed.is_exact() || !operands[1].allowed.is_exact() || !result.is_exact()) {
@@ -231,6 +238,8 @@ Types infer_elementwise(const Elementwise& op, const Signature& signature) {
 
 void print_elementwise(Printer& printer, const Statement& statement) {
   const Elementwise& op = *statement.op->elementwise;
+  if (op.needs.starts_with("extra.libdevice.")) printer.import("from triton.language.extra import libdevice");
+  if (!op.helper.empty()) printer.helper(std::string(op.helper));
   std::string code =
       printer.fill(statement.attrs.flag("wrap") ? op.wrapping : op.spelling, statement.operands, op.literals);
   if (op.promotes_bf16 && printer.type(statement.results[0]).dtype == DType::BF16) code += ".to(tl.bfloat16)";

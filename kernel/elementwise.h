@@ -19,6 +19,7 @@ struct Lane {
   Rounding rounding = Rounding::NearestEven;
   std::array<Bits, 3> bits{};
   bool overflowed = false;
+  bool flush_to_zero = true;  // the launch's option
 
   Int integer(std::size_t i) const { return to_int(type, bits[i]); }
   double real(std::size_t i) const { return decode(type, bits[i]); }
@@ -34,17 +35,23 @@ struct Lane {
   Allowed rounded(double value) const { return Allowed::computed(result, encode(result, value, rounding)); }
 };
 
-// An op's part in a fused multiply-add. A division may be compiled as a multiplication.
-enum class Fusion : std::uint8_t { None, Multiplies, Divides, Adds, Subtracts };
+// An op's part in a fused multiply-add. A division may be compiled as a multiplication. The code of
+// a function that approximates may begin with an addition, and end with a multiplication.
+enum class Fusion : std::uint8_t { None, Multiplies, Divides, Adds, Subtracts, Approximates };
 
 struct Elementwise {
   std::string_view name;
   std::string_view spelling;
+  // The Op's family, if that is not "arithmetic" or "compare", and what it needs.
+  std::string_view family = {};
+  std::string_view needs = {};
+  // A @triton.jit function that its spelling names.
+  std::string_view helper = {};
   std::size_t arity = 2;
   DTypeSet types;
   Literals literals = Literals::Weak;
   bool gives_bool = false;
-  // Over a range of each operand, its extremes lie at the range's ends or at a zero.
+  // Over a range of each operand, its extremes lie at the range's ends, at a zero, or at 1 or -1.
   bool monotone = false;
   // Triton computes it in fp32 for bf16, and returns that.
   bool promotes_bf16 = false;
@@ -52,12 +59,21 @@ struct Elementwise {
   bool reads_bits = false;
   // Its second operand must be defined in every lane.
   bool divides = false;
+  // It branches on its operands, or is undefined for some, so all must be defined in every lane.
+  bool steers = false;
+  // It depends on Lane::flush_to_zero.
+  bool flushes = false;
   Fusion fusion = Fusion::None;
   // The operation that an overflow check names, if it has one.
   std::string_view checked_as = {};
   // Its spelling with the attribute "wrap", which opts out of the check.
   std::string_view wrapping = {};
   Allowed (*eval)(Lane&);
+
+  // Its result may be a product that an addition takes unrounded.
+  constexpr bool may_multiply() const {
+    return fusion == Fusion::Multiplies || fusion == Fusion::Divides || fusion == Fusion::Approximates;
+  }
 };
 
 // One run of an elementwise statement.
@@ -119,8 +135,11 @@ template <const Elementwise& kOp>
 constexpr Op declare() {
   return {
       .name = kOp.name,
-      .family = kOp.gives_bool ? "compare" : "arithmetic",
+      .family = !kOp.family.empty() ? kOp.family
+                : kOp.gives_bool    ? "compare"
+                                    : "arithmetic",
       .attrs = kOp.wrapping.empty() ? "" : "wrap",
+      .needs = kOp.needs,
       .infer = [](const Signature& signature) { return infer_elementwise(kOp, signature); },
       .run = run_elementwise<kOp>,
       .print = print_elementwise,

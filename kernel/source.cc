@@ -346,7 +346,7 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
   bool fusable = false;
   walk(c.program.kernel, [&](const Statement& statement) {
     const Elementwise* const rule = statement.op->elementwise;
-    fusable |= rule != nullptr && (rule->fusion == Fusion::Multiplies || rule->fusion == Fusion::Divides);
+    fusable |= rule != nullptr && rule->may_multiply();
   });
   if (fusable || !c.options.fp_fusion)
     all.push_back(fmt::format("enable_fp_fusion={}", c.options.fp_fusion ? "True" : "False"));

@@ -172,6 +172,14 @@ std::pair<int, Input> size_of(const Operation& operation, const Input& input) {
   return {length, input};
 }
 
+// How many floats a number is beyond the range that it should be in; else 0.
+std::uint64_t steps_outside(DType type, const Sample& sample) {
+  if (sample.expected.kind != Allowed::Kind::Range || is_nan(type, sample.actual)) return 0;
+  const Int rank = rank_of(type, sample.actual);
+  return static_cast<std::uint64_t>(
+      std::max({Int{0}, rank_of(type, sample.expected.lo) - rank, rank - rank_of(type, sample.expected.hi)}));
+}
+
 }  // namespace
 
 std::string_view name_of(ErrorKind kind) { return kNames.at(static_cast<std::size_t>(kind)); }
@@ -199,7 +207,12 @@ std::vector<ErrorGroup> diagnose(const Operation& operation, std::span<const Sam
     }
     ErrorGroup& group = groups[kind];
     if (group.count++ == 0 || size_of(operation, sample.input) < size_of(operation, group.example.input)) {
-      group = {kind, group.count, sample, i, kind == ErrorKind::DoubleRounding && route ? route->name : ""};
+      group = {kind,           group.count, sample, i, kind == ErrorKind::DoubleRounding && route ? route->name : "",
+               group.farthest, group.steps};
+    }
+    if (const std::uint64_t steps = steps_outside(operation.result, sample); steps > group.steps) {
+      group.farthest = sample;
+      group.steps = steps;
     }
   }
   // An op that is plainly wrong on ordinary numbers meets the other kinds only by chance.

@@ -38,6 +38,9 @@ struct ErrorGroup {
   Sample example;         // the smallest: with the fewest digits, and nearest to 1 or 0
   std::size_t index = 0;  // of the example among the samples
   std::string route;      // for a double rounding: "through fp16", "of the product, then the sum"
+  // Of those that miss a range by a number: the one that is the most floats away from it, and how many.
+  Sample farthest = {};
+  std::uint64_t steps = 0;
 };
 
 // Sorts the wrong samples into kinds, the one with the smallest example first. It needs the right

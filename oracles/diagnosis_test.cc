@@ -46,6 +46,20 @@ Counts narrowing(const Fault& fault) { return counts_of(diagnose_cast(F16, E4M3,
 
 bool is_ordinary(double value) { return std::abs(value) >= 0x1p-6 && std::abs(value) <= 448; }
 
+TEST(Diagnosis, SaysHowFarARangeIsMissed) {
+  const Operation operation{&find_op("exp2"), F32, F32};
+  std::vector<Sample> samples;
+  for (const int steps : {0, 2, -7, 3}) {
+    const Input input{encode(F32, 1 + static_cast<double>(samples.size()))};
+    const Allowed expected = computed_in(F32, operation, input);
+    samples.push_back({input, expected, step(F32, steps < 0 ? expected.lo : expected.hi, steps)});
+  }
+  const ErrorGroup group = diagnose(operation, samples).at(0);
+  EXPECT_EQ(group.count, 3);
+  EXPECT_EQ(group.steps, 7U);
+  EXPECT_EQ(group.farthest.input, samples[2].input);
+}
+
 TEST(Diagnosis, FindsNothingInARightOp) {
   EXPECT_EQ(narrowing([](double, Bits right) { return right; }), Counts{});
 }

@@ -21,6 +21,7 @@ struct Operation {
   bool wraps = false;  // it opts out of the overflow check
   // The operands are widened to this type, and a result that is a number is narrowed again.
   std::optional<DType> via = {};
+  bool flush_to_zero = true;  // the launch's option
 
   bool is_cast() const { return op->name == "cast"; }
   bool changes_type() const { return is_cast() || op->name == "bitcast"; }
@@ -28,7 +29,7 @@ struct Operation {
   std::size_t arity() const { return op->elementwise != nullptr ? op->elementwise->arity : selects() ? 3 : 1; }
   DType operand_type(std::size_t k) const { return selects() && k == 0 ? DType::I1 : type; }
 
-  // All of its name but the last type: "cast rtz fp32 to", "add wrap", "fadd via fp16".
+  // All of its name but the last type: "cast rtz fp32 to", "add wrap", "sqrt no-ftz", "fadd via fp16".
   std::string stem() const;
   DType last_type() const { return changes_type() ? result : type; }
   std::string name() const;

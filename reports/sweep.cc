@@ -58,6 +58,12 @@ std::string failure_text(const SweepRow& row, const SweepCell& cell, std::string
   if (!cell.only_at.empty()) text += fmt::format("; only with {} elements a thread", fmt::join(cell.only_at, " or "));
   if (!cell.known.empty()) text += fmt::format(" [{}]", fmt::join(cell.known, ", "));
   if (!cell.errors.empty()) text += "\n      " + example_text(row.operation, cell.errors.front().example);
+  for (const ErrorGroup& group : cell.errors) {
+    if (group.steps == 0) continue;
+    text += fmt::format("\n      {}, up to {} outside the range: {}", kind_text(group),
+                        group.steps == 1 ? "1 step" : fmt::format("{} steps", group.steps),
+                        example_text(row.operation, group.farthest));
+  }
   return text + "\n";
 }
 
@@ -145,18 +151,22 @@ Json number_json(DType type, Bits bits) {
   return {{"bits", bits_text(type, bits)}, {"value", number_text(type, bits)}};
 }
 
-Json error_json(const Operation& operation, const ErrorGroup& group) {
-  const Sample& sample = group.example;
+Json sample_json(const Operation& operation, const Sample& sample) {
   Json inputs = Json::array();
   for (std::size_t k = 0; k < operation.arity(); ++k) {
     inputs.push_back(number_json(operation.operand_type(k), sample.input[k]));
   }
+  return {{"inputs", inputs},
+          {"expected", number_json(operation.result, example_of(operation.result, sample.expected))},
+          {"allowed", describe(operation.result, sample.expected)},
+          {"actual", number_json(operation.result, sample.actual)}};
+}
+
+Json error_json(const Operation& operation, const ErrorGroup& group) {
   Json json{{"kind", name_of(group.kind)}, {"count", group.count}};
   if (!group.route.empty()) json["route"] = group.route;
-  json["example"] = {{"inputs", inputs},
-                     {"expected", number_json(operation.result, example_of(operation.result, sample.expected))},
-                     {"allowed", describe(operation.result, sample.expected)},
-                     {"actual", number_json(operation.result, sample.actual)}};
+  json["example"] = sample_json(operation, group.example);
+  if (group.steps != 0) json.update({{"steps", group.steps}, {"farthest", sample_json(operation, group.farthest)}});
   return json;
 }
 
@@ -180,6 +190,7 @@ Json row_json(const SweepRow& row, const std::vector<std::string>& backends) {
             {"result", tridiff::name_of(operation.result)}};
   if (operation.is_cast()) json["rounding"] = operation.rounding == Rounding::TowardZero ? "rtz" : "rtne";
   if (operation.wraps) json["wrap"] = true;
+  if (!operation.flush_to_zero) json["flush_to_zero"] = false;
   if (operation.via) json["via"] = tridiff::name_of(*operation.via);
   if (row.exhaustive) json["exhaustive"] = true;
   json["inputs"] = row.inputs;

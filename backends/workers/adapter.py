@@ -55,6 +55,24 @@ def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
     )
 
 
+def refuse_missing_ops() -> None:
+    """Make the interpreter say so where it lacks an op and would fail by accident.
+
+    Its libdevice functions are stubs that return None, and its builder may have no map_elementwise.
+    """
+    from triton.language.extra import libdevice  # noqa: PLC0415
+    from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
+
+    def refuse(*_args: object, **_kwargs: object) -> None:
+        raise NotImplementedError
+
+    for name, function in list(vars(libdevice).items()):
+        if isinstance(function, types.FunctionType) and not function.__code__.co_names:
+            setattr(libdevice, name, refuse)
+    if not hasattr(interpreter_builder, "create_map_elementwise"):
+        triton.language.map_elementwise = refuse
+
+
 def is_missing_op(error: BaseException) -> bool:
     """Whether the interpreter says on purpose that it cannot do this."""
     return isinstance(error, NotImplementedError) or str(error) == "Unsupported data type"

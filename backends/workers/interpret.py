@@ -67,4 +67,5 @@ if __name__ == "__main__":
     np.seterr(all="ignore")
     signal.signal(signal.SIGPROF, out_of_time)
     adapter.set_interpreter_checks(debug=False, sanitize_overflow=False)
+    adapter.refuse_missing_ops()
     serve(handle)

@@ -53,7 +53,8 @@ ExitStatus sweep(const SweepOptions& options) {
 
 Action sweep_command(Arguments arguments) {
   const auto options = std::make_shared<SweepOptions>();
-  arguments.option("--op", options->ops, "Only this op, such as cast or fadd; may repeat");
+  arguments.option("--op", options->ops,
+                   "Only this op, such as cast or fadd, or this family, such as math; may repeat");
   arguments.option("--type", options->types, "Only ops on this type, and conversions from or to it; may repeat");
   arguments.flag("--exhaustive", options->exhaustive, "Also narrow all 2^32 fp32 inputs, on a device");
   arguments.option("--out", options->out, "The folder for the failing cells' cases");

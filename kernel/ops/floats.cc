@@ -18,14 +18,6 @@ Allowed approximately(const Lane& x, double value, double ulps) {
   return widen(x.type, join(x.type, x.rounded(least), x.rounded(value + std::copysign(error, value))));
 }
 
-// For ops that go through libdevice, which Triton builds to flush fp32 subnormal operands to zero.
-template <typename Compute>
-Allowed or_flushed(const Lane& x, const Compute& compute) {
-  const Allowed result = compute(x.real(0));
-  if (x.type != DType::F32 || !is_subnormal(x.type, x.bits[0])) return result;
-  return join(x.type, result, compute(std::copysign(0.0, x.real(0))));
-}
-
 Allowed extreme_or_nan(const Lane& x, bool larger) {
   if (is_nan(x.type, x.bits[0]) || is_nan(x.type, x.bits[1])) return Allowed::nan();
   return float_extreme(x.type, x.bits[0], x.bits[1], larger);
@@ -95,18 +87,13 @@ constexpr Elementwise kFma{
         [](Lane& x) { return Allowed::computed(x.type, fused_multiply_add(x.type, x.real(0), x.real(1), x.real(2))); },
 };
 
-// In fp32 it is PTX's div.full, which is good to 2 ulp.
 constexpr Elementwise kDiv{
     .name = "fdiv",
     .spelling = "{0} / {1}",
     .types = kWideFloats,
     .monotone = true,
     .fusion = Fusion::Divides,
-    .eval =
-        [](Lane& x) {
-          const double quotient = x.real(0) / x.real(1);
-          return x.type == DType::F32 ? approximately(x, quotient, 2) : x.rounded(quotient);
-        },
+    .eval = float_quotient,
 };
 
 constexpr Elementwise kDivRn{
@@ -134,10 +121,11 @@ constexpr Elementwise kSqrt{
     .arity = 1,
     .types = kWideFloats,
     .monotone = true,
+    .flushes = true,
     .eval =
         [](Lane& x) {
           if (x.type == DType::F64) return x.rounded(std::sqrt(x.real(0)));
-          return or_flushed(x, [&](double value) { return approximately(x, std::sqrt(value), 2); });
+          return or_flushed(x, [](const Lane& y) { return approximately(y, std::sqrt(y.real(0)), 2); });
         },
 };
 
@@ -156,7 +144,8 @@ constexpr Elementwise kFloor{
     .arity = 1,
     .types = kWideFloats,
     .monotone = true,
-    .eval = [](Lane& x) { return or_flushed(x, [&](double value) { return x.rounded(std::floor(value)); }); },
+    .flushes = true,
+    .eval = [](Lane& x) { return or_flushed(x, [](const Lane& y) { return y.rounded(std::floor(y.real(0))); }); },
 };
 
 constexpr Elementwise kCeil{
@@ -165,7 +154,8 @@ constexpr Elementwise kCeil{
     .arity = 1,
     .types = kWideFloats,
     .monotone = true,
-    .eval = [](Lane& x) { return or_flushed(x, [&](double value) { return x.rounded(std::ceil(value)); }); },
+    .flushes = true,
+    .eval = [](Lane& x) { return or_flushed(x, [](const Lane& y) { return y.rounded(std::ceil(y.real(0))); }); },
 };
 
 constexpr Elementwise kMin{
@@ -249,6 +239,31 @@ Allowed float_extreme(DType type, Bits a, Bits b, bool larger) {
   }
   if (magnitude(type, a | b) == 0) return join(type, Allowed::exact(a), Allowed::exact(b));
   return Allowed::exact((rank_of(type, a) < rank_of(type, b)) == larger ? b : a);
+}
+
+Allowed float_quotient(Lane& x) {
+  const double quotient = x.real(0) / x.real(1);
+  return x.type == DType::F32 ? approximately(x, quotient, 2) : x.rounded(quotient);
+}
+
+Allowed or_flushed(const Lane& x, Allowed (*compute)(const Lane&)) {
+  Allowed result = compute(x);
+  if (x.type != DType::F32 || !x.flush_to_zero) return result;
+  // Each subset of the first two operands, as a mask.
+  for (unsigned flushed = 1; flushed < 4; ++flushed) {
+    Lane lane = x;
+    bool all_subnormal = true;
+    for (std::size_t k = 0; k < 2; ++k) {
+      if (((flushed >> k) & 1) == 0) continue;
+      all_subnormal &= is_subnormal(x.type, x.bits[k]);
+      lane.bits[k] &= sign_bit(x.type);
+    }
+    if (all_subnormal) result = join(x.type, result, compute(lane));
+  }
+  for (const Bits end : {result.lo, result.hi}) {
+    if (is_subnormal(x.type, end)) result = join(x.type, result, Allowed::exact(end & sign_bit(x.type)));
+  }
+  return result;
 }
 
 std::span<const Op> float_ops() { return kOps; }

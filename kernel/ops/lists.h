@@ -14,5 +14,8 @@ std::span<const Op> memory_ops();
 std::span<const Op> fold_ops();
 std::span<const Op> control_ops();
 std::span<const Op> atomic_ops();
+std::span<const Op> math_ops();
+std::span<const Op> random_ops();
+std::span<const Op> custom_ops();
 
 }  // namespace tridiff
