@@ -47,7 +47,7 @@ ValueId with_float(Draft& d, const std::function<ValueId(ValueId)>& use) {
 ValueId approximation(Draft& d) {
   // People mostly write those of triton.language.
   const Op& op =
-      d.choices.percent(45)
+      d.choices.percent(40)
           ? pick_rule(d, math_ops(), [](const Op& each) { return approximates(each) && !each.needs.empty(); })
           : pick_rule(d, math_ops(), [](const Op& each) { return approximates(each) && each.needs.empty(); });
   return with_float(d, [&](ValueId x) { return apply(d, op, {d.choices.percent(25) ? d.emit("fabs", {x}) : x}); });
@@ -119,32 +119,36 @@ Values random_normals(Draft& d) {
   return d.emit({&find_op("pair_uniform_to_normal"), {first, second}});
 }
 
+// Few cases may have ranges, so those get several ops, which may build on one another.
+Values approximations(Draft& d) {
+  Values results;
+  for (std::int64_t n = d.choices.between(2, 4); n > 0; --n) {
+    d.attempt([&] {
+      const std::size_t kind = d.choices.weighted({16, 1, 2});
+      for (const ValueId id : kind == 2 ? random_normals(d) : Values{kind == 1 ? softmax(d) : approximation(d)}) {
+        if (std::ranges::count(d.pool, id) == 0) d.pool.push_back(id);
+        results.push_back(id);
+      }
+    });
+  }
+  if (results.empty()) reject();
+  return results;
+}
+
 }  // namespace
 
 std::vector<ValueId> math_step(Draft& d) {
   const int small = count_of(d.policy.shape) <= kMostElementsPerWarp * d.policy.options.num_warps ? 1 : 0;
-  const int rough = d.policy.approximate ? small : 0;
   const auto is_exact_function = [](const Op& op) { return op.types.has(F32) && !approximates(op); };
-  switch (d.choices.weighted({2, 1, 1, 5 * small, 4 * small, 4 * small, 90 * rough, 12 * rough, 15 * rough})) {
+  switch (d.choices.weighted({2, 1, 1, 5 * small, 4 * small, 4 * small, d.policy.approximate ? 100 * small : 0})) {
     case 0: return {ceiling_quotient(d)};
     case 1: return swizzle(d);
     case 2: return d.emit({&find_op("asm_nibbles"), {value_as(d, {U8})}});
     case 3: return {apply_to_any(d, pick_rule(d, math_ops(), is_exact_function))};
     case 4: return {apply_to_any(d, pick_rule(d, custom_ops(), [](const Op&) { return true; }))};
     case 5: return random_bits(d);
-    case 6: break;
-    case 7: return {softmax(d)};
-    default: return random_normals(d);
+    default: return approximations(d);
   }
-  // Few cases may have ranges, so those that may get several functions.
-  Values results{approximation(d)};
-  for (std::int64_t more = d.choices.between(0, 2); more > 0; --more) {
-    d.attempt([&] {
-      if (std::ranges::count(d.pool, results.back()) == 0) d.pool.push_back(results.back());
-      results.push_back(approximation(d));
-    });
-  }
-  return results;
 }
 
 }  // namespace tridiff

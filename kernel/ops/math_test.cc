@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <random>
 
 #include "kernel/elementwise.h"
@@ -191,7 +192,7 @@ TEST(Math, ExpAndSigmoidHoldBothTheTrueValueAndThePowerOfARoundedProduct) {
   for (const Bits bits : operands_of(F32, 4)) {
     const auto x = static_cast<float>(decode(F32, bits));
     Wide exact(x);
-    Wide device(x * 1.442695041F);
+    Wide device(x * std::numbers::log2e_v<float>);
     mpfr_exp(exact.get(), exact.get(), MPFR_RNDN);
     mpfr_exp2(device.get(), device.get(), MPFR_RNDN);
     const int most = 14 + (std::abs(x) < 110 ? static_cast<int>(3 * std::abs(x)) : 0);

@@ -89,6 +89,7 @@ Values normals(Composite& c, ValueId first, ValueId second) {
 template <bool kSeeded>
 void print_call(Printer& p, const Statement& s) {
   std::vector<std::string> arguments;
+  arguments.reserve(s.operands.size() + 1);
   for (const ValueId id : s.operands) {
     arguments.push_back(p.argument(id, kSeeded && arguments.empty() ? Literals::Natural : Literals::None));
   }
