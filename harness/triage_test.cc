@@ -94,6 +94,11 @@ TEST_F(Triaged, AKernelWithOnlyAKnownBugIsItsDuplicate) {
   EXPECT_EQ(findings({sketch(kFma), fma.c}, {fma}), fmt::format("known: {} x2", fma.cause.title));
 }
 
+TEST_F(Triaged, AKnownBugBeforeAnOpThatTheInterpreterLacksIsASkip) {
+  const Case c = sketch("n = tile uint32 1; m = not n; result m; x = tile fp32 1; y = libdevice.trunc x; result y");
+  EXPECT_EQ(attempt(interpreter(), c).outcomes.front().log, "lacks an op");
+}
+
 TEST_F(Triaged, AKnownBugHidesNoOtherBesideIt) {
   EXPECT_EQ(findings({sketch(fmt::format("{}{}", kFma, kMinimum))}, {shipped("interpreter-fma")}),
             "fmin on fp32: wrong result x1");

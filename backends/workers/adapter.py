@@ -55,22 +55,18 @@ def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
     )
 
 
-def refuse_missing_ops() -> None:
-    """Make the interpreter say so where it lacks an op and would fail by accident.
+def names_missing_op(source: str) -> bool:
+    """Whether a kernel's source calls for libdevice or PTX, or for a map_elementwise that the interpreter lacks.
 
-    Its libdevice functions are stubs that return None, and its builder may have no map_elementwise.
+    It would fail on those by accident. And an earlier failure could not be told from a known issue, since the
+    kernel does not pass with that issue's statements taken out.
     """
-    from triton.language.extra import libdevice  # noqa: PLC0415
     from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
 
-    def refuse(*_args: object, **_kwargs: object) -> None:
-        raise NotImplementedError
-
-    for name, function in list(vars(libdevice).items()):
-        if isinstance(function, types.FunctionType) and not function.__code__.co_names:
-            setattr(libdevice, name, refuse)
+    missing = ["libdevice.", "tl.inline_asm_elementwise("]
     if not hasattr(interpreter_builder, "create_map_elementwise"):
-        triton.language.map_elementwise = refuse
+        missing.append("tl.map_elementwise(")
+    return any(name in source for name in missing)
 
 
 def is_missing_op(error: BaseException) -> bool:

@@ -42,6 +42,9 @@ def launch(kernel: Any, request: Header, scalars: list[int], image: memoryview) 
 
 
 def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
+    if adapter.names_missing_op(request["source"]):
+        channel.send("skipped", text="lacks an op")
+        return True
     adapter.set_interpreter_checks(request["options"]["debug"], request["options"]["sanitize_overflow"])
     with kernels.loaded(request) as kernel:
         try:
@@ -67,5 +70,4 @@ if __name__ == "__main__":
     np.seterr(all="ignore")
     signal.signal(signal.SIGPROF, out_of_time)
     adapter.set_interpreter_checks(debug=False, sanitize_overflow=False)
-    adapter.refuse_missing_ops()
     serve(handle)
