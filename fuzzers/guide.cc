@@ -13,7 +13,8 @@ namespace {
 
 constexpr double kAnswerSeconds = 10;
 constexpr int kMostLosses = 5;
-constexpr std::size_t kMostLessons = 1000;  // in one request
+// In one request. It must fit the socket, or sending it to a process that hangs would block.
+constexpr std::size_t kMostLessons = 24;
 // Generating is far cheaper than compiling, but not free.
 constexpr int kMostRepeats = 4;
 
@@ -44,12 +45,12 @@ std::string corpus_setup(const GeneratorSettings& settings, const Toolchain& too
 }
 
 Guide::Guide(const GeneratorSettings& settings, Corpus& corpus, const Installation& installation,
-             const std::filesystem::path& scratch, std::uint64_t seed)
+             const std::filesystem::path& scratch, std::uint64_t seed, const std::atomic<bool>* cancelled)
     : settings_(settings), corpus_(corpus), seed_(seed) {
   const std::filesystem::path program = installation.prefix / "bin" / "tridiff-guide";
   if (!std::filesystem::exists(program))
     throw CannotTest("{} is missing; install tridiff again, with TRIDIFF_GUIDE on", program.string());
-  worker_ = std::make_unique<Worker>(Command{{program}}, scratch);
+  worker_ = std::make_unique<Worker>(Command{{program}}, scratch, cancelled);
 }
 
 Guide::~Guide() = default;
@@ -63,15 +64,22 @@ Case Guide::make(std::string bytes, std::string_view origin, std::uint64_t index
 }
 
 std::optional<std::string> Guide::mutant(std::uint64_t index) {
-  const std::vector<Corpus::Entry> entries = corpus_.entries(taught_, kMostLessons);
-  taught_ += entries.size();
-  if (taught_ == 0) return {};
+  for (;;) {
+    const std::vector<Corpus::Entry> entries = corpus_.entries(taught_, kMostLessons);
+    taught_ += entries.size();
+    if (taught_ == 0) return {};
+    std::optional<std::string> bytes = ask(entries, index);
+    if (!bytes || entries.size() < kMostLessons) return bytes;
+  }
+}
+
+std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& lessons, std::uint64_t index) {
   // To libFuzzer a seed of 0 means the time.
   Json request{{"seed", 1 + mix(seed_, index) % (1U << 30)},
                {"reached", std::exchange(reached_, {})},
                {"lessons", Json::array()}};
   std::string inputs;
-  for (const Corpus::Entry& entry : entries) {
+  for (const Corpus::Entry& entry : lessons) {
     request["lessons"].push_back(entry.counters);
     inputs += entry.bytes;
   }

@@ -1,6 +1,7 @@
 // Chooses the cases of a guided campaign: libFuzzer's mutants, fresh inputs and stale ones.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -23,19 +24,21 @@ std::string corpus_setup(const GeneratorSettings& settings, const Toolchain& too
 class Guide {
  public:
   Guide(const GeneratorSettings& settings, Corpus& corpus, const Installation& installation,
-        const std::filesystem::path& scratch, std::uint64_t seed);
+        const std::filesystem::path& scratch, std::uint64_t seed, const std::atomic<bool>* cancelled = nullptr);
   Guide(const Guide&) = delete;
   Guide& operator=(const Guide&) = delete;
   ~Guide();
 
-  // The campaign's case with this index. Throws CannotTest if libFuzzer cannot be kept running.
+  // The campaign's case with this index. Throws CannotTest if libFuzzer cannot be kept running, or Cancelled.
   Case next(std::uint64_t index);
   // The features of that case; none if it should not be bred from.
   void learn(const std::vector<std::string>& features);
 
  private:
   Case make(std::string bytes, std::string_view origin, std::uint64_t index);
+  // These give nothing if the process is lost. The first teaches it all that is new in the corpus.
   std::optional<std::string> mutant(std::uint64_t index);
+  std::optional<std::string> ask(const std::vector<Corpus::Entry>& lessons, std::uint64_t index);
 
   const GeneratorSettings& settings_;
   Corpus& corpus_;

@@ -64,9 +64,9 @@ void mutate(std::span<std::uint8_t> input, std::size_t size, unsigned seed) {
   }
   std::mt19937 random(seed);
   std::ranges::generate(input.subspan(size), [&] { return static_cast<std::uint8_t>(random()); });
-  // Each place changes about one choice, and most choices change little. Nothing may move.
+  // Nothing may move. Most choices change little, so fewer places than these seldom give a new feature.
   constexpr std::size_t kPlace = 4;
-  for (int places = 4 << (random() % 5); places > 0; --places)
+  for (int places = 16 << (random() % 4); places > 0; --places)
     LLVMFuzzerMutate(&input[random() % (kInputSize - kPlace + 1)], kPlace, kPlace);
 }
 

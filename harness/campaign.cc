@@ -74,7 +74,8 @@ class Campaign {
     for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
       // Triage's time limit must not cut off a case that is still running: it may be a hang.
       if (fuzzing_ended_ == 0 && handed_out_ && fuzzing_ == 0) fuzzing_ended_ = clock_.seconds();
-      rig_.set_cancelled(must_stop());
+      cancelled_ = must_stop();
+      rig_.set_cancelled(cancelled_);
       if (tick % 10 == 0) guarded([&] { settings_.progress(checkpoint()); });
     }
     rig_.set_cancelled(false);
@@ -114,7 +115,8 @@ class Campaign {
 
   void lane() {
     std::optional<Guide> guide;
-    if (corpus_) guide.emplace(generator_, *corpus_, rig_.toolchain().installation, rig_.scratch(), settings_.seed);
+    if (corpus_)
+      guide.emplace(generator_, *corpus_, rig_.toolchain().installation, rig_.scratch(), settings_.seed, &cancelled_);
     while (!must_stop()) {
       const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds;
       const double budget =
@@ -183,6 +185,7 @@ class Campaign {
   std::atomic<double> fuzzing_ended_ = 0;
   std::atomic<double> triage_seconds_ = 0;
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace

@@ -70,15 +70,16 @@ def wait_for(condition):
     return result
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_libfuzzer_is_replaced_and_does_not_outlive_the_campaign(tmp_path, ending):
+@pytest.mark.parametrize(("mishap", "ending"), [(signal.SIGSEGV, signal.SIGINT), (signal.SIGSTOP, signal.SIGKILL)])
+def test_libfuzzer_is_replaced_and_does_not_outlive_the_campaign(tmp_path, mishap, ending):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    command = [Path(sys.executable).with_name("tridiff"), *GUIDED]
+    command = [Path(sys.executable).with_name("tridiff"), *GUIDED, "--seed", "1"]
     with subprocess.Popen(command, cwd=tmp_path, env=dict(os.environ, TMPDIR=str(scratch))) as process:
         try:
+            wait_for(lambda: len(list(tmp_path.glob("tridiff-out/corpus/*.input"))) > 2)
             (lost,) = wait_for(lambda: guides_in(scratch))
-            os.kill(lost, signal.SIGSEGV)
+            os.kill(lost, mishap)
             wait_for(lambda: guides_in(scratch) - {lost})
             process.send_signal(ending)
             process.wait(timeout=60)
