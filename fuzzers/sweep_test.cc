@@ -29,7 +29,7 @@ TEST(SweepOperations, CoverEveryDeclarationOnceAndMakeValidCases) {
   std::set<std::string> names;
   for (const Operation& operation : sweep_operations()) {
     EXPECT_TRUE(names.insert(operation.name()).second) << operation.name();
-    const bool packed = operation.op->name == "asm_select" || operation.op->name == "asm_fsub";
+    const bool packed = operation.op->family == "custom" && operation.op->name != "asm_popc";
     EXPECT_EQ(takes_tile(operation, 1), !packed);
     for (const std::size_t tile : {packed ? 8U : 1U, 4U})
       EXPECT_NO_THROW(verify(sweep_case(operation, std::vector<Input>(8), tile)));

@@ -26,6 +26,7 @@ constexpr Elementwise assembly(std::string_view name, std::string_view spelling,
 }
 
 Types in_packs(Types results, std::int64_t pack) {
+  require(!results[0].is_scalar(), "takes a tile");
   if (count_of(results[0].shape) < pack) throw BadInput("takes tiles of at least {} elements", pack);
   return results;
 }
@@ -127,8 +128,8 @@ constexpr std::array kOps{declare<kCountOnes>(),
                           declare_packed<kSelectBits, 4>(),
                           declare_packed<kSubtractHalves, 2>(),
                           kNibbles,
-                          declare<kMappedBranch>(),
-                          declare<kMappedLoop>()};
+                          declare_packed<kMappedBranch, 1>(),
+                          declare_packed<kMappedLoop, 1>()};
 
 }  // namespace
 
