@@ -7,41 +7,21 @@
 namespace tridiff {
 namespace {
 
-// A cell holds 0 to `below` - 1 to begin with, and so do the values of a compare and swap, so that
-// many comparisons succeed.
-Formula few_values(Draft& d, DType dtype, std::uint64_t below) {
-  return [dtype, below, seed = d.choices.bits()](std::size_t set, std::int64_t index) {
-    return value_of(dtype, static_cast<std::int64_t>(mix(seed + set, static_cast<std::uint64_t>(index)) % below));
-  };
-}
-
+// With few values, many comparisons of a compare and swap succeed.
 Formula data_for(Draft& d, const Op& op, DType dtype) {
-  if (op.name == "atomic_cas") return few_values(d, dtype, 3);
+  if (op.name == "atomic_cas") return range_formula(d, dtype, 0, 2);
   if (!is_float(dtype)) return fill_formula(d, dtype, any_fill(d));
   // Float sums must be exact in any order, and nothing says how a NaN compares.
   if (op.name == "atomic_add")
-    return width_of(dtype) == 16 ? few_values(d, dtype, 2) : fill_formula(d, dtype, Fill::Small);
+    return width_of(dtype) == 16 ? range_formula(d, dtype, 0, 1) : fill_formula(d, dtype, Fill::Small);
   return fill_formula(d, dtype, d.choices.pick({Fill::Small, Fill::Ordinary}));
-}
-
-ValueId own_input(Draft& d, DType dtype, const Shape& shape, Formula formula) {
-  const ValueId base = d.buffer_parameter(dtype, std::move(formula));
-  return d.emit("load", {pointers(d, base, distinct_index(d, shape))});
-}
-
-// Row-major within the tile, and the same in every program and loop trip.
-ValueId shared_index(Draft& d, const Shape& shape) {
-  std::vector<Draft::Coordinate> outer = std::exchange(d.coordinates, {});
-  const ValueId index = distinct_index(d, shape, true);
-  d.coordinates = std::move(outer);
-  return index;
 }
 
 ValueId colliding_index(Draft& d, const Shape& shape) {
   switch (d.choices.weighted({3, 3, 2, 1})) {
-    case 0: return shared_index(d, shape);
+    case 0: return row_major_index(d, shape);
     case 1: {
-      const ValueId index = shared_index(d, shape);
+      const ValueId index = row_major_index(d, shape);
       const std::string_view op = d.choices.pick({"rem", "div"});
       return d.emit(op, {index, d.integer(d.choices.pick({2, 3, 8, 32}))});
     }
@@ -68,9 +48,9 @@ void atomic_update(Draft& d) {
   const ValueId cells = d.buffer_parameter(dtype, data_for(d, op, dtype));
   const std::optional<ValueId> earlier =
       is_float(dtype) || op.name == "atomic_cas" || d.choices.percent(60) ? std::nullopt : pick_value(d, {dtype}, true);
-  const ValueId value = earlier ? fit_shape(d, *earlier, shape) : own_input(d, dtype, shape, data_for(d, op, dtype));
+  const ValueId value = earlier ? fit_shape(d, *earlier, shape) : load_plainly(d, dtype, shape, data_for(d, op, dtype));
   if (op.name == "locked_add") {
-    const std::vector<ValueId> operands{pointers(d, cells, shared_index(d, shape)), value, zeroed_flag(d)};
+    const std::vector<ValueId> operands{pointers(d, cells, row_major_index(d, shape)), value, zeroed_flag(d)};
     d.emit(op.name, operands, wide_scope(d));
     return;
   }
@@ -83,7 +63,7 @@ void atomic_update(Draft& d) {
   if (d.choices.percent(60)) attrs.items["sem"] = d.choices.pick({"relaxed", "acquire", "release", "acq_rel"});
   std::optional<ValueId> mask;
   if (op.name == "atomic_cas") {
-    operands.push_back(own_input(d, dtype, shape, few_values(d, dtype, 4)));
+    operands.push_back(load_plainly(d, dtype, shape, range_formula(d, dtype, 0, 3)));
   } else if (d.choices.percent(d.policy.mask)) {
     operands.push_back(mask.emplace(any_mask(d, shape)));
   }
@@ -102,15 +82,16 @@ void pass_message(Draft& d) {
   const std::int64_t programs = count_of({d.policy.grid.begin(), d.policy.grid.end()});
   Region reader = d.region({}, [&](const std::vector<ValueId>&) {
     d.forget_values();
-    return counted_loop(d, {d.integer(0), d.integer(programs), d.integer(1)}, [&](const std::vector<ValueId>& params) {
-      // Reversed, so that a thread reads what another one wrote.
-      const ValueId first = d.emit("mul", {params[0], d.integer(size)});
-      const ValueId lane = coordinate(d, {size}, 0);
-      const ValueId from = d.emit("add", {first, d.emit("sub", {d.integer(size - 1), lane})});
-      const ValueId message = d.emit("load", {d.emit("addptr", {mail, from})});
-      d.emit("store", {d.emit("addptr", {copy, d.emit("add", {first, lane})}), message});
-      return std::vector<ValueId>();
-    });
+    return counted_loop(d, {d.integer(0), d.integer(programs), d.integer(1)}, {},
+                        [&](const std::vector<ValueId>& params) {
+                          // Reversed, so that a thread reads what another one wrote.
+                          const ValueId first = d.emit("mul", {params[0], d.integer(size)});
+                          const ValueId lane = coordinate(d, {size}, 0);
+                          const ValueId from = d.emit("add", {first, d.emit("sub", {d.integer(size - 1), lane})});
+                          const ValueId message = d.emit("load", {d.emit("addptr", {mail, from})});
+                          d.emit("store", {d.emit("addptr", {copy, d.emit("add", {first, lane})}), message});
+                          return std::vector<ValueId>();
+                        });
   });
   d.emit(
       {.op = &find_op("last_arrival"), .operands = {counter}, .attrs = wide_scope(d), .regions = {std::move(reader)}});

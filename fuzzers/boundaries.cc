@@ -33,7 +33,7 @@ class Aim {
     const ValueId term = input([=](std::size_t set, std::int64_t) { return plan.direction(set); });
     const std::vector<ValueId> operands{d_.integer(0), integer_parameter(d_, trips, trips), d_.integer(1), start};
     d_.traps_allowed = true;
-    return counted_loop(d_, operands, [&](const std::vector<ValueId>& params) {
+    return counted_loop(d_, operands, {}, [&](const std::vector<ValueId>& params) {
       return std::vector{checked("add", {params[1], term})};
     })[0];
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "kernel/edit.h"
 #include "kernel/op.h"
 #include "kernel/verify.h"
 
@@ -19,7 +20,10 @@ constexpr std::int64_t kLoosePercent = 2;
 void reject() { throw BadInput("rejected"); }
 
 Draft::Draft(const GeneratorSettings& settings, Choices& source)
-    : choices(source), target(settings.target), policy(settings, source) {
+    : choices(source),
+      target(settings.target),
+      policy(settings, source),
+      memory_(std::max<std::int64_t>(1 << 14, 8 * policy.max_elements)) {
   case_.grid = launch_.grid = policy.grid;
   case_.options = launch_.options = policy.options;
   case_.inputs.resize(settings.input_sets);
@@ -42,7 +46,16 @@ Draft::Draft(const GeneratorSettings& settings, Choices& source)
 }
 
 bool Draft::has_effect() const {
-  return std::ranges::any_of(body_, [](const Statement& statement) { return statement.op->has_effect; });
+  return std::ranges::any_of(body_, [](const Statement& statement) { return tridiff::has_effect(statement); });
+}
+
+std::vector<ValueId> Draft::scalar_integers() const {
+  std::vector<ValueId> values = case_.params();
+  for (const Statement& statement : body_)
+    values.insert(values.end(), statement.results.begin(), statement.results.end());
+  std::erase_if(
+      values, [&](ValueId id) { return !type(id).is_scalar() || !type(id).is(kIntegers) || !facts_[id].is_steady(); });
+  return values;
 }
 
 ValueId Draft::add_value(Type type) {
@@ -82,11 +95,11 @@ ValueId Draft::scalar_parameter(DType dtype, const std::function<Bits(std::size_
   return id;
 }
 
-ValueId Draft::buffer_parameter(DType dtype, Formula formula) {
+ValueId Draft::buffer_parameter(DType dtype, Formula formula, const Placement& placement) {
   if (case_.params().size() >= kMostParams) reject();
   const ValueId id = case_.add_buffer({dtype});
-  memory_.extents.push_back(
-      {dtype, std::move(formula), choices.percent(policy.unaligned) ? choices.between(1, 15) : 0});
+  memory_.add_buffer(dtype, std::move(formula), placement,
+                     choices.percent(policy.unaligned) ? choices.between(1, 15) : 0);
   define(id, [&](std::size_t) { return Allowed::exact(Address{case_.buffers.size() - 1, 0}.pointer()); });
   return id;
 }
@@ -116,6 +129,7 @@ std::vector<ValueId> Draft::emit(Statement statement) {
     makers_.back() = statement.op;
   }
   if (!target.offers(case_.program, statement)) reject();
+  if (statement.op->annotates && !can_annotate(body_, statement.operands)) reject();
   avoid_known_issues(statement);
   run(statement);
   for (const ValueId id : statement.results) learn(statement, id);
@@ -127,7 +141,7 @@ std::vector<ValueId> Draft::emit(Statement statement) {
 void Draft::avoid_known_issues(const Statement& statement) {
   if (policy.avoid.empty()) return;
   Traits traits = static_traits(case_.program, statement, makers_, !counters.empty());
-  if (policy.options.debug) traits.insert("option:debug");
+  add_option_traits(policy.options, traits);
   for (const Pattern& pattern : policy.avoid) {
     if (pattern.matches(traits)) reject();
     if (pattern.may_match(traits) && !statement.results.empty()) watched_[statement.results[0]] = traits;

@@ -50,14 +50,17 @@ class Draft {
   bool traps_allowed = false;
 
   Type type(ValueId id) const { return case_.program.type(id); }
+  std::optional<Bits> literal(ValueId id) const { return case_.program.values[id].constant; }
   Facts facts(ValueId id) const { return facts_[id]; }
   std::size_t input_sets() const { return case_.inputs.size(); }
   bool has_effect() const;
+  // The kernel's arguments, and what the open region has computed.
+  std::vector<ValueId> scalar_integers() const;
 
   ValueId constant(DType dtype, Bits bits);
   ValueId integer(Int value, DType dtype = DType::I32) { return constant(dtype, wrap(dtype, value)); }
   ValueId scalar_parameter(DType dtype, const std::function<Bits(std::size_t set)>& value);
-  ValueId buffer_parameter(DType dtype, Formula formula);
+  ValueId buffer_parameter(DType dtype, Formula formula, const Placement& placement = {});
 
   // Adds a statement and returns its result, or an earlier equal one's.
   ValueId emit(std::string_view op, std::vector<ValueId> operands, Attrs attrs = {});

@@ -5,15 +5,15 @@
 #include "kernel/error.h"
 
 namespace tridiff {
-namespace {
 
-constexpr std::int64_t kFarthest = 1 << 14;
-
-}  // namespace
+void ElasticMemory::add_buffer(DType dtype, Formula formula, const Placement& placement, std::int64_t misalignment) {
+  extents.push_back({dtype, std::move(formula), placement.aligned ? 0 : misalignment, placement.origin});
+  if (placement.read_back) extents.back().stored = std::make_shared<decltype(Extent::stored)::element_type>();
+}
 
 ElasticMemory::Extent& ElasticMemory::touch(Address address) {
-  if (std::abs(address.index) > kFarthest) throw UndefinedBehaviour("the buffer would be too large");
   Extent& extent = extents[address.buffer];
+  if (std::abs(address.index - extent.origin) > reach_) throw UndefinedBehaviour("the buffer would be too large");
   extent.lo = std::min(extent.lo, address.index);
   extent.hi = std::max(extent.hi, address.index);
   return extent;
@@ -21,12 +21,13 @@ ElasticMemory::Extent& ElasticMemory::touch(Address address) {
 
 Allowed ElasticMemory::load(Address address) {
   const Extent& extent = touch(address);
-  // What is read back from an output is only stored again, so its value does not matter here.
+  if (extent.stored) return (*extent.stored)[{set, address.index}];
+  // What is read back from any other output is only stored again, so its value does not matter here.
   return Allowed::exact(extent.formula ? extent.formula(set, address.index) : 0);
 }
 
 void ElasticMemory::store(Address address, const Allowed& value) {
-  touch(address);
+  if (const Extent& extent = touch(address); extent.stored) (*extent.stored)[{set, address.index}] = value;
   ++stored;
   if (!value.is_tight() && value.kind != Allowed::Kind::Old) ++stored_loose;
 }
@@ -48,7 +49,7 @@ void ElasticMemory::cut_into(Case& c) const {
     const std::size_t b = c.bindings[i].buffer;
     const Extent& extent = extents[b];
     const std::int64_t unit = 16 / size_of(c.buffers[b].dtype);
-    const std::int64_t offset = (unit - 1 - extent.lo) / unit * unit + extent.misalignment % unit;
+    const std::int64_t offset = -(extent.lo & -unit) + extent.misalignment % unit;
     c.bindings[i].offset = offset;
     c.buffers[b].size = offset + extent.hi + 1;
     for (std::size_t s = 0; s < c.inputs.size() && extent.formula; ++s) {

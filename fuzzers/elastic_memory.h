@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "kernel/case.h"
@@ -12,6 +14,13 @@ namespace tridiff {
 // An input's element at this distance from its pointer, in this input set. Empty for an output.
 using Formula = std::function<Bits(std::size_t set, std::int64_t index)>;
 
+// What a buffer needs beyond its data.
+struct Placement {
+  bool aligned = false;     // its pointer is a multiple of 16 bytes
+  bool read_back = false;   // what is stored is loaded again, and matters
+  std::int64_t origin = 0;  // it is accessed around this index, and is sparse if that is not 0
+};
+
 // It does not look for races: the generator makes none, and the model checks that afterwards.
 class ElasticMemory final : public Memory {
  public:
@@ -19,9 +28,17 @@ class ElasticMemory final : public Memory {
     DType dtype;
     Formula formula;
     std::int64_t misalignment = 0;  // in elements, from a multiple of 16 bytes
-    std::int64_t lo = 0;
-    std::int64_t hi = 0;
+    std::int64_t origin = 0;
+    std::int64_t lo = origin;
+    std::int64_t hi = origin;
+    // If it is read back: by input set and index.
+    std::shared_ptr<std::map<std::pair<std::size_t, std::int64_t>, Allowed>> stored = {};
   };
+
+  // No access lies further than `reach` elements from its buffer's origin.
+  explicit ElasticMemory(std::int64_t reach) : reach_(reach) {}
+
+  void add_buffer(DType dtype, Formula formula, const Placement& placement, std::int64_t misalignment);
 
   DType type_of(std::size_t buffer) const override { return extents[buffer].dtype; }
   Allowed load(Address address) override;
@@ -43,6 +60,8 @@ class ElasticMemory final : public Memory {
 
  private:
   Extent& touch(Address address);
+
+  std::int64_t reach_;
 };
 
 }  // namespace tridiff

@@ -16,24 +16,6 @@ ValueId cast_by(Draft& d, ValueId value, const Conversion& conversion) {
   return d.emit("cast", {value}, {{"to", std::string(name_of(conversion.to))}, {"rounding", "rtz"}});
 }
 
-ValueId convert_to(Draft& d, ValueId value, DType dtype) {
-  const DType from = d.type(value).dtype;
-  if (from == dtype) return value;
-  if (!d.target.offers({from, dtype})) value = d.emit("cast", {value}, to_attr(DType::F32));
-  if (!is_float(from) || !kIntegers.has(dtype)) return d.emit("cast", {value}, to_attr(dtype));
-  return d.first_of(2, [&](int tried) {
-    if (tried == 0) return d.emit("cast", {value}, to_attr(dtype));
-    // Only floats that fit have a defined integer.
-    const DType source = d.type(value).dtype;
-    const ValueId size = is_signed(dtype) ? d.emit("fabs", {value}) : value;
-    ValueId fits = d.emit(
-        "lt", {size, d.constant(source, encode(source, static_cast<double>(max_int(dtype)), Rounding::TowardZero))});
-    if (!is_signed(dtype))
-      fits = d.emit("and", {fits, d.emit("gt", {value, d.constant(source, value_of(source, -1))})});
-    return d.emit("cast", {d.emit("where", {fits, value, d.constant(source, 0)})}, to_attr(dtype));
-  });
-}
-
 ValueId any_scalar_parameter(Draft& d, DType dtype) {
   if (dtype == DType::I32) return integer_parameter(d, -40, 40);
   const std::uint64_t seed = d.choices.bits();
@@ -63,7 +45,8 @@ ValueId fold_along(Draft& d, ValueId value, const Op& op, std::size_t axis, bool
 
 // The interpreter runs a combiner of ours once an element, so those are for small tiles.
 bool is_cheap(Draft& d, const Op& op, ValueId value) {
-  return op.name == "sum" || op.name == "cumsum" || op.name.starts_with("reduce_") ||
+  return op.name == "sum" || op.name == "cumsum" || op.name == "cumprod" || op.name.starts_with("arg") ||
+         op.name.starts_with("reduce_m") ||
          count_of(d.type(value).shape) * count_of({d.policy.grid.begin(), d.policy.grid.end()}) <= 256 ||
          d.choices.percent(10);
 }
@@ -112,17 +95,17 @@ ValueId fit_shape(Draft& d, ValueId value, const Shape& shape) {
   if (broadcasts_to(type.shape, shape)) return value;
   if (type.shape.size() < shape.size()) {
     // Each axis goes to the next one of the same size.
-    std::vector<std::int64_t> added;
+    std::vector<std::size_t> added;
     std::size_t placed = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (placed < type.shape.size() && (type.shape[placed] == shape[axis] || type.shape[placed] == 1)) {
         ++placed;
       } else {
-        added.push_back(static_cast<std::int64_t>(axis));
+        added.push_back(axis);
       }
     }
     if (placed == type.shape.size()) {
-      for (const std::int64_t axis : added) value = d.emit("expand_dims", {value}, {{"axis", axis}});
+      for (const std::size_t axis : added) value = add_axis(d, value, axis);
       return value;
     }
   }
@@ -135,6 +118,26 @@ ValueId fit_shape(Draft& d, ValueId value, const Shape& shape) {
     return fold_along(d, value, op, std::min(axis, type.shape.size() - 1), false);
   });
   return fit_shape(d, smaller, shape);
+}
+
+ValueId convert_to(Draft& d, ValueId value, DType dtype) {
+  const DType from = d.type(value).dtype;
+  if (from == dtype) return value;
+  if (!d.target.offers({from, dtype})) value = d.emit("cast", {value}, to_attr(DType::F32));
+  Attrs attrs = to_attr(dtype);
+  if (d.choices.percent(d.policy.implicit)) attrs.items["implicit"] = 1;
+  if (!is_float(from) || !kIntegers.has(dtype)) return d.emit("cast", {value}, attrs);
+  return d.first_of(2, [&](int tried) {
+    if (tried == 0) return d.emit("cast", {value}, attrs);
+    // Only floats that fit have a defined integer.
+    const DType source = d.type(value).dtype;
+    const ValueId size = is_signed(dtype) ? d.emit("fabs", {value}) : value;
+    ValueId fits = d.emit(
+        "lt", {size, d.constant(source, encode(source, static_cast<double>(max_int(dtype)), Rounding::TowardZero))});
+    if (!is_signed(dtype))
+      fits = d.emit("and", {fits, d.emit("gt", {value, d.constant(source, value_of(source, -1))})});
+    return d.emit("cast", {d.emit("where", {fits, value, d.constant(source, 0)})}, to_attr(dtype));
+  });
 }
 
 ValueId fit_type(Draft& d, ValueId value, const Type& type) {
@@ -152,7 +155,9 @@ ValueId partner(Draft& d, DType dtype, const Shape& shape) {
   if (earlier) return convert_to(d, fit_shape(d, *earlier, shape), dtype);
   Shape own = shape;
   if (!own.empty() && d.choices.percent(25)) own[d.choices.below(own.size())] = 1;
-  return load(d, dtype, own, fill);
+  if (!d.choices.percent(d.policy.implicit / 2)) return load(d, dtype, own, fill);
+  const DType other = d.choices.pick((kBool | kIntegers | (is_float(dtype) ? kStandardFloats : DTypeSet())).list());
+  return convert_to(d, load(d, other, own, fill), dtype);
 }
 
 const Op& pick_op(Draft& d, DType dtype, bool (*wanted)(const Op&)) {
@@ -238,7 +243,7 @@ ValueId reshape(Draft& d) {
   const ValueId value = any_value(d, kAllTypes);
   Shape shape = d.type(value).shape;
   const std::size_t kind =
-      shape.empty() ? 0 : d.choices.weighted({2, 3, shape.size() > 1 ? 5 : 0, shape.size() < 3 ? 1 : 0});
+      d.choices.weighted({2, shape.empty() ? 0 : 3, shape.size() > 1 ? 5 : 0, shape.size() < 3 ? 1 : 0});
   if (kind == 0) return broadcast(d, fit_shape(d, value, d.policy.shape), d.policy.shape);
   if (kind == 3) return d.emit("expand_dims", {value}, {{"axis", d.choices.between(0, std::ssize(shape))}});
   if (kind == 2) {

@@ -21,11 +21,17 @@ std::vector<ValueId> take(Draft& d, Step step) {
     case Step::Bitcast: return {bitcast(d)};
     case Step::Reshape: return {reshape(d)};
     case Step::Fold: return {fold(d)};
-    case Step::Loop: return loop(d);
+    case Step::Loop: return loop(d, 0);
     case Step::Branch: return branch(d);
     case Step::Store: store(d, any_value(d, kAllTypes)); break;
     case Step::Atomic: atomic_update(d); break;
     case Step::Math: return math_step(d);
+    case Step::Move: return move_elements(d);
+    case Step::Order: return order_elements(d);
+    case Step::Dot: return {chained_dot(d)};
+    case Step::Call: return call(d);
+    case Step::Barrier: return {across_barrier(d)};
+    case Step::Assume: assume(d); break;
   }
   return {};
 }
@@ -72,9 +78,19 @@ Case generate(const GeneratorSettings& settings, Choices& choices) {
   }
   if (theme == Profile::Fp8) insist(d, [&] { d.pool.push_back(convert_fp8(d)); });
   if (theme == Profile::Atomics) insist(d, [&] { atomic_update(d); });
-  grow(d, d.policy.steps - before);
-  store_unused(d, 0, 100);
-  if (!d.has_effect()) insist(d, [&] { store(d, any_value(d, kAllTypes)); });
+  insist(d, [&] { write_idiom(d); });
+  const auto finish = [&] {
+    grow(d, d.policy.steps - before);
+    store_unused(d, 0, 100);
+    if (!d.has_effect()) insist(d, [&] { store(d, any_value(d, kAllTypes)); });
+    return std::vector<ValueId>();
+  };
+  const auto leave = [&] {
+    if (choices.percent(40)) store(d, any_value(d, kAllTypes));
+    return std::vector<ValueId>();
+  };
+  const bool returns = theme == Profile::Default && choices.percent(d.policy.early_return);
+  if (!returns || !d.attempt([&] { either(d, leave, finish, {{"returns", 1}}); })) finish();
   if (theme == Profile::Atomics && choices.percent(20)) d.attempt([&] { pass_message(d); });
   return d.finish();
 }

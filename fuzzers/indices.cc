@@ -8,17 +8,10 @@
 namespace tridiff {
 namespace {
 
-constexpr std::int64_t kLargestSpan = 1 << 14;
+constexpr std::int64_t kLargestSpan = 1 << 15;
 
 ValueId arange(Draft& d, std::int64_t size, std::int64_t start = 0) {
   return d.emit("arange", {}, {{"start", start}, {"shape", Shape{size}}});
-}
-
-ValueId along(Draft& d, ValueId line, std::size_t rank, std::size_t axis) {
-  for (std::size_t i = 0; i < rank; ++i) {
-    if (i != axis) line = d.emit("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(i)}});
-  }
-  return line;
 }
 
 ValueId scaled(Draft& d, ValueId index, std::int64_t stride) {
@@ -120,7 +113,21 @@ ValueId small_integer(Draft& d, std::int64_t lo, std::int64_t hi) {
   if (d.choices.percent(d.policy.use_parameter)) return integer_parameter(d, lo, hi);
   const std::int64_t value = d.choices.between(lo, hi);
   const std::int64_t round = value / 16 * 16;
-  return d.integer(round > 0 && round >= lo && d.choices.percent(50) ? round : value);
+  const std::int64_t chosen = round > 0 && round >= lo && d.choices.percent(50) ? round : value;
+  return d.choices.percent(d.policy.implicit / 4) ? d.emit("constexpr", {}, {{"value", chosen}}) : d.integer(chosen);
+}
+
+ValueId add_axis(Draft& d, ValueId value, std::size_t axis) {
+  Attrs attrs{{"axis", static_cast<std::int64_t>(axis)}};
+  if (axis == 0 && d.choices.percent(d.policy.implicit / 2)) attrs.items["implicit"] = 1;
+  return d.emit("expand_dims", {value}, attrs);
+}
+
+ValueId along(Draft& d, ValueId line, std::size_t rank, std::size_t axis) {
+  for (std::size_t i = 0; i < rank; ++i) {
+    if (i != axis) line = add_axis(d, line, i);
+  }
+  return line;
 }
 
 ValueId coordinate(Draft& d, const Shape& shape, std::size_t axis) {
@@ -167,6 +174,13 @@ ValueId distinct_index(Draft& d, const Shape& shape, bool plain) {
   }
   for (const Draft::Coordinate& outer : std::vector(d.coordinates)) extend(outer.make(), outer.count);
   return index ? *index : d.integer(0);
+}
+
+ValueId row_major_index(Draft& d, const Shape& shape) {
+  std::vector<Draft::Coordinate> outer = std::exchange(d.coordinates, {});
+  const ValueId index = distinct_index(d, shape, true);
+  d.coordinates = std::move(outer);
+  return index;
 }
 
 ValueId any_mask(Draft& d, const Shape& shape) {

@@ -22,6 +22,27 @@ Shape draw_shape(int max_bits, Choices& choices) {
   return shape;
 }
 
+// Some of these are large enough for each kind of tensor core instruction.
+Shape draw_shape(Idiom idiom, int max_bits, Choices& choices) {
+  const auto size = [&](int least, std::initializer_list<int> weights) {
+    return std::int64_t{least} << choices.weighted(weights);
+  };
+  Shape shape;
+  switch (idiom) {
+    case Idiom::Matmul:
+      shape = {size(4, {1, 1, 4, 4, 14, 3}), size(4, {1, 2, 6, 7, 6, 1})};
+      if (count_of(shape) <= 2048 && choices.percent(15)) shape.insert(shape.begin(), size(1, {1, 3, 2}));
+      break;
+    case Idiom::Attention: shape = {size(16, {1, 1, 3}), size(16, {2, 2, 1})}; break;
+    case Idiom::ReductionInLoop: shape = {size(1, {1, 1, 1, 2, 2, 3}), size(8, {1, 1, 2, 3, 3})}; break;
+    case Idiom::MultiplyThenSum: shape = {size(4, {1, 1, 10}), size(4, {1, 1, 10, 1}), size(4, {1, 1, 10})}; break;
+    case Idiom::TiledCopy: shape = {size(1, {1, 1, 1, 2, 2, 2, 1}), size(4, {1, 1, 2, 3, 2})}; break;
+    default: return draw_shape(std::min(max_bits, 12), choices);
+  }
+  while (count_of(shape) > std::int64_t{1} << max_bits) *std::ranges::max_element(shape) /= 2;
+  return shape;
+}
+
 Grid draw_grid(std::int64_t most, Choices& choices) {
   Grid grid{1, 1, 1};
   const std::size_t axes = 1 + choices.weighted({70, 20, 10});
@@ -59,13 +80,19 @@ Profile parse_profile(std::string_view name) {
 Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(settings.profile) {
   if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, 6, 1, 5}));
   const bool contended = theme == Profile::Atomics;
-  shape = draw_shape(settings.max_tile_bits - (contended ? 3 : 0), choices);
-  max_elements = std::min(2 * count_of(shape), std::int64_t{1} << settings.max_tile_bits);
-  const std::int64_t room = (std::int64_t{1} << (settings.max_tile_bits - 1)) / count_of(shape);
-  grid = draw_grid(std::min<std::int64_t>(room, contended ? 64 : 6), choices);
+  if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({66, 12, 1, 5, 3, 6, 7}));
+  const bool multiplies = idiom == Idiom::Matmul || idiom == Idiom::Attention;
+  const std::int64_t largest = std::int64_t{1} << settings.max_tile_bits;
+  shape = draw_shape(idiom, settings.max_tile_bits - (contended ? 4 : 0), choices);
+  max_elements = multiplies ? largest : std::min(std::max<std::int64_t>(2 * count_of(shape), 64), largest);
+  grid = draw_grid(std::min<std::int64_t>(largest / 4 / count_of(shape), contended ? 64 : multiplies ? 2 : 6), choices);
 
-  options.num_warps = 1 << choices.weighted({25, 20, 35, 17, 3});
+  options.num_warps = 1 << (multiplies ? choices.weighted({5, 8, 65, 20, 2}) : choices.weighted({25, 20, 35, 17, 3}));
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
+  const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
+  if (spreads && choices.percent(6) && settings.target.offers(Options{.num_ctas = 2}))
+    options.num_ctas = choices.pick({2, 2, 4});
+  if (choices.percent(3)) options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
   options.fp_fusion = !choices.percent(35);
   options.debug = theme == Profile::Overflow && !choices.percent(5);
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
@@ -77,7 +104,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   for (const Op* op : all_ops()) {
     if (!op->types.empty() && !choices.percent(100 - keep)) ops.push_back(op);
   }
-  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0, 1};
+  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0, 1, 4, 2, multiplies ? 5 : 0, 1, 1, 1};
   for (int& each : weights) each *= choices.pick({1, 1, 0, 3});
   weight(Step::Elementwise) += 2;
   if (theme == Profile::Fp8) weight(Step::Cast) += 30;
@@ -85,12 +112,24 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   for (int& each : fills) each = choices.pick({1, 0, 4});
   fills[theme == Profile::Fp8 ? 2 : 0] += 2;
   steps = static_cast<int>(choices.between(1, theme == Profile::Default ? 9 : 5));
+  if (idiom != Idiom::None) steps = static_cast<int>(choices.between(0, 3));
 
   twist_index = choices.pick({0, 25, 45, 60});
   mask = choices.pick({0, 30, 70});
   use_parameter = choices.pick({10, 40, 70});
   unaligned = choices.pick({0, 0, 20, 70});
   wide_index = choices.pick({0, 0, 0, 30});
+  far = choices.percent(3) ? 50 : 0;
+  cast_pointers = choices.percent(8) ? 40 : 0;
+  windows = idiom != Idiom::None && idiom != Idiom::LoopNest ? choices.pick({0, 0, 50, 100})
+            : choices.percent(8)                             ? 60
+                                                             : 0;
+  caching = choices.percent(10) ? 50 : 0;
+  hints = choices.percent(15) ? 60 : 0;
+  implicit = choices.pick({0, 0, 70});
+  loop_options = choices.pick({0, 30, 80});
+  vary = choices.pick({0, 10, 25});
+  early_return = 5;
   approximate = choices.percent(8);
   if (!choices.percent(kIgnoreKnownIssues)) avoid = settings.target.avoid;
 }

@@ -13,7 +13,18 @@ namespace tridiff {
 namespace {
 
 // How likely a statement is to be what a reduced kernel is about.
-enum class Weight : std::uint8_t { Plumbing, Load, Everyday, MaskedLoad, Region, Literal, Where, Distinct, Scan };
+enum class Weight : std::uint8_t {
+  Plumbing,
+  Load,
+  Everyday,
+  MaskedLoad,
+  Region,
+  Literal,
+  Where,
+  Distinct,
+  Scan,
+  Optional
+};
 
 struct Subject {
   std::string text;
@@ -28,11 +39,31 @@ std::optional<DType> float_literal(const Program& program, const Statement& stat
   return {};
 }
 
+// Those that ask the compiler or the front end for something. Reduction has tried to drop each.
+std::vector<std::string> requests_of(const Statement& statement) {
+  static const Traits kOrdinary{
+      "axis",           "shape",          "start",   "order", "to",      "rounding", "value", "wrap",
+      "keep_dims",      "reverse",        "sem",     "scope", "id",      "combine",  "k",     "descending",
+      "boundary_check", "padding_option", "guarded", "half",  "unscaled"};
+  std::vector<std::string> names;
+  for (const auto& [name, value] : statement.attrs.items) {
+    if (!kOrdinary.contains(name)) names.push_back(name);
+  }
+  return names;
+}
+
+bool can_trap(const Statement& statement) {
+  const Op& op = *statement.op;
+  return op.elementwise != nullptr ? !op.elementwise->checked_as.empty()
+                                   : op.name == "assert" || op.family == "reduction" || op.family == "scan";
+}
+
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
+  if (!requests_of(statement).empty()) return Weight::Optional;
   if (!statement.regions.empty()) return Weight::Region;
   const int distinct = distinctness(program, statement);
-  // A scan may go wrong only in the layout that its users give it, so they stay in the kernel too.
-  if (statement.op->family == "scan") return Weight::Scan;
+  // A scan or a dot may go wrong only in the layout that its users give it, so they stay in the kernel too.
+  if (statement.op->family == "scan" || statement.op->name.starts_with("dot")) return Weight::Scan;
   if (distinct == 2) return statement.op->name == "where" ? Weight::Where : Weight::Distinct;
   if (statement.op->name == "load" && statement.operands.size() == 3 && !traits.contains("from2:literal"))
     return Weight::Distinct;
@@ -55,6 +86,7 @@ void describe_op(Subject& subject, const Program& program, const Statement& stat
     whether("result:unused", " whose result is unused");
     return;
   }
+  if (statement.op->takes_windows) return;
   subject.clauses.push_back(fmt::format("type:{}", name_of(dtype)));
   if (statement.op->is_plumbing) {
     subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
@@ -93,11 +125,31 @@ void describe_context(Subject& subject, const Program& program, const Statement&
   if (in_name && !distinct.empty()) subject.text += fmt::format(" after {}", fmt::join(distinct, " and "));
 }
 
+// A check may be lost together with a result that a later op turns out not to need.
+void describe_user(Subject& subject, const Program& program, const Statement& statement) {
+  for (const Statement* user : list_statements(program)) {
+    if (statement.results.size() != 1 || std::ranges::count(user->operands, statement.results[0]) == 0) continue;
+    if (distinctness(program, *user) == 2) subject.text += fmt::format(" before {}", user->op->name);
+  }
+}
+
+void describe_requests(Subject& subject, const Statement& statement) {
+  std::vector<std::string> names = requests_of(statement);
+  for (const std::string& name : names) subject.clauses.push_back("attr:" + name);
+  for (const std::string option : {"num_ctas", "maxnreg"}) {
+    if (!subject.traits.contains("option:" + option)) continue;
+    names.push_back(option);
+    subject.clauses.push_back("option:" + option);
+  }
+  if (!names.empty()) subject.text += fmt::format(" with {}", fmt::join(names, " and "));
+}
+
 // Reduction has cut off all after the first wrong value, so it is the last of the weightiest statements.
 // An exception is `raised` where a bad value is used, so there it is the first.
 std::size_t find_subject(const Program& program, const std::vector<const Statement*>& statements,
-                         const std::vector<Traits>& traits, bool raised) {
+                         const std::vector<Traits>& traits, FailureKind kind, bool raised) {
   const auto weight = [&](std::size_t n) {
+    if (kind == FailureKind::OverflowCheck && !can_trap(*statements[n])) return Weight::Plumbing;
     // The interpreter has no index analysis, to which a comparison would be an everyday op.
     return raised && statements[n]->op->family == "compare" ? Weight::Distinct
                                                             : weight_of(program, *statements[n], traits[n]);
@@ -120,7 +172,7 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
   const std::vector<const Statement*> statements = list_statements(c.program);
   if (statements.empty()) return {"an empty kernel", {"operands:0"}};
   const std::vector<Traits> traits = traits_of(c);
-  const std::size_t n = find_subject(c.program, statements, traits, raised);
+  const std::size_t n = find_subject(c.program, statements, traits, kind, raised);
   const Statement& statement = *statements[n];
   if (weight_of(c.program, statement, traits[n]) == Weight::Literal) {
     if (traits[n].contains("literal:negative-zero")) return {"the literal -0.0", {"literal:negative-zero"}};
@@ -135,16 +187,20 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
     describe_op(subject, c.program, statement, kind);
     describe_context(subject, c.program, statement, name_context);
   }
+  if (kind == FailureKind::OverflowCheck) describe_user(subject, c.program, statement);
+  describe_requests(subject, statement);
   return subject;
 }
 
 // A limitation is one cause, whichever op meets it.
 Cause interpreter_bf16() {
-  return {.id = {},
-          .title = "bf16 is computed on as if its bits were the number",
-          .patterns = {{{"type:bf16", "family:arithmetic|family:compare|family:reduction|family:scan|family:atomic"}},
-                       {{"op:cast", "to:bf16", "type:signed|type:unsigned|type:bool|type:fp64"}}},
-          .limitation = "Triton's debugging guide says that the interpreter does not support operations on bfloat16."};
+  return {
+      .id = {},
+      .title = "bf16 is computed on as if its bits were the number",
+      .patterns = {{{"type:bf16",
+                     "family:arithmetic|family:compare|family:reduction|family:scan|family:atomic|family:sort|op:dot"}},
+                   {{"op:cast", "to:bf16", "type:signed|type:unsigned|type:bool|type:fp64"}}},
+      .limitation = "Triton's debugging guide says that the interpreter does not support operations on bfloat16."};
 }
 
 std::string symptom_of(const Failure& failure) {

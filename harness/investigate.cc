@@ -14,8 +14,8 @@
 namespace tridiff {
 namespace {
 
-constexpr std::array<Pass, 6> kStructure{drop_effects, expose_values, open_regions,
-                                         load_values,  drop_extras,   bypass_values};
+constexpr std::array<Pass, 7> kStructure{drop_effects, drop_rare_options, expose_values, open_regions,
+                                         load_values,  drop_extras,       bypass_values};
 constexpr std::array<Pass, 3> kNormalForm{use_ordinary_types, use_ordinary_values, use_simpler_ops};
 constexpr std::array<Pass, 10> kEverything{shrink_shapes, drop_effects,  expose_values, open_regions,  load_values,
                                            drop_extras,   bypass_values, use_literals,  reset_options, shrink_inputs};
@@ -100,7 +100,7 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
     const std::vector<bool> before = matching(avoided, specimen_.c);
     const auto interesting = [&](const Case& c, const std::vector<Expectation>& expected) {
       const bool drifts = !std::ranges::equal(matching(avoided, c), before, std::less_equal());
-      return !drifts && target.offers(c.program) && recurs(c, expected, patience_for(specimen_.failure.kind));
+      return !drifts && target.offers(c) && recurs(c, expected, patience_for(specimen_.failure.kind));
     };
     specimen_.c =
         tridiff::reduce(specimen_.c, passes,

@@ -140,12 +140,19 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
     Place place = locate(changed.program, number);
     const Statement statement = place.statement();
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
-    if (!statement.results.empty() && std::ranges::all_of(statement.results, is_number)) {
+    const bool stores_window = statement.op->has_effect && statement.op->takes_windows;
+    if (stores_window) {
+      store_after(changed, trace, number, statement.operands[1], Indexing::ByAxis);
+      place.erase();
+      continue;
+    }
+    if (std::ranges::any_of(statement.results, is_number)) {
       for (const ValueId id : statement.operands) {
         if (makers[id] != nullptr && is_number(id)) store_after(changed, trace, number, id, Indexing::ByAxis);
       }
-      for (std::size_t r = 0; r < statement.results.size(); ++r)
-        load_result(changed, trace, number, r, Indexing::ByAxis);
+      for (std::size_t r = 0; r < statement.results.size(); ++r) {
+        if (is_number(statement.results[r])) load_result(changed, trace, number, r, Indexing::ByAxis);
+      }
       // A loop or a branch stays, for what else it does.
       if (statement.regions.empty()) place.erase();
       continue;

@@ -47,7 +47,7 @@ void FloatSum::add(const Element& term) {
 Allowed FloatSum::result() const {
   if (unknown_) return Allowed::any();
   if (nan_) return Allowed::nan();
-  const int precision = dot_bits_ != 0 ? dot_bits_ : format_of(type_).fraction + 1;
+  const int precision = std::min(dot_bits_ != 0 ? dot_bits_ : 64, format_of(type_).fraction + 1);
   const bool exact = magnitude_ < std::ldexp(quantum_, precision);
   // Twice the bound n u / (1 - n u), the other half covering this class's own arithmetic.
   const double share = std::ldexp(terms_, -precision);

@@ -138,6 +138,12 @@ Traits static_traits(const Program& program, const Statement& statement, const s
   return traits;
 }
 
+void add_option_traits(const Options& options, Traits& traits) {
+  if (options.debug) traits.insert("option:debug");
+  if (options.num_ctas != 1) traits.insert("option:num_ctas");
+  if (options.maxnreg != 0) traits.insert("option:maxnreg");
+}
+
 void add_value_traits(const Frame& frame, const Statement& statement, Traits& traits) {
   for (std::size_t i = 0; i < statement.operands.size(); ++i) {
     const Type& type = frame.type(statement.operands[i]);
@@ -157,7 +163,7 @@ std::vector<Traits> traits_of(const Case& c) {
   const std::vector<int> uses = count_uses(c.program);
   for (const auto& [statement, number] : numbers) {
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
-    if (c.options.debug) traits[number].insert("option:debug");
+    add_option_traits(c.options, traits[number]);
     add_argument_traits(c, *statement, traits[number]);
   }
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {

@@ -36,6 +36,8 @@ std::string_view class_name(DType type);
 Traits static_traits(const Program& program, const Statement& statement, const std::vector<const Op*>& makers,
                      bool in_loop);
 
+void add_option_traits(const Options& options, Traits& traits);
+
 // Adds those of the values with which the statement has just run.
 void add_value_traits(const Frame& frame, const Statement& statement, Traits& traits);
 

@@ -267,12 +267,15 @@ std::string Printer::call(const Region& region, bool noinline) {
   }
   // Triton passes tiles only to functions that it inlines.
   noinline = noinline && std::ranges::all_of(crossing, [&](ValueId id) { return type(id).is_scalar(); });
-  const std::string head = fmt::format("{}({})", fresh_name("step"), fmt::join(names, ", "));
   std::string outer = std::exchange(body_, {});
   const int outer_depth = std::exchange(depth_, 1);
   print_function(region, region.body.empty());
   if (body_.empty()) line("pass");
   body_.pop_back();
+  walk(region, [&](const Statement& statement) {
+    if (statement.op->name == "constexpr") names.insert(texts_[statement.results[0]].code);
+  });
+  std::string head = fmt::format("{}({})", fresh_name("step"), fmt::join(names, ", "));
   helpers_.insert(fmt::format("@triton.jit{}\ndef {}:\n{}", noinline ? "(noinline=True)" : "", head, body_));
   body_ = std::move(outer);
   depth_ = outer_depth;

@@ -7,6 +7,16 @@
 #include "kernel/text.h"
 
 namespace tridiff {
+namespace {
+
+// A condition in Op::needs is an attribute's name, an attribute's text, or a count of operands.
+bool meets(const Statement& statement, std::string_view condition) {
+  const Attrs::Attr text = std::string(condition);
+  return statement.attrs.has(condition) || condition == std::to_string(statement.operands.size()) ||
+         std::ranges::any_of(statement.attrs.items, [&](const auto& item) { return item.second == text; });
+}
+
+}  // namespace
 
 bool Target::offers(const Conversion& conversion) const {
   const auto& [from, to, rounding] = conversion;
@@ -22,7 +32,7 @@ bool Target::offers(const Program& program, const Statement& statement) const {
   }
   for (const std::string_view need : split(statement.op->needs, " ")) {
     const std::vector<std::string_view> parts = split(need, "=");
-    if (missing.contains(parts.back()) && (parts.size() == 1 || statement.attrs.has(parts[0]))) return false;
+    if (missing.contains(parts.back()) && (parts.size() == 1 || meets(statement, parts[0]))) return false;
   }
   if (statement.op->name != "cast") return true;
   return offers({program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,

@@ -10,13 +10,6 @@
 namespace tridiff {
 namespace {
 
-// Arithmetic and loads, unlike most other ops, always make a new value in Triton's IR.
-bool can_annotate(const Statement& statement, const Region& region) {
-  return std::ranges::any_of(region.body, [&](const Statement& maker) {
-    return maker.results == statement.operands && (maker.op->family == "arithmetic" || maker.op->reads_memory);
-  });
-}
-
 class Checker {
  public:
   explicit Checker(Program& program)
@@ -41,7 +34,8 @@ class Checker {
     try {
       const std::vector<bool> outside = op.is_epilogue ? enter_epilogue(statement) : std::vector<bool>();
       use(statement.operands);
-      require(!op.annotates || can_annotate(statement, region), "its operand must be computed in the same region");
+      require(!op.annotates || can_annotate(region.body, statement.operands),
+              "its operand must be computed in the same region");
       const auto params =
           op.region_params != nullptr ? op.region_params(program_.types(statement.operands)) : std::vector<Types>();
       if (params.size() != statement.regions.size()) throw BadInput("takes {} regions", params.size());
@@ -169,6 +163,13 @@ std::vector<Type> infer_results(const Program& program, const Statement& stateme
   }
   for (const Type& type : results) check_shape(type.shape);
   return results;
+}
+
+// Arithmetic and loads, unlike most other ops, always make a new value in Triton's IR.
+bool can_annotate(const std::vector<Statement>& body, const std::vector<ValueId>& operands) {
+  return std::ranges::any_of(body, [&](const Statement& maker) {
+    return maker.results == operands && (maker.op->family == "arithmetic" || maker.op->reads_memory);
+  });
 }
 
 void infer_types(Program& program) {

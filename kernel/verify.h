@@ -18,6 +18,9 @@ inline constexpr std::int64_t kMaxCaseElements = 1 << 24;            // all buff
 // The types of the statement's results, by its op's rule. Throws BadInput.
 std::vector<Type> infer_results(const Program& program, const Statement& statement);
 
+// Whether an op that annotates may take these operands in this body.
+bool can_annotate(const std::vector<Statement>& body, const std::vector<ValueId>& operands);
+
 // Checks scopes and type rules, and sets the type of every value from the kernel's parameters on.
 // Throws BadInput.
 void infer_types(Program& program);

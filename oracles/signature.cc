@@ -19,8 +19,8 @@ struct Rule {
 };
 
 // The most telling first. Within a rule the first line wins, since later errors follow from it.
-const std::array<Rule, 9>& rules() {
-  static const std::array<Rule, 9> kRules{{
+const std::array<Rule, 10>& rules() {
+  static const std::array<Rule, 10> kRules{{
       {"Assertion `", std::regex(R"(([\w.]+):\d+: .*Assertion `(.*)' failed)"), "$1: assertion $2"},
       {"UNREACHABLE", std::regex(R"(UNREACHABLE executed at \S*?([\w.]+):\d+)"), "$1: unreachable"},
       {"LLVM ERROR", std::regex(R"(LLVM ERROR: (.*))"), "LLVM ERROR: $1"},
@@ -29,6 +29,8 @@ const std::array<Rule, 9>& rules() {
       {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
       {"CUDA", std::regex(R"((?:CUDA error|\[CUDA\]): (.*))"), "$1"},
       {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "a crash in $1"},
+      // The front end quotes an exception of its own below the source line.
+      {"Error(", std::regex(R"(^(\w*Error)\(["'](.*)["']\)$)"), "$1: $2"},
       // In a chain of Python exceptions the first is the cause.
       {"", std::regex(R"(^(?:\w+\.)*(\w*(?:Error|Exception))(: .*?|$)(?:\. Did you mean.*)?$)"), "$1$2"},
   }};

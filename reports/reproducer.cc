@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "backends/image.h"
+#include "kernel/edit.h"
 #include "kernel/json.h"
+#include "kernel/op.h"
 #include "kernel/source.h"
 #include "kernel/text.h"
 #include "reports/folder.h"
@@ -53,6 +55,23 @@ constexpr std::string_view kPadded = R"(def padded(array):
     """With {0} marker bytes on each side, in which a stray write shows."""
     return np.pad(array.view(np.uint8), {0}, constant_values={1:#x}).view(array.dtype)
 )";
+
+constexpr std::string_view kFarOnHost = R"(def at_far_end(array, gap):
+    """A buffer that ends with the array, and the array in there. Nothing before it is touched."""
+    whole = np.empty(gap + array.size, array.dtype)
+    whole[gap:] = array
+    return whole, whole[gap:]
+)";
+
+constexpr std::string_view kFarOnDevice = R"(def at_far_end(data, gap):
+    """A buffer that ends with these bytes, and the bytes in there. Nothing before them is touched."""
+    whole = torch.empty(gap + len(data), dtype=torch.uint8, device="cuda")
+    whole[gap:] = data
+    return whole, whole[gap:]
+)";
+
+constexpr std::string_view kAllocator =
+    "triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device=\"cuda\"))\n";
 
 constexpr std::string_view kNoDriver = R"(triton.runtime.driver.set_active(  # compile without a GPU
     types.SimpleNamespace(
@@ -165,6 +184,8 @@ class Script {
     const double rate = dossier_.finding.failure_rate;
     std::string helpers(way_ == Way::Interpret ? kHostTensor : way_ == Way::Compile ? kPointer : kToDevice);
     if (padding_ != 0) helpers += "\n\n" + fmt::format(kPadded, padding_, kMarker);
+    if (way_ != Way::Compile && std::ranges::any_of(c_.bindings, [](const Binding& each) { return each.offset < 0; }))
+      helpers += fmt::format("\n\n{}", way_ == Way::Launch ? kFarOnDevice : kFarOnHost);
     std::string version = dossier_.toolchain.triton_version;
     std::erase_if(version, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '+'; });
     return fmt::format(
@@ -189,8 +210,18 @@ class Script {
   }
 
   std::string libraries() const {
-    return fmt::format("{}{}import triton\nimport triton.language as tl\n",
-                       way_ == Way::Compile ? "" : "import numpy as np\n", way_ == Way::Launch ? "import torch\n" : "");
+    return fmt::format("{}{}{}", way_ == Way::Compile ? "" : "import numpy as np\n",
+                       way_ == Way::Launch ? "import torch\n" : "", kernel_imports(c_));
+  }
+
+  // In elements: 0 unless the buffer is sparse, and a multiple of 256 bytes.
+  std::int64_t gap_before(std::size_t b) const {
+    std::int64_t lowest = 0;
+    for (std::size_t i = 0; i < c_.params().size(); ++i) {
+      if (c_.program.type(c_.params()[i]).pointer && c_.bindings[i].buffer == b)
+        lowest = std::min(lowest, c_.bindings[i].offset);
+    }
+    return -(lowest & -256);
   }
 
   std::string buffer_source(std::size_t b) const {
@@ -203,6 +234,9 @@ class Script {
                            : array_source(name, buffer.dtype, data);
     if (padding_ != 0) text += fmt::format("{0} = padded({0})\n", name);
     if (way_ == Way::Launch) text += fmt::format("{0} = to_device({0})\n", name);
+    if (const std::int64_t gap = gap_before(b); gap != 0)
+      text += fmt::format("whole_{0}, {0} = at_far_end({0}, {1})\n", name,
+                          way_ == Way::Launch ? gap * size_of(buffer.dtype) : gap);
     return text;
   }
 
@@ -210,8 +244,9 @@ class Script {
     const Type& type = c_.program.type(c_.params()[i]);
     if (!type.pointer) return python_literal(type.dtype, c_.inputs[0].scalars[i]);
     const std::int64_t size = size_of(type.dtype);
-    const std::int64_t offset = c_.bindings[i].offset + static_cast<std::int64_t>(padding_) / size;
-    const std::string name = buffer_name(c_, c_.bindings[i].buffer);
+    const std::int64_t gap = gap_before(c_.bindings[i].buffer);
+    const std::int64_t offset = gap + c_.bindings[i].offset + static_cast<std::int64_t>(padding_) / size;
+    const std::string name = (gap == 0 ? "" : "whole_") + buffer_name(c_, c_.bindings[i].buffer);
     const std::string slice = offset == 0 ? "" : fmt::format("[{}:]", offset);
     const std::string_view dtype = long_name(type.dtype);
     if (way_ == Way::Interpret) return fmt::format("Tensor({}{}, \"{}\")", name, slice, dtype);
@@ -235,6 +270,9 @@ class Script {
     }
     std::string text =
         switches_checks_on() ? fmt::format(kChecksOn, c_.options.sanitize_overflow ? "True" : "False") : "";
+    const bool describes = std::ranges::any_of(list_statements(c_.program),
+                                               [](const Statement* s) { return s->op->name == "make_descriptor"; });
+    if (describes && way_ == Way::Launch) text += kAllocator;
     for (std::size_t b = 0; b < c_.buffers.size(); ++b) text += buffer_source(b);
     text += launch + (way_ == Way::Launch ? "\ntorch.cuda.synchronize()\n" : "\n");
     return text + check_source(c_, expected_, failure_, padding_, [&](std::size_t b) {

@@ -60,6 +60,7 @@ std::vector<Edit> open_regions(const Case& c) {
     for (std::size_t r = 0; r < regions.size(); ++r)
       edits.emplace_back([=](Case& changed) { inline_region(changed, n, r); });
     if (statements[n]->op->is_loop) {
+      edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().op = &find_op("for"); });
       for (const bool later_trip : {false, true}) {
         edits.emplace_back([=](Case& changed) {
           std::size_t number = n;

@@ -8,6 +8,7 @@
 #include "kernel/edit_values.h"
 #include "kernel/elementwise.h"
 #include "kernel/ops/casts.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -62,6 +63,29 @@ void refill(Case& c, DType retyped, std::uint64_t seed) {
   }
 }
 
+void make_data_small(Case& c) {
+  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+    std::vector<Bits>& data = c.inputs[0].buffers[b];
+    for (std::size_t i = 0; i < data.size(); ++i) data[i] = draw_value(c.buffers[b].dtype, Fill::Small, mix(b, i));
+  }
+}
+
+// Of a statement that combines several tiles at once, only the one with this result stays.
+void change_op(Case& c, std::size_t number, const Op& op, std::size_t result) {
+  Statement& statement = locate(c.program, number).statement();
+  statement.op = &op;
+  if (statement.results.size() > 1) {
+    require(statement.results.size() == statement.operands.size(), "its results are not its operands'");
+    statement.operands = {statement.operands[result]};
+    statement.results = {statement.results[result]};
+  }
+  // An op with one operand has too little in common with one that has more.
+  if (op.elementwise != nullptr && op.elementwise->arity == 2 && statement.operands.size() == 3)
+    statement.operands.pop_back();
+  std::erase_if(statement.attrs.items,
+                [&](const auto& item) { return std::ranges::count(split(op.attrs, " "), item.first) == 0; });
+}
+
 }  // namespace
 
 int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type) - kOrder.begin()); }
@@ -69,8 +93,10 @@ int oddness(DType type) { return static_cast<int>(std::ranges::find(kOrder, type
 std::vector<Edit> use_ordinary_types(const Case& c) {
   std::set<DType> used;
   walk_uses(c.program.kernel, [&](ValueId id) { used.insert(c.program.type(id).dtype); });
-  const bool casts =
-      std::ranges::any_of(list_statements(c.program), [](const Statement* s) { return s->attrs.has("to"); });
+  // A cast to or from int32 goes away with the other type.
+  const bool casts = std::ranges::any_of(list_statements(c.program), [&](const Statement* s) {
+    return s->attrs.has("to") && s->attrs.dtype("to") != I32 && c.program.type(s->operands[0]).dtype != I32;
+  });
   const bool few = std::ranges::all_of(c.buffers, [](const Buffer& buffer) { return buffer.size < 64; });
   const std::uint64_t refills = few ? 24 : 2;
   std::vector<Edit> edits;
@@ -127,14 +153,15 @@ std::vector<Edit> use_simpler_ops(const Case& c) {
     for (const Op* simpler : all_ops()) {
       if (simpler == op) break;
       if (simpler->family != op->family) continue;
-      edits.emplace_back([=](Case& changed) {
-        Statement& statement = locate(changed.program, n).statement();
-        statement.op = simpler;
-        // An op with one operand has too little in common with one that has more.
-        if (simpler->elementwise != nullptr && simpler->elementwise->arity == 2 && statement.operands.size() == 3)
-          statement.operands.pop_back();
-        if (simpler->elementwise != nullptr && simpler->elementwise->wrapping.empty()) statement.attrs = {};
-      });
+      for (std::size_t result = 0; result < statements[n]->results.size(); ++result) {
+        edits.emplace_back([=](Case& changed) { change_op(changed, n, *simpler, result); });
+        // What a minimum or a maximum went wrong on may overflow a sum.
+        if (op->elementwise != nullptr) continue;
+        edits.emplace_back([=](Case& changed) {
+          change_op(changed, n, *simpler, result);
+          make_data_small(changed);
+        });
+      }
     }
   }
   return edits;

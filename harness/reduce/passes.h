@@ -29,6 +29,8 @@ std::vector<Edit> open_regions(const Case& c);
 
 // Shrinks the grid, tiles and their ranks.
 std::vector<Edit> shrink_shapes(const Case& c);
+// Those that few kernels have.
+std::vector<Edit> drop_rare_options(const Case& c);
 std::vector<Edit> reset_options(const Case& c);
 // Cuts buffers to what is accessed, aligns pointers, and zeroes inputs.
 std::vector<Edit> shrink_inputs(const Case& c);

@@ -38,11 +38,12 @@ Size size_of(const Case& c) {
   size[Elements] = (size[Elements] + 1) * c.programs();
   const tridiff::Options usual;
   for (const bool differs : {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages,
-                             !c.options.fp_fusion, c.options.debug, !c.options.sanitize_overflow}) {
+                             !c.options.fp_fusion, c.options.debug, !c.options.sanitize_overflow,
+                             !c.options.flush_to_zero, c.options.num_ctas != 1, c.options.maxnreg != 0}) {
     size[Options] += differs ? 1 : 0;
   }
   for (const Buffer& buffer : c.buffers) size[Memory] += buffer.size;
-  for (const Binding& binding : c.bindings) size[Memory] += binding.offset;
+  for (const Binding& binding : c.bindings) size[Memory] += std::abs(binding.offset);
   for (const std::vector<Bits>& data : c.inputs[0].buffers)
     size[Data] += std::ssize(data) - std::ranges::count(data, 0);
   return size;

@@ -40,7 +40,7 @@ void keep_later_half(Case& c) {
     if (!c.program.type(c.params()[i]).pointer) continue;
     std::vector<Bits>& data = c.inputs[0].buffers[c.bindings[i].buffer];
     if (data.empty()) continue;
-    const auto first = data.begin() + c.bindings[i].offset;
+    const auto first = data.begin() + std::max<std::int64_t>(c.bindings[i].offset, 0);
     std::rotate(first, first + (data.end() - first) / 2, data.end());
   }
 }
@@ -64,24 +64,16 @@ void flatten(Case& c, bool to_scalars) {
 
 // By buffer: the first and last element that a lane accesses or a parameter points to.
 std::vector<std::pair<std::int64_t, std::int64_t>> extents_of(const Case& c) {
-  std::vector<std::pair<std::int64_t, std::int64_t>> extents(c.buffers.size(), {INT64_MAX, 0});
-  const auto touch = [&](Address address) {
-    if (address.index < 0 || address.index >= c.buffers[address.buffer].size) return;
-    auto& [lo, hi] = extents[address.buffer];
-    lo = std::min(lo, address.index);
-    hi = std::max(hi, address.index);
-  };
+  std::vector<std::pair<std::int64_t, std::int64_t>> extents;
+  const Expectation expected = expect(c, 0);
+  for (const Expectation::Contents& contents : expected.buffers) extents.emplace_back(contents.first, contents.last);
   for (std::size_t i = 0; i < c.params().size(); ++i) {
-    if (c.program.type(c.params()[i]).pointer) touch({c.bindings[i].buffer, c.bindings[i].offset});
+    const Binding& binding = c.bindings[i];
+    if (!c.program.type(c.params()[i]).pointer || binding.offset < 0) continue;
+    auto& [first, last] = extents[binding.buffer];
+    first = std::min(first, binding.offset);
+    last = std::max(last, binding.offset);
   }
-  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
-    if (!statement.op->has_effect && statement.op->name != "load") return;
-    if (!frame.type(statement.operands[0]).pointer) return;
-    const TileRef pointers = frame.get(statement.operands[0]);
-    for (std::size_t i = 0; i < pointers->size(); ++i) {
-      if (pointers->is_exact(i)) touch(Address::of(pointers->bits()[i]));
-    }
-  });
   return extents;
 }
 
@@ -93,6 +85,10 @@ void cut(Case& c, std::size_t buffer, std::int64_t first, std::int64_t last) {
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     if (c.program.type(c.params()[i]).pointer && c.bindings[i].buffer == buffer) c.bindings[i].offset -= first;
   }
+}
+
+Edit reset(auto Options::* option) {
+  return [=](Case& c) { c.options.*option = Options().*option; };
 }
 
 }  // namespace
@@ -128,12 +124,15 @@ std::vector<Edit> shrink_shapes(const Case& c) {
   return edits;
 }
 
-std::vector<Edit> reset_options(const Case& /*c*/) {
-  const auto reset = [](auto Options::* option) -> Edit {
-    return [=](Case& changed) { changed.options.*option = Options().*option; };
-  };
-  return {reset(&Options::debug), reset(&Options::sanitize_overflow), reset(&Options::num_stages),
-          reset(&Options::fp_fusion), reset(&Options::num_warps)};
+std::vector<Edit> drop_rare_options(const Case& /*c*/) {
+  return {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero)};
+}
+
+std::vector<Edit> reset_options(const Case& c) {
+  std::vector<Edit> edits = drop_rare_options(c);
+  edits.insert(edits.end(), {reset(&Options::debug), reset(&Options::sanitize_overflow), reset(&Options::num_stages),
+                             reset(&Options::fp_fusion), reset(&Options::num_warps)});
+  return edits;
 }
 
 std::vector<Edit> shrink_inputs(const Case& c) {

@@ -77,13 +77,12 @@ std::vector<Edit> expose_values(const Case& c) {
     const Statement& statement = *statements[n];
     // An index that goes wrong by itself is rare, and shows in what is computed or loaded from it.
     const bool telling =
-        distinctness(c.program, statement) > (statements.size() > 24 ? 1 : 0) || statement.op->name == "load";
-    std::vector<ValueId> values =
-        statement.op->name == "store" ? std::vector{statement.operands[1]} : statement.results;
-    std::erase_if(
-        values, [&](ValueId id) { return c.program.type(id).pointer || (!telling && statement.op->name != "store"); });
+        distinctness(c.program, statement) > (statements.size() > 24 ? 1 : 0) || statement.op->reads_memory;
+    const bool stores = statement.op->has_effect && statement.results.empty() && statement.operands.size() > 1;
+    std::vector<ValueId> values = stores ? std::vector{statement.operands[1]} : statement.results;
+    std::erase_if(values, [&](ValueId id) { return c.program.type(id).pointer || (!telling && !stores); });
     std::ranges::copy_if(statement.operands, std::back_inserter(values), [&](ValueId id) {
-      return statement.op->name != "store" && c.program.is_constant(id) && is_float(c.program.type(id).dtype);
+      return !stores && c.program.is_constant(id) && is_float(c.program.type(id).dtype);
     });
     for (const ValueId value : values) {
       for (const Indexing indexing : {Indexing::Reshaped, Indexing::ByAxis}) {
@@ -92,7 +91,7 @@ std::vector<Edit> expose_values(const Case& c) {
           const auto first_new = static_cast<ValueId>(changed.program.values.size());
           store_after(changed, *trace, n, value, indexing);
           keep_effects(changed.program.kernel, count_uses(changed.program),
-                       [&](const Statement& each) { return each.operands[0] >= first_new; });
+                       [&](const Statement& each) { return !each.operands.empty() && each.operands[0] >= first_new; });
         });
       }
     }
@@ -165,9 +164,10 @@ std::vector<Edit> drop_extras(const Case& c) {
   for (std::size_t n = 0; n < statements.size(); ++n) {
     const Statement& statement = *statements[n];
     // The type rule refuses what was not optional.
-    const std::size_t needed = statement.op->name == "load" ? 1 : 2;
-    if (statement.regions.empty() && statement.operands.size() > needed) {
-      edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().operands.resize(needed); });
+    for (std::size_t kept = 1; statement.regions.empty() && kept < statement.operands.size(); ++kept) {
+      // A mask does not stay without the `other` after it, which would leave lanes undefined.
+      if (statement.op->reads_memory && kept > 1) break;
+      edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().operands.resize(kept); });
     }
     for (const auto& attr : statement.attrs.items) {
       edits.emplace_back(

@@ -1,10 +1,17 @@
 // Pointer arithmetic, loads and stores.
 #include "kernel/ops/access.h"
 
+#include <bit>
+
 #include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {
+
+Allowed pointer_to(std::size_t buffer, Int index) {
+  if (index <= -Address::kReach || index >= Address::kReach) return Allowed::any();
+  return Allowed::exact(Address{buffer, static_cast<std::int64_t>(index)}.pointer());
+}
 
 // addptr(pointer, offset), in elements.
 constexpr Op kAddPtr{
@@ -24,10 +31,8 @@ constexpr Op kAddPtr{
           for (std::size_t i = 0; i < result.size(); ++i) {
             const Address from = Address::of(pointers->bits()[i]);
             const Int index = from.index + to_int(offset_type, offsets->bits()[i]);
-            const bool known =
-                pointers->is_exact(i) && offsets->is_exact(i) && index > -Address::kReach && index < Address::kReach;
-            result.set(i, {known ? Allowed::exact(Address{from.buffer, static_cast<std::int64_t>(index)}.pointer())
-                                 : Allowed::any()});
+            result.set(
+                i, {pointers->is_exact(i) && offsets->is_exact(i) ? pointer_to(from.buffer, index) : Allowed::any()});
           }
           frame.set(s.results[0], std::move(result));
         },
@@ -35,21 +40,103 @@ constexpr Op kAddPtr{
     .is_plumbing = true,
 };
 
+// cast_pointer(pointer[, bytes]). With a number of bytes to move by, it goes through an int64.
+constexpr Op kCastPointer{
+    .name = "cast_pointer",
+    .attrs = "to",
+    .infer = [](const Signature& s) -> Types {
+      s.expect(1, 2);
+      const Type& from = s.operands[0];
+      require(from.pointer && from.dtype != DType::I1 && s.attrs.dtype("to") != DType::I1,
+              "casts between pointers to numbers");
+      require(s.operands.size() == 1 || s.operands[1].is({DType::I32, DType::I64}), "moves by an int32 or an int64");
+      return {{s.attrs.dtype("to"), common_shape(from.shape, s.operands.back().shape), true}};
+    },
+    .run =
+        [](Frame& frame, const Statement& s) {
+          const Type& type = frame.type(s.results[0]);
+          const int from_size = size_of(frame.type(s.operands[0]).dtype);
+          const TileRef pointers = frame.get(s.operands[0], type.shape);
+          const TileRef bytes = s.operands.size() > 1 ? frame.get(s.operands[1], type.shape)
+                                                      : std::make_shared<const Tile>(pointers->size());
+          Tile result(pointers->size());
+          for (std::size_t i = 0; i < result.size(); ++i) {
+            const Address from = Address::of(pointers->bits()[i]);
+            const Int byte =
+                Int{from.index} * from_size + to_int(frame.type(s.operands.back()).dtype, bytes->bits()[i]);
+            const bool known = pointers->is_exact(i) && bytes->is_exact(i) && byte % size_of(type.dtype) == 0;
+            result.set(i, {known ? pointer_to(from.buffer, byte / size_of(type.dtype)) : Allowed::any()});
+          }
+          frame.set(s.results[0], std::move(result));
+        },
+    .print =
+        [](Printer& p, const Statement& s) {
+          std::string from = p.operand(s.operands[0]);
+          if (s.operands.size() > 1)
+            from = fmt::format("({}.to(tl.int64) + {})", from, p.operand(s.operands[1], Literals::Natural));
+          p.define(s, fmt::format("{}.to(tl.pointer_type({}))", from, format_of(p.type(s.results[0]).dtype).spelling));
+        },
+};
+
+// The element of `type` at this index, from a buffer of another type. Memory is little-endian.
+Allowed load_as(Memory& memory, DType type, Address address) {
+  const DType held = memory.type_of(address.buffer);
+  require(held != DType::I1, "an int1 is not read as another type");
+  const int shift = std::countr_zero(static_cast<unsigned>(size_of(held)));
+  Bits bits = 0;
+  for (int byte = 0; byte < size_of(type); byte += size_of(held)) {
+    const std::int64_t at = address.index * size_of(type) + byte;
+    const Allowed part = memory.load({address.buffer, at >> shift});
+    if (!part.is_exact()) return Allowed::any();
+    bits |= part.lo >> (8 * (at & (size_of(held) - 1))) << (8 * byte);
+  }
+  return Allowed::exact(bits & all_ones(type));
+}
+
+void store_as(Memory& memory, DType type, Address address, const Allowed& value) {
+  const DType held = memory.type_of(address.buffer);
+  require(size_of(type) >= size_of(held), "a store through a cast pointer must fill whole elements of its buffer");
+  const int parts = size_of(type) / size_of(held);
+  for (int part = 0; part < parts; ++part) {
+    memory.store(
+        {address.buffer, address.index * parts + part},
+        value.is_exact() ? Allowed::exact((value.lo >> (part * width_of(held))) & all_ones(held)) : Allowed::any());
+  }
+}
+
+std::string cache_keywords(const Statement& s) {
+  return text_keyword(s, "cache_modifier") + text_keyword(s, "eviction_policy") + flag_keyword(s, "volatile");
+}
+
+// No more than one, since PTX has no instruction for most pairs.
+void check_caching(const Signature& s, std::string_view modifiers) {
+  s.choice("cache_modifier", modifiers);
+  s.choice("eviction_policy", "evict_first evict_last");
+  s.attrs.flag("volatile");
+  require(s.attrs.items.size() <= 1, "takes at most one hint about caching");
+}
+
 // load(pointer[, mask[, other]]). Without `other`, a masked-off lane is undefined.
 constexpr Op kLoad{
     .name = "load",
+    .attrs = "cache_modifier eviction_policy volatile",
     .infer = [](const Signature& s) -> Types {
       s.expect(1, 3);
+      check_caching(s, ".ca .cg .cv");
       return {infer_access(s, 1)};
     },
     .run =
         [](Frame& frame, const Statement& s) {
           const Access access(frame, s, 1);
           const TileRef other = s.operands.size() > 2 ? access.data(2) : nullptr;
+          const DType type = frame.type(s.results[0]).dtype;
+          Memory& memory = *frame.launch().memory;
           Tile result(access.size());
           for (std::size_t i = 0; i < result.size(); ++i) {
             if (access.is_on(i)) {
-              result.set(i, {frame.launch().memory->load(access.address(i))});
+              const Address address = access.target(i);
+              result.set(
+                  i, {memory.type_of(address.buffer) == type ? memory.load(address) : load_as(memory, type, address)});
             } else {
               result.set(i, other ? other->at(i) : Element{Allowed::any()});
             }
@@ -58,9 +145,9 @@ constexpr Op kLoad{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          const std::string other =
-              s.operands.size() > 2 ? ", other=" + p.argument(s.operands[2], Literals::Natural) : "";
-          p.define(s, fmt::format("tl.load({}{}{})", p.argument(s.operands[0]), mask_keyword(p, s, 1), other));
+          const std::string other = s.operands.size() > 2 ? ", other=" + p.converted_argument(s.operands[2]) : "";
+          p.define(s, fmt::format("tl.load({}{}{}{})", p.argument(s.operands[0]), mask_keyword(p, s, 1), other,
+                                  cache_keywords(s)));
         },
     .reads_memory = true,
     .is_plumbing = true,
@@ -69,8 +156,10 @@ constexpr Op kLoad{
 // store(pointer, value[, mask]).
 constexpr Op kStore{
     .name = "store",
+    .attrs = "cache_modifier eviction_policy",
     .infer = [](const Signature& s) -> Types {
       s.expect(2, 3);
+      check_caching(s, ".wb .cg .cs .wt");
       infer_access(s, 2);
       return {};
     },
@@ -78,21 +167,45 @@ constexpr Op kStore{
         [](Frame& frame, const Statement& s) {
           const Access access(frame, s, 2);
           const TileRef values = access.data(1);
+          const DType type = frame.type(s.operands[0]).dtype;
+          Memory& memory = *frame.launch().memory;
           frame.count_work(access.size());
           for (std::size_t i = 0; i < access.size(); ++i) {
-            if (access.is_on(i)) frame.launch().memory->store(access.address(i), values->allowed(i));
+            if (!access.is_on(i)) continue;
+            const Address address = access.target(i);
+            if (memory.type_of(address.buffer) == type) {
+              memory.store(address, values->allowed(i));
+            } else {
+              store_as(memory, type, address, values->allowed(i));
+            }
           }
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.line(fmt::format("tl.store({}, {}{})", p.argument(s.operands[0]),
-                             p.argument(s.operands[1], Literals::Natural), mask_keyword(p, s, 2)));
+          p.line(fmt::format("tl.store({}, {}{}{})", p.argument(s.operands[0]), p.converted_argument(s.operands[1]),
+                             mask_keyword(p, s, 2), cache_keywords(s)));
         },
     .has_effect = true,
     .is_plumbing = true,
 };
 
-constexpr std::array kOps{kAddPtr, kLoad, kStore};
+// Orders one program's loads and stores, unless the program is spread over several blocks.
+constexpr Op kBarrier{
+    .name = "barrier",
+    .infer = [](const Signature& s) -> Types {
+      s.expect(0);
+      return {};
+    },
+    .run =
+        [](Frame& frame, const Statement&) {
+          frame.count_work(0);
+          if (frame.launch().options.num_ctas == 1) frame.launch().memory->barrier();
+        },
+    .print = [](Printer& p, const Statement&) { p.line("tl.debug_barrier()"); },
+    .has_effect = true,
+};
+
+constexpr std::array kOps{kAddPtr, kCastPointer, kLoad, kStore, kBarrier};
 
 }  // namespace
 

@@ -29,7 +29,11 @@ class Access {
     if (!mask_->is_exact(lane)) throw UndefinedBehaviour("a mask has no single defined value");
     return mask_->bits()[lane] != 0;
   }
+  // For an op that takes no pointer which was cast.
   Address address(std::size_t lane) const {
+    return frame_.whole_element(frame_.type(statement_.operands[0]).dtype, target(lane));
+  }
+  Address target(std::size_t lane) const {
     if (!pointers_->is_exact(lane)) throw UndefinedBehaviour("an address has no single defined value");
     return Address::of(pointers_->bits()[lane]);
   }

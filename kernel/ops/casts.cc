@@ -30,15 +30,17 @@ constexpr Elementwise kCastLanes{
     .eval = [](Lane& x) { return convert(x.type, x.bits[0], x.result, x.rounding); },
 };
 
+// An "implicit" one is left to Triton where it would convert by itself.
 constexpr Op kCast{
     .name = "cast",
-    .attrs = "to rounding",
+    .attrs = "to rounding implicit",
     .infer = [](const Signature& s) -> Types {
       const Type result = converted(s);
       if (!is_conversion(s.operands[0].dtype, result.dtype, rounding_of(s.attrs))) {
         throw BadInput("Triton has no such conversion from {} to {}", name_of(s.operands[0].dtype),
                        name_of(result.dtype));
       }
+      require(!s.attrs.flag("implicit") || !s.attrs.has("rounding"), "an implicit cast has no choice of rounding");
       return {result};
     },
     .run = run_elementwise<kCastLanes>,

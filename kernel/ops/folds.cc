@@ -4,12 +4,13 @@
 #include "kernel/elementwise.h"
 #include "kernel/float_sum.h"
 #include "kernel/ops/floats.h"
+#include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {
 namespace {
 
-enum class Combine : std::uint8_t { Add, Min, Max, Xor };
+enum class Combine : std::uint8_t { Add, Min, Max, Xor, Or };
 
 // A fold over the elements seen so far, along one line of a tile.
 class Accumulator {
@@ -47,6 +48,7 @@ class Accumulator {
       case Combine::Min: total_ = empty_ ? value : std::min(total_, value); return;
       case Combine::Max: total_ = empty_ ? value : std::max(total_, value); return;
       case Combine::Xor: total_ ^= value; return;
+      case Combine::Or: total_ |= value; return;
       case Combine::Add: break;
     }
     total_ += value;
@@ -100,17 +102,17 @@ struct Fold {
   // {0} is the operand, {1} the axis and {2} the keywords.
   std::string_view spelling;
   std::string_view helper = {};
+  std::string_view needs = {};
 };
 
 void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
   const Type& type = frame.type(s.operands[0]);
-  const auto axis = static_cast<std::size_t>(s.attrs.number("axis"));
-  const auto length = static_cast<std::size_t>(type.shape[axis]);
-  const auto stride = static_cast<std::size_t>(strides_of(type.shape)[axis]);
+  const Lines lines(type.shape, s.attrs);
+  const std::size_t length = lines.length;
   const bool reverse = s.attrs.flag("reverse");
   const TileRef input = frame.get(s.operands[0]);
   frame.count_work(input->size());
-  Tile result(fold.is_scan ? input->size() : input->size() / length);
+  Tile result(fold.is_scan ? input->size() : lines.count);
   bool overflows = false;
   bool may_overflow = false;
   const auto emit = [&](std::size_t index, const Accumulator& accumulator) {
@@ -121,15 +123,17 @@ void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
     result.set(index, element);
     overflows |= accumulator.overflows();
   };
-  for (std::size_t line = 0; line < input->size() / length; ++line) {
+  for (std::size_t line = 0; line < lines.count; ++line) {
     Accumulator accumulator(fold.combine, type.dtype, fold.is_scan);
     for (std::size_t i = 0; i < length; ++i) {
-      const std::size_t index = (line / stride * length + (reverse ? length - 1 - i : i)) * stride + line % stride;
+      const std::size_t index = lines.at(line, reverse ? length - 1 - i : i);
       if (fold.combine == Combine::Add) require_checkable(frame.launch().options, type.dtype, input->allowed(index));
-      accumulator.add(input->at(index));
+      // Triton merges a dot with no addition but the very next.
+      const Element term = input->at(index);
+      accumulator.add(term.origin.dot_bits != 0 ? Element{term.allowed} : term);
       // The fold of one element is that element, and a product stays fusable.
-      if (i == 0 && (fold.is_scan || length == 1) && input->at(index).origin.kind != Origin::Kind::None) {
-        result.set(fold.is_scan ? index : line, input->at(index));
+      if (i == 0 && (fold.is_scan || length == 1) && term.origin.kind != Origin::Kind::None) {
+        result.set(fold.is_scan ? index : line, term);
       } else if (fold.is_scan || i + 1 == length) {
         emit(fold.is_scan ? index : line, accumulator);
       }
@@ -142,16 +146,11 @@ void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
 
 Types infer_fold(const Fold& fold, const Signature& s) {
   s.expect(1);
-  Type type = s.operands[0];
+  const Type& type = s.operands[0];
   if (!type.is(fold.types)) throw BadInput("does not take {}", type_text(type));
-  const std::size_t axis = s.axis(type.shape.size());
+  const Shape reduced = reduced_shape(s);
   s.attrs.flag("reverse");
-  if (s.attrs.flag("keep_dims")) {
-    type.shape[axis] = 1;
-  } else if (!fold.is_scan) {
-    type.shape.erase(type.shape.begin() + static_cast<std::ptrdiff_t>(axis));
-  }
-  return {type};
+  return {fold.is_scan ? type : type.with_shape(reduced)};
 }
 
 // Triton widens narrow types in its own folds, so the spelling asks for the operand's type again.
@@ -159,9 +158,7 @@ void print_fold(const Fold& fold, Printer& p, const Statement& s) {
   const DType dtype = p.type(s.operands[0]).dtype;
   const std::string_view spelled = format_of(dtype).spelling;
   const bool narrow = width_of(dtype) < 32;
-  std::string keywords;
-  if (s.attrs.flag("reverse")) keywords += ", reverse=True";
-  if (s.attrs.flag("keep_dims")) keywords += ", keep_dims=True";
+  std::string keywords = flag_keyword(s, "reverse") + flag_keyword(s, "keep_dims");
   if (fold.combine == Combine::Add && narrow && dtype != DType::F16) keywords += fmt::format(", dtype={}", spelled);
   std::string code =
       fmt::format(fmt::runtime(fold.spelling), p.argument(s.operands[0]), s.attrs.number("axis"), keywords);
@@ -177,6 +174,7 @@ constexpr Op declare() {
       .name = kFold.name,
       .family = kFold.is_scan ? "scan" : "reduction",
       .attrs = kFold.is_scan ? "axis reverse" : "axis keep_dims",
+      .needs = kFold.needs,
       .infer = [](const Signature& s) { return infer_fold(kFold, s); },
       .run = [](Frame& frame, const Statement& s) { run_fold(kFold, frame, s); },
       .print = [](Printer& p, const Statement& s) { print_fold(kFold, p, s); },
@@ -192,6 +190,7 @@ constexpr Fold kSum{"sum", Combine::Add, false, kNumbers, "tl.sum({0}, {1}{2})"}
 constexpr Fold kMin{"reduce_min", Combine::Min, false, kNumbers, "tl.min({0}, {1}{2})"};
 constexpr Fold kMax{"reduce_max", Combine::Max, false, kNumbers, "tl.max({0}, {1}{2})"};
 constexpr Fold kXor{"xor_sum", Combine::Xor, false, kIntegers | kBool, "tl.xor_sum({0}, {1}{2})"};
+constexpr Fold kOr{"reduce_or", Combine::Or, false, kIntegers | kBool, "tl.reduce_or({0}, {1}{2})", {}, "reduce_or"};
 constexpr Fold kCumSum{"cumsum", Combine::Add, true, kNumbers, "tl.cumsum({0}, {1}{2})"};
 constexpr Fold kCumMin{"cummin",
                        Combine::Min,
@@ -212,7 +211,7 @@ constexpr Fold kCumXor{"cumxor",
                        "tl.associative_scan({0}, {1}, xor{2})",
                        "def xor(a, b):\n    return a ^ b"};
 
-constexpr std::array kOps{declare<kSum>(),    declare<kMin>(),    declare<kMax>(),    declare<kXor>(),
+constexpr std::array kOps{declare<kSum>(),    declare<kMin>(),    declare<kMax>(),    declare<kXor>(),   declare<kOr>(),
                           declare<kCumSum>(), declare<kCumMin>(), declare<kCumMax>(), declare<kCumXor>()};
 
 }  // namespace

@@ -100,7 +100,9 @@ constexpr Op kBroadcast{
           const ValueId from = s.operands[0];
           const DType dtype = p.type(from).dtype;
           const std::string shape = python_tuple(s.attrs.list("shape"));
-          if (p.program().is_constant(from) && !kFp8.has(dtype)) {
+          if (p.program().values[from].constant == Bits{0} && !kFp8.has(dtype)) {
+            p.define(s, fmt::format("tl.zeros({}, {})", shape, format_of(dtype).spelling));
+          } else if (p.program().is_constant(from) && !kFp8.has(dtype)) {
             p.define(s, fmt::format("tl.full({}, {}, {})", shape, p.argument(from, Literals::Weak),
                                     format_of(dtype).spelling));
           } else {
@@ -110,12 +112,14 @@ constexpr Op kBroadcast{
     .is_plumbing = true,
 };
 
-// Inserts an axis of size 1.
+// Inserts an axis of size 1. An "implicit" one is left to Triton where it would add it by itself.
 constexpr Op kExpandDims{
     .name = "expand_dims",
-    .attrs = "axis",
+    .attrs = "axis implicit",
     .infer = [](const Signature& s) -> Types {
-      Type type = tile_operand(s);
+      s.expect(1);
+      Type type = s.operands[0];
+      require(!s.attrs.flag("implicit") || s.attrs.number("axis") == 0, "only a first axis can be implicit");
       type.shape.insert(type.shape.begin() + static_cast<std::ptrdiff_t>(s.axis(type.shape.size() + 1)), 1);
       return {type};
     },
@@ -123,6 +127,10 @@ constexpr Op kExpandDims{
     .print =
         [](Printer& p, const Statement& s) {
           const auto axis = static_cast<std::size_t>(s.attrs.number("axis"));
+          if (p.type(s.operands[0]).is_scalar()) {
+            p.define(s, fmt::format("tl.expand_dims({}, 0)", p.argument(s.operands[0])));
+            return;
+          }
           std::string code = p.operand(s.operands[0]);
           std::vector<std::string_view> slices(p.type(s.operands[0]).shape.size(), ":");
           // Triton inserts the axes of one subscript from the left, so two in that order are one.
@@ -142,16 +150,20 @@ constexpr Op kExpandDims{
 
 constexpr Op kReshape{
     .name = "reshape",
-    .attrs = "shape",
+    .attrs = "shape ravel",
+    .needs = "ravel=ravel.can_reorder",
     .infer = [](const Signature& s) -> Types {
       require(count_of(tile_operand(s).shape) == count_of(shape_attr(s)), "changes the number of elements");
+      require(!s.attrs.flag("ravel") || shape_attr(s).size() == 1, "only a line is made by ravel");
       return {s.operands[0].with_shape(shape_attr(s))};
     },
     .run = keep_order,
     .print =
         [](Printer& p, const Statement& s) {
-          p.define(s,
-                   fmt::format("tl.reshape({}, {})", p.argument(s.operands[0]), python_tuple(s.attrs.list("shape"))));
+          const std::string tile = p.argument(s.operands[0]);
+          p.define(s, s.attrs.flag("ravel")
+                          ? fmt::format("tl.ravel({})", tile)
+                          : fmt::format("tl.reshape({}, {})", tile, python_tuple(s.attrs.list("shape"))));
         },
     .is_plumbing = true,
 };
@@ -180,8 +192,10 @@ constexpr Op kPermute{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.define(s,
-                   fmt::format("tl.permute({}, {})", p.argument(s.operands[0]), python_tuple(s.attrs.list("order"))));
+          const std::string tile = p.argument(s.operands[0]);
+          const Shape& order = s.attrs.list("order");
+          p.define(s, order == Shape{1, 0} ? fmt::format("tl.trans({})", tile)
+                                           : fmt::format("tl.permute({}, {})", tile, python_tuple(order)));
         },
     .is_plumbing = true,
 };
