@@ -100,7 +100,7 @@ TEST(Generator, ACaseDependsOnItsSeedAndIndexAlone) {
 TEST(Generator, MakesEveryDeclaredOp) {
   GeneratorSettings settings = small(Profile::Default);
   settings.input_sets = 1;
-  settings.max_tile_bits = 6;
+  settings.max_tile_bits = 9;
   const Census census(settings, 3000);
   std::set<std::string_view> missing;
   for (const Op* op : all_ops()) {

@@ -5,63 +5,12 @@
 
 #include <cmath>
 
-#include "kernel/testing.h"
+#include "kernel/verdicts.h"
 
 namespace tridiff {
 namespace {
 
 using testing::HasSubstr;
-
-struct Example {
-  std::string text;
-  std::string_view verdict;
-};
-
-std::string element_text(DType type, const Allowed& allowed) {
-  if (allowed.is_unknown()) return allowed.kind == Allowed::Kind::Old ? "old" : "any";
-  if (allowed.kind == Allowed::Kind::Nan) return "nan";
-  std::string text = number_text(type, allowed.lo);
-  if (allowed.hi != allowed.lo)
-    text += (allowed.kind == Allowed::Kind::Pair ? "|" : "..") + number_text(type, allowed.hi);
-  return allowed.or_nan ? text + "|nan" : text;
-}
-
-// The traps, and then each buffer that is written, with '_' for the elements that are not.
-std::string verdict_of(const std::string& text) {
-  const Case c = sketch(text);
-  const Expectation expected = expect(c, 0);
-  std::vector<std::string> parts;
-  parts.reserve(expected.traps.possible.size());
-  for (const std::string& message : expected.traps.possible) {
-    parts.push_back(fmt::format("{} trap: {}", expected.traps.certain ? "must" : "may", message));
-  }
-  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
-    const Expectation::Contents& contents = expected.buffers[b];
-    std::vector<std::string> elements;
-    elements.reserve(contents.written.size());
-    for (std::size_t i = 0; i < contents.written.size(); ++i) {
-      elements.push_back(contents.written[i] ? element_text(c.buffers[b].dtype, contents.allowed.allowed(i)) : "_");
-    }
-    if (!elements.empty()) parts.push_back(fmt::format("{}", fmt::join(elements, " ")));
-  }
-  return fmt::format("{}", fmt::join(parts, "; "));
-}
-
-void expect_verdicts(std::initializer_list<Example> examples) {
-  for (const Example& example : examples) {
-    SCOPED_TRACE(example.text);
-    EXPECT_EQ(error_of([&] { EXPECT_EQ(verdict_of(example.text), example.verdict); }), "no error");
-  }
-}
-
-void expect_undefined(std::initializer_list<Example> examples) {
-  for (const Example& example : examples) {
-    EXPECT_THAT(error_of<UndefinedBehaviour>([&] { verdict_of(example.text); }), HasSubstr(example.verdict))
-        << example.text;
-  }
-}
-
-Allowed last_result(const std::string& text) { return expect(sketch(text), 0).buffers.back().allowed.allowed(0); }
 
 // `u` is an undefined int32, and `m` an undefined int1.
 std::string undefined(std::string_view rest) { return fmt::format("u = shl 1 32; m = lt u 0; {}", rest); }

@@ -45,6 +45,41 @@ def kernel(in0, out0, n0):
 )");
 }
 
+TEST(Source, ACastIsLeftOutOnlyWhereTritonDoesTheSame) {
+  const auto source = [](std::string_view from, std::string_view to, std::string_view op) {
+    return kernel_source(
+        sketch(fmt::format("a = tile {0} 1; b = tile {1} 1; c = cast a to={1} implicit=1; {2}", from, to, op)));
+  };
+  EXPECT_THAT(source("int8", "uint16", "add c b"), HasSubstr("= v0 + v1\n"));
+  EXPECT_THAT(source("int64", "fp16", "fmul b c"), HasSubstr("= v1 * v0\n"));
+  EXPECT_THAT(source("int8", "fp32", "fmul c 2.5"), HasSubstr("= v0 * 2.5\n"));
+  for (const auto& [from, to, op] : std::vector<std::array<std::string_view, 3>>{
+           {"int32", "int8", "add c b"},
+           {"uint8", "int8", "add c b"},
+           {"int8", "int32", "add c 1"},
+           {"int8", "uint32", "div c b"},
+           {"uint8", "int32", "shr c b"},
+           {"int32", "bf16", "fadd c b"},
+           {"int32", "int1", "o = output int1 1; r = arange start=0 shape=[1]; p = addptr o r; store p c"}}) {
+    EXPECT_THAT(source(from, to, op), HasSubstr("v0.to(")) << op;
+  }
+}
+
+TEST(Source, FunctionsAndEarlyReturns) {
+  expect_sources({
+      {"o = output int32 1; n = scalar int32 3; x = call noinline=1 {; k = constexpr value=5; c = lt n k; "
+       "r = if c returns=1 {; yield n; } {; m = mul n n; yield m; }; yield r; }; store o x",
+       "@triton.jit(noinline=True)\ndef step0(C0, n0):\n    if n0 < C0:\n        return n0\n    return n0 * n0\n\n\n"
+       "@triton.jit\ndef kernel(out0, n0, C0: tl.constexpr = 5):\n    v0 = step0(C0, n0)\n"},
+      // Triton refuses a tile as the argument of a function that it does not inline.
+      {"a = tile int32 1; call noinline=1 {; b = neg a; }", "@triton.jit\ndef step0(v0):"},
+      // Something follows, so it must not return.
+      {"o = output int32 1; if 1:int1 returns=1 {; } {; }; store o 1", "        pass\n    tl.store"},
+      {"n = scalar int32 3; for 0 n 1 static=1 flatten=1 { i; }", "in tl.range(0, n0, flatten=True):"},
+      {"while 4 0 -2 { i; }", "    while i0 > 0:\n        i0 += -2\n"},
+  });
+}
+
 TEST(Source, LiteralsKeepTheirTypes) {
   expect_sources({
       {"a = tile int8 1; add a 1:int8", "= v0 + 1\n"},

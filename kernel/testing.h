@@ -55,7 +55,7 @@ class Sketcher {
   }
 
   static Attrs::Attr attr(std::string_view text) {
-    if (text.front() >= 'a') return std::string(text);
+    if (text.front() >= 'a' || text.front() == '.') return std::string(text);
     if (text.front() != '[') return parse_number<std::int64_t>(text);
     Shape list;
     for (const std::string_view item : split(text, "[,]")) list.push_back(parse_number<std::int64_t>(item));

@@ -56,7 +56,7 @@ def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
 
 
 def names_missing_op(source: str) -> bool:
-    """Whether a kernel's source calls for libdevice or PTX, or for a map_elementwise that the interpreter lacks.
+    """Whether a kernel's source calls for libdevice or PTX, or for something else that the interpreter lacks.
 
     It would fail on those by accident. And an earlier failure could not be told from a known issue, since the
     kernel does not pass with that issue's statements taken out.
@@ -64,8 +64,11 @@ def names_missing_op(source: str) -> bool:
     from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
 
     missing = ["libdevice.", "tl.inline_asm_elementwise("]
-    if not hasattr(interpreter_builder, "create_map_elementwise"):
-        missing.append("tl.map_elementwise(")
+    missing += [
+        f"tl.{op}(" for op in ("map_elementwise", "dot_scaled") if not hasattr(interpreter_builder, f"create_{op}")
+    ]
+    allowed = interpreter_builder.options.allowed_dot_input_precisions
+    missing += [f'input_precision="{each}"' for each in ("bf16x3", "bf16x6") if each not in allowed]
     return any(name in source for name in missing)
 
 
