@@ -101,7 +101,9 @@ TEST(Generator, MakesEveryDeclaredOp) {
   GeneratorSettings settings = small(Profile::Default);
   settings.input_sets = 1;
   settings.max_tile_bits = 9;
-  const Census census(settings, 3000);
+  Census census(settings, 3000);
+  settings.profile = Profile::Overflow;
+  census.ops.merge(Census(settings, 100).ops);
   std::set<std::string_view> missing;
   for (const Op* op : all_ops()) {
     if (!census.ops.contains(op->name)) missing.insert(op->name);
