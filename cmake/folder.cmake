@@ -30,6 +30,14 @@ function(tridiff_folder name)
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 
+  # Never built here, but clang-tidy needs a command for each file.
+  file(GLOB_RECURSE fuzz_targets CONFIGURE_DEPENDS ${name}/*_fuzz.cc)
+  if(fuzz_targets)
+    add_library(${name}_fuzz OBJECT EXCLUDE_FROM_ALL ${fuzz_targets})
+    target_compile_definitions(${name}_fuzz PRIVATE TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_link_libraries(${name}_fuzz PRIVATE tridiff_options)
+  endif()
+
   list(FILTER files INCLUDE REGEX "_(bench|main)\\.cc$")
   foreach(source IN LISTS files)
     cmake_path(GET source STEM program)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <deque>
+#include <list>
 #include <random>
 #include <span>
 #include <vector>
@@ -25,7 +25,7 @@ struct Lesson {
   std::string input;
   std::vector<std::uint32_t> reached;
 };
-std::deque<Lesson> lessons;
+std::list<Lesson> lessons;
 
 void count(const std::vector<std::uint32_t>& reached) {
   for (const std::uint32_t counter : reached) counters[counter % kCounters] = 1;

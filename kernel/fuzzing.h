@@ -21,6 +21,9 @@ inline void require(bool holds, const char* what) {
 // Runs the model on a verified case, which it may refuse. Sanitizers make it slow, so most of the work
 // that it is allowed counts as done.
 inline void try_model(const Case& c) {
+  // That takes effect after a statement, which is too late if the first is a long loop around nothing.
+  const std::vector<Statement>& body = c.program.kernel.body;
+  if (!body.empty() && !body.front().regions.empty()) return;
   try {
     const Expectation expected = expect(c, 0, [](const Frame& frame, const Statement&) {
       frame.launch().work = std::max(frame.launch().work, kMaxWork - (1 << 16));
