@@ -131,6 +131,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   vary = choices.pick({0, 10, 25});
   early_return = 5;
   approximate = choices.percent(8);
+  if (approximate) weight(Step::Math) += 8;
   if (!choices.percent(kIgnoreKnownIssues)) avoid = settings.target.avoid;
 }
 

@@ -140,6 +140,8 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
     Place place = locate(changed.program, number);
     const Statement statement = place.statement();
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
+    if (statement.op->is_loop)
+      std::erase_if(place.statement().attrs.items, [](const auto& item) { return item.first != "guarded"; });
     const bool stores_window = statement.op->has_effect && statement.op->takes_windows;
     if (stores_window) {
       store_after(changed, trace, number, statement.operands[1], Indexing::ByAxis);

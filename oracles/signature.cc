@@ -79,7 +79,11 @@ std::string apply_rule(const Rule& rule, std::string_view log) {
 
 std::string crash_signature(std::string_view log) {
   for (const Rule& rule : rules()) {
-    if (std::string found = generalize(apply_rule(rule, log)); !found.empty()) return found;
+    const std::string found = generalize(apply_rule(rule, log));
+    if (found.empty()) continue;
+    // An assertion in a header is a library's, and any pass can break it.
+    const std::string pass = found.find(".h: assertion") != std::string::npos ? failed_pass(log) : "";
+    return pass.empty() ? found : fmt::format("{}: {}", pass, found);
   }
   const auto lines = split(log, "\n");
   const std::string last = lines.empty() ? "" : generalize(lines.back().substr(0, kLongestLine));
