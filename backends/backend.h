@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +16,14 @@
 #include "kernel/error.h"
 
 namespace tridiff {
+
+// What a compilation made, and what that took.
+struct Code {
+  std::string digest;        // the same for the same machine code
+  double seconds = 0;        // of processor time
+  std::int64_t shared = 0;   // bytes of shared memory
+  std::int64_t spilled = 0;  // bytes of stack, for each thread
+};
 
 struct Outcome {
   enum class Status : std::uint8_t {
@@ -33,6 +42,7 @@ struct Outcome {
   std::string image = {};
   // In a job's first outcome: what the compiler did, if it finished. See workers/features.py.
   std::vector<std::string> features = {};
+  std::optional<Code> code = {};  // likewise
 };
 
 // Changes to how a kernel is compiled, to find out which stage is to blame.
@@ -86,12 +96,16 @@ class Backend {
   bool is_interpreter() const { return name() == "interpreter"; }
 };
 
+class Compiler;
+
 struct BackendSettings {
   Toolchain toolchain;
   std::filesystem::path scratch;
   std::size_t jobs = 1;
   int capability = 90;                           // for cuda-compile
   const std::atomic<bool>* cancelled = nullptr;  // while it is set, jobs end at once and throw Cancelled
+  // If set, it makes the compiler for a capability, in place of the toolchain's.
+  std::function<std::unique_ptr<Compiler>(int)> precompiled = {};
 };
 
 // These throw CannotTest if the machine cannot provide the backend.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/compiler.h"
 #include "backends/request.h"
 #include "kernel/text.h"
 
@@ -13,26 +14,26 @@ namespace {
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
 constexpr std::size_t kMostRunners = 5;
 
-class Compiler final : public Backend {
+class TritonCompiler final : public Compiler {
  public:
-  Compiler(const BackendSettings& settings, int capability)
+  TritonCompiler(const BackendSettings& settings, int capability)
       : workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
-
-  std::string_view name() const override { return "cuda-compile"; }
-
-  std::vector<Outcome> run(const Job& job) override {
-    Reply reply = compile(job);
-    if (reply.status != "compiled") return {compile_failure(std::move(reply))};
-    return {{.status = Outcome::Status::Compiled, .features = reply.header.at("features")}};
-  }
 
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
 
-  Reply compile(const Job& job) {
+  Compilation compile(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
     if (job.is_alone()) worker->replace();
     worker->send(describe_job(job));
-    return worker->receive(job.limit(kCompileSeconds));
+    Reply reply = worker->receive(job.limit(kCompileSeconds));
+    if (reply.status != "compiled") return {compile_failure(std::move(reply))};
+    const Json& facts = reply.header;
+    const std::string launch = json_text(facts.at("kernel"));
+    const Code code{stable_hash(launch + facts.at("digest").get<std::string>()), facts.at("seconds"),
+                    facts.at("kernel").at("shared"), facts.at("spilled")};
+    return {{.status = Outcome::Status::Compiled, .features = facts.at("features"), .code = code},
+            launch,
+            std::move(reply.payload)};
   }
 
  private:
@@ -44,6 +45,11 @@ class Compiler final : public Backend {
 
   WorkerPool workers_;
 };
+
+std::unique_ptr<Compiler> make_compiler(const BackendSettings& settings, int capability) {
+  return settings.precompiled ? settings.precompiled(capability)
+                              : std::make_unique<TritonCompiler>(settings, capability);
+}
 
 Device ask_device(WorkerPool& runners, const Installation& installation) {
   if (!std::filesystem::exists(installation.cuda_runner())) throw NoDevice("this tridiff was built without CUDA");
@@ -63,11 +69,11 @@ class Cuda final : public Backend {
         runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, std::min(settings.jobs, kMostRunners),
                  settings.cancelled),
         device_(ask_device(runners_, settings.toolchain.installation)),
-        compiler_(settings, device_.capability) {}
+        compiler_(make_compiler(settings, device_.capability)) {}
 
   std::string_view name() const override { return "cuda"; }
   std::optional<Device> device() override { return device_; }
-  std::vector<std::string> passes() override { return compiler_.passes(); }
+  std::vector<std::string> passes() override { return compiler_->passes(); }
 
   bool can_sanitize() const override {
     const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
@@ -77,22 +83,24 @@ class Cuda final : public Backend {
   }
 
   std::vector<Outcome> run(const Job& job) override {
-    Reply compiled = compiler_.compile(job);
-    if (compiled.status != "compiled") return {compile_failure(std::move(compiled))};
+    const Compilation compiled = compiler_->compile(job);
+    if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
     if (!job.sanitize) return launch(*runners_.lease(), job, compiled);
     Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
     return launch(sanitized, job, compiled);
   }
 
  private:
-  static std::vector<Outcome> launch(Worker& runner, const Job& job, const Reply& compiled) {
+  static std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
     std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
-      request["kernel"] = compiled.header.at("kernel");
-      runner.send(std::move(request), images_of(job, first) + compiled.payload);
+      request["kernel"] = Json::parse(compiled.launch);
+      runner.send(std::move(request), images_of(job, first) + compiled.cubin);
       return std::nullopt;
     });
-    if (!outcomes.empty()) compiled.header.at("features").get_to(outcomes.front().features);
+    if (outcomes.empty()) return outcomes;
+    outcomes.front().features = compiled.outcome.features;
+    outcomes.front().code = compiled.outcome.code;
     return outcomes;
   }
 
@@ -101,7 +109,7 @@ class Cuda final : public Backend {
   const std::atomic<bool>* cancelled_;
   WorkerPool runners_;
   Device device_;
-  Compiler compiler_;
+  std::unique_ptr<Compiler> compiler_;
 };
 
 }  // namespace
@@ -109,7 +117,23 @@ class Cuda final : public Backend {
 std::unique_ptr<Backend> make_cuda(const BackendSettings& settings) { return std::make_unique<Cuda>(settings); }
 
 std::unique_ptr<Backend> make_cuda_compile(const BackendSettings& settings) {
-  return std::make_unique<Compiler>(settings, settings.capability);
+  return make_compiler(settings, settings.capability);
+}
+
+std::string compile_key(const Job& job) {
+  Json request = describe_job({job.c, {}, job.switches});
+  for (const char* const key : {"grid", "image_size", "gap"}) request.erase(key);
+  for (std::size_t i = 0; i < job.c.params().size(); ++i) {
+    Json& param = request["params"][i];
+    const DType dtype = job.c.program.type(job.c.params()[i]).dtype;
+    if (param.contains("at")) {
+      param["at"] = param["at"].get<std::int64_t>() & 15;
+    } else if (!is_float(dtype)) {
+      const IntegerClass kind = class_of(to_int(dtype, job.c.inputs.front().scalars[i]));
+      param["class"] = {kind.is_one, kind.multiple_of_16, name_of(kind.passed_as)};
+    }
+  }
+  return stable_hash(json_text(request));
 }
 
 }  // namespace tridiff

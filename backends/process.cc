@@ -26,7 +26,8 @@ std::vector<std::string> environment_for(const Command& command) {
   std::vector<std::string> entries;
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    if (!command.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+    const std::string name = text.substr(0, text.find('='));
+    if (!command.environment.contains(name) && !command.unset.contains(name)) entries.push_back(text);
   }
   for (const auto& [name, value] : command.environment) entries.push_back(fmt::format("{}={}", name, value));
   return entries;

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Cancelled : Error {
 struct Command {
   std::vector<std::string> arguments;                   // the first is looked up in PATH
   std::map<std::string, std::string> environment = {};  // on top of ours
+  std::set<std::string> unset = {};                     // of ours
 };
 
 class Descriptor {

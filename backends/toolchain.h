@@ -2,8 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "backends/process.h"
 
@@ -16,6 +19,7 @@ struct Installation {
   static Installation of_this_executable();
   std::filesystem::path worker(std::string_view script) const { return data() / "workers" / script; }
   std::filesystem::path known_issues() const { return data() / "known"; }
+  std::filesystem::path corpus() const { return data() / "recorded"; }
   std::filesystem::path cuda_runner() const { return prefix / "bin" / "tridiff-cuda-runner"; }
   // The Python installed beside tridiff, else python3.
   std::string default_python() const;
@@ -24,17 +28,37 @@ struct Installation {
   std::filesystem::path data() const { return prefix / "share" / "tridiff"; }
 };
 
+// Changes to the environment in which a toolchain runs.
+struct Environment {
+  std::vector<std::string> settings = {};  // NAME=VALUE
+  std::string script = {};                 // for bash to source, before those
+
+  // As the user gave it; empty if it changes nothing.
+  std::string text() const;
+};
+
 struct Toolchain {
   Installation installation;
   std::string python;
   std::string python_version = {};
   std::string triton_version = {};
   std::string numpy_version = {};
-  std::string torch_version = {};  // empty without PyTorch
-  std::string fingerprint = {};    // of the files and settings that decide what it compiles
+  std::string torch_version = {};                   // empty without PyTorch
+  std::string fingerprint = {};                     // of the files and settings that decide what it compiles
+  std::string files = {};                           // a fingerprint of those files alone
+  std::string environment = {};                     // as from Environment::text()
+  std::set<std::string, std::less<>> missing = {};  // as in Target
+  std::map<std::string, std::string> variables = {};
+  std::set<std::string> unset = {};
+  std::set<std::string> settings = {};  // the variables that are meant to change the compiler
 
-  // Asks the Python about itself; an empty `python` means the default. Throws CannotTest.
-  static Toolchain probe(const Installation& installation, const std::string& python);
+  // Asks the Python about itself; an empty `python` means the default. Throws CannotTest, or
+  // BadInput for the environment.
+  static Toolchain probe(const Installation& installation, const std::string& python,
+                         const Environment& environment = {});
+
+  // Throws BadInput for a setting that can have no effect when compiling for this capability.
+  void check_settings(int capability) const;
 
   Command worker(std::string_view script) const;
 };

@@ -4,6 +4,7 @@
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tridiff)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/backends/workers ${PROJECT_BINARY_DIR}/share/tridiff/workers SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus/known ${PROJECT_BINARY_DIR}/share/tridiff/known SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus/recorded ${PROJECT_BINARY_DIR}/share/tridiff/recorded SYMBOLIC)
 
 if(SKBUILD)
   set(programs ${SKBUILD_SCRIPTS_DIR})
@@ -26,6 +27,7 @@ install(TARGETS ${executables} DESTINATION ${programs})
 install(DIRECTORY backends/workers DESTINATION ${data}
         FILES_MATCHING PATTERN *.py PATTERN *_test.py EXCLUDE PATTERN conftest.py EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY corpus/known DESTINATION ${data} OPTIONAL)
+install(DIRECTORY corpus/recorded DESTINATION ${data} FILES_MATCHING PATTERN *.json)
 
 # All that is installed, and no more.
 add_custom_target(product)

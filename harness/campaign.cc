@@ -30,16 +30,17 @@ GeneratorSettings generator_for(const Rig& rig, const CampaignSettings& settings
 std::string setup_of(const Rig& rig, const CampaignSettings& settings, const GeneratorSettings& generator) {
   Json avoid = Json::array();
   for (const Pattern& pattern : generator.target.avoid) avoid.push_back(pattern.clauses);
-  return json_text({{"seed", settings.seed},
-                    {"guided", !settings.corpus.empty()},
-                    {"generator", kGeneratorVersion},
-                    {"profile", kProfileNames.at(static_cast<std::size_t>(settings.profile))},
-                    {"input_sets", settings.input_sets},
-                    {"target", {{"name", generator.target.name}, {"avoid", avoid}}},
-                    {"triton", rig.toolchain().triton_version},
-                    {"fingerprint", rig.toolchain().fingerprint},
-                    {"backends", rig.backend_names()},
-                    {"device", start_summary(rig).device}});
+  return json_text(
+      {{"seed", settings.seed},
+       {"guided", !settings.corpus.empty()},
+       {"generator", kGeneratorVersion},
+       {"profile", kProfileNames.at(static_cast<std::size_t>(settings.profile))},
+       {"input_sets", settings.input_sets},
+       {"target", {{"name", generator.target.name}, {"missing", generator.target.missing}, {"avoid", avoid}}},
+       {"triton", rig.toolchain().triton_version},
+       {"fingerprint", rig.toolchain().fingerprint},
+       {"backends", rig.backend_names()},
+       {"device", start_summary(rig).device}});
 }
 
 std::unique_ptr<Corpus> corpus_for(const Rig& rig, const CampaignSettings& settings,

@@ -87,11 +87,10 @@ void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
 
 // The backend that can show the issue on this side, if the rig has one.
 Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& side) {
-  if (side != "interpreter" && !rig.target().offers(issue.c)) return nullptr;
   for (const auto& backend : rig.backends()) {
     const bool runs = backend->is_interpreter() || backend->device();
     if (side_of(backend->name()) == side && (runs || Failure{issue.cause.kind, issue.cause.signature}.is_in_compiler()))
-      return backend.get();
+      return rig.lack(*backend, issue.c).empty() ? backend.get() : nullptr;
   }
   return nullptr;
 }

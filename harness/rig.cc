@@ -26,8 +26,7 @@ constexpr std::string_view kSelfTest = R"({"format": "tridiff-case", "version": 
     {"op": "store", "args": ["to", "y"]}],
   "inputs": [{"scalars": {"one": "1", "n": "3"}, "buffers": ["10 20 30", null]}]})";
 
-void self_test(Backend& backend, const Toolchain& toolchain) {
-  const Case c = parse_case(kSelfTest);
+void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
   const Trial trial = try_case(backend, {c, {0}}, expect_all(c));
   const Outcome& outcome = trial.outcomes.front();
   if (!trial.failure && outcome.status != Outcome::Status::Skipped) return;
@@ -44,6 +43,8 @@ void self_test(Backend& backend, const Toolchain& toolchain) {
 
 }  // namespace
 
+Case self_test_case() { return parse_case(kSelfTest); }
+
 const RigSettings& RigSettings::checked() const {
   for (const std::string& name : backends) {
     if (std::ranges::count(kBackendNames, name) == 0) {
@@ -57,22 +58,24 @@ const RigSettings& RigSettings::checked() const {
 Rig::Rig(const RigSettings& settings)
     : Rig(settings, Toolchain::probe(settings.checked().installation, settings.toolchain)) {}
 
-Rig::Rig(const RigSettings& settings, Toolchain toolchain)
+Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled)
     : toolchain_(std::move(toolchain)), jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()) {
   if (!settings.arch.empty()) capability_ = parse_arch(settings.arch);
   if (settings.backends.empty()) {
     try {
-      add("cuda");
+      add("cuda", precompiled);
     } catch (const NoDevice& error) {
       no_device_reason_ = error.what();
-      add("cuda-compile");
+      add("cuda-compile", precompiled);
     }
-    add("interpreter");
+    if (precompiled == nullptr) add("interpreter", nullptr);
   }
   for (const std::string_view name : kBackendNames) {
     if (std::ranges::count(settings.backends, name) == 0) continue;
+    if (precompiled != nullptr && name != "cuda" && name != "cuda-compile")
+      throw BadInput("the backend {} needs Triton, and a bundle holds only compiled kernels", name);
     try {
-      add(name);
+      add(name, precompiled);
     } catch (const CannotTest& error) {
       throw MissingBackend(name, error.what());
     }
@@ -81,13 +84,39 @@ Rig::Rig(const RigSettings& settings, Toolchain toolchain)
     throw BadInput("--arch is {}, but the GPU is an sm_{}; add --backend cuda-compile to only compile", settings.arch,
                    capability_);
   }
-  parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_); });
+  const Case c = precompiled != nullptr ? precompiled->self_test : self_test_case();
+  parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_, c); });
 }
 
-void Rig::add(std::string_view name) {
+Rig::Rig(Toolchain toolchain, int capability, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends)
+    : toolchain_(std::move(toolchain)), jobs_(jobs), capability_(capability), backends_(std::move(backends)) {
+  for (const auto& backend : backends_) {
+    if (!device_) device_ = backend->device();
+  }
+}
+
+Target Rig::target() const {
+  Target target = cuda_target(capability_);
+  target.missing.insert(toolchain_.missing.begin(), toolchain_.missing.end());
+  return target;
+}
+
+std::string Rig::lack(const Backend& backend, const Case& c) const {
+  if (!backend.is_interpreter() && !cuda_target(capability_).offers(c)) return "lacks an op";
+  Target language = interpreter_target();
+  for (const std::string& name : toolchain_.missing) {
+    language.missing = {name};
+    if (!language.offers(c)) return "lacks " + name;
+  }
+  return "";
+}
+
+void Rig::add(std::string_view name, const Precompiled* precompiled) {
   const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_interpreter};
   const auto index = static_cast<std::size_t>(std::ranges::find(kBackendNames, name) - kBackendNames.begin());
-  backends_.push_back(makers.at(index)({toolchain_, scratch_.path(), jobs_, capability_, &cancelled_}));
+  BackendSettings settings{toolchain_, scratch_.path(), jobs_, capability_, &cancelled_};
+  if (precompiled != nullptr) settings.precompiled = precompiled->compiler;
+  backends_.push_back(makers.at(index)(settings));
   if (!device_) device_ = backends_.back()->device();
   if (device_) capability_ = device_->capability;
 }

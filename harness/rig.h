@@ -32,12 +32,23 @@ struct MissingBackend : CannotTest {
   std::string reason;
 };
 
+// Stands in for a toolchain that is elsewhere.
+struct Precompiled {
+  std::function<std::unique_ptr<Compiler>(int capability)> compiler;
+  Case self_test;
+};
+
+// What each backend must pass before it is used.
+Case self_test_case();
+
 class Rig {
  public:
   // Starts the backends and proves each on a small case, so that a toolchain that we cannot drive
   // is one error and not many findings. Throws BadInput or CannotTest.
   explicit Rig(const RigSettings& settings);
-  Rig(const RigSettings& settings, Toolchain toolchain);
+  Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled = nullptr);
+  // Takes backends as they are.
+  Rig(Toolchain toolchain, int capability, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends);
 
   const Toolchain& toolchain() const { return toolchain_; }
   std::size_t jobs() const { return jobs_; }
@@ -51,13 +62,16 @@ class Rig {
   const std::string& no_device_reason() const { return no_device_reason_; }
   // What is compiled for.
   int capability() const { return capability_; }
-  Target target() const { return cuda_target(capability_); }
+  // What the toolchain offers there.
+  Target target() const;
+  // Why the backend cannot be given this case; empty if it can.
+  std::string lack(const Backend& backend, const Case& c) const;
   const std::filesystem::path& scratch() const { return scratch_.path(); }
   // While this is set, every job on the rig ends at once and throws Cancelled.
   void set_cancelled(bool cancelled) const { cancelled_ = cancelled; }
 
  private:
-  void add(std::string_view name);
+  void add(std::string_view name, const Precompiled* precompiled);
 
   Toolchain toolchain_;
   std::size_t jobs_;

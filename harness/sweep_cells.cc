@@ -96,6 +96,9 @@ Sweeper::Limits Sweeper::probe(Backend& backend) {
 
 std::optional<std::string> Sweeper::refusal(const Backend& backend, const Case& c) const {
   if (!backend.is_interpreter() && !target_.offers(c)) return fmt::format("{} does not offer it", target_.name);
+  Target language = interpreter_target();
+  language.missing = target_.missing;
+  if (!language.offers(c)) return "this Triton does not offer it";
   for (const Buffer& buffer : c.buffers) {
     if (limits_.at(&backend).refused.has(buffer.dtype)) return fmt::format("it cannot name {}", name_of(buffer.dtype));
   }

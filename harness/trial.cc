@@ -31,10 +31,9 @@ Verdict examine(const Rig& rig, const Case& c, bool interpret_all) {
     if (std::ranges::count(few, set) == 0) few.push_back(set);
   };
   if (!is_quiet(all.back())) also(all.back());
-  const bool offered = rig.target().offers(c);
   for (const auto& backend : rig.backends()) {
-    if (!offered && !backend->is_interpreter()) {
-      verdict.trials.push_back({backend.get(), all, {{Outcome::Status::Skipped, "lacks an op"}}});
+    if (std::string lack = rig.lack(*backend, c); !lack.empty()) {
+      verdict.trials.push_back({backend.get(), all, {{Outcome::Status::Skipped, std::move(lack)}}});
       continue;
     }
     const bool brief = backend->is_interpreter() && !interpret_all;

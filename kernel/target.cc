@@ -9,8 +9,21 @@
 namespace tridiff {
 namespace {
 
-// A condition in Op::needs is an attribute's name, an attribute's text, or a count of operands.
-bool meets(const Statement& statement, std::string_view condition) {
+// A condition in Op::needs is an attribute's name, an attribute's text, a count of operands, the
+// first operand's type, or one of the words below.
+bool meets(const Program& program, const Statement& statement, std::string_view condition) {
+  if (!statement.operands.empty()) {
+    const DType dtype = program.type(statement.operands[0]).dtype;
+    if (condition == name_of(dtype)) return true;
+    if (condition == "widened") return width_of(dtype) < 32 && dtype != DType::F16;
+    if (condition == "wide") return width_of(program.type(statement.operands.back()).dtype) == 64;
+    if (condition == "outer")
+      return statement.attrs.number("axis") + 1 < std::ssize(program.type(statement.operands[0]).shape);
+  }
+  if (condition == "small") {
+    const Shape& shape = program.type(statement.results[0]).shape;
+    return std::min(shape.back(), shape[shape.size() - 2]) < 16;
+  }
   const Attrs::Attr text = std::string(condition);
   return statement.attrs.has(condition) || condition == std::to_string(statement.operands.size()) ||
          std::ranges::any_of(statement.attrs.items, [&](const auto& item) { return item.second == text; });
@@ -32,7 +45,7 @@ bool Target::offers(const Program& program, const Statement& statement) const {
   }
   for (const std::string_view need : split(statement.op->needs, " ")) {
     const std::vector<std::string_view> parts = split(need, "=");
-    if (missing.contains(parts.back()) && (parts.size() == 1 || meets(statement, parts[0]))) return false;
+    if (missing.contains(parts.back()) && (parts.size() == 1 || meets(program, statement, parts[0]))) return false;
   }
   if (statement.op->name != "cast") return true;
   return offers({program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,

@@ -25,7 +25,7 @@ constexpr std::string_view kHostTensor = R"(class Tensor:
     """As much of a tensor as Triton needs, so that PyTorch is not."""
 
     def __init__(self, array, dtype):
-        self.array, self.dtype, self.device = array, dtype, "cpu"
+        self.array, self.dtype, self.device = array, collections.UserString(dtype), "cpu"
 
     def data_ptr(self):
         return self.array.ctypes.data
@@ -203,10 +203,10 @@ class Script {
   bool switches_checks_on() const { return way_ == Way::Interpret && c_.options.debug; }
 
   std::string imports() const {
-    return fmt::format("{}import os\n{}import subprocess\nimport sys\nimport tempfile{}",
-                       switches_checks_on() ? "import dataclasses\n" : "",
-                       failure_.kind == FailureKind::OverflowCheck ? "import re\n" : "",
-                       way_ == Way::Compile ? "\nimport types" : "");
+    return fmt::format(
+        "{}{}import os\n{}import subprocess\nimport sys\nimport tempfile{}",
+        way_ == Way::Interpret ? "import collections\n" : "", switches_checks_on() ? "import dataclasses\n" : "",
+        failure_.kind == FailureKind::OverflowCheck ? "import re\n" : "", way_ == Way::Compile ? "\nimport types" : "");
   }
 
   std::string libraries() const {

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import inspect
 import traceback
 import types
 from collections.abc import Callable, Iterator
@@ -26,13 +27,32 @@ def compile_for(backend: str, arch: int) -> None:
     )
 
 
+def traits() -> dict[str, bool]:
+    """What differs between releases, and shows in no public name or keyword."""
+    from triton.backends.nvidia import compiler  # noqa: PLC0415
+    from triton.language import float16, random, semantic, standard  # noqa: PLC0415
+
+    rules = getattr(semantic, "TritonSemantic", semantic)
+    return {
+        "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
+        # Before, float % had the sign of the divisor.
+        "fmod": "create_frem" in rules.mod.__code__.co_names,
+        # Before, a 64-bit offset chose a 64-bit generator.
+        "randint.wide": "offset_hi" in inspect.getsource(random),
+        "flip.outer": "only support flipping the last" not in inspect.getsource(standard),
+        "dot.fp64": "float64" in rules.dot.__code__.co_names,
+        **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
+        "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(float16, float16)[0] < 16,
+    }
+
+
 def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
     """What a launcher of our own must know about a compiled kernel."""
     metadata = compiled.metadata
     signature = compiled.src.signature
     constants = {key for key in compiled.src.constants if isinstance(key, str)}
     hidden = ("global_scratch_size", "profile_scratch_size")
-    return {
+    facts: dict[str, Any] = {
         "name": metadata.name,
         "threads": 32 * metadata.num_warps,
         "shared": metadata.shared,
@@ -44,6 +64,11 @@ def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
         ],
         "scratch": [getattr(metadata, field) or 0 for field in hidden if hasattr(metadata, field)],
     }
+    # A release with one more hidden parameter must fail the self-test, and not read past our arguments.
+    declared = compiled.asm["ptx"].partition(".entry ")[2].partition(")")[0].count(".param ")
+    if declared != len(facts["passed"]) + len(facts["scratch"]):
+        raise RuntimeError(f"the kernel takes {declared} parameters, and tridiff does not know them all")
+    return facts
 
 
 def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:

@@ -1,21 +1,37 @@
 """Worker: compiles kernels for a CUDA architecture, specializing arguments as a launch would."""
 
+import os
 import sys
+import tempfile
 
 import adapter
+import cubin
 import features
 import kernels
 from channel import Channel, Header, limit_memory, serve
 
 
+def processor_seconds() -> float:
+    """With those of ptxas. Unlike the clock's, they say little about how busy the machine is."""
+    return sum(os.times()[:4])
+
+
 def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
-    """The facts needed to launch the request's kernel and the compilation's features, and the cubin."""
+    """The facts needed to launch the request's kernel, the compilation's features and costs, and the cubin."""
     with kernels.loaded(request) as kernel:
         # Images start on a 256-byte boundary, so an offset has the alignment of its address.
         arguments = kernels.arguments(request, request["scalars"][0], kernels.Pointer)
+        start = processor_seconds()
         compiled = kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
-        reached = features.read(compiled.asm["ttgir"], compiled.asm["ptx"])
-        return {"kernel": adapter.launch_facts(kernel, compiled), "features": reached}, compiled.asm["cubin"]
+        seconds = processor_seconds() - start
+        code = compiled.asm["cubin"]
+        return {
+            "kernel": adapter.launch_facts(kernel, compiled),
+            "features": features.read(compiled.asm["ttgir"], compiled.asm["ptx"]),
+            "digest": cubin.digest(code, os.fsencode(tempfile.gettempdir())),
+            "seconds": seconds,
+            "spilled": cubin.spilled_bytes(code),
+        }, code
 
 
 def warm_up(capability: int) -> list[str]:
@@ -27,8 +43,8 @@ def warm_up(capability: int) -> list[str]:
 
 
 def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
-    fields, cubin = compile_kernel(request)
-    channel.send("compiled", cubin, **fields)
+    fields, code = compile_kernel(request)
+    channel.send("compiled", code, **fields)
     return not kernels.has_switches(request)
 
 

@@ -1,5 +1,6 @@
 """Turns a request into a kernel and its arguments."""
 
+import collections
 import contextlib
 import itertools
 import linecache
@@ -85,7 +86,7 @@ class Pointer:
     """
 
     def __init__(self, dtype: str, address: int) -> None:
-        self.dtype = long_name(dtype)
+        self.dtype = collections.UserString(long_name(dtype))  # Triton 3.2 would take a str for a signature
         self.device = "cpu"
         self._address = address % 2**64
 

@@ -1,10 +1,11 @@
-"""Worker: says what this Python is, or why it is no toolchain, and exits."""
+"""Worker: says what this Python is and which of the named features it lacks, or why it is no toolchain, and exits."""
 
 import hashlib
 import importlib
 import importlib.metadata
 import os
 import platform
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -12,7 +13,6 @@ from pathlib import Path
 from channel import Channel
 
 _SETTINGS = ("TRITON_", "DISABLE_", "PTXAS_", "LLVM_", "MLIR_")
-_NOT_SETTINGS = ("TRITON_CACHE_DIR", "TRITON_HOME")
 # Python, the compiler's library, libdevice, and the tools in bin, which have no suffix.
 _SUFFIXES = (".py", ".so", ".bc", ".c", "")
 
@@ -25,16 +25,33 @@ def checksum(path: Path) -> int:
     return value
 
 
-def fingerprint(package: Path) -> str:
-    """Covers Triton's files, wherever it is installed, and the settings and files that the environment names."""
-    entries = []
-    for folder, _, names in os.walk(package, followlinks=True):
-        paths = [Path(folder, name) for name in names]
-        entries += [f"{path.relative_to(package)} {checksum(path)}" for path in paths if path.suffix in _SUFFIXES]
-    for name, value in os.environ.items():
-        if name.startswith(_SETTINGS) and name not in _NOT_SETTINGS:
-            entries.append(f"{name} {checksum(Path(value)) if os.path.isfile(value) else value}")
+def package_files(package: Path) -> list[Path]:
+    paths = [Path(folder, name) for folder, _, names in os.walk(package, followlinks=True) for name in names]
+    return [path for path in paths if path.suffix in _SUFFIXES and path.is_file()]
+
+
+def additions() -> list[Path]:
+    """What changes the compiler from outside its package: a shared LLVM, and code that Python runs as it starts."""
+    libraries = re.findall(r"/.*/lib(?:LLVM|MLIR)[^/\n]*$", Path("/proc/self/maps").read_text(), re.MULTILINE)
+    hooks = [getattr(sys.modules.get(name), "__file__", None) for name in ("sitecustomize", "usercustomize")]
+    return sorted({Path(name) for name in libraries + hooks if name})
+
+
+def digest(entries: list[str]) -> str:
     return hashlib.sha256(os.fsencode("\n".join(sorted(entries)))).hexdigest()[:16]
+
+
+def fingerprints(package: Path, numpy: str) -> dict[str, str]:
+    """Of Triton's files, wherever it is installed, with those that the environment names; and with its settings."""
+    files = [f"{path.relative_to(package)} {checksum(path)}" for path in package_files(package)]
+    files += [f"numpy {numpy}", *(f"{path.name} {checksum(path)}" for path in additions())]
+    settings = []
+    for name, value in os.environ.items():
+        if name.startswith(_SETTINGS) and os.path.isfile(value):
+            files.append(f"{name} {checksum(Path(value))}")
+        elif name.startswith(_SETTINGS):
+            settings.append(f"{name} {value}")
+    return {"files": digest(files), "fingerprint": digest(files + settings)}
 
 
 def torch_version() -> str:
@@ -54,13 +71,20 @@ def main() -> None:
             advice = "install it there, or name another Python with --toolchain"
             channel.send("error", text=f"{sys.executable} cannot import {name} ({error}); {advice}")
             return
+    try:
+        missing = importlib.import_module("offers").missing(sys.argv[1:])
+    except Exception as error:
+        channel.send("error", text=f"tridiff cannot drive Triton {modules['triton'].__version__}: {error!r}")
+        return
     channel.send(
         "ready",
+        b"",
         python=platform.python_version(),
         triton=modules["triton"].__version__,
         numpy=modules["numpy"].__version__,
         torch=torch_version(),
-        fingerprint=fingerprint(Path(modules["triton"].__path__[0])),
+        missing=missing,
+        **fingerprints(Path(modules["triton"].__path__[0]), modules["numpy"].__version__),
     )
 
 

@@ -30,8 +30,10 @@ class Arguments {
   void flag(const std::string& name, bool& value, const std::string& help);
   // "90s", "10m", "1.5h", or a number of seconds.
   void duration(const std::string& name, double& seconds, const std::string& help);
-  // --toolchain, --backend, --arch and --jobs.
+  // --toolchain, --backend, --arch and --jobs; the last three of those; the last two.
   void rig(RigSettings& settings);
+  void backends(RigSettings& settings);
+  void machine(RigSettings& settings);
   void known(std::vector<std::string>& places);
   void json(bool& wanted);
   bool given(const std::string& name) const;
@@ -48,6 +50,8 @@ Action gen_command(Arguments arguments);
 Action show_command(Arguments arguments);
 Action run_command(Arguments arguments);
 Action reduce_command(Arguments arguments);
+Action gate_command(Arguments arguments);
+Action bundle_command(Arguments arguments);
 Action adopt_command(Arguments arguments);
 Action doctor_command(Arguments arguments);
 

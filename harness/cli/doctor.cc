@@ -41,6 +41,7 @@ Action doctor_command(Arguments arguments) {
         "{:<13} {}\n{:<13} Python {}, Triton {}, NumPy {}, {}; fingerprint {}\n", "toolchain", toolchain.python, "",
         toolchain.python_version, toolchain.triton_version, toolchain.numpy_version,
         toolchain.torch_version.empty() ? "no PyTorch" : "PyTorch " + toolchain.torch_version, toolchain.fingerprint)));
+    if (!toolchain.missing.empty()) print(fmt::format("{:<13} lacks {}\n", "", fmt::join(toolchain.missing, ", ")));
     // Backends that were named must all work; otherwise any one will do.
     std::vector<std::string> names = settings->backends;
     if (names.empty()) names.assign(kBackendNames.begin(), kBackendNames.end());

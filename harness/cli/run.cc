@@ -3,11 +3,13 @@
 #include <mutex>
 
 #include "harness/cli/commands.h"
+#include "harness/gate/bundle.h"
 #include "harness/known.h"
 #include "harness/parallel.h"
 #include "harness/replay.h"
 #include "kernel/case_file.h"
 #include "kernel/text.h"
+#include "reports/gate.h"
 #include "reports/summary.h"
 
 namespace tridiff {
@@ -19,12 +21,39 @@ class Run {
       : rig_(rig), issues_(std::move(issues)), quiet_(quiet), summary_(start_summary(rig)) {}
 
   void replay_file(const std::filesystem::path& path) {
-    const Case c = load_case(path);
+    replay_case(path, load_case(path),
+                [&](Finding&, std::size_t) { return path.has_parent_path() ? path.parent_path() : "."; });
+  }
+
+  // A failing case has no file yet, so it gets a folder below `out`.
+  void replay_work(const Work& work, const std::filesystem::path& out) {
+    const Case c = work.suite == Suite::Sweeps && rig_.device() ? SweepWork(work).whole(false) : work.c;
+    replay_case(work.label(), c, [&](Finding& finding, std::size_t set) {
+      if (!finding.known && !work.group(finding.backend).empty()) finding.id = work.group(finding.backend);
+      const std::filesystem::path folder = out / finding.id;
+      // Of the cases with one finding, the smallest is kept.
+      const std::scoped_lock lock(mutex_);
+      const auto [fewest, first] = statements_.try_emplace(finding.id, count_statements(c.program));
+      if (!first && fewest->second <= count_statements(c.program)) return folder;
+      fewest->second = count_statements(c.program);
+      std::filesystem::create_directories(folder);
+      save_case(c.with_input(set), folder / "case.json");
+      return folder;
+    });
+  }
+
+  Summary& summary() { return summary_; }
+  // Cases that every backend skipped.
+  std::int64_t untested() const { return untested_; }
+
+ private:
+  void replay_case(const std::string& name, const Case& c,
+                   const std::function<std::filesystem::path(Finding&, std::size_t set)>& folder_for) {
     const Verdict verdict = replay(rig_, c);
     std::string text;
     std::vector<Finding> findings;
     for (const Trial& trial : verdict.trials) {
-      const std::string where = fmt::format("{} on {}", path.string(), trial.backend->name());
+      const std::string where = fmt::format("{} on {}", name, trial.backend->name());
       if (!trial.failure) {
         const Outcome& last = trial.outcomes.back();
         text += fmt::format("{}: {}\n", where,
@@ -36,9 +65,10 @@ class Run {
       const Failure& failure = *trial.failure;
       const KnownIssue* const issue = known().explain(c, trial);
       Finding finding = raw_finding(c, trial.backend->name(), failure);
-      finding.title = fmt::format("{}: {}", path.string(), finding.title);
+      finding.title = fmt::format("{}: {}", name, finding.title);
       findings.push_back(issue != nullptr ? finding_of(*issue, trial.backend->name()) : finding);
-      findings.back().dir = path.has_parent_path() ? path.parent_path() : ".";
+      const std::filesystem::path folder = folder_for(findings.back(), failure.set);
+      findings.back().dir = folder;
       text += fmt::format("{}: {}{}\n{}", where, name_of(failure.kind),
                           issue != nullptr ? ", the known issue " + issue->cause.id : "",
                           indent(explain(verdict.evidence(c, trial)), "  "));
@@ -60,11 +90,6 @@ class Run {
     }
   }
 
-  Summary& summary() { return summary_; }
-  // Cases that every backend skipped.
-  std::int64_t untested() const { return untested_; }
-
- private:
   // They are replayed only once something fails.
   const KnownIssues& known() {
     std::call_once(probed_, [&] { known_.emplace(rig_, std::move(issues_)); });
@@ -79,37 +104,81 @@ class Run {
   std::mutex mutex_;
   Summary summary_;
   std::int64_t untested_ = 0;
+  std::map<std::string, int> statements_;  // of the case that is stored for each finding
 };
+
+struct RunOptions {
+  RigSettings rig;
+  std::vector<std::string> paths;
+  std::vector<std::string> known;
+  std::string side = "candidate";
+  std::string out = "tridiff-out/bundle";
+  bool json = false;
+};
+
+// `untested` cases make it "could not test".
+ExitStatus conclude(Summary summary, double seconds, std::int64_t untested, bool json) {
+  summary.seconds = seconds;
+  print(json ? summary_json(summary) + "\n" : "\n" + summary_text(summary));
+  if (summary.new_findings() != 0) return kNewFindings;
+  if (untested != 0) throw CannotTest("no backend could run {}", counted(untested, "case"));
+  return kNothingNew;
+}
+
+ExitStatus run_files(const RunOptions& options) {
+  const Stopwatch stopwatch;
+  const std::vector<std::filesystem::path> files = find_cases(options.paths);
+  // Bad input is refused before anything runs.
+  for (const std::filesystem::path& file : files) load_defined_case(file);
+  std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
+  const Rig rig(options.rig);
+  Run run(rig, std::move(issues), options.json);
+  parallel_for(files.size(), rig.jobs(), [&](std::size_t i) { run.replay_file(files[i]); });
+  return conclude(run.summary(), stopwatch.seconds(), run.untested(), options.json);
+}
+
+ExitStatus run_bundle(const RunOptions& options) {
+  const Stopwatch stopwatch;
+  if (options.paths.size() != 1 || !options.rig.toolchain.empty())
+    throw BadInput("a bundle runs alone, with no other cases and no --toolchain");
+  if (std::ranges::count(kSideNames, options.side) == 0)
+    throw BadInput("--side is baseline or candidate, not '{}'", options.side);
+  Bundle bundle(options.paths.front());
+  std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
+  const std::unique_ptr<Rig> rig =
+      bundle.rig(options.side == "baseline" ? 0 : bundle.toolchains().size() - 1, options.rig);
+  if (!rig->no_device_reason().empty()) {
+    throw CannotTest(
+        "there is no device ({}); to see only how the bundle's kernels compiled, add --backend cuda-compile",
+        rig->no_device_reason());
+  }
+  const std::unique_ptr<Agenda> agenda = bundle.agenda();
+  Run run(*rig, std::move(issues), options.json);
+  parallel_for(rig->jobs(), rig->jobs(), [&](std::size_t) {
+    while (const std::optional<Work> work = agenda->next()) run.replay_work(*work, options.out);
+  });
+  run.summary().seed = agenda->seed;
+  // Some generated kernels are too large for a device, as in a campaign.
+  const bool all_named = agenda->suites.size() == 1 && agenda->suites.contains(Suite::User);
+  const bool too_few = all_named || 2 * run.untested() > run.summary().cases;
+  if (run.summary().cases == 0) throw CannotTest("the bundle has no cases");
+  return conclude(run.summary(), stopwatch.seconds(), too_few ? run.untested() : 0, options.json);
+}
 
 }  // namespace
 
 Action run_command(Arguments arguments) {
-  struct Given {
-    RigSettings rig;
-    std::vector<std::string> paths;
-    std::vector<std::string> known;
-    bool json = false;
-  };
-  const auto given = std::make_shared<Given>();
-  arguments.option("cases", given->paths, "Case files, or folders of them", true);
-  arguments.known(given->known);
-  arguments.rig(given->rig);
-  arguments.json(given->json);
-  return [given] {
-    const Stopwatch stopwatch;
-    const std::vector<std::filesystem::path> files = find_cases(given->paths);
-    // Bad input is refused before anything runs.
-    for (const std::filesystem::path& file : files) load_defined_case(file);
-    std::vector<KnownIssue> issues = load_known_issues(given->rig.installation, given->known);
-    const Rig rig(given->rig);
-    Run run(rig, std::move(issues), given->json);
-    parallel_for(files.size(), rig.jobs(), [&](std::size_t i) { run.replay_file(files[i]); });
-    Summary& summary = run.summary();
-    summary.seconds = stopwatch.seconds();
-    print(given->json ? summary_json(summary) + "\n" : "\n" + summary_text(summary));
-    if (summary.new_findings() != 0) return kNewFindings;
-    if (run.untested() != 0) throw CannotTest("no backend could run {}", counted(run.untested(), "case"));
-    return kNothingNew;
+  const auto options = std::make_shared<RunOptions>();
+  arguments.option("cases", options->paths, "Case files, or folders of them, or one bundle", true);
+  arguments.option("--side", options->side, "Of a bundle with two toolchains: baseline or candidate");
+  arguments.option("--out", options->out, "The folder for a bundle's failing cases");
+  arguments.known(options->known);
+  arguments.rig(options->rig);
+  arguments.json(options->json);
+  return [=] {
+    if (std::ranges::any_of(options->paths, Bundle::is_one)) return run_bundle(*options);
+    if (arguments.given("--side") || arguments.given("--out")) throw BadInput("--side and --out are for a bundle");
+    return run_files(*options);
   };
 }
 

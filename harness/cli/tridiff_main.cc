@@ -23,8 +23,10 @@ constexpr std::array kCommands{
     Entry{"sweep", "Test single ops and conversions over whole input ranges", sweep_command},
     Entry{"gen", "Write one generated case", gen_command},
     Entry{"show", "Print a case as Triton source", show_command},
-    Entry{"run", "Replay cases", run_command},
+    Entry{"run", "Replay cases, or a bundle", run_command},
     Entry{"reduce", "Minimize and blame a failing case", reduce_command},
+    Entry{"gate", "Decide whether a candidate toolchain is worse than a baseline", gate_command},
+    Entry{"bundle", "Compile cases into one file, for a machine with a GPU and no Triton", bundle_command},
     Entry{"adopt", "Turn a finding into a known issue", adopt_command},
     Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
 };
@@ -97,12 +99,20 @@ void Arguments::duration(const std::string& name, double& seconds, const std::st
 }
 
 void Arguments::rig(RigSettings& settings) {
-  settings.installation = Installation::of_this_executable();
   option("--toolchain", settings.toolchain,
          "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
+  backends(settings);
+}
+
+void Arguments::backends(RigSettings& settings) {
   option(
       "--backend", settings.backends,
       fmt::format("One of {}; may repeat (default: the interpreter and the device)", fmt::join(kBackendNames, ", ")));
+  machine(settings);
+}
+
+void Arguments::machine(RigSettings& settings) {
+  settings.installation = Installation::of_this_executable();
   option("--arch", settings.arch, "What cuda-compile compiles for (default: sm_90)");
   option("--jobs", settings.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
 }

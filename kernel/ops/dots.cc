@@ -198,7 +198,7 @@ int kept_bits(const Statement& s) {
 constexpr Op kDot{
     .name = "dot",
     .attrs = "input_precision half max_num_imprecise_acc",
-    .needs = "bf16x3=dot.bf16x3 bf16x6=dot.bf16x6",
+    .needs = "bf16x3=dot.bf16x3 bf16x6=dot.bf16x6 fp64=dot.fp64 small=dot.small",
     .infer = [](const Signature& s) -> Types {
       s.expect(2, 3);
       const Type& a = s.operands[0];

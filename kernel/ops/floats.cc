@@ -110,6 +110,7 @@ constexpr Elementwise kDivRn{
 constexpr Elementwise kRem{
     .name = "frem",
     .spelling = "{0} % {1}",
+    .needs = "fmod",
     .types = kWideFloats,
     .eval = [](Lane& x) { return x.rounded(std::fmod(x.real(0), x.real(1))); },
 };

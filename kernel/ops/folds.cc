@@ -186,12 +186,12 @@ constexpr DTypeSet kNumbers = kIntegers | kStandardFloats;
 // tl.minimum and tl.maximum would turn bf16 into fp32 inside a combiner.
 constexpr DTypeSet kCombinable = kNumbers - DTypeSet{DType::BF16};
 
-constexpr Fold kSum{"sum", Combine::Add, false, kNumbers, "tl.sum({0}, {1}{2})"};
+constexpr Fold kSum{"sum", Combine::Add, false, kNumbers, "tl.sum({0}, {1}{2})", {}, "widened=sum.dtype"};
 constexpr Fold kMin{"reduce_min", Combine::Min, false, kNumbers, "tl.min({0}, {1}{2})"};
 constexpr Fold kMax{"reduce_max", Combine::Max, false, kNumbers, "tl.max({0}, {1}{2})"};
 constexpr Fold kXor{"xor_sum", Combine::Xor, false, kIntegers | kBool, "tl.xor_sum({0}, {1}{2})"};
 constexpr Fold kOr{"reduce_or", Combine::Or, false, kIntegers | kBool, "tl.reduce_or({0}, {1}{2})", {}, "reduce_or"};
-constexpr Fold kCumSum{"cumsum", Combine::Add, true, kNumbers, "tl.cumsum({0}, {1}{2})"};
+constexpr Fold kCumSum{"cumsum", Combine::Add, true, kNumbers, "tl.cumsum({0}, {1}{2})", {}, "widened=cumsum.dtype"};
 constexpr Fold kCumMin{"cummin",
                        Combine::Min,
                        true,

@@ -20,6 +20,7 @@ constexpr Elementwise kAdd{
 constexpr Elementwise kSub{
     .name = "sub",
     .spelling = "{0} - {1}",
+    .needs = "wrap=sub",
     .types = kIntegers,
     .checked_as = "sub",
     .wrapping = "tl.sub({0}, {1}, sanitize_overflow=False)",
@@ -29,6 +30,7 @@ constexpr Elementwise kSub{
 constexpr Elementwise kMul{
     .name = "mul",
     .spelling = "{0} * {1}",
+    .needs = "wrap=mul",
     .types = kIntegers,
     .checked_as = "mul",
     .wrapping = "tl.mul({0}, {1}, sanitize_overflow=False)",

@@ -76,6 +76,7 @@ constexpr Op kSplit{
 constexpr Op kFlip{
     .name = "flip",
     .attrs = "axis",
+    .needs = "outer=flip.outer",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kAllTypes - kBool), "takes numbers");

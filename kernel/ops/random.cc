@@ -118,6 +118,7 @@ constexpr Op stream(std::string_view name) {
   return {
       .name = name,
       .attrs = "rounds",
+      .needs = "wide=randint.wide",
       .infer = [](const Signature& s) -> Types {
         s.expect(2);
         require_seed(s);

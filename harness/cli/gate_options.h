@@ -1,0 +1,45 @@
+// The options that `gate` and `bundle` share.
+#pragma once
+
+#include "harness/cli/commands.h"
+#include "harness/gate/work.h"
+#include "harness/parallel.h"
+#include "reports/gate.h"
+
+namespace tridiff {
+
+struct SidesOptions {
+  BySide<std::string> pythons;
+  BySide<Environment> environments;
+  bool allow_same = false;
+
+  void declare(Arguments arguments);
+  bool any_given() const;
+  // Throws BadInput, as for a setting without effect, or CannotTest.
+  BySide<std::unique_ptr<Rig>> start(const RigSettings& settings) const;
+};
+
+struct WorkOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> suites;
+  std::vector<std::string> known;
+  std::string profile = "default";
+  double seconds = std::numeric_limits<double>::infinity();
+  WorkSettings settings;
+
+  void declare(Arguments arguments);
+  // Fills in `settings` and `seconds`. Throws BadInput.
+  void resolve(Arguments arguments, const Installation& installation, std::vector<Suite> by_default);
+};
+
+// Writes a line to stderr now and then.
+class Ticker {
+ public:
+  void operator()(const std::string& line);
+
+ private:
+  Stopwatch clock_;
+  double next_ = 10;
+};
+
+}  // namespace tridiff

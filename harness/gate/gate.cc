@@ -1,0 +1,338 @@
+#include "harness/gate/gate.h"
+
+#include <algorithm>
+#include <future>
+#include <numeric>
+
+#include "harness/gate/ledger.h"
+#include "harness/gate/notices.h"
+#include "harness/parallel.h"
+#include "kernel/text.h"
+#include "kernel/verify.h"
+
+namespace tridiff {
+namespace {
+
+using namespace std::chrono_literals;
+using Status = Outcome::Status;
+
+// For blaming the regression in hand, once the time for reducing is over.
+constexpr double kGraceSeconds = 30;
+
+// A trap costs the device's process and the interpreter is slow, so only the user's own cases run
+// all their input sets everywhere.
+std::vector<std::size_t> sets_for(const Work& work, const Backend& backend, const std::vector<Expectation>& expected) {
+  std::vector<std::size_t> quiet;
+  std::vector<std::size_t> trapping;
+  for (std::size_t set = 0; set < expected.size(); ++set)
+    (expected[set].traps.possible.empty() ? quiet : trapping).push_back(set);
+  if (work.suite != Suite::User && trapping.size() > 1) trapping.resize(1);
+  if (work.suite != Suite::User && backend.is_interpreter() && quiet.size() > 1) quiet.resize(1);
+  quiet.insert(quiet.end(), trapping.begin(), trapping.end());
+  return quiet;
+}
+
+BySide<std::optional<KnownIssues>> probe_known(BySide<const Rig*> rigs, const std::vector<KnownIssue>& issues) {
+  BySide<std::optional<KnownIssues>> known;
+  for (const std::size_t side : {kBaseline, kCandidate}) known.at(side).emplace(*rigs.at(side), issues);
+  return known;
+}
+
+class Gate {
+ public:
+  Gate(BySide<const Rig*> rigs, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
+       const GateSettings& settings)
+      : rigs_(rigs),
+        settings_(settings),
+        known_(probe_known(rigs, settings.known)),
+        ledger_(rigs, {&*known_[kBaseline], &*known_[kCandidate]}, settings.known, settings.folder) {
+    Target target = common_target(rigs);
+    for (const std::optional<KnownIssues>& known : known_) {
+      for (const Pattern& pattern : known->to_avoid()) {
+        if (std::ranges::count(target.avoid, pattern) == 0) target.avoid.push_back(pattern);
+      }
+    }
+    agenda_ = plan(target);
+    report_.summary = start_summary(*rigs[kCandidate]);
+    report_.summary.seed = agenda_->seed;
+    report_.arch = target.name;
+    for (const std::size_t side : {kBaseline, kCandidate})
+      report_.sides.at(side).toolchain = rigs.at(side)->toolchain();
+    for (const std::string& name : report_.summary.backends) report_.backends.push_back({name, 0, 0});
+  }
+
+  GateReport run() {
+    const Rig& rig = *rigs_[kCandidate];
+    const Stopwatch clock;
+    const auto compare = [&] {
+      // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
+      const std::size_t lanes = rig.jobs() + (rig.device() ? rig.jobs() / 2 : 0);
+      parallel_for(lanes, lanes, [&](std::size_t) {
+        guarded([&] {
+          while (!must_stop() && clock.seconds() < settings_.seconds) {
+            const std::optional<Work> work = agenda_->next();
+            if (!work) break;
+            examine(*work);
+          }
+        });
+      });
+    };
+    watch(compare, std::numeric_limits<double>::infinity(), [&] {
+      const std::scoped_lock lock(mutex_);
+      return fmt::format("{:.0f} s: {} on both sides, {} with a regression", clock.seconds(),
+                         counted(report_.summary.cases, "case"), regressed_.size());
+    });
+    if (settings_.interrupted()) report_.obstacles.emplace_back("It was interrupted.");
+
+    const Stopwatch reducing;
+    const auto stop = [&] { return must_stop() || reducing.seconds() >= settings_.reduce_seconds; };
+    watch([&] { guarded([&] { ledger_.triage(stop); }); }, settings_.reduce_seconds + kGraceSeconds,
+          [&] { return fmt::format("{:.0f} s: reducing the regressions", clock.seconds()); });
+    report_.findings = ledger_.finish();
+    report_.summary.seconds = clock.seconds();
+    state_coverage();
+    state_obstacles();
+    return std::move(report_);
+  }
+
+ private:
+  bool must_stop() const { return failed_ || settings_.interrupted(); }
+
+  // An error in one thread ends all, and the verdict says so.
+  void guarded(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Cancelled&) {
+      return;
+    } catch (const std::exception& error) {
+      const std::scoped_lock lock(mutex_);
+      if (!failed_.exchange(true)) report_.obstacles.push_back(fmt::format("It ended early: {}", error.what()));
+    }
+  }
+
+  void watch(const std::function<void()>& work, double seconds, const std::function<std::string()>& status) const {
+    const Stopwatch clock;
+    std::future<void> done = std::async(std::launch::async, work);
+    for (int tick = 1; done.wait_for(100ms) != std::future_status::ready; ++tick) {
+      for (const Rig* rig : rigs_) rig->set_cancelled(must_stop() || clock.seconds() > seconds);
+      if (tick % 10 == 0) settings_.progress(status());
+    }
+    for (const Rig* rig : rigs_) rig->set_cancelled(false);
+    done.get();
+  }
+
+  void examine(const Work& work) {
+    std::optional<SweepWork> sweep;
+    const bool runs = rigs_[kCandidate]->backend_names() != std::vector<std::string>{"cuda-compile"};
+    if (work.suite == Suite::Sweeps && runs) sweep.emplace(work);
+    std::vector<Expectation> expected;
+    try {
+      verify(work.c);
+      expected = expect_all(sweep ? sweep->whole(false) : work.c);
+    } catch (const BadInput&) {
+      if (work.suite != Suite::Fresh) throw;
+      const std::scoped_lock lock(mutex_);
+      ++report_.summary.invalid;
+      return;
+    }
+    bool tested = false;
+    for (std::size_t b = 0; b < report_.backends.size(); ++b)
+      tested |= examine_on(b, work, sweep ? &*sweep : nullptr, expected);
+    const std::scoped_lock lock(mutex_);
+    ++report_.summary.cases;
+    ++done_[work.suite];
+    for (const Expectation& expectation : expected) {
+      report_.summary.written += expectation.written;
+      report_.summary.tight += expectation.tight;
+    }
+    if (!tested && work.suite == Suite::User)
+      report_.obstacles.push_back(fmt::format("Neither side can run {}.", work.name));
+  }
+
+  // Returns whether either side took the case.
+  bool examine_on(std::size_t b, const Work& work, const SweepWork* sweep, const std::vector<Expectation>& expected) {
+    const Comparison comparison(rigs_, b, work.hangs);
+    const Case c = sweep != nullptr ? sweep->whole(comparison.backend(kCandidate).is_interpreter()) : work.c;
+    const BySide<Trial> trials = comparison.run(c, sets_for(work, comparison.backend(kCandidate), expected), expected);
+    const auto& [baseline, candidate] = trials;
+    const bool images =
+        baseline.outcomes.front().status == Status::Ran && candidate.outcomes.front().status == Status::Ran;
+    bool hides = false;
+    std::vector<Difference> differences;
+    if (sweep != nullptr && (baseline.failure || candidate.failure)) {
+      differences = sweep_differences(
+          comparison,
+          images ? sweep->narrowed(expected.front(), baseline.outcomes.front().image, candidate.outcomes.front().image)
+                 : std::vector{work.c});
+    }
+    // The smaller cases stand in for a sweep only if they show what it shows.
+    const Change shown = !baseline.failure ? Change::Regression : !candidate.failure ? Change::Fixed : Change::Both;
+    if (std::ranges::count(differences, shown, &Difference::change) == 0)
+      std::ranges::move(comparison.differences(c, expected, trials), std::back_inserter(differences));
+    for (const Difference& difference : differences) {
+      const bool explained = ledger_.record(work, b, difference);
+      hides |= difference.change == Change::Both && !explained && !(sweep != nullptr && images);
+      const std::scoped_lock lock(mutex_);
+      if (difference.change == Change::Regression) regressed_.insert(work.label());
+    }
+    const bool stored = work.suite <= Suite::Corpus;
+    for (const std::size_t side : {kBaseline, kCandidate}) {
+      if (stored && is_skipped(trials.at(side)) && trials.at(1 - side).passed())
+        ledger_.record_refusal(work, b, side, trials.at(side).outcomes.back().log);
+    }
+    count(b, trials, hides, notices_for(comparison, work, c, expected, trials));
+    return !is_skipped(baseline) || !is_skipped(candidate);
+  }
+
+  static std::vector<Difference> sweep_differences(const Comparison& comparison, const std::vector<Case>& cases) {
+    std::vector<Difference> all;
+    for (const Case& c : cases) {
+      const std::vector<Expectation> expected = expect_all(c);
+      std::ranges::move(comparison.differences(c, expected, comparison.run(c, {0}, expected)), std::back_inserter(all));
+    }
+    return all;
+  }
+
+  static std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
+                                         const std::vector<Expectation>& expected, const BySide<Trial>& trials) {
+    const auto& [baseline, candidate] = trials;
+    const std::string subject = fmt::format("{} on {}", work.label(), candidate.backend->name());
+    const auto costs = [&](const BySide<Trial>& of) {
+      const std::optional<Code>& before = of[kBaseline].outcomes.front().code;
+      const std::optional<Code>& now = of[kCandidate].outcomes.front().code;
+      return before && now ? grown_costs(subject, *before, *now) : std::vector<Notice>();
+    };
+    std::vector<Notice> notices = costs(trials);
+    // A time counts only if it is measured twice.
+    if (std::ranges::count(notices, Topic::CompileTime, &Notice::topic) != 0)
+      notices = costs(comparison.run(c, {baseline.sets.front()}, expected));
+    if (is_skipped(candidate) && !is_skipped(baseline))
+      notices.push_back({Topic::Skips, subject, candidate.outcomes.back().log});
+    if (baseline.passed() && candidate.passed()) {
+      if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, *text});
+    }
+    return notices;
+  }
+
+  void count(std::size_t b, const BySide<Trial>& trials, bool hides, const std::vector<Notice>& notices) {
+    const std::scoped_lock lock(mutex_);
+    report_.notices.insert(report_.notices.end(), notices.begin(), notices.end());
+    GateReport::Progress& progress = report_.backends[b];
+    progress.of = progress.of.value() + 1;
+    progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
+    hiding_ += hides ? 1 : 0;
+    const bool compiled =
+        std::ranges::all_of(trials, [](const Trial& trial) { return trial.outcomes.front().code.has_value(); });
+    for (const std::size_t side : {kBaseline, kCandidate}) {
+      const Trial& trial = trials.at(side);
+      if (is_skipped(trial))
+        ++report_.sides.at(side).skips[fmt::format("{}: {}", progress.name, trial.outcomes.back().log)];
+      if (compiled) report_.sides.at(side).compile_seconds += trial.outcomes.front().code->seconds;
+      report_.summary.executions += std::ranges::count_if(trial.outcomes, [](const Outcome& outcome) {
+        return outcome.status == Status::Ran || outcome.status == Status::Trapped;
+      });
+    }
+    if (!compiled) return;
+    ++report_.kernels;
+    if (trials[kBaseline].outcomes.front().code->digest != trials[kCandidate].outcomes.front().code->digest)
+      ++report_.kernels_differ;
+  }
+
+  void state_coverage() {
+    const Rig& rig = *rigs_[kCandidate];
+    std::vector<std::string>& untested = report_.untested;
+    if (!rig.device()) untested.emplace_back("What compiled kernels compute: nothing ran on a device.");
+    if (rig.backend_names() == std::vector<std::string>{"interpreter"}) untested.emplace_back("The compiler.");
+    if (rig.find("interpreter") == nullptr) untested.emplace_back("The interpreter.");
+    if (rig.device() && rig.find("cuda-jit") == nullptr)
+      untested.emplace_back("Triton's own launcher (the backend cuda-jit).");
+    std::vector<std::string> left;
+    for (const Suite suite : {Suite::User, Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh, Suite::Smaller}) {
+      const auto size = agenda_->suites.find(suite);
+      if (size == agenda_->suites.end()) {
+        if (suite != Suite::User && suite != Suite::Smaller) left.push_back(fmt::format("all of {}", name_of(suite)));
+        continue;
+      }
+      report_.suites.push_back({std::string(name_of(suite)), done_[suite], size->second});
+      if (size->second > done_[suite])
+        left.push_back(fmt::format("{} of {}", *size->second - done_[suite], name_of(suite)));
+    }
+    if (!left.empty()) untested.push_back(fmt::format("Cases that did not run: {}.", fmt::join(left, ", ")));
+    const auto& before = rigs_[kBaseline]->toolchain().missing;
+    const auto& now = rig.toolchain().missing;
+    std::vector<std::string> gained;
+    std::ranges::set_difference(before, now, std::back_inserter(gained));
+    if (!gained.empty()) untested.push_back(fmt::format("What the baseline lacks: {}.", fmt::join(gained, ", ")));
+    for (const std::string& name : now) {
+      if (!before.contains(name))
+        report_.notices.push_back({Topic::Features, name, "the candidate lacks it, or gives it another meaning"});
+    }
+    if (hiding_ != 0)
+      untested.push_back(fmt::format("{} that both sides fail, which may hide a regression.", counted(hiding_, "run")));
+    if (report_.summary.invalid != 0)
+      untested.push_back(fmt::format("{} that the generator got wrong.", counted(report_.summary.invalid, "case")));
+    for (const GateFinding* entry : report_.with(Change::Undecided))
+      report_.notices.push_back(
+          {Topic::Undecided, entry->finding.id, fmt::format("{}; {}", entry->finding.title, entry->remark)});
+    std::ranges::sort(report_.notices, {}, [](const Notice& notice) { return std::tie(notice.topic, notice.subject); });
+  }
+
+  void state_obstacles() {
+    std::vector<std::string>& obstacles = report_.obstacles;
+    if (failed_ || settings_.interrupted()) return;
+    for (const auto& [suite, size] : agenda_->suites) {
+      const bool must_finish = suite == Suite::User || suite == Suite::Known;
+      if (done_[suite] >= (must_finish ? size.value() : std::min<std::int64_t>(size.value_or(1), 1))) continue;
+      obstacles.push_back(fmt::format("Too little ran: {} of the suite {}. Give it more --time.",
+                                      counted(done_[suite], "case"), name_of(suite)));
+    }
+    for (const auto& [name, compared, tried] : report_.backends) {
+      if (std::cmp_less(compared, settings_.least_cases)) {
+        obstacles.push_back(fmt::format("Too little ran: {} compared on {}, and --min-cases is {}.",
+                                        counted(compared, "case"), name, settings_.least_cases));
+      } else if (2 * compared < tried) {
+        obstacles.push_back(
+            fmt::format("Too little ran: most cases on {} were skipped, or failed on both sides.", name));
+      }
+    }
+    const bool same_files = rigs_[kBaseline]->toolchain().files == rigs_[kCandidate]->toolchain().files;
+    // Triton's own launcher does not show us the code.
+    const bool changed = report_.kernels_differ != 0 || rigs_[kCandidate]->find("cuda-jit") != nullptr ||
+                         !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
+                         !report_.about(Topic::Results).empty();
+    if (same_files && !changed && !settings_.allow_same) {
+      obstacles.emplace_back(
+          "The sides differ only in settings, and those had no effect on any kernel. If that is expected, add "
+          "--allow-same.");
+    }
+  }
+
+  BySide<const Rig*> rigs_;
+  const GateSettings& settings_;
+  BySide<std::optional<KnownIssues>> known_;
+  Ledger ledger_;
+  std::unique_ptr<Agenda> agenda_;
+  std::atomic<bool> failed_ = false;
+  std::mutex mutex_;  // for the rest
+  GateReport report_;
+  std::map<Suite, std::int64_t> done_;
+  std::set<std::string> regressed_;
+  std::int64_t hiding_ = 0;
+};
+
+}  // namespace
+
+void require_different(const Toolchain& baseline, const Toolchain& candidate) {
+  if (baseline.fingerprint != candidate.fingerprint) return;
+  throw CannotTest(
+      "the baseline and the candidate are the same toolchain (Triton {}, fingerprint {}); add --allow-same if that is "
+      "meant",
+      baseline.triton_version, baseline.fingerprint);
+}
+
+GateReport run_gate(BySide<const Rig*> rigs, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
+                    const GateSettings& settings) {
+  return Gate(rigs, plan, settings).run();
+}
+
+}  // namespace tridiff

@@ -1,0 +1,293 @@
+// A gate's decisions, on stand-in devices that answer from the model and go wrong as each test says.
+#include "harness/gate/gate.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "backends/image.h"
+#include "fuzzers/sweep.h"
+#include "harness/gate/compare.h"
+#include "kernel/case_file.h"
+#include "kernel/edit_values.h"
+#include "kernel/testing.h"
+
+namespace tridiff {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Status = Outcome::Status;
+using Verdict = GateReport::Verdict;
+
+// May change what a right launch of one input set gave.
+using Bug = std::function<void(const Job&, std::size_t set, Outcome&)>;
+
+class StandIn final : public Backend {
+ public:
+  StandIn(std::string digest, Bug bug) : digest_(std::move(digest)), bug_(std::move(bug)) {}
+  std::string_view name() const override { return "cuda"; }
+  std::optional<Device> device() override { return Device{"stand-in", 90, "no driver"}; }
+
+  std::vector<Outcome> run(const Job& job) override {
+    const Layout layout(job.c);
+    std::vector<Outcome> outcomes;
+    for (const std::size_t set : job.sets) {
+      Outcome& outcome =
+          outcomes.emplace_back(Outcome{.status = Status::Ran, .image = layout.image(set), .code = Code{digest_}});
+      const Expectation expected = expect(job.c, set);
+      for (std::size_t b = 0; b < expected.buffers.size(); ++b) {
+        const Tile& allowed = expected.buffers[b].allowed;
+        const std::vector<bool>& written = expected.buffers[b].written;
+        std::vector<Bits> words(written.size());
+        for (std::size_t i = 0; i < words.size(); ++i)
+          words[i] =
+              written[i] ? example_of(job.c.buffers[b].dtype, allowed.allowed(i)) : layout.read(outcome.image, b, i);
+        layout.write(outcome.image, b, words);
+      }
+      if (bug_) bug_(job, set, outcome);
+      // One launch tells as much as many here.
+      if (outcome.status != Status::Ran || (job.sets.size() > 1 && job.sets[0] == job.sets[1])) break;
+    }
+    return outcomes;
+  }
+
+ private:
+  std::string digest_;
+  Bug bug_;
+};
+
+std::unique_ptr<Rig> rig_with(const std::string& name, Bug bug, const std::string& missing = "") {
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(std::make_unique<StandIn>(name, std::move(bug)));
+  Toolchain toolchain{.installation = {}, .python = name, .fingerprint = name, .files = name};
+  if (!missing.empty()) toolchain.missing.insert(missing);
+  return std::make_unique<Rig>(toolchain, 90, 1, std::move(backends));
+}
+
+// out = op(x * y, y) + x, with two input sets.
+Case kernel_with(std::string_view op, std::string_view type = "int32") {
+  return parse_case(fmt::format(R"({{"format": "tridiff-case", "version": 1, "grid": [1],
+    "buffers": [{{"type": "{1}", "size": 1}}, {{"type": "{1}", "size": 1}}, {{"type": "{1}", "size": 1}}],
+    "params": [{{"name": "a", "type": "*{1}", "buffer": 0}}, {{"name": "b", "type": "*{1}", "buffer": 1}},
+               {{"name": "out", "type": "*{1}", "buffer": 2}}],
+    "body": [{{"let": ["x: {1}"], "op": "load", "args": ["a"]}}, {{"let": ["y: {1}"], "op": "load", "args": ["b"]}},
+             {{"let": ["p: {1}"], "op": "{2}mul", "args": ["x", "y"]}}, {{"let": ["q: {1}"], "op": "{0}", "args": ["p", "y"]}},
+             {{"let": ["r: {1}"], "op": "{2}add", "args": ["q", "x"]}}, {{"op": "store", "args": ["out", "r"]}}],
+    "inputs": [{{"scalars": {{}}, "buffers": ["3", "5", null]}}, {{"scalars": {{}}, "buffers": ["4", "7", null]}}]}})",
+                                op, type, type == "fp32" ? "f" : ""));
+}
+
+bool has(const Case& c, std::string_view op) {
+  return std::ranges::any_of(list_statements(c.program), [&](const Statement* each) { return each->op->name == op; });
+}
+
+// In every output buffer.
+void spoil(const Case& c, Outcome& outcome, std::size_t byte = 0) {
+  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+    if (c.inputs[0].buffers[b].empty()) outcome.image[Layout(c).start(b) + byte] ^= 1;
+  }
+}
+
+Bug wrong_if(const std::function<bool(const Case&, std::size_t set)>& when) {
+  return [=](const Job& job, std::size_t set, Outcome& outcome) {
+    if (when(job.c, set)) spoil(job.c, outcome);
+  };
+}
+
+Bug wrong_with(std::string_view op) {
+  return wrong_if([=](const Case& c, std::size_t) { return has(c, op); });
+}
+
+Bug flaky(double rate, unsigned seed) {
+  const auto random = std::make_shared<std::mt19937>(seed);
+  return wrong_if([=](const Case&, std::size_t) { return std::bernoulli_distribution(rate)(*random); });
+}
+
+std::vector<Change> changes(Bug baseline, Bug candidate) {
+  const BySide<std::unique_ptr<Rig>> rigs{rig_with("old", std::move(baseline)), rig_with("new", std::move(candidate))};
+  const Comparison comparison({rigs[0].get(), rigs[1].get()}, 0);
+  const Case c = kernel_with("xor");
+  std::vector<Change> found;
+  for (const Difference& each : comparison.differences(c, expect_all(c), comparison.run(c, {0, 1}, expect_all(c))))
+    found.push_back(each.change);
+  return found;
+}
+
+TEST(Comparisons, FollowWhichSideFails) {
+  EXPECT_THAT(changes({}, {}), ElementsAre());
+  EXPECT_THAT(changes({}, wrong_with("xor")), ElementsAre(Change::Regression));
+  EXPECT_THAT(changes(wrong_with("xor"), {}), ElementsAre(Change::Fixed));
+  EXPECT_THAT(changes(wrong_with("xor"), wrong_with("xor")), ElementsAre(Change::Both));
+}
+
+TEST(Comparisons, SeeARegressionBesideAnOldFailureInAnotherInputSet) {
+  const Bug first = wrong_if([](const Case& c, std::size_t set) { return c.inputs[set].buffers[0][0] == 3; });
+  EXPECT_THAT(changes(first, wrong_with("xor")), ElementsAre(Change::Both, Change::Regression));
+}
+
+TEST(Comparisons, TellAFlakyRegressionFromAFlakyOldBug) {
+  int alarms = 0;
+  int caught = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    alarms +=
+        static_cast<int>(std::ranges::count(changes(flaky(0.4, seed), flaky(0.4, seed + 100)), Change::Regression));
+    caught += static_cast<int>(std::ranges::count(changes({}, flaky(0.4, seed)), Change::Regression));
+  }
+  EXPECT_LE(alarms, 3);
+  EXPECT_GE(caught, 50);  // in 36 of 100 both input sets pass at first
+}
+
+TEST(Comparisons, LeaveAFailureThatNeverRecursUndecided) {
+  int launches = 0;
+  EXPECT_THAT(changes({}, wrong_if([&](const Case&, std::size_t) { return launches++ == 0; })),
+              ElementsAre(Change::Undecided));
+}
+
+TEST(Comparisons, DoNotBlameABusyMachine) {
+  const Bug slow = [](const Job& job, std::size_t, Outcome& outcome) {
+    if (!job.is_alone()) outcome = {Status::CompileHang};
+  };
+  EXPECT_THAT(changes({}, slow), ElementsAre());
+  EXPECT_THAT(changes(slow, wrong_with("xor")), ElementsAre(Change::Regression));
+}
+
+class Listed final : public Agenda {
+ public:
+  explicit Listed(std::vector<Work> list) : list_(std::move(list)) {
+    for (const Work& work : list_) suites[work.suite] = std::ranges::count(list_, work.suite, &Work::suite);
+  }
+  std::optional<Work> next() override { return next_ < list_.size() ? std::optional(list_[next_++]) : std::nullopt; }
+
+ private:
+  std::vector<Work> list_;
+  std::size_t next_ = 0;
+};
+
+class Gates : public testing::Test {
+ protected:
+  GateReport gate(const std::unique_ptr<Rig>& baseline, const std::unique_ptr<Rig>& candidate, std::vector<Work> work) {
+    settings_.folder = scratch_.path() / std::to_string(++runs_);
+    return run_gate(
+        {baseline.get(), candidate.get()}, [&](const Target&) { return std::make_unique<Listed>(work); }, settings_);
+  }
+  GateReport gate(Bug baseline, Bug candidate, std::vector<Work> work) {
+    return gate(rig_with("old", std::move(baseline)), rig_with("new", std::move(candidate)), std::move(work));
+  }
+  static Work user(std::string_view op) { return {Suite::User, std::string(op), kernel_with(op)}; }
+
+  ScratchDir scratch_;
+  int runs_ = 0;
+  GateSettings settings_{.folder = {}, .least_cases = 1};
+};
+
+TEST_F(Gates, ReduceOnlyWhileTheBaselinePassesAndMergeDuplicates) {
+  const Bug without_mul = wrong_if([](const Case& c, std::size_t) { return has(c, "xor") && !has(c, "mul"); });
+  GateReport report =
+      gate(without_mul, wrong_with("xor"), {user("xor"), user("or"), {Suite::Corpus, "wide", kernel_with("xor")}});
+  ASSERT_EQ(report.findings.size(), 1U);
+  const Finding& finding = report.findings[0].finding;
+  EXPECT_EQ(report.verdict(), Verdict::Fail);
+  EXPECT_THAT(finding.title, HasSubstr("xor"));
+  EXPECT_EQ(finding.count, 2);
+  const Case reduced = load_case(finding.dir / "case.json");
+  EXPECT_TRUE(has(reduced, "xor") && has(reduced, "mul") && !has(reduced, "add"));
+
+  report.apply({{finding.id, "accepted", "2020-01-01", true}, {"other", "stale"}});
+  EXPECT_EQ(report.verdict(), Verdict::Fail);
+  EXPECT_THAT(report.unused_waivers, ElementsAre("other"));
+  report.apply({{finding.id, "accepted"}});
+  EXPECT_EQ(report.verdict(), Verdict::Pass);
+}
+
+TEST_F(Gates, FindARegressionBehindAKnownIssue) {
+  const Case own = without_statements(kernel_with("or").with_input(0), {2, 4});
+  settings_.known = {
+      {.cause = {.id = "old-or", .title = "or is wrong", .patterns = {{{"op:or"}}}}, .sides = {"cuda"}, .c = own}};
+  const Bug both = wrong_if([](const Case& c, std::size_t) { return has(c, "or") || has(c, "mul"); });
+  settings_.reduce_seconds = 0;
+  EXPECT_EQ(gate(wrong_with("or"), wrong_with("or"), {user("or")}).verdict(), Verdict::Pass);
+  EXPECT_EQ(gate(wrong_with("or"), both, {user("or")}).with(Change::Regression).size(), 1U);
+
+  // The same old bug, where it did not show before.
+  const Bug narrow = wrong_if([](const Case& c, std::size_t) { return has(c, "or") && !has(c, "mul"); });
+  const GateReport exposed = gate(narrow, wrong_with("or"), {user("or")});
+  ASSERT_EQ(exposed.with(Change::Regression).size(), 1U);
+  EXPECT_EQ(exposed.findings[0].finding.id, "old-or");
+}
+
+TEST_F(Gates, CompareASweepElementByElement) {
+  const auto wrong_for = [](const std::set<Bits>& inputs) -> Bug {
+    return [=](const Job& job, std::size_t, Outcome& outcome) {
+      const std::vector<Bits>& data = job.c.inputs[0].buffers[0];
+      for (std::size_t i = 0; i < data.size(); ++i) {
+        if (inputs.contains(data[i])) spoil(job.c, outcome, 2 * i);
+      }
+    };
+  };
+  const Operation widen{&find_op("cast"), DType::U8, DType::U16};
+  const Work sweep{Suite::Sweeps, widen.name(), sweep_case(widen, std::array<Input, 64>{}, 32)};
+  settings_.reduce_seconds = 0;
+  EXPECT_EQ(gate(wrong_for({1, 2}), wrong_for({1, 2}), {sweep}).verdict(), Verdict::Pass);
+  const GateReport report = gate(wrong_for({1, 2}), wrong_for({2, 200}), {sweep});
+  for (const Change change : {Change::Regression, Change::Fixed, Change::Both})
+    ASSERT_EQ(report.with(change).size(), 1U);
+  EXPECT_THAT(load_case(report.findings[0].finding.dir / "case.json").inputs[0].buffers[0], Contains(200));
+}
+
+TEST_F(Gates, FailOnARefusalOfAStoredCaseOnly) {
+  const Bug refuses = [](const Job& job, std::size_t, Outcome& outcome) {
+    if (has(job.c, "xor")) outcome = {Status::Skipped, "out of resources"};
+  };
+  const GateReport stored = gate({}, refuses, {user("xor"), user("or")});
+  ASSERT_EQ(stored.verdict(), Verdict::Fail);
+  EXPECT_EQ(kind_of(stored.findings[0]), "rejected");
+  EXPECT_EQ(gate(refuses, {}, {user("xor"), user("or")}).with(Change::Fixed).size(), 1U);
+  GateReport fresh = gate({}, refuses, {{Suite::Fresh, "0", kernel_with("xor")}, user("or")});
+  EXPECT_EQ(fresh.verdict(), Verdict::Pass);
+  fresh.fail_on = {Topic::Skips};
+  EXPECT_EQ(fresh.verdict(), Verdict::Fail);
+  EXPECT_THAT(gate(refuses, refuses, {user("xor"), user("or")}).obstacles, Contains("Neither side can run xor."));
+}
+
+TEST_F(Gates, NameAFeatureThatWentAway) {
+  const GateReport report =
+      gate(rig_with("old", {}), rig_with("new", {}, "fmod"), {{Suite::User, "rem", kernel_with("frem", "fp32")}});
+  ASSERT_EQ(report.about(Topic::Features).size(), 1U);
+  ASSERT_EQ(report.with(Change::Regression).size(), 1U);
+  EXPECT_EQ(report.findings[0].finding.id, "lacks-fmod");
+}
+
+TEST_F(Gates, NoticeAllowedChangesAndCostsWithoutFailing) {
+  const Bug costly = [](const Job& job, std::size_t, Outcome& outcome) {
+    outcome.code = Code{"new", 5, 64 << 10, 512};
+    const Allowed allowed = expect(job.c, 0).buffers[2].allowed.allowed(0);
+    Layout(job.c).write(outcome.image, 2, {example_of(DType::F32, allowed) == allowed.hi ? allowed.lo : allowed.hi});
+  };
+  Case c = kernel_with("fdiv", "fp32").with_input(0);
+  c.inputs[0].buffers = {{0x3fa00001}, {0x40400000}, {}};
+  const GateReport report = gate({}, costly, {{Suite::User, "divide", c}});
+  EXPECT_EQ(report.verdict(), Verdict::Pass);
+  for (const Topic topic : {Topic::Results, Topic::CompileTime, Topic::SharedMemory, Topic::Spills})
+    EXPECT_EQ(report.about(topic).size(), 1U);
+}
+
+TEST_F(Gates, CannotPassOnTooLittle) {
+  const auto why = [](const GateReport& report) {
+    return report.verdict() == Verdict::CouldNotTest ? report.obstacles[0] : "";
+  };
+  EXPECT_THAT(why(gate(wrong_with("mul"), wrong_with("mul"), {user("or")})), HasSubstr("0 cases compared"));
+  EXPECT_THAT(why(gate(wrong_with("or"), wrong_with("or"), {user("or"), user("or"), user("xor")})),
+              HasSubstr("most cases"));
+  EXPECT_THAT(why(gate(rig_with("same", {}), rig_with("same", {}), {user("or")})), HasSubstr("no effect"));
+  const Bug full = [](const Job& job, std::size_t, Outcome&) {
+    if (has(job.c, "xor")) throw CannotTest("the disk is full");
+  };
+  EXPECT_THAT(why(gate({}, full, {user("or"), user("xor")})), HasSubstr("the disk is full"));
+  settings_.seconds = 0;
+  EXPECT_THAT(why(gate(Bug(), Bug(), {user("or")})), HasSubstr("suite user"));
+}
+
+}  // namespace
+}  // namespace tridiff

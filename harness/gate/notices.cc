@@ -1,0 +1,44 @@
+#include "harness/gate/notices.h"
+
+#include "backends/image.h"
+
+namespace tridiff {
+
+std::optional<std::string> changed_result(const Case& c, const std::vector<Expectation>& expected,
+                                          const BySide<Trial>& trials) {
+  const Layout layout(c);
+  const auto& [baseline, candidate] = trials;
+  for (std::size_t n = 0; n < std::min(baseline.outcomes.size(), candidate.outcomes.size()); ++n) {
+    const std::string& before = baseline.outcomes[n].image;
+    const std::string& now = candidate.outcomes[n].image;
+    const Expectation& expectation = expected[baseline.sets[n]];
+    if (before.empty() || now.empty() || before == now || !expectation.atomics.empty()) continue;
+    for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+      const Expectation::Contents& contents = expectation.buffers[b];
+      for (std::size_t i = 0; i < contents.written.size(); ++i) {
+        const Bits was = layout.read(before, b, i);
+        const Bits is = layout.read(now, b, i);
+        if (was == is || !contents.written[i] || contents.allowed.allowed(i).is_unknown()) continue;
+        return fmt::format("element {} of {} was {}, and is {}", i, buffer_name(c, b),
+                           describe(c.buffers[b].dtype, was), describe(c.buffers[b].dtype, is));
+      }
+    }
+  }
+  return {};
+}
+
+std::vector<Notice> grown_costs(const std::string& subject, const Code& before, const Code& now) {
+  std::vector<Notice> notices;
+  if (now.seconds >= 3 * before.seconds && now.seconds >= before.seconds + 1)
+    notices.push_back(
+        {Topic::CompileTime, subject, fmt::format("from {:.2f} s to {:.2f} s", before.seconds, now.seconds)});
+  const auto bytes = [&](Topic topic, std::int64_t was, std::int64_t is, std::int64_t least) {
+    if (is >= 2 * was && is >= was + least)
+      notices.push_back({topic, subject, fmt::format("from {} to {} bytes", was, is)});
+  };
+  bytes(Topic::SharedMemory, before.shared, now.shared, 16 << 10);
+  bytes(Topic::Spills, before.spilled, now.spilled, 128);
+  return notices;
+}
+
+}  // namespace tridiff

@@ -1,0 +1,164 @@
+#include "harness/gate/pack.h"
+
+#include <algorithm>
+
+#include "harness/parallel.h"
+#include "kernel/verify.h"
+
+namespace tridiff {
+namespace {
+
+using Status = Outcome::Status;
+
+// With the first two, enough for a gate's unanimous rounds.
+constexpr int kMoreAttempts = 4;
+
+Compiler& compiler_of(const Rig& rig) { return dynamic_cast<Compiler&>(*rig.backends().front()); }
+
+Status status_of(const BundledKernel& kernel) { return kernel.attempts.front().outcome.status; }
+
+// Compiles each variant that it is asked for once, and says that all pass.
+class Recorder final : public Backend {
+ public:
+  Recorder(const std::vector<const Rig*>& rigs, std::vector<BundledKernel>& kernels) : rigs_(rigs), kernels_(kernels) {}
+
+  std::string_view name() const override { return "cuda"; }
+
+  std::vector<Outcome> run(const Job& job) override {
+    const std::string key = compile_key(job);
+    if (std::ranges::count(kernels_, key, &BundledKernel::key) == 0) {
+      for (std::size_t side = 0; side < rigs_.size(); ++side)
+        kernels_.push_back({side, key, {compiler_of(*rigs_[side]).compile(job)}});
+    }
+    return {{Status::Compiled}};
+  }
+
+ private:
+  const std::vector<const Rig*>& rigs_;
+  std::vector<BundledKernel>& kernels_;
+};
+
+class Packer {
+ public:
+  Packer(const std::vector<const Rig*>& rigs, const std::vector<KnownIssue>& known) : rigs_(rigs) {
+    for (const KnownIssue& issue : known) {
+      if (std::ranges::count(issue.sides, "cuda") != 0) issues_.push_back(&issue);
+    }
+  }
+
+  const std::vector<const KnownIssue*>& device_issues() const { return issues_; }
+
+  // A crash or a hang is confirmed here, since there is no compiler to ask later.
+  std::vector<BundledKernel> compile(const Work& work) const {
+    const auto attempt = [&](std::size_t side, Patience patience) {
+      return compiler_of(*rigs_[side]).compile({work.c, {0}, {}, patience});
+    };
+    std::vector<BundledKernel> kernels;
+    for (std::size_t side = 0; side < rigs_.size(); ++side) {
+      if (rigs_[side]->lack(compiler_of(*rigs_[side]), work.c).empty())
+        kernels.push_back({side, "", {attempt(side, work.hangs ? Patience::Hasty : Patience::Usual)}});
+    }
+    if (kernels.size() == 2 && status_of(kernels[0]) == status_of(kernels[1])) return kernels;
+    for (BundledKernel& kernel : kernels) {
+      if (status_of(kernel) == Status::CompileCrash || status_of(kernel) == Status::CompileHang)
+        kernel.attempts = {attempt(kernel.side, work.hangs ? Patience::Usual : Patience::Alone)};
+    }
+    if (kernels.size() == 2 && std::ranges::count(kernels, Status::CompileCrash, status_of) == 1 &&
+        std::ranges::count(kernels, Status::Compiled, status_of) == 1) {
+      for (BundledKernel& kernel : kernels) {
+        for (int n = 0; n < kMoreAttempts; ++n) kernel.attempts.push_back(attempt(kernel.side, Patience::Usual));
+      }
+    }
+    return kernels;
+  }
+
+  // Telling a wrong result from a known issue's takes the kernel without the statements that the
+  // issue matches. Which input set will fail, and which issues are active, is not known yet.
+  void add_variants(const Case& c, std::vector<BundledKernel>& kernels) const {
+    if (std::ranges::count(kernels, Status::Compiled, status_of) == 0) return;
+    Recorder recorder(rigs_, kernels);
+    std::set<std::vector<bool>> seen;
+    for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+      const Case one = c.with_input(set);
+      const std::vector<Traits> traits = traits_of(one);
+      std::vector<bool> matches;
+      std::vector<Cause> suspects;
+      for (const KnownIssue* issue : issues_) {
+        const auto matching = [&](const Traits& each) { return matches.emplace_back(issue->cause.matches(each)); };
+        if (std::ranges::count_if(traits, matching) != 0) suspects.push_back(issue->cause);
+      }
+      if (!seen.insert(matches).second) continue;
+      for (const Cause& cause : suspects) {
+        const Specimen specimen{one, {cause.kind, cause.symptom}};
+        attribute(recorder, specimen, std::span(&cause, 1));
+        attribute(recorder, specimen, suspects);
+      }
+    }
+  }
+
+ private:
+  const std::vector<const Rig*>& rigs_;
+  std::vector<const KnownIssue*> issues_;
+};
+
+}  // namespace
+
+Packed pack_bundle(const std::vector<const Rig*>& rigs, const WorkSettings& work, const PackSettings& settings) {
+  const Rig& first = *rigs.front();
+  const Packer packer(rigs, work.known);
+  // Without a device it cannot be told which known issues are active.
+  Target target = common_target(rigs);
+  for (const KnownIssue* issue : packer.device_issues())
+    target.avoid.insert(target.avoid.end(), issue->avoid.begin(), issue->avoid.end());
+  const std::unique_ptr<Agenda> agenda = plan_work(work, first.toolchain().installation, target);
+
+  BundleWriter writer;
+  const auto probe = [&](const Work& each) { writer.add(each, packer.compile(each), true); };
+  probe({Suite::Known, "self-test", self_test_case()});
+  if (!agenda->suites.contains(Suite::Known))
+    parallel_for(packer.device_issues().size(), first.jobs(),
+                 [&](std::size_t i) { probe(work_of(*packer.device_issues()[i])); });
+
+  Packed packed{.cases = {}, .crashes = std::vector<std::int64_t>(rigs.size())};
+  std::mutex mutex;
+  std::int64_t done = 0;
+  std::atomic<bool> stop = false;
+  const Stopwatch clock;
+  const auto take = [&](const Work& next) {
+    try {
+      verify(next.c);
+      expect_all(next.c);
+    } catch (const BadInput&) {
+      const std::scoped_lock lock(mutex);
+      ++packed.invalid;
+      return;
+    }
+    std::vector<BundledKernel> kernels = packer.compile(next);
+    packer.add_variants(next.c, kernels);
+    writer.add(next, kernels);
+    const std::scoped_lock lock(mutex);
+    ++packed.cases[next.suite];
+    for (const BundledKernel& kernel : kernels)
+      packed.crashes[kernel.side] += kernel.key.empty() && status_of(kernel) != Status::Compiled ? 1 : 0;
+    if (!settings.go_on(++done)) stop = true;
+  };
+  parallel_for(first.jobs(), first.jobs(), [&](std::size_t) {
+    try {
+      while (!stop && clock.seconds() < settings.seconds) {
+        const std::optional<Work> next = agenda->next();
+        if (!next) break;
+        take(*next);
+      }
+    } catch (...) {
+      stop = true;
+      throw;
+    }
+  });
+  std::vector<Toolchain> toolchains;
+  toolchains.reserve(rigs.size());
+  for (const Rig* rig : rigs) toolchains.push_back(rig->toolchain());
+  writer.write(settings.out, toolchains, first.capability(), *agenda);
+  return packed;
+}
+
+}  // namespace tridiff
