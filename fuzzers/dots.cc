@@ -134,7 +134,7 @@ ValueId accumulate(Draft& d, const DotStyle& style, ValueId a, ValueId b, ValueI
   const auto alone = [&] { return d.emit("dot", {a, b}, style.attrs); };
   const auto plus = [&](ValueId product) { return d.emit(is_float(style.result) ? "fadd" : "add", {total, product}); };
   const auto unchanged = [&] { return Values{total}; };
-  switch (d.choices.weighted({12, 4, 2, 2, 3})) {
+  switch (d.choices.weighted({12, 4, 2, 2, 6})) {
     case 0: return onto(varied(d, total));
     case 1: return plus(varied(d, alone()));
     case 2: return either(d, [&] { return Values{onto(total)}; }, unchanged)[0];

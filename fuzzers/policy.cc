@@ -117,7 +117,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   twist_index = choices.pick({0, 25, 45, 60});
   mask = choices.pick({0, 30, 70});
   use_parameter = choices.pick({10, 40, 70});
-  unaligned = choices.pick({0, 0, 20, 70});
+  unaligned = choices.pick({0, 0, multiplies ? 0 : 20, 70});
   wide_index = choices.pick({0, 0, 0, 30});
   far = choices.percent(3) ? 50 : 0;
   cast_pointers = choices.percent(8) ? 40 : 0;

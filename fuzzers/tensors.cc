@@ -123,7 +123,7 @@ ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
     return d_->emit("load", operands, any_caching(*d_, false));
   }
   Attrs attrs = window_attrs();
-  if (way_ == Window::Descriptor) operands.insert(operands.end(), offsets.begin(), offsets.end());
+  if (way_ == Window::Descriptor) std::ranges::copy(offsets, std::back_inserter(operands));
   if (attrs.has("boundary_check")) attrs.items["padding_option"] = "zero";
   return d_->emit(way_ == Window::Block ? "block_load" : "descriptor_load", operands, attrs);
 }
@@ -135,7 +135,7 @@ void Tensor::store(ValueId cursor, const Offsets& offsets, ValueId value) const 
     d_->emit("store", operands, any_caching(*d_, true));
     return;
   }
-  if (way_ == Window::Descriptor) operands.insert(operands.end(), offsets.begin(), offsets.end());
+  if (way_ == Window::Descriptor) std::ranges::copy(offsets, std::back_inserter(operands));
   d_->emit(way_ == Window::Block ? "block_store" : "descriptor_store", operands, window_attrs());
 }
 

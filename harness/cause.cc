@@ -219,8 +219,8 @@ std::string by_class(const std::string& clause) {
 
 bool speaks_for_itself(const Failure& failure) {
   const std::string& text = failure.signature;
-  const bool says_nothing =
-      text.starts_with("the process ended") || text.starts_with("a crash in ") || text == "hang while compiling";
+  const bool says_nothing = text.starts_with("the process ended") || text.starts_with("a crash in ") ||
+                            text.starts_with("an error in ") || text == "hang while compiling";
   return failure.is_in_compiler() && !says_nothing;
 }
 

@@ -36,8 +36,10 @@ bool same_computation(const Program& program, const Statement& a, const Statemen
 
 void merge_equal(Program& program, const Region& region, std::vector<const Statement*> earlier) {
   for (const Statement& statement : region.body) {
+    // What a function shared with its caller would become one more argument.
+    const bool apart = statement.op->is_epilogue || statement.op->name == "call";
     for (const Region& inner : statement.regions)
-      merge_equal(program, inner, statement.op->is_epilogue ? std::vector<const Statement*>() : earlier);
+      merge_equal(program, inner, apart ? std::vector<const Statement*>() : earlier);
     if (statement.op->has_effect || !statement.regions.empty() || statement.op->reads_memory) continue;
     const auto equal = std::ranges::find_if(
         earlier, [&](const Statement* other) { return same_computation(program, statement, *other); });
@@ -132,8 +134,9 @@ bool has_effect(const Statement& statement) {
          });
 }
 
-void tidy(Case& c, const std::vector<ValueId>& kept) {
-  merge_equal(c.program, c.program.kernel, {});
+void merge_equal(Program& program) { merge_equal(program, program.kernel, {}); }
+
+void remove_unused(Case& c, const std::vector<ValueId>& kept) {
   std::vector<int> uses;
   do {
     uses = count_uses(c.program);

@@ -34,8 +34,10 @@ void replace_uses(Program& program, ValueId from, ValueId to);
 // Whether it, or anything in its regions, writes memory or asserts.
 bool has_effect(const Statement& statement);
 
-// Merges equal statements, and removes the statements, parameters and buffers that nothing needs.
-// The values in `kept` count as needed.
-void tidy(Case& c, const std::vector<ValueId>& kept = {});
+// Makes the uses of a statement's results use those of an earlier one that is equal.
+void merge_equal(Program& program);
+
+// Removes the statements, parameters and buffers that nothing needs. The values in `kept` count as needed.
+void remove_unused(Case& c, const std::vector<ValueId>& kept = {});
 
 }  // namespace tridiff

@@ -50,7 +50,8 @@ TEST(Pattern, RefusesTraitsThatNoStatementHas) {
 TEST(Edit, TidyMergesEqualStatementsAndDropsWhatNothingNeeds) {
   Case c =
       sketch("u = tile fp32 1 2; a = tile int32 1 2; x = mul a 3; y = mul a 3; z = xor x y; d = sub a 1; result z");
-  tidy(c);
+  merge_equal(c.program);
+  remove_unused(c);
   verify(c);
   EXPECT_EQ(matches(c, {"op:mul"}).size(), 1);
   EXPECT_TRUE(matches(c, {"op:sub|type:fp32"}).empty());
@@ -60,7 +61,7 @@ TEST(Edit, TidyMergesEqualStatementsAndDropsWhatNothingNeeds) {
 
 TEST(Edit, TidyKeepsAValueThatItIsToldTo) {
   Case c = sketch("debug; n = scalar int32 5; a = mul n 3; b = div a 2; result n");
-  tidy(c, {list_statements(c.program)[0]->results[0]});
+  remove_unused(c, {list_statements(c.program)[0]->results[0]});
   EXPECT_EQ(matches(c, {"op:mul|op:div"}), std::vector<std::size_t>{0});
 }
 

@@ -52,7 +52,8 @@ std::string without_parameters(std::string_view text) {
 }
 
 std::string generalize(std::string_view text) {
-  static const std::array<std::pair<std::regex, const char*>, 4> kVariables{{
+  static const std::array<std::pair<std::regex, const char*>, 5> kVariables{{
+      {std::regex(R"(@[\w.]+)"), "@F"},
       {std::regex(R"(/[\w./-]*/)"), ""},
       {std::regex(R"(\b(u?int|[isuf]|fp|bf|float)\d+\w*)"), "T"},
       {std::regex(R"(-?\b(0x[0-9a-f]+|\d+)\b)"), "N"},
@@ -81,9 +82,13 @@ std::string crash_signature(std::string_view log) {
   for (const Rule& rule : rules()) {
     const std::string found = generalize(apply_rule(rule, log));
     if (found.empty()) continue;
+    const std::string pass = failed_pass(log);
+    if (pass.empty()) return found;
     // An assertion in a header is a library's, and any pass can break it.
-    const std::string pass = found.find(".h: assertion") != std::string::npos ? failed_pass(log) : "";
-    return pass.empty() ? found : fmt::format("{}: {}", pass, found);
+    if (found.find(".h: assertion") != std::string::npos) return fmt::format("{}: {}", pass, found);
+    // After a pass that rewrites and does not lower, the verifier names whichever op uses the wrong value.
+    const bool rewrites = !pass.starts_with("Convert") && !found.starts_with("failed to legalize");
+    return rule.marker == "error: " && rewrites ? "an error in " + pass : found;
   }
   const auto lines = split(log, "\n");
   const std::string last = lines.empty() ? "" : generalize(lines.back().substr(0, kLongestLine));

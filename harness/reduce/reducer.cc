@@ -58,7 +58,11 @@ struct Candidate {
 
 class Reducer {
  public:
-  Reducer(Case c, const Reduction& reduction) : best_(std::move(c)), reduction_(reduction) {}
+  Reducer(Case c, const Reduction& reduction) : best_(std::move(c)), reduction_(reduction) {
+    // Every edit is followed by tidying up, so none could succeed if that alone loses the failure.
+    const std::optional<Candidate> tidied = prepare({[](Case&) {}}, 0);
+    needs_clutter_ = tidied && !reduction.interesting(tidied->c, tidied->expected);
+  }
 
   // Returns whether it made the case smaller.
   bool run(Pass pass) {
@@ -96,9 +100,10 @@ class Reducer {
     try {
       Case c = best_;
       edits[index](c);
+      if (!needs_clutter_) merge_equal(c.program);
       // An overflow check fires even if its value is unused. Those stay until an edit drops them,
       // but no edit adds one, which could be another bug.
-      tidy(c, c.options.debug ? unused_results(best_.program) : std::vector<ValueId>());
+      remove_unused(c, c.options.debug || needs_clutter_ ? unused_results(best_.program) : std::vector<ValueId>());
       infer_types(c.program);
       verify(c);
       if (size_of(c) >= size_of(best_) || refused_.contains(stable_hash(case_text(c)))) return {};
@@ -112,6 +117,7 @@ class Reducer {
   Case best_;
   const Reduction& reduction_;
   std::set<std::string> refused_;
+  bool needs_clutter_ = false;  // equal or unused statements
 };
 
 }  // namespace

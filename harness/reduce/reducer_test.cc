@@ -52,6 +52,23 @@ TEST(Reducer, DropsEffects) {
             "rem store");
 }
 
+TEST(Reducer, KeepsUnusedAndEqualStatementsThatTheFailureNeeds) {
+  const Case c = after(drop_effects, "n = scalar int32 7; a = div n 2; b = div n 2; x = not n; y = neg n; result y",
+                       [](const Case& each) { return count(each, "div") == 2; });
+  EXPECT_EQ(ops(c), "div div");
+}
+
+TEST(Reducer, TurnsACombinerIntoTheSimplestOpOfItsFamily) {
+  const auto scans = [](const Case& c) {
+    return std::ranges::any_of(list_statements(c.program), [](const Statement* s) { return s->op->family == "scan"; });
+  };
+  // Their sum would overflow, so it takes other data.
+  const Case c =
+      after(use_simpler_ops, "a = tile int32 2147483647 5; x y = associative_scan a a axis=0 combine=or,max; result y",
+            scans);
+  EXPECT_EQ(count(c, "cumsum"), 1);
+}
+
 TEST(Reducer, ExposesAnEarlierValue) {
   EXPECT_EQ(ops(after(expose_values, "n = scalar int32 7; a = div n 2; b = rem a 2; result b", has("div"))),
             "div store");
