@@ -130,7 +130,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   loop_options = choices.pick({0, 30, 80});
   vary = choices.pick({0, 10, 25});
   early_return = 5;
-  approximate = choices.percent(8);
+  approximate = choices.percent(5);
   if (approximate) weight(Step::Math) += 8;
   if (!choices.percent(kIgnoreKnownIssues)) avoid = settings.target.avoid;
 }
