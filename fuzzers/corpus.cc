@@ -94,11 +94,11 @@ bool Corpus::claim(const std::string& kernel) {
   return claimed_.insert(kernel).second;
 }
 
-std::vector<std::uint32_t> Corpus::offer(const GuidedInput& input, const std::vector<std::string>& features) {
+Corpus::Reception Corpus::offer(const GuidedInput& input, const std::vector<std::string>& features) {
   const std::scoped_lock lock(mutex_);
   const std::size_t before = entries_.size();
   std::vector<std::uint32_t> counters = learn(input.bytes, features);
-  if (entries_.size() == before) return counters;
+  if (entries_.size() == before) return {false, std::move(counters)};
   write_file(file_of(input.kernel), json_text({{"format", kFormat},
                                                {"version", kVersion},
                                                {"setup", setup_},
@@ -109,7 +109,7 @@ std::vector<std::uint32_t> Corpus::offer(const GuidedInput& input, const std::ve
   std::erase(files_, input.kernel);
   files_.push_back(input.kernel);
   if (files_.size() > most_) remove(files_.front());
-  return counters;
+  return {true, std::move(counters)};
 }
 
 std::optional<GuidedInput> Corpus::take_stale() {

@@ -26,14 +26,19 @@ class Corpus {
     std::vector<std::uint32_t> counters;  // its features, as numbers from 1
   };
 
+  struct Reception {
+    bool kept;
+    std::vector<std::uint32_t> counters;
+  };
+
   // `setup` names all that decides which features an input has. Those stored under another are stale.
   // Beyond `most` files the oldest go. Throws BadInput for a damaged file, or CannotTest.
   Corpus(std::filesystem::path folder, std::string setup, std::size_t most = 4000);
 
   // False if this kernel is in the corpus or was claimed before.
   bool claim(const std::string& kernel);
-  // Keeps the input if a feature is new. Returns the features as counters.
-  std::vector<std::uint32_t> offer(const GuidedInput& input, const std::vector<std::string>& features);
+  // Keeps the input if a feature is new.
+  Reception offer(const GuidedInput& input, const std::vector<std::string>& features);
   // A stale input, the latest first. Its file stays until it is retired.
   std::optional<GuidedInput> take_stale();
   void retire(const GuidedInput& stale);

@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const GeneratorSettings settings{.target = cuda_target(choices.pick({90, 80})),
                                    .profile = static_cast<Profile>(choices.below(kProfileNames.size())),
                                    .input_sets = 2,
-                                   .max_tile_bits = 6};
+                                   .max_tile_bits = 8};
   const Case c = generate(settings, choices);
   verify(c);
   require(settings.target.offers(c), "the target lacks something that the case uses");

@@ -101,8 +101,7 @@ std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& lessons,
 }
 
 Case Guide::next(std::uint64_t index) {
-  // Half are mutants. At least a quarter are fresh, since many bugs need no feature that is rare.
-  is_mutant_ = index % 2 == 1;
+  is_mutant_ = breeds_next_;
   for (int repeats = 0; is_mutant_ && repeats < kMostRepeats; ++repeats) {
     std::optional<std::string> bytes = mutant(index);
     if (!bytes) break;
@@ -110,15 +109,19 @@ Case Guide::next(std::uint64_t index) {
     if (corpus_.claim(input_.kernel)) return c;
   }
   is_mutant_ = false;
-  if (index % 4 == 0) stale_ = corpus_.take_stale();
+  if (replays_next_) stale_ = corpus_.take_stale();
+  replays_next_ = !replays_next_;
   Case c = stale_ ? make(stale_->bytes, "stored", index) : make(fresh_input(mix(seed_, index)), "fresh", index);
   corpus_.claim(input_.kernel);
   return c;
 }
 
 void Guide::learn(const std::vector<std::string>& features) {
-  std::vector<std::uint32_t> counters = corpus_.offer(input_, features);
-  if (is_mutant_) reached_ = std::move(counters);
+  Corpus::Reception reception = corpus_.offer(input_, features);
+  if (is_mutant_) reached_ = std::move(reception.counters);
+  // Fresh inputs do better than mutants for as long as most are new. They stay at half or more, since many
+  // bugs need no feature that is rare.
+  breeds_next_ = !is_mutant_ && !reception.kept;
   if (stale_) corpus_.retire(*std::exchange(stale_, {}));
 }
 

@@ -48,6 +48,8 @@ class Guide {
   int losses_ = 0;          // of processes, in a row
   GuidedInput input_;
   bool is_mutant_ = false;
+  bool breeds_next_ = false;
+  bool replays_next_ = false;
   std::vector<std::uint32_t> reached_;  // by the last mutant
   std::optional<GuidedInput> stale_;    // what `input_` was stored as
 };

@@ -141,6 +141,17 @@ TEST_F(Guided, LibFuzzerBreedsNewKernelsFromWhatAnotherGuideFound) {
   EXPECT_GT(alike[true], alike[false] + 10);
 }
 
+TEST_F(Guided, AMutantFollowsEachOtherInputThatBringsNothingNew) {
+  Corpus corpus(folder(), "setup");
+  Guide only = guide(corpus);
+  std::string origins;
+  for (const std::string feature : {"x", "y", "x", "x", "x", "z", "w"}) {
+    origins += only.next(origins.size()).note.find("mutated") != std::string::npos ? 'm' : 'f';
+    only.learn({feature});
+  }
+  EXPECT_EQ(origins, "fffmfmf");
+}
+
 TEST_F(Guided, ALibFuzzerThatNeverWorksIsAnError) {
   Corpus corpus(folder(), "setup");
   const Installation broken{scratch_.path()};
@@ -149,9 +160,11 @@ TEST_F(Guided, ALibFuzzerThatNeverWorksIsAnError) {
   fs::create_symlink("/bin/false", broken.prefix / "bin" / "tridiff-guide");
   corpus.offer(input('a'), {"x"});
   Guide failing = guide(corpus, broken);
-  EXPECT_THAT(failing.next(1).note, HasSubstr("fresh"));
   const auto go_on = [&] {
-    for (int n = 0; n < 10; ++n) failing.next(1);
+    for (std::uint64_t index = 0; index < 10; ++index) {
+      EXPECT_THAT(failing.next(index).note, HasSubstr("fresh"));
+      failing.learn({});
+    }
   };
   EXPECT_THAT(go_on, ThrowsMessage<CannotTest>(HasSubstr("exit status 1")));
 }

@@ -7,7 +7,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tridiff;
   Choices choices({data, size});
-  const Case generated = generate({.target = cuda_target(90), .input_sets = 1, .max_tile_bits = 6}, choices);
+  const Case generated = generate({.target = cuda_target(90), .input_sets = 1, .max_tile_bits = 8}, choices);
   for (const int chance : {3, 20, 100}) {
     Case c = generated;
     InputSet& input = c.inputs.front();

@@ -74,11 +74,13 @@ def wait_for(condition):
 def test_libfuzzer_is_replaced_and_does_not_outlive_the_campaign(tmp_path, mishap, ending):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    command = [Path(sys.executable).with_name("tridiff"), *GUIDED, "--seed", "1"]
+    command = [Path(sys.executable).with_name("tridiff"), *GUIDED, "--seed", "1", "--profile", "fp8"]
     with subprocess.Popen(command, cwd=tmp_path, env=dict(os.environ, TMPDIR=str(scratch))) as process:
         try:
-            wait_for(lambda: len(list(tmp_path.glob("tridiff-out/corpus/*.input"))) > 2)
             (lost,) = wait_for(lambda: guides_in(scratch))
+            # By the time of the next find it has started up.
+            inputs = set(tmp_path.glob("tridiff-out/corpus/*.input"))
+            wait_for(lambda: set(tmp_path.glob("tridiff-out/corpus/*.input")) - inputs)
             os.kill(lost, mishap)
             wait_for(lambda: guides_in(scratch) - {lost})
             process.send_signal(ending)
