@@ -29,6 +29,7 @@ void reduction_in_loop(Draft& d) {
     const ValueId tile = varied(d, load_tile(d, dtype, shape, fill_formula(d, dtype, Fill::Small)));
     const ValueId part = varied(d, d.emit(std::array{"sum", "reduce_min", "reduce_max"}.at(kind), {tile},
                                           {{"axis", static_cast<std::int64_t>(axis)}}));
+    if (d.choices.percent(12)) store(d, params[1]);
     const ValueId total = varied(d, params[1]);
     const std::size_t combined = d.choices.percent(15) ? d.choices.below(3) : kind;
     return Values{varied(d, d.emit(typed(std::array{"add", "min", "max"}.at(combined), dtype), {total, part}))};

@@ -90,7 +90,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   options.num_warps = 1 << (multiplies ? choices.weighted({5, 8, 65, 20, 2}) : choices.weighted({25, 20, 35, 17, 3}));
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
-  if (spreads && choices.percent(6) && settings.target.offers(Options{.num_ctas = 2}))
+  if (spreads && choices.percent(4) && settings.target.offers(Options{.num_ctas = 2}))
     options.num_ctas = choices.pick({2, 2, 4});
   if (choices.percent(3)) options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
   options.fp_fusion = !choices.percent(35);

@@ -116,14 +116,14 @@ Attrs Tensor::window_attrs() const {
 }
 
 ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
-  std::vector<ValueId> operands{cursor};
   if (way_ == Window::None) {
-    operands = with_mask(operands, offsets);
+    std::vector<ValueId> operands = with_mask({cursor}, offsets);
     if (operands.size() > 1) operands.push_back(d_->constant(d_->type(cursor).dtype, 0));
     return d_->emit("load", operands, any_caching(*d_, false));
   }
   Attrs attrs = window_attrs();
-  if (way_ == Window::Descriptor) std::ranges::copy(offsets, std::back_inserter(operands));
+  std::vector<ValueId> operands = way_ == Window::Descriptor ? offsets : Offsets();
+  operands.insert(operands.begin(), cursor);
   if (attrs.has("boundary_check")) attrs.items["padding_option"] = "zero";
   return d_->emit(way_ == Window::Block ? "block_load" : "descriptor_load", operands, attrs);
 }

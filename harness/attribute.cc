@@ -96,6 +96,14 @@ Specimen Specimen::of(const Case& c, Failure failure) {
   return {std::move(one), std::move(failure)};
 }
 
+bool may_account_for(std::span<const Cause> causes, const Specimen& specimen) {
+  const auto has_patterns = [](const Cause& cause) { return !cause.patterns.empty(); };
+  if (std::ranges::none_of(causes, has_patterns)) return false;
+  return std::ranges::any_of(traits_of(specimen.c), [&](const Traits& traits) {
+    return std::ranges::any_of(causes, [&](const Cause& cause) { return cause.matches(traits); });
+  });
+}
+
 Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes) {
   constexpr int kLayers = 3;  // a crash may cover a fault, which covers a trap, which covers a wrong value
   return attribute(backend, specimen, causes, kLayers);

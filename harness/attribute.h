@@ -22,6 +22,9 @@ struct Attribution {
   std::optional<Specimen> rest = {};
 };
 
+// Whether one of the causes matches a statement of the case. Nothing is compiled.
+bool may_account_for(std::span<const Cause> causes, const Specimen& specimen);
+
 // A wrong result is a cause's duplicate only if the case passes once the statements that the causes
 // match are replaced by loads of the model's values. So no cause hides another bug.
 Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes);

@@ -68,9 +68,7 @@ class Campaign {
 
   Summary run() {
     std::future<void> lanes = std::async(std::launch::async, [&] {
-      // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
-      const std::size_t count = rig_.jobs() + (rig_.device() ? rig_.jobs() / 2 : 0);
-      parallel_for(count, count, [&](std::size_t) { guarded([&] { lane(); }); });
+      parallel_for(lane_count(), lane_count(), [&](std::size_t) { guarded([&] { lane(); }); });
     });
     for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
       // Triage's time limit must not cut off a case that is still running: it may be a hang.
@@ -86,6 +84,9 @@ class Campaign {
   }
 
  private:
+  // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
+  std::size_t lane_count() const { return rig_.jobs() + (rig_.device() ? rig_.jobs() / 2 : 0); }
+
   // An error in one thread ends all. What is cancelled leaves its failure stored, and not triaged.
   void guarded(const std::function<void()>& work) {
     try {
@@ -119,7 +120,8 @@ class Campaign {
     if (corpus_)
       guide.emplace(generator_, *corpus_, rig_.toolchain().installation, rig_.scratch(), settings_.seed, &cancelled_);
     while (!must_stop()) {
-      const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds;
+      // Most causes show early, so triage may run ahead of its share, but not spend it all at once.
+      const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds / 4;
       const double budget =
           std::max(planned, clock_.seconds()) * static_cast<double>(rig_.jobs() * settings_.triage_share) / 100;
       if (triage_seconds_ < budget && triage()) continue;
@@ -138,11 +140,12 @@ class Campaign {
   }
 
   bool triage() {
-    const std::size_t threads = std::max<std::size_t>(1, rig_.jobs() / 4);
+    const std::size_t threads = std::max<std::size_t>(1, rig_.jobs() / 8);
     const Stopwatch stopwatch;
     const bool worked = triage_.work(threads, [&] { return must_stop(); });
-    // Its threads share the workers with the other lanes, so they get about half a core each.
-    triage_seconds_ += stopwatch.seconds() * static_cast<double>(threads + 1) / 2;
+    // Its threads share the workers with the other lanes, and all but one are idle half of the time.
+    triage_seconds_ +=
+        stopwatch.seconds() * static_cast<double>((threads + 1) * rig_.jobs()) / static_cast<double>(2 * lane_count());
     return worked;
   }
 

@@ -151,7 +151,7 @@ std::size_t find_subject(const Program& program, const std::vector<const Stateme
   const auto weight = [&](std::size_t n) {
     if (kind == FailureKind::OverflowCheck && !can_trap(*statements[n])) return Weight::Plumbing;
     // The interpreter has no index analysis, to which a comparison would be an everyday op.
-    return raised && statements[n]->op->family == "compare" ? Weight::Distinct
+    return raised && statements[n]->op->family == "compare" ? Weight::Where
                                                             : weight_of(program, *statements[n], traits[n]);
   };
   std::size_t best = 0;

@@ -10,6 +10,12 @@ namespace tridiff {
 namespace {
 
 constexpr double kSecondsPerReduction = 120;
+constexpr std::string_view kComparing = "comparing";
+constexpr std::string_view kShrinking = "shrinking";  // a crash that is named already
+
+std::string symptom_of(const Backend& backend, const Failure& failure) {
+  return fmt::format("{} {} {}", side_of(backend.name()), name_of(failure.kind), failure.signature);
+}
 
 }  // namespace
 
@@ -43,7 +49,7 @@ Finding Triage::withdraw(const std::string& id) {
 void Triage::learn(const Backend& backend, const Cause& cause) {
   const std::string side = side_of(backend.name());
   std::vector<Cause>& causes = learned_[side];
-  ++lessons_[side];
+  lessons_[side].push_back(cause);
   const auto same = std::ranges::find(causes, cause.id, &Cause::id);
   if (same == causes.end()) {
     causes.push_back(cause);
@@ -57,7 +63,7 @@ void Triage::learn(const Backend& backend, const Cause& cause) {
 
 void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
   std::unique_lock lock(mutex_);
-  const std::size_t lessons = lessons_[side_of(backend.name())];
+  const std::size_t lessons = lessons_[side_of(backend.name())].size();
   lock.unlock();
   const std::vector<Cause> all = causes(backend);
   const Attribution attribution = attribute(backend, specimen, all);
@@ -76,54 +82,73 @@ void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
   finding.dir = store_.make_folder(finding.id);
   save_case(c, finding.dir / "case.json");
   store_.put(findings_[finding.id] = finding);
-  // A device's failures matter more than the interpreter's.
-  const Waiting waiting{finding.id, &backend, failure, lessons, is_rest};
-  const auto place = std::ranges::find_if(
-      waiting_, [&](const Waiting& other) { return !backend.is_interpreter() && other.backend->is_interpreter(); });
-  waiting_.insert(place, waiting);
+  waiting_.push_back({finding.id, &backend, failure, lessons, is_rest});
+}
+
+std::string Triage::task_of(const Waiting& waiting) {
+  if (speaks_for_itself(waiting.failure)) return std::string(kShrinking);
+  const std::string side = side_of(waiting.backend->name());
+  return waiting.lessons == lessons_[side].size() ? side : std::string(kComparing);
+}
+
+// Time may run out. So a failure that may be anything comes before a crash that has its name, a
+// device's before the interpreter's, and a rare symptom before a flood.
+std::deque<Triage::Waiting>::iterator Triage::most_urgent() {
+  // Comparing one with new causes is quick, and any thread may do it. More reductions at once than
+  // this would mostly be of the same common bug.
+  const int most = std::max(2, static_cast<int>(rig_.jobs() / 4));
+  const auto rank = [&](const Waiting& each) {
+    const std::string task = task_of(each);
+    return std::tuple(task != kComparing && working_[task] >= most, task == kShrinking, each.backend->is_interpreter(),
+                      task != kComparing, turns_[symptom_of(*each.backend, each.failure)]);
+  };
+  const auto next = std::ranges::min_element(waiting_, {}, rank);
+  return next == waiting_.end() || std::get<0>(rank(*next)) ? waiting_.end() : next;
 }
 
 bool Triage::work(std::size_t threads, const std::function<bool()>& stop) {
   std::unique_lock lock(mutex_);
-  const auto is_current = [&](const Waiting& each) {
-    return each.lessons == lessons_[side_of(each.backend->name())] || speaks_for_itself(each.failure);
-  };
-  // Comparing one with new causes is quick, and any thread may do it. More reductions at once than
-  // this would mostly be of the same common bug.
-  const int most = std::max(2, static_cast<int>(rig_.jobs() / 4));
-  const auto has_room = [&](const Waiting& each) {
-    return !is_current(each) || working_[side_of(each.backend->name())] < most;
-  };
-  const auto next = std::ranges::find_if(waiting_, has_room);
+  const auto next = most_urgent();
   if (next == waiting_.end()) return false;
-  Waiting waiting = std::move(*next);
+  const Waiting waiting = std::move(*next);
   waiting_.erase(next);
-  const std::string side = side_of(waiting.backend->name());
-  const bool reduces = is_current(waiting);
-  const std::string task = reduces ? side : "comparing";
-  const std::size_t lessons = lessons_[side];
+  const std::string task = task_of(waiting);
+  const std::vector<Cause>& all_lessons = lessons_[side_of(waiting.backend->name())];
+  const std::vector<Cause> lessons(all_lessons.begin() + static_cast<std::ptrdiff_t>(waiting.lessons),
+                                   all_lessons.end());
   const std::filesystem::path file = findings_.at(waiting.id).dir / "case.json";
   ++working_[task];
+  if (task != kComparing) ++turns_[symptom_of(*waiting.backend, waiting.failure)];
   lock.unlock();
 
-  const Specimen specimen{load_case(file), waiting.failure};
-  if (reduces) {
+  if (task == kComparing) {
+    compare(waiting, file, lessons);
+  } else {
+    const Specimen specimen{load_case(file), waiting.failure};
     // Only once for a case, since a cause's patterns may never account for all of it.
     if (settle(waiting, specimen, threads, stop) && !waiting.is_rest) report_rest(*waiting.backend, specimen);
-    lock.lock();
-  } else {
-    const std::vector<Cause> all = causes(*waiting.backend);
-    const Attribution attribution = attribute(*waiting.backend, specimen, all);
-    if (attribution.rest) save_case(attribution.rest->c, file);
-    lock.lock();
-    if (attribution.cause) {
-      count(*waiting.backend, all[*attribution.cause], specimen.c, withdraw(waiting.id).count);
-    } else {
-      waiting_.push_front({waiting.id, waiting.backend, attribution.rest.value().failure, lessons, waiting.is_rest});
-    }
   }
+  lock.lock();
   --working_[task];
   return true;
+}
+
+void Triage::compare(Waiting waiting, const std::filesystem::path& file, std::span<const Cause> lessons) {
+  const Specimen specimen{load_case(file), waiting.failure};
+  const std::vector<Cause> all = causes(*waiting.backend);
+  const Attribution attribution =
+      may_account_for(lessons, specimen) ? attribute(*waiting.backend, specimen, all) : Attribution();
+  if (attribution.rest) {
+    save_case(attribution.rest->c, file);
+    waiting.failure = attribution.rest->failure;
+  }
+  waiting.lessons += lessons.size();
+  const std::scoped_lock lock(mutex_);
+  if (attribution.cause) {
+    count(*waiting.backend, all[*attribution.cause], specimen.c, withdraw(waiting.id).count);
+  } else {
+    waiting_.push_front(std::move(waiting));
+  }
 }
 
 void Triage::report_rest(Backend& backend, const Specimen& specimen) {

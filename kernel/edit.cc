@@ -41,6 +41,10 @@ void merge_equal(Program& program, const Region& region, std::vector<const State
     for (const Region& inner : statement.regions)
       merge_equal(program, inner, apart ? std::vector<const Statement*>() : earlier);
     if (statement.op->has_effect || !statement.regions.empty() || statement.op->reads_memory) continue;
+    const auto annotates_it = [&](const Statement& other) {
+      return other.op->annotates && other.operands == statement.results;
+    };
+    if (std::ranges::any_of(region.body, annotates_it)) continue;
     const auto equal = std::ranges::find_if(
         earlier, [&](const Statement* other) { return same_computation(program, statement, *other); });
     if (equal == earlier.end()) {

@@ -129,7 +129,9 @@ def test_ctrl_c_leaves_everything_stored_and_nothing_running(tmp_path):
                 assert process.poll() is None
                 time.sleep(0.05)
             assert len(processes_with(f"TMPDIR={scratch}")) > 1
-            os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+            process.send_signal(signal.SIGINT)  # `timeout` sends it to the process, and then to its group
+            time.sleep(0.01)
+            os.killpg(process.pid, signal.SIGINT)
             findings = json.loads(process.communicate(timeout=30)[0])["findings"]
         finally:
             process.kill()

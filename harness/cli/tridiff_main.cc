@@ -1,9 +1,12 @@
 // The `tridiff` executable.
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <ctime>
 
 #include "harness/cli/commands.h"
 #include "kernel/text.h"
@@ -134,13 +137,17 @@ void print(std::string_view text) {
 void note(std::string_view text) { std::fputs((printable(text) + "\n").c_str(), stderr); }
 
 std::function<bool()> catch_interrupts() {
-  static std::atomic<bool> interrupted = false;  // a signal handler can reach nothing else
+  static std::atomic<std::time_t> interrupted_at = 0;  // a signal handler can reach nothing else
   struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  action.sa_handler = [](int number) {
+    // `timeout` sends its signal twice at once. Only one that comes later means that someone insists.
+    if (interrupted_at == 0) interrupted_at = std::time(nullptr);
+    if (std::time(nullptr) > interrupted_at + 1) _exit(128 + number);
+  };
+  action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
-  return [] { return interrupted.load(); };
+  return [] { return interrupted_at != 0; };
 }
 
 }  // namespace tridiff
