@@ -46,6 +46,7 @@ class ElasticMemory final : public Memory {
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits /*last*/) override { touch(address); }
   void barrier() override {}
+  void describe(std::size_t /*buffer*/) override {}
   void synchronize() override {}
 
   // That all buffers span so far.

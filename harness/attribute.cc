@@ -8,11 +8,13 @@
 namespace tridiff {
 namespace {
 
-using Numbers = std::set<std::size_t>;  // of statements
+// A statement's number, and for a loop or a branch the option that is suspected, if it is only that.
+using Site = std::pair<std::size_t, std::string>;
+using Sites = std::set<Site>;
 
 struct Suspect {
   std::size_t cause;
-  Numbers statements;
+  Sites statements;
 };
 
 struct Retrial {
@@ -20,9 +22,15 @@ struct Retrial {
   Trial trial;
 };
 
-std::optional<Retrial> try_without(Backend& backend, const Case& c, const Numbers& numbers) {
+std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites& sites) {
   try {
-    Case changed = without_statements(c, {numbers.begin(), numbers.end()});
+    Case changed = c;
+    std::vector<std::size_t> numbers;
+    for (const auto& [number, option] : sites) {
+      if (option.empty()) numbers.push_back(number);
+      locate(changed.program, number).statement().attrs.items.erase(option);
+    }
+    changed = without_statements(changed, numbers);
     // A launch on a device is cheap, and a flaky bug must not pass for a known one by luck.
     const std::size_t launches = backend.device() && !changed.options.debug ? 16 : 1;
     Trial trial = try_case(backend, {changed, std::vector<std::size_t>(launches, 0)}, expect_all(changed));
@@ -32,15 +40,27 @@ std::optional<Retrial> try_without(Backend& backend, const Case& c, const Number
   }
 }
 
+std::string option_in(const Pattern& pattern) {
+  constexpr std::string_view kPrefix = "attr:";
+  for (const std::string& clause : pattern.clauses) {
+    if (clause.starts_with(kPrefix) && clause.find('|') == std::string::npos) return clause.substr(kPrefix.size());
+  }
+  return {};
+}
+
 std::vector<Suspect> suspects_for(Backend& backend, const Specimen& specimen, std::span<const Cause> causes) {
   const std::vector<Traits> traits = causes.empty() ? std::vector<Traits>() : traits_of(specimen.c);
+  const std::vector<const Statement*> statements = list_statements(specimen.c.program);
   std::vector<Suspect> suspects;
   for (std::size_t i = 0; i < causes.size(); ++i) {
     const Cause& cause = causes[i];
     if (!cause.can_show_as(specimen.failure)) continue;
     Suspect suspect{i, {}};
     for (std::size_t n = 0; n < traits.size(); ++n) {
-      if (cause.matches(traits[n])) suspect.statements.insert(n);
+      for (const Pattern& pattern : cause.patterns) {
+        if (pattern.matches(traits[n]))
+          suspect.statements.emplace(n, statements[n]->regions.empty() ? "" : option_in(pattern));
+      }
     }
     if (suspect.statements.empty()) continue;
     if (cause.goes_away_with.empty() ||
@@ -53,10 +73,10 @@ std::vector<Suspect> suspects_for(Backend& backend, const Specimen& specimen, st
 
 // Together they account for the failure. It goes to the first that still fails without the others.
 std::size_t likeliest(Backend& backend, const Specimen& specimen, const std::vector<Suspect>& suspects,
-                      const Numbers& all) {
+                      const Sites& all) {
   for (std::size_t s = 0; s + 1 < suspects.size(); ++s) {
-    Numbers others = all;
-    std::erase_if(others, [&](std::size_t n) { return suspects[s].statements.contains(n); });
+    Sites others = all;
+    std::erase_if(others, [&](const Site& site) { return suspects[s].statements.contains(site); });
     const std::optional<Retrial> retrial = try_without(backend, specimen.c, others);
     if (retrial && retrial->trial.failure && retrial->trial.failure->kind == specimen.failure.kind)
       return suspects[s].cause;
@@ -71,7 +91,7 @@ Attribution attribute(Backend& backend, const Specimen& specimen, std::span<cons
                                 : Attribution{static_cast<std::size_t>(same - causes.begin())};
   }
   const std::vector<Suspect> suspects = suspects_for(backend, specimen, causes);
-  Numbers all;
+  Sites all;
   for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
   std::optional<Retrial> retrial = suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all);
   if (retrial && retrial->trial.passed()) return {likeliest(backend, specimen, suspects, all)};

@@ -164,6 +164,18 @@ TEST_F(Triaged, ShippedIssuesAreActiveAndExplainTheirOwnCases) {
   EXPECT_GE(shown, 20);
 }
 
+TEST_F(Triaged, AnIssueAboutALoopsOptionHidesNothingElseInThatLoop) {
+  const KnownIssues known(host_rig(), {shipped("interpreter-while-condition")});
+  const auto explained = [&](std::string_view body) {
+    const Case c = sketch(fmt::format(
+        "debug; x = tile fp32 0; y = while 0 2 1 x disable_licm=1 {{ i a; c = lt i 2; assert c id=1; {}; }}; result y",
+        body));
+    return known.explain(c, attempt(*host_rig().find("interpreter"), c)) != nullptr;
+  };
+  EXPECT_TRUE(explained("b = fabs x; yield b"));
+  EXPECT_FALSE(explained("b = fneg x; yield b"));
+}
+
 TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
   Case c = shipped("loop-reduction-crash").c;
   const int statements = count_statements(c.program);

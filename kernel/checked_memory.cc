@@ -43,7 +43,7 @@ Allowed final_value(DType type, Bits initial, const std::vector<AtomicUpdate>& u
 
 }  // namespace
 
-CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(set) {
+CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(set), described_(c.buffers.size()) {
   result_.buffers.resize(c.buffers.size());
   for (const Buffer& buffer : c.buffers) cells_.emplace_back(buffer.size);
 }
@@ -60,7 +60,8 @@ void CheckedMemory::claim(Address address, Use use) {
   Cell& cell = cells_[address.buffer][static_cast<std::size_t>(address.index)];
   const bool shared = cell.shared || (cell.use != Use::None && cell.program != program_);
   const bool agree = cell.use == Use::None || (cell.use == use && use != Use::Written && !(shared && cell.written));
-  const bool ordered = !shared && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
+  const bool ordered =
+      !shared && !described_[address.buffer] && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
   if (!agree && !ordered) refuse(address, "is written and also accessed, in no defined order (a race)");
   cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_};
 }

@@ -25,6 +25,7 @@ class CheckedMemory final : public Memory {
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits last) override;
   void barrier() override { ++barriers_; }
+  void describe(std::size_t buffer) override { described_[buffer] = true; }
   void synchronize() override;
 
   Expectation finish();
@@ -57,6 +58,7 @@ class CheckedMemory final : public Memory {
   std::size_t set_;
   std::int64_t program_ = 0;
   std::uint32_t barriers_ = 0;
+  std::vector<bool> described_;  // by buffer
   std::vector<std::vector<Cell>> cells_;
   std::map<Bits, History> histories_;  // by pointer
   std::map<Bits, Bits> flags_;         // by pointer, their last values

@@ -140,8 +140,6 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
     Place place = locate(changed.program, number);
     const Statement statement = place.statement();
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
-    if (statement.op->is_loop)
-      std::erase_if(place.statement().attrs.items, [](const auto& item) { return item.first != "guarded"; });
     const bool stores_window = statement.op->has_effect && statement.op->takes_windows;
     if (stores_window) {
       store_after(changed, trace, number, statement.operands[1], Indexing::ByAxis);
@@ -156,8 +154,10 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
         if (is_number(statement.results[r])) load_result(changed, trace, number, r, Indexing::ByAxis);
       }
       // A loop or a branch stays, for what else it does.
-      if (statement.regions.empty()) place.erase();
-      continue;
+      if (statement.regions.empty()) {
+        place.erase();
+        continue;
+      }
     }
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {
       Value operand = changed.program.values[statement.operands[i]];

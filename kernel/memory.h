@@ -56,6 +56,8 @@ class Memory {
   virtual void use_as_flag(Address address, Bits last) = 0;
   // Orders the running program's loads and stores so far before its later ones.
   virtual void barrier() = 0;
+  // A descriptor accesses the buffer asynchronously, so that barriers order nothing in it.
+  virtual void describe(std::size_t buffer) = 0;
   // Orders every access so far, by any program, before every later one.
   virtual void synchronize() = 0;
 };

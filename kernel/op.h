@@ -43,7 +43,8 @@ struct Op {
   // The attributes that it takes, separated by spaces.
   std::string_view attrs = {};
   // What a toolchain must offer for it, separated by spaces: a name in triton.language ("topk"), a
-  // keyword of one ("range.flatten"), or "ptx". With "flatten=" before it, only for that attribute.
+  // keyword of one ("range.flatten"), or "ptx". After "X=", only for a statement that has the
+  // attribute X, an attribute whose text is X, or X operands.
   std::string_view needs = {};
   // The types of its results. Throws BadInput for operands or attributes that it does not take.
   Types (*infer)(const Signature&) = nullptr;

@@ -146,6 +146,7 @@ bool Printer::is_promoted(ValueId id, ValueId beside, std::string_view spelling)
   const bool is_operator = spelling.starts_with("{0}") && spelling.ends_with("{1}");
   if (!source || !is_operator) return false;
   if (type(*source).shape != type(id).shape) return !type(beside).is_scalar();
+  if (type(beside).pointer) return false;
   const auto has = [&](std::string_view symbol) { return spelling.find(symbol) != std::string_view::npos; };
   const DType from = type(*source).dtype;
   const DType to = type(id).dtype;

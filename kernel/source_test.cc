@@ -60,6 +60,7 @@ TEST(Source, ACastIsLeftOutOnlyWhereTritonDoesTheSame) {
            {"int8", "uint32", "div c b"},
            {"uint8", "int32", "shr c b"},
            {"int32", "bf16", "fadd c b"},
+           {"int8", "uint8", "o = output uint8 2; addptr o c"},
            {"int32", "int1", "o = output int1 1; r = arange start=0 shape=[1]; p = addptr o r; store p c"}}) {
     EXPECT_THAT(source(from, to, op), HasSubstr("v0.to(")) << op;
   }

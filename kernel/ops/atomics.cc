@@ -7,6 +7,11 @@ namespace {
 
 constexpr std::size_t kAtomicWork = 32;  // an event costs the model this many plain elements
 
+// With num_ctas, a program is several blocks, which neither scope "cta" nor a barrier holds together.
+void require_one_block(const Frame& frame, std::string_view what) {
+  if (frame.launch().options.num_ctas != 1) throw UndefinedBehaviour("{} needs num_ctas=1", what);
+}
+
 Bits defined(const Tile& tile, std::size_t lane) {
   if (!tile.is_exact(lane)) throw UndefinedBehaviour("an atomic's operand has no single defined value");
   return tile.bits()[lane];
@@ -38,6 +43,7 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
             const TileRef values = access.data(kMask - 1);
             const TileRef expected = access.data(1);
             const bool one_program = s.attrs.has("scope") && s.attrs.text("scope") == "cta";
+            if (one_program) require_one_block(frame, "scope \"cta\"");
             frame.count_work(kAtomicWork * access.size());
             Tile result(access.size());
             for (std::size_t i = 0; i < result.size(); ++i) {
@@ -85,6 +91,7 @@ constexpr Op kLockedAdd{
           const Address lock = frame.address(s.operands[2]);
           Memory& memory = *frame.launch().memory;
           frame.count_work(kAtomicWork * access.size());
+          require_one_block(frame, s.op->name);
           memory.use_as_flag(lock, 0);
           std::set<Bits> seen;
           for (std::size_t i = 0; i < access.size(); ++i) {
@@ -129,6 +136,7 @@ constexpr Op kLastArrival{
     .region_params = [](const Types&) { return std::vector<Types>(1); },
     .run =
         [](Frame& frame, const Statement& s) {
+          require_one_block(frame, s.op->name);
           const Grid& grid = frame.launch().grid;
           Memory& memory = *frame.launch().memory;
           memory.use_as_flag(frame.address(s.operands[0]), static_cast<Bits>(grid[0] * grid[1] * grid[2]));

@@ -158,10 +158,16 @@ TEST(Access, ABarrierOrdersOneProgram) {
       {"grid 2; " + swap + "barrier; store p y", "race"},
       {"grid 2; p = buffer int32 1; i = program_id axis=0; c = eq i 0; store p 2 c; barrier; load p", "race"},
       {swap + "barrier; atomic_add p 1", "race"},
+      {"p = buffer int64 1 2; store p 3:int64; barrier; d = make_descriptor p 1 2 2 shape=[1,2]; descriptor_load d 0 0",
+       "race"},
   });
-  Case spread = sketch(swap + "barrier; store p y");
-  spread.options.num_ctas = 2;
-  EXPECT_THAT(error_of<UndefinedBehaviour>([&] { expect(spread, 0); }), testing::HasSubstr("race"));
+  for (const auto& [text, error] :
+       {std::pair(swap + "barrier; store p y", "race"),
+        std::pair(std::string("p = buffer int32 1; atomic_add p 1 scope=cta"), "num_ctas")}) {
+    Case spread = sketch(text);
+    spread.options.num_ctas = 2;
+    EXPECT_THAT(error_of<UndefinedBehaviour>([&] { expect(spread, 0); }), testing::HasSubstr(error));
+  }
 }
 
 TEST(Access, CastPointersSeeLittleEndianBytes) {

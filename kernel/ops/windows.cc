@@ -250,6 +250,7 @@ constexpr Op kMakeDescriptor{
           }
           if (!valid)
             throw UndefinedBehaviour("a descriptor's tensor is empty, overlaps itself, or is not aligned to 16 bytes");
+          frame.launch().memory->describe(view.base().buffer);
           frame.set(s.results[0], view.tile());
         },
     .print =
