@@ -85,6 +85,16 @@ class Slots {
   std::vector<Axis> axes_;  // the grid's, then the loops'
 };
 
+// Triton loads an int1 by comparing a byte with 0, and its interpreter gives a comparison's result the
+// operands' type. Where a scalar is broadcast that shows, unless its users get `True & scalar`.
+void shield_flag(Case& c, std::size_t number, ValueId flag) {
+  Place place = locate(c.program, number);
+  const std::size_t index = ++place.index;
+  const ValueId yes = c.program.add_constant(DType::I1, 1);
+  replace_uses(c.program, flag, place.insert("and", {yes, yes}));
+  place.region->body[index].operands[1] = flag;
+}
+
 }  // namespace
 
 Trace::Trace(const Case& c) {
@@ -151,6 +161,8 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
         if (makers[id] != nullptr && is_number(id)) store_after(changed, trace, number, id, Indexing::ByAxis);
       }
       for (std::size_t r = 0; r < statement.results.size(); ++r) {
+        if (changed.program.type(statement.results[r]) == Type{DType::I1})
+          shield_flag(changed, number, statement.results[r]);
         if (is_number(statement.results[r])) load_result(changed, trace, number, r, Indexing::ByAxis);
       }
       // A loop or a branch stays, for what else it does.

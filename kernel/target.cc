@@ -9,7 +9,7 @@
 namespace tridiff {
 namespace {
 
-// A condition in Op::needs is an attribute's name, an attribute's text, a count of operands, the
+// A condition in Op::needs is an attribute's name, a word of an attribute's text, a count of operands, the
 // first operand's type, or one of the words below.
 bool meets(const Program& program, const Statement& statement, std::string_view condition) {
   if (!statement.operands.empty()) {
@@ -17,6 +17,7 @@ bool meets(const Program& program, const Statement& statement, std::string_view 
     if (condition == name_of(dtype)) return true;
     if (condition == "widened") return width_of(dtype) < 32 && dtype != DType::F16;
     if (condition == "wide") return width_of(program.type(statement.operands.back()).dtype) == 64;
+    if (condition == "inner") return statement.attrs.number("axis") != 0;
     if (condition == "outer")
       return statement.attrs.number("axis") + 1 < std::ssize(program.type(statement.operands[0]).shape);
   }
@@ -24,9 +25,12 @@ bool meets(const Program& program, const Statement& statement, std::string_view 
     const Shape& shape = program.type(statement.results[0]).shape;
     return std::min(shape.back(), shape[shape.size() - 2]) < 16;
   }
-  const Attrs::Attr text = std::string(condition);
+  const auto has_word = [&](const auto& item) {
+    const auto* const text = std::get_if<std::string>(&item.second);
+    return text != nullptr && std::ranges::count(split(*text, ","), condition) != 0;
+  };
   return statement.attrs.has(condition) || condition == std::to_string(statement.operands.size()) ||
-         std::ranges::any_of(statement.attrs.items, [&](const auto& item) { return item.second == text; });
+         std::ranges::any_of(statement.attrs.items, has_word);
 }
 
 }  // namespace

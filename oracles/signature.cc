@@ -25,7 +25,7 @@ const std::array<Rule, 10>& rules() {
       {"UNREACHABLE", std::regex(R"(UNREACHABLE executed at \S*?([\w.]+):\d+)"), "$1: unreachable"},
       {"LLVM ERROR", std::regex(R"(LLVM ERROR: (.*))"), "LLVM ERROR: $1"},
       {"ptxas", std::regex(R"(^ptxas.*(?:error|fatal) *: (.*))"), "ptxas: $1"},
-      {"error: ", std::regex(R"(:\d+:\d+: error: (?!Failures have been)(.*))"), "$1"},
+      {"error: ", std::regex(R"(:\d+:\d+\)*: error: (?!Failures have been)(.*))"), "$1"},
       {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
       {"CUDA", std::regex(R"((?:CUDA error|\[CUDA\]): (.*))"), "$1"},
       {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "a crash in $1"},

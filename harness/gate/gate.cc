@@ -157,6 +157,10 @@ class Gate {
     const auto& [baseline, candidate] = trials;
     const bool images =
         baseline.outcomes.front().status == Status::Ran && candidate.outcomes.front().status == Status::Ran;
+    // A sweep that fails on both sides is still compared in the elements that the baseline gets right.
+    const bool mostly_right = sweep != nullptr && images && baseline.failure &&
+                              baseline.failure->kind == FailureKind::WrongResult &&
+                              2 * baseline.failure->mismatch.value().count < c.buffers.back().size;
     bool hides = false;
     std::vector<Difference> differences;
     if (sweep != nullptr && (baseline.failure || candidate.failure)) {
@@ -171,7 +175,7 @@ class Gate {
       std::ranges::move(comparison.differences(c, expected, trials), std::back_inserter(differences));
     for (const Difference& difference : differences) {
       const bool explained = ledger_.record(work, b, difference);
-      hides |= difference.change == Change::Both && !explained && !(sweep != nullptr && images);
+      hides |= difference.change == Change::Both && !explained && !mostly_right;
       const std::scoped_lock lock(mutex_);
       if (difference.change == Change::Regression) regressed_.insert(work.label());
     }

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "backends/compiler.h"
 #include "backends/image.h"
 #include "fuzzers/sweep.h"
 #include "harness/gate/compare.h"
@@ -230,6 +231,8 @@ TEST_F(Gates, CompareASweepElementByElement) {
   const Work sweep{Suite::Sweeps, widen.name(), sweep_case(widen, std::array<Input, 64>{}, 32)};
   settings_.reduce_seconds = 0;
   EXPECT_EQ(gate(wrong_for({1, 2}), wrong_for({1, 2}), {sweep}).verdict(), Verdict::Pass);
+  const Bug idle = [](const Job& job, std::size_t set, Outcome& outcome) { outcome.image = Layout(job.c).image(set); };
+  EXPECT_EQ(gate(idle, idle, {sweep}).verdict(), Verdict::CouldNotTest);
   const GateReport report = gate(wrong_for({1, 2}), wrong_for({2, 200}), {sweep});
   for (const Change change : {Change::Regression, Change::Fixed, Change::Both})
     ASSERT_EQ(report.with(change).size(), 1U);
@@ -287,6 +290,25 @@ TEST_F(Gates, CannotPassOnTooLittle) {
   EXPECT_THAT(why(gate({}, full, {user("or"), user("xor")})), HasSubstr("the disk is full"));
   settings_.seconds = 0;
   EXPECT_THAT(why(gate(Bug(), Bug(), {user("or")})), HasSubstr("suite user"));
+}
+
+TEST(Work, TakesTurnsAndFitsTheTarget) {
+  const WorkSettings settings{
+      .suites = {Suite::Corpus, Suite::Sweeps, Suite::Fresh}, .seed = 3, .cases = 2, .input_sets = 1};
+  Target target = cuda_target(80);
+  target.missing.insert("fmod");
+  const std::unique_ptr<Agenda> agenda = plan_work(settings, Installation::of_this_executable(), target);
+  std::vector<Suite> order;
+  for (int n = 0; n < 9; ++n) {
+    const Work work = agenda->next().value();
+    order.push_back(work.suite);
+    EXPECT_TRUE(work.suite == Suite::Corpus || target.offers(work.c)) << work.label();
+    if (work.suite != Suite::Sweeps) continue;
+    // Or a bundle would not have its kernel.
+    EXPECT_EQ(compile_key({SweepWork(work).whole(false), {}}), compile_key({work.c, {}}));
+  }
+  using enum Suite;
+  EXPECT_THAT(order, ElementsAre(Corpus, Sweeps, Fresh, Corpus, Sweeps, Fresh, Corpus, Sweeps, Corpus));
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ class Plan final : public Agenda {
     if (chosen(Suite::Sweeps)) {
       operations_ = sweep_operations();
       std::erase_if(operations_, [&](const Operation& operation) {
-        return !generator_.target.offers(sweep_case(operation, std::array<Input, 2>{}, 2).program);
+        return !generator_.target.offers(sweep_case(operation, std::array<Input, kWarpSize>{}, kWarpSize));
       });
       choices.shuffle(operations_);
       suites[Suite::Sweeps] = std::ssize(operations_);
@@ -109,7 +109,9 @@ class Plan final : public Agenda {
       case Suite::Smaller: return smaller_[i];
       case Suite::Sweeps: break;
     }
-    const std::size_t tile = kWarpSize * kWidths.at(mix(seed, i) % kWidths.size());
+    // A math function is long, and the same for each element.
+    const std::size_t widths = operations_[i].op->family == "math" ? 2 : kWidths.size();
+    const std::size_t tile = kWarpSize * kWidths.at(mix(seed, i) % widths);
     const std::vector<Input> inputs = padded_inputs(operations_[i]);
     return {suite, operations_[i].name(), sweep_case(operations_[i], std::span(inputs).first(2 * tile), tile)};
   }

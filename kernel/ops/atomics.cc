@@ -28,6 +28,7 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
       .name = name,
       .family = "atomic",
       .attrs = "sem scope",
+      .needs = "bf16=atomic.bf16",
       .infer = [](const Signature& s) -> Types {
         s.expect(kMask, 3);
         s.choice("sem", "relaxed acquire release acq_rel");

@@ -140,6 +140,7 @@ constexpr Op kReduce{
     .name = "reduce",
     .family = "reduction",
     .attrs = "axis combine keep_dims",
+    .needs = "mul=mul",
     .infer = [](const Signature& s) { return infer_combined(s, false); },
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, false); },
     .print = print_combined,
@@ -149,6 +150,7 @@ constexpr Op kScan{
     .name = "associative_scan",
     .family = "scan",
     .attrs = "axis combine reverse",
+    .needs = "mul=mul",
     .infer = [](const Signature& s) { return infer_combined(s, true); },
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, true); },
     .print = print_combined,
@@ -159,7 +161,7 @@ constexpr Op kScan{
 constexpr Op kReduceAll{
     .name = "reduce_all",
     .attrs = "combine view",
-    .needs = "view=view",
+    .needs = "view=view mul=mul",
     .infer = [](const Signature& s) -> Types {
       s.expect(1, s.attrs.flag("view") ? 1 : 2);
       const std::vector<const Combiner*> combiners = combiners_of(s.attrs);

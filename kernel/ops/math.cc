@@ -270,6 +270,7 @@ constexpr Elementwise kRule = kRules[kIndex];
 constexpr Op kSoftmax{
     .name = "softmax",
     .attrs = "axis",
+    .needs = "inner=softmax.keep_dims",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kWideFloats), "takes fp32 or fp64");
