@@ -34,7 +34,8 @@ DotStyle any_style(Draft& d, const Shape& shape) {
   if (dtype == F32 && choices.percent(70)) {
     const std::string precision = choices.pick({"tf32", "tf32x3", "ieee", "ieee", "bf16x3", "bf16x6"});
     // Without tensor cores a large product is thousands of instructions.
-    const bool too_long = precision == "ieee" && count_of(shape) * style.k > 8192 * d.policy.options.num_warps;
+    const bool too_long =
+        precision == "ieee" && count_of(shape) * style.k > std::int64_t{8192} * d.policy.options.num_warps;
     if (!too_long && !d.target.missing.contains("dot." + precision)) style.attrs.items["input_precision"] = precision;
   }
   if ((dtype == F16 || kFp8.has(dtype)) && choices.percent(12)) {

@@ -122,10 +122,11 @@ ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
     return d_->emit("load", operands, any_caching(*d_, false));
   }
   Attrs attrs = window_attrs();
-  std::vector<ValueId> operands = way_ == Window::Descriptor ? offsets : Offsets();
-  operands.insert(operands.begin(), cursor);
   if (attrs.has("boundary_check")) attrs.items["padding_option"] = "zero";
-  return d_->emit(way_ == Window::Block ? "block_load" : "descriptor_load", operands, attrs);
+  if (way_ == Window::Block) return d_->emit("block_load", {cursor}, attrs);
+  std::vector<ValueId> operands(1 + offsets.size(), cursor);
+  std::ranges::copy(offsets, operands.begin() + 1);
+  return d_->emit("descriptor_load", operands, attrs);
 }
 
 void Tensor::store(ValueId cursor, const Offsets& offsets, ValueId value) const {

@@ -34,6 +34,9 @@ std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites&
     // A launch on a device is cheap, and a flaky bug must not pass for a known one by luck.
     const std::size_t launches = backend.device() && !changed.options.debug ? 16 : 1;
     Trial trial = try_case(backend, {changed, std::vector<std::size_t>(launches, 0)}, expect_all(changed));
+    // An exception may have cut short a kernel that takes the interpreter long.
+    if (!trial.failure && !trial.passed() && backend.is_interpreter())
+      trial = try_case(backend, {.c = changed, .sets = {0}, .patience = Patience::Alone}, expect_all(changed));
     return Retrial{std::move(changed), std::move(trial)};
   } catch (const BadInput&) {
     return {};
@@ -95,6 +98,13 @@ Attribution attribute(Backend& backend, const Specimen& specimen, std::span<cons
   for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
   std::optional<Retrial> retrial = suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all);
   if (retrial && retrial->trial.passed()) return {likeliest(backend, specimen, suspects, all)};
+  if (retrial && !retrial->trial.failure) {
+    // The rest is skipped, as it would be by itself. That leaves the message to go by.
+    const auto same = std::ranges::find_if(suspects, [&](const Suspect& each) {
+      return !specimen.failure.signature.empty() && causes[each.cause].symptom == specimen.failure.signature;
+    });
+    if (same != suspects.end()) return {same->cause};
+  }
   if (!retrial || !retrial->trial.failure) return {.rest = specimen};
 
   const Specimen rest{std::move(retrial->c), retrial->trial.failure.value()};

@@ -176,6 +176,14 @@ TEST_F(Triaged, AnIssueAboutALoopsOptionHidesNothingElseInThatLoop) {
   EXPECT_FALSE(explained("b = fneg x; yield b"));
 }
 
+TEST_F(Triaged, AKnownExceptionIsKnownEvenIfTheRestOfItsKernelIsSlow) {
+  const KnownIssues known(host_rig(), {shipped("interpreter-invert-unsigned")});
+  const Case c = sketch(
+      "a = tile uint32 1; b = not a; result b; r = arange start=0 shape=[32768]; x = reduce r axis=0 combine=min; "
+      "result x");
+  EXPECT_NE(known.explain(c, attempt(*host_rig().find("interpreter"), c)), nullptr);
+}
+
 TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
   Case c = shipped("loop-reduction-crash").c;
   const int statements = count_statements(c.program);

@@ -1,6 +1,7 @@
 #include "kernel/checked_memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernel/error.h"
 #include "kernel/float_sum.h"
@@ -58,7 +59,7 @@ void CheckedMemory::claim(Address address, Use use) {
   contents.first = std::min(contents.first, address.index);
   contents.last = std::max(contents.last, address.index);
   Cell& cell = cells_[address.buffer][static_cast<std::size_t>(address.index)];
-  const bool shared = cell.shared || (cell.use != Use::None && cell.program != program_);
+  const bool shared = cell.shared || (cell.use != Use::None && std::cmp_not_equal(cell.program, program_));
   const bool agree = cell.use == Use::None || (cell.use == use && use != Use::Written && !(shared && cell.written));
   const bool ordered =
       !shared && !described_[address.buffer] && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;

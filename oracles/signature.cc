@@ -81,7 +81,7 @@ std::string apply_rule(const Rule& rule, std::string_view log) {
 
 std::string crash_signature(std::string_view log) {
   for (const Rule& rule : rules()) {
-    const std::string found = generalize(apply_rule(rule, log));
+    std::string found = generalize(apply_rule(rule, log));
     if (found.empty()) continue;
     const std::string pass = failed_pass(log);
     if (pass.empty()) return found;

@@ -66,6 +66,7 @@ void flatten(Case& c, bool to_scalars) {
 std::vector<std::pair<std::int64_t, std::int64_t>> extents_of(const Case& c) {
   std::vector<std::pair<std::int64_t, std::int64_t>> extents;
   const Expectation expected = expect(c, 0);
+  extents.reserve(expected.buffers.size());
   for (const Expectation::Contents& contents : expected.buffers) extents.emplace_back(contents.first, contents.last);
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     const Binding& binding = c.bindings[i];
