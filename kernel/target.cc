@@ -16,6 +16,7 @@ bool meets(const Program& program, const Statement& statement, std::string_view 
     const DType dtype = program.type(statement.operands[0]).dtype;
     if (condition == name_of(dtype)) return true;
     if (condition == "widened") return width_of(dtype) < 32 && dtype != DType::F16;
+    if (condition == "not32") return width_of(dtype) != 32;
     if (condition == "wide") return width_of(program.type(statement.operands.back()).dtype) == 64;
     if (condition == "inner") return statement.attrs.number("axis") != 0;
     if (condition == "outer")

@@ -41,6 +41,7 @@ def traits() -> dict[str, bool]:
         "randint.wide": "offset_hi" in inspect.getsource(random),
         "flip.outer": "only support flipping the last" not in inspect.getsource(standard),
         "atomic.bf16": "tl.int16, tl.bfloat16]" not in inspect.getsource(semantic),
+        "histogram.any_width": "histogram only supports 32-bit" not in inspect.getsource(semantic),
         "dot.fp64": "float64" in rules.dot.__code__.co_names,
         **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
         "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(float16, float16)[0] < 16,

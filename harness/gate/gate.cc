@@ -179,7 +179,7 @@ class Gate {
       const std::scoped_lock lock(mutex_);
       if (difference.change == Change::Regression) regressed_.insert(work.label());
     }
-    const bool stored = work.suite <= Suite::Corpus;
+    const bool stored = work.suite == Suite::User || work.suite == Suite::Corpus;
     for (const std::size_t side : {kBaseline, kCandidate}) {
       if (stored && is_skipped(trials.at(side)) && trials.at(1 - side).passed())
         ledger_.record_refusal(work, b, side, trials.at(side).outcomes.back().log);

@@ -149,7 +149,7 @@ constexpr Op kTopK{
 constexpr Op kHistogram{
     .name = "histogram",
     .attrs = "shape",
-    .needs = "2=histogram.mask",
+    .needs = "2=histogram.mask not32=histogram.any_width",
     .infer = [](const Signature& s) -> Types {
       s.expect(1, 2);
       const Type& values = s.operands[0];
