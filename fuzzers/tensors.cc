@@ -122,7 +122,7 @@ ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
     return d_->emit("load", operands, any_caching(*d_, false));
   }
   Attrs attrs = window_attrs();
-  if (attrs.has("boundary_check")) attrs.items["padding_option"] = "zero";
+  if (attrs.has("boundary_check")) attrs.items.emplace("padding_option", std::string("zero"));
   if (way_ == Window::Block) return d_->emit("block_load", {cursor}, attrs);
   std::vector<ValueId> operands(1 + offsets.size(), cursor);
   std::ranges::copy(offsets, operands.begin() + 1);
