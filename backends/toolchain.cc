@@ -1,6 +1,7 @@
 #include "backends/toolchain.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "backends/worker.h"
 #include "kernel/error.h"
@@ -24,11 +25,12 @@ constexpr std::array<std::string_view, 4> kCaches{"TRITON_CACHE_DIR", "TRITON_HO
 // With -a, a file of plain assignments works too.
 constexpr const char* kSource = R"(readonly tridiff_script=$1 tridiff_python=$2 tridiff_out=$3
 set --
-env -0 >"$tridiff_out/before"
+command -p env -0 >"$tridiff_out/before"
+command_not_found_handle() { printf %s "${1%%=*}" >"$tridiff_out/missing"; return 127; }
 set -a
 source -- "$tridiff_script" 3>&- || exit
 command -v -- "$tridiff_python" >"$tridiff_out/python" || :
-env -0 >"$tridiff_out/after")";
+command -p env -0 >"$tridiff_out/after")";
 
 Variables read_variables(const fs::path& file) {
   const std::string text = read_file(file, std::size_t{1} << 24);
@@ -47,8 +49,14 @@ void take_script(Toolchain& toolchain, const std::string& script) {
   receive_message(shell.channel(), std::chrono::steady_clock::now() + kPatience);  // it has none, and ends
   const std::string ending = shell.stop();
   if (!fs::exists(out.path() / "after")) {
-    throw BadInput("the environment script {} did not run to a good end ({}): {:.400}", script, ending,
-                   trim(shell.take_output()));
+    // It may hold secrets, so it stays out of the error, which goes into verdicts.
+    std::fputs(shell.take_output().c_str(), stderr);
+    throw BadInput("the environment script {} did not run to a good end ({}); its output is on stderr", script, ending);
+  }
+  if (fs::exists(out.path() / "missing")) {
+    throw BadInput(
+        "the environment script {} runs '{:.60}', which is not a command; it must have no byte order mark or CR",
+        script, read_file(out.path() / "missing", 1 << 16));
   }
   const std::string python(trim(read_file(out.path() / "python", 1 << 16)));
   if (!python.empty()) toolchain.python = python;
@@ -129,7 +137,9 @@ void Toolchain::check_settings(int capability) const {
   const Variables complaints = checker.greeting().at("complaints");
   if (complaints.empty()) return;
   const auto& [name, why] = *complaints.begin();
-  throw BadInput("the setting {}={} has no effect: {}", name, variables.at(name), why);
+  // Any other value may be a secret.
+  throw BadInput("the setting {}{} has no effect: {}", name, name.ends_with("PATH") ? "=" + variables.at(name) : "",
+                 why);
 }
 
 Command Toolchain::worker(std::string_view script) const {

@@ -2,6 +2,7 @@
 #include "reports/gate.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "kernel/json.h"
 #include "kernel/text.h"
@@ -15,7 +16,9 @@ std::string xml(std::string_view text) {
   for (const char c : printable(text))
     escaped += std::string_view("<>&\"").find(c) == std::string_view::npos ? std::string(1, c)
                                                                            : fmt::format("&#{};", static_cast<int>(c));
-  return escaped;
+  // XML has no way to write U+FFFE and U+FFFF.
+  static const std::regex kNoCharacter("\xEF\xBF[\xBE\xBF]");
+  return std::regex_replace(escaped, kNoCharacter, "?");
 }
 
 class TestSuite {

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from channel import Channel
 
-_SETTINGS = ("TRITON_", "DISABLE_", "PTXAS_", "LLVM_", "MLIR_")
+SETTINGS = ("TRITON_", "DISABLE_", "PTXAS_", "LLVM_", "MLIR_")
 # Python, the compiler's library, libdevice, and the tools in bin, which have no suffix.
 _SUFFIXES = (".py", ".so", ".bc", ".c", "")
 
@@ -42,14 +42,14 @@ def digest(entries: list[str]) -> str:
 
 
 def fingerprints(package: Path, numpy: str) -> dict[str, str]:
-    """Of Triton's files, wherever it is installed, with those that the environment names; and with its settings."""
+    """Of Triton's files, wherever it is installed; and of those with its settings and the files that they name."""
     files = [f"{path.relative_to(package)} {checksum(path)}" for path in package_files(package)]
     files += [f"numpy {numpy}", *(f"{path.name} {checksum(path)}" for path in additions())]
     settings = []
     for name, value in os.environ.items():
-        if name.startswith(_SETTINGS) and os.path.isfile(value):
-            files.append(f"{name} {checksum(Path(value))}")
-        elif name.startswith(_SETTINGS):
+        if name.startswith(SETTINGS) and os.path.isfile(value):
+            settings.append(f"{name} {checksum(Path(value))}")
+        elif name.startswith(SETTINGS):
             settings.append(f"{name} {value}")
     return {"files": digest(files), "fingerprint": digest(files + settings)}
 

@@ -58,6 +58,8 @@ def complaint(name: str, python: str, capability: int) -> str:
     readers = [Path(shutil.which(python) or python), *probe.additions(), *probe.package_files(Path(triton.__path__[0]))]
     if any(mentions(path, name) for path in readers):
         return ""
+    if name.startswith(probe.SETTINGS):
+        return f"Triton {triton.__version__} does not read it; a script that only uses it itself must unset it"
     return f"Triton {triton.__version__} does not read it; if something else does, set it in an environment script"
 
 

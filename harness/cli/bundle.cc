@@ -83,9 +83,12 @@ ExitStatus bundle(BundleOptions& options, Arguments arguments) {
   const Packed packed = pack_bundle(rigs, work.settings, {options.out, work.seconds, go_on});
   print_result(options, rigs, packed, clock.seconds());
   if (interrupted()) throw CannotTest("interrupted; the bundle has the cases so far");
-  const auto user = packed.cases.find(Suite::User);
-  if ((user == packed.cases.end() ? 0 : user->second) < std::ssize(work.settings.files))
+  const auto done = [&](Suite suite) { return packed.cases.contains(suite) ? packed.cases.at(suite) : 0; };
+  if (done(Suite::User) < std::ssize(work.settings.files))
     throw CannotTest("the time ran out before all your cases were compiled");
+  if (std::ranges::count(work.settings.suites, Suite::Known) != 0 &&
+      done(Suite::Known) < std::ssize(work.settings.known))
+    throw CannotTest("the time ran out before all known issues were compiled, and no gate passes without them");
   return kNothingNew;
 }
 

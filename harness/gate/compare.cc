@@ -142,7 +142,16 @@ std::vector<Difference> Comparison::differences(const Case& c, const std::vector
     BySide<std::optional<Failure>> failures;
     for (const std::size_t side : {kBaseline, kCandidate}) {
       const std::vector<Outcome>& outcomes = trials.at(side).outcomes;
-      if (i < outcomes.size()) failures.at(side) = judge(c, sets[i], expected[sets[i]], outcomes[i]);
+      const std::optional<Failure>& first = trials.at(side).failure;
+      const Trial& other = trials.at(1 - side);
+      if (i < outcomes.size()) {
+        failures.at(side) = judge(c, sets[i], expected[sets[i]], outcomes[i]);
+      } else if (first && other.failure && i < other.outcomes.size()) {
+        // It stopped early, perhaps at the one set that the other side gets wrong too.
+        failures.at(side) = first->is_in_compiler()
+                                ? judge(c, sets[i], expected[sets[i]], outcomes.back())
+                                : try_case(backend(side), {c, {sets[i]}, {}, patience(false)}, expected).failure;
+      }
     }
     const auto& [before, now] = failures;
     if (!before && !now) continue;

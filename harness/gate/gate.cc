@@ -82,7 +82,6 @@ class Gate {
       return fmt::format("{:.0f} s: {} on both sides, {} with a regression", clock.seconds(),
                          counted(report_.summary.cases, "case"), regressed_.size());
     });
-    if (settings_.interrupted()) report_.obstacles.emplace_back("It was interrupted.");
 
     const Stopwatch reducing;
     const auto stop = [&] { return must_stop() || reducing.seconds() >= settings_.reduce_seconds; };
@@ -181,10 +180,11 @@ class Gate {
     }
     const bool stored = work.suite == Suite::User || work.suite == Suite::Corpus;
     for (const std::size_t side : {kBaseline, kCandidate}) {
-      if (stored && is_skipped(trials.at(side)) && trials.at(1 - side).passed())
+      const Trial& other = trials.at(1 - side);
+      if (stored && is_skipped(trials.at(side)) && !is_skipped(other) && other.failures < std::ssize(other.outcomes))
         ledger_.record_refusal(work, b, side, trials.at(side).outcomes.back().log);
     }
-    count(b, trials, hides, notices_for(comparison, work, c, expected, trials));
+    count(b, work.suite, trials, hides, notices_for(comparison, work, c, expected, trials));
     return !is_skipped(baseline) || !is_skipped(candidate);
   }
 
@@ -218,12 +218,15 @@ class Gate {
     return notices;
   }
 
-  void count(std::size_t b, const BySide<Trial>& trials, bool hides, const std::vector<Notice>& notices) {
+  void count(std::size_t b, Suite suite, const BySide<Trial>& trials, bool hides, const std::vector<Notice>& notices) {
     const std::scoped_lock lock(mutex_);
     report_.notices.insert(report_.notices.end(), notices.begin(), notices.end());
     GateReport::Progress& progress = report_.backends[b];
-    progress.of = progress.of.value() + 1;
-    progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
+    // The known issues' cases are there to fail, and say little about anything else.
+    if (suite != Suite::Known || agenda_->suites.size() == 1) {
+      progress.of = progress.of.value() + 1;
+      progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
+    }
     hiding_ += hides ? 1 : 0;
     const bool compiled =
         std::ranges::all_of(trials, [](const Trial& trial) { return trial.outcomes.front().code.has_value(); });
@@ -283,7 +286,9 @@ class Gate {
 
   void state_obstacles() {
     std::vector<std::string>& obstacles = report_.obstacles;
-    if (failed_ || settings_.interrupted()) return;
+    const bool interrupted = settings_.interrupted();
+    if (interrupted) obstacles.emplace_back("It was interrupted.");
+    if (failed_ || interrupted) return;
     for (const auto& [suite, size] : agenda_->suites) {
       const bool must_finish = suite == Suite::User || suite == Suite::Known;
       if (done_[suite] >= (must_finish ? size.value() : std::min<std::int64_t>(size.value_or(1), 1))) continue;
@@ -301,7 +306,8 @@ class Gate {
     }
     const bool same_files = rigs_[kBaseline]->toolchain().files == rigs_[kCandidate]->toolchain().files;
     // Triton's own launcher does not show us the code.
-    const bool changed = report_.kernels_differ != 0 || rigs_[kCandidate]->find("cuda-jit") != nullptr ||
+    const bool changed = report_.kernels_differ != 0 ||
+                         (report_.kernels == 0 && rigs_[kCandidate]->find("cuda-jit") != nullptr) ||
                          !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
                          !report_.about(Topic::Results).empty();
     if (same_files && !changed && !settings_.allow_same) {

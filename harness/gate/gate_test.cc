@@ -128,6 +128,14 @@ TEST(Comparisons, SeeARegressionBesideAnOldFailureInAnotherInputSet) {
   EXPECT_THAT(changes(first, wrong_with("xor")), ElementsAre(Change::Both, Change::Regression));
 }
 
+TEST(Comparisons, SeeACrashOrAFaultThatStopsAtAnOldFailure) {
+  const Bug first = wrong_if([](const Case& c, std::size_t set) { return c.inputs[set].buffers[0][0] == 3; });
+  for (const Status status : {Status::CompileCrash, Status::Fault}) {
+    const Bug stops = [=](const Job&, std::size_t, Outcome& outcome) { outcome = {status, "LLVM ERROR: new"}; };
+    EXPECT_THAT(changes(first, stops), ElementsAre(Change::Both, Change::Regression));
+  }
+}
+
 TEST(Comparisons, TellAFlakyRegressionFromAFlakyOldBug) {
   int alarms = 0;
   int caught = 0;
@@ -182,6 +190,23 @@ class Gates : public testing::Test {
   int runs_ = 0;
   GateSettings settings_{.folder = {}, .least_cases = 1};
 };
+
+TEST_F(Gates, SayThatTheyWereInterruptedWhileReducing) {
+  std::atomic<bool> reducing = false;
+  settings_.interrupted = [&] { return reducing.load(); };
+  const Bug wrong = wrong_if([&](const Case& c, std::size_t) {
+    if (!has(c, "add")) reducing = true;
+    return has(c, "xor");
+  });
+  EXPECT_THAT(gate({}, wrong, {user("xor")}).obstacles, Contains("It was interrupted."));
+}
+
+TEST_F(Gates, DoNotCountKnownIssuesTowardTheLeastCases) {
+  settings_.least_cases = 2;
+  EXPECT_EQ(gate({}, {}, {user("xor"), user("or")}).verdict(), Verdict::Pass);
+  EXPECT_THAT(gate({}, {}, {user("xor"), {Suite::Known, "old", kernel_with("or")}}).obstacles,
+              Contains(HasSubstr("1 case compared")));
+}
 
 TEST_F(Gates, ReduceOnlyWhileTheBaselinePassesAndMergeDuplicates) {
   const Bug without_mul = wrong_if([](const Case& c, std::size_t) { return has(c, "xor") && !has(c, "mul"); });

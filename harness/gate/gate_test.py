@@ -127,16 +127,21 @@ def test_no_device_is_no_pass(cli, bundle):
     ("option", "value", "cause"),
     [
         ("--candidate-env", "TRITON_PTXAS_PATH=/absent/ptxas", "there is no such file"),
-        ("--candidate-script", "misspelt.sh", "DISABLE_PTXAS_OTP=1 has no effect"),
+        ("--candidate-script", "misspelt.sh", "DISABLE_PTXAS_OTP has no effect"),
+        ("--candidate-script", "new-path.sh", "there is no such file"),
+        ("--candidate-script", "marked.sh", "byte order mark"),
         ("--baseline-env", "TRITON_CACHE_DIR=cache", "empty cache"),
         ("--baseline-script", "broken.sh", "no such module"),
     ],
 )
 def test_a_setting_without_effect_is_an_error(cli, tmp_path, option, value, cause):
-    (tmp_path / "misspelt.sh").write_text("DISABLE_PTXAS_OTP=1\n")
-    (tmp_path / "broken.sh").write_text("echo no such module; false\n")
-    result = cli("gate", *COMPILING, "--allow-same", option, value)
+    (tmp_path / "misspelt.sh").write_text("DISABLE_PTXAS_OTP=s3cret\n")
+    (tmp_path / "broken.sh").write_text("set -x; TOKEN=s3cret; echo no such module; false\n")
+    (tmp_path / "new-path.sh").write_text("TRITON_PTXAS_PATH=/absent/ptxas\nPATH=/absent\n")
+    (tmp_path / "marked.sh").write_text("DISABLE_PTXAS_OPT=1\ntrue\n", encoding="utf-8-sig")
+    result = cli("gate", *COMPILING, "--allow-same", option, value, "--out", "out")
     assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
+    assert not any("s3cret" in path.read_text() for path in (tmp_path / "out").iterdir())
 
 
 def test_a_bundle_shows_a_regression_one_way_and_a_fix_the_other(on_device, bundle):
