@@ -203,8 +203,8 @@ TEST_F(Gates, SayThatTheyWereInterruptedWhileReducing) {
 
 TEST_F(Gates, DoNotCountKnownIssuesTowardTheLeastCases) {
   settings_.least_cases = 2;
-  EXPECT_EQ(gate({}, {}, {user("xor"), user("or")}).verdict(), Verdict::Pass);
-  EXPECT_THAT(gate({}, {}, {user("xor"), {Suite::Known, "old", kernel_with("or")}}).obstacles,
+  EXPECT_EQ(gate(Bug(), Bug(), {user("xor"), user("or")}).verdict(), Verdict::Pass);
+  EXPECT_THAT(gate(Bug(), Bug(), {user("xor"), {Suite::Known, "old", kernel_with("or")}}).obstacles,
               Contains(HasSubstr("1 case compared")));
 }
 
