@@ -54,7 +54,7 @@ std::string without_parameters(std::string_view text) {
 std::string generalize(std::string_view text) {
   static const std::array<std::pair<std::regex, const char*>, 6> kVariables{{
       {std::regex(R"((materialization) from \(.*\) to \(.*\))"), "$1"},
-      {std::regex(R"(@[\w.]+)"), "@F"},
+      {std::regex(R"(@\S+)"), "@F"},
       {std::regex(R"(/[\w./-]*/)"), ""},
       {std::regex(R"(\b(u?int|[isuf]|fp|bf|float)\d+\w*)"), "T"},
       {std::regex(R"(-?\b(0x[0-9a-f]+|\d+)\b)"), "N"},

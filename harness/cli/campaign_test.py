@@ -109,6 +109,19 @@ def missed_trap_script(tmp_path_factory):
     return (out / "repro.py").read_text()
 
 
+def test_a_script_gives_a_sparse_buffer_its_far_end(cli, cast_file, tmp_path):
+    path = cast_file("3f80c000")
+    case = json.loads(path.read_text())
+    case["params"][0]["offset"] = -(2**31)
+    case["body"][0]["args"] = ["far"]
+    case["body"].insert(0, {"let": ["far: *fp32"], "op": "addptr", "args": ["in", f"{2**31}: int64"]})
+    path.write_text(json.dumps(case))
+    cli("reduce", path, "--backend", "interpreter", "--known", "none", "--time", "0.001s", "--out", "out")
+    assert "at_far_end(in0, 2147483648)" in (tmp_path / "out" / "repro.py").read_text()
+    result = run_script(tmp_path / "out")
+    assert (result.returncode, "0x3f80" in result.stdout) == (1, True), result.stdout
+
+
 def processes_with(variable):
     found = []
     for environment in Path("/proc").glob("[0-9]*/environ"):

@@ -182,9 +182,14 @@ void define_errors(py::module_& m) {
 void define_case(py::module_& m) {
   const auto grid = [](const Case& c) { return py::make_tuple(c.grid[0], c.grid[1], c.grid[2]); };
   const auto options = [](const Case& c) {
-    return py::dict("num_warps"_a = c.options.num_warps, "num_stages"_a = c.options.num_stages,
-                    "enable_fp_fusion"_a = c.options.fp_fusion, "debug"_a = c.options.debug,
-                    "sanitize_overflow"_a = c.options.sanitize_overflow);
+    py::dict all("num_warps"_a = c.options.num_warps, "num_stages"_a = c.options.num_stages,
+                 "enable_fp_fusion"_a = c.options.fp_fusion, "debug"_a = c.options.debug,
+                 "sanitize_overflow"_a = c.options.sanitize_overflow);
+    // Not every release knows these.
+    if (!c.options.flush_to_zero) all["enable_reflect_ftz"] = false;
+    if (c.options.num_ctas != 1) all["num_ctas"] = c.options.num_ctas;
+    if (c.options.maxnreg != 0) all["maxnreg"] = c.options.maxnreg;
+    return all;
   };
   const auto repr = [](const Case& c) {
     return fmt::format("<tridiff.Case kernel[{}]({}), input_sets={}>", fmt::join(c.grid, ", "),
