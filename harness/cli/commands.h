@@ -54,6 +54,10 @@ Action gate_command(Arguments arguments);
 Action bundle_command(Arguments arguments);
 Action adopt_command(Arguments arguments);
 Action doctor_command(Arguments arguments);
+Action capture_command(Arguments arguments);
+Action merge_command(Arguments arguments);
+Action report_command(Arguments arguments);
+Action conform_command(Arguments arguments);
 
 // Writes to stdout. Throws CannotTest if that fails.
 void print(std::string_view text);

@@ -30,6 +30,10 @@ constexpr std::array kCommands{
     Entry{"reduce", "Minimize and blame a failing case", reduce_command},
     Entry{"gate", "Decide whether a candidate toolchain is worse than a baseline", gate_command},
     Entry{"bundle", "Compile cases into one file, for a machine with a GPU and no Triton", bundle_command},
+    Entry{"capture", "Run a Python script and save its launches as cases", capture_command},
+    Entry{"merge", "Join the results of several campaigns or shards", merge_command},
+    Entry{"report", "Write a results folder as HTML, Markdown and JUnit XML", report_command},
+    Entry{"conform", "Run a backend's conformance tests", conform_command},
     Entry{"adopt", "Turn a finding into a known issue", adopt_command},
     Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
 };
