@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernel/allowed.h"
 
@@ -30,7 +31,8 @@ struct Mismatch {
   std::int64_t index = 0;  // in the buffer; outside it for a write to a guard band
   Allowed expected;
   Bits actual = 0;
-  std::int64_t count = 0;  // of wrong elements in this buffer
+  std::int64_t count = 0;        // of wrong elements in this buffer
+  std::vector<bool> wrong = {};  // by element of the buffer; empty if the oracle cannot say
 };
 
 struct Failure {

@@ -19,8 +19,9 @@ std::optional<Failure> judge_written(const Case& c, std::size_t set, const Layou
     const Allowed allowed = contents.allowed.allowed(i);
     if (allows(dtype, allowed, actual)) continue;
     const auto index = static_cast<std::int64_t>(i);
-    if (first.count == 0) first = {buffer, index, allowed, actual};
+    if (first.count == 0) first = {buffer, index, allowed, actual, 0, std::vector<bool>(contents.written.size())};
     ++first.count;
+    first.wrong[i] = true;
     if (actual == initial_bits(c, set, {buffer, index})) ++untouched;
   }
   if (first.count == 0) return {};
@@ -52,10 +53,13 @@ std::optional<Failure> judge_unwritten(const Case& c, const Layout& layout, cons
     count += before.compare(i, size, image, i, size) != 0 ? 1 : 0;
   const auto index = (static_cast<std::int64_t>(start) - static_cast<std::int64_t>(layout.start(buffer))) /
                      static_cast<std::int64_t>(size);
+  std::vector<bool> wrong(static_cast<std::size_t>(c.buffers[buffer].size));
+  for (std::size_t i = 0; i < wrong.size(); ++i)
+    wrong[i] = layout.read(before, buffer, i) != layout.read(image, buffer, i);
   return Failure{FailureKind::StrayWrite,
                  {},
                  "Memory that the kernel does not store to must stay as it was.",
-                 Mismatch{buffer, index, Allowed::exact(was), is, count}};
+                 Mismatch{buffer, index, Allowed::exact(was), is, count, std::move(wrong)}};
 }
 
 }  // namespace
