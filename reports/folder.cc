@@ -4,6 +4,7 @@
 
 #include "kernel/case_file.h"
 #include "kernel/text.h"
+#include "reports/exhibit.h"
 #include "reports/markdown.h"
 
 namespace tridiff {
@@ -90,6 +91,7 @@ std::string issue_text(const Dossier& dossier) {
 void write_folder(const Dossier& dossier, const fs::path& dumps) {
   const fs::path& folder = dossier.finding.dir;
   save_case(dossier.evidence.c, folder / "case.json");
+  write_file(folder / kEvidenceFile, evidence_json(dossier.evidence));
   write_file(folder / "repro.py", reproducer(dossier));
   if (dossier.limitation.empty()) {
     write_file(folder / "issue.md", issue_text(dossier));

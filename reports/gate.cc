@@ -2,52 +2,14 @@
 #include "reports/gate.h"
 
 #include <algorithm>
-#include <regex>
 
 #include "kernel/json.h"
 #include "kernel/text.h"
+#include "reports/junit.h"
 #include "reports/summary.h"
 
 namespace tridiff {
 namespace {
-
-std::string xml(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text))
-    escaped += std::string_view("<>&\"").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                           : fmt::format("&#{};", static_cast<int>(c));
-  // XML has no way to write U+FFFE and U+FFFF.
-  static const std::regex kNoCharacter("\xEF\xBF[\xBE\xBF]");
-  return std::regex_replace(escaped, kNoCharacter, "?");
-}
-
-class TestSuite {
- public:
-  // `element` is "failure", "error", "skipped", or empty for a test that passed.
-  void add(std::string_view group, std::string_view name, const std::string& element, std::string_view message,
-           std::string_view text = {}) {
-    ++tests_;
-    ++counts_[element];
-    std::string inside = element.empty()
-                             ? fmt::format("<system-out>{}\n{}</system-out>", xml(message), xml(text))
-                             : fmt::format("<{0} message=\"{1}\">{2}</{0}>", element, xml(message), xml(text));
-    body_ += fmt::format("    <testcase classname=\"gate.{}\" name=\"{}\">{}</testcase>\n", group, xml(name), inside);
-  }
-
-  std::string text(double seconds) {
-    return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} skipped=\"{1}\">\n{2}  "
-        "</testsuite>\n</testsuites>\n",
-        fmt::format(R"(name="tridiff gate" tests="{}" failures="{}" errors="{}" time="{:.1f}")", tests_,
-                    counts_["failure"], counts_["error"], seconds),
-        counts_["skipped"], body_);
-  }
-
- private:
-  int tests_ = 0;
-  std::map<std::string, int> counts_;
-  std::string body_;
-};
 
 Json side_json(const GateReport::Side& side) {
   return {{"python", side.toolchain.python},
@@ -138,17 +100,18 @@ void GateReport::apply(const std::vector<Waiver>& waivers) {
 }
 
 std::string gate_junit(const GateReport& report) {
-  TestSuite suite;
-  for (const std::string& obstacle : report.obstacles) suite.add("coverage", "could not test", "error", obstacle);
+  using enum TestSuite::Result;
+  TestSuite suite("gate");
+  for (const std::string& obstacle : report.obstacles) suite.add("coverage", "could not test", Error, obstacle);
   for (const auto& [name, done, of] : report.backends)
-    suite.add("coverage", name, "", fmt::format("{} compared on both sides", counted(done, "case")));
-  for (const std::string& sentence : report.untested) suite.add("untested", sentence, "skipped", sentence);
+    suite.add("coverage", name, Passed, fmt::format("{} compared on both sides", counted(done, "case")));
+  for (const std::string& sentence : report.untested) suite.add("untested", sentence, Skipped, sentence);
   for (const GateFinding& entry : report.findings) {
     const Finding& finding = entry.finding;
     suite.add(name_of(entry.change), fmt::format("{} on {}", finding.id, finding.backend),
-              entry.fails()                   ? "failure"
-              : entry.change == Change::Fixed ? ""
-                                              : "skipped",
+              entry.fails()                   ? Failure
+              : entry.change == Change::Fixed ? Passed
+                                              : Skipped,
               entry.is_waived() ? "waived: " + entry.waiver->reason : finding.title,
               fmt::format("{}\n{}\n{}", facts_of(entry), finding.dir.string(), entry.detail));
   }
@@ -157,7 +120,7 @@ std::string gate_junit(const GateReport& report) {
     std::string lines;
     for (const Notice* notice : report.about(topic)) lines += fmt::format("{}: {}\n", notice->subject, notice->text);
     if (lines.empty()) continue;
-    suite.add("notices", kTopicNames.at(t), report.fails_on(topic) ? "failure" : "",
+    suite.add("notices", kTopicNames.at(t), report.fails_on(topic) ? Failure : Passed,
               counted(std::ssize(report.about(topic)), "notice"), lines);
   }
   return suite.text(report.summary.seconds);

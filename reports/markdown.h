@@ -1,6 +1,7 @@
-// Text from a user or a compiler, so that it stays text in Markdown.
+// Text from a user or a compiler, so that it stays text in Markdown and in a shell command.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -9,5 +10,10 @@ namespace tridiff {
 std::string code_block(std::string_view language, std::string_view text);
 // On one line.
 std::string code_span(std::string_view text);
+
+// One word of printable ASCII that bash reads as exactly these bytes.
+std::string shell_word(std::string_view text);
+// The same, and no command takes it for an option.
+std::string shell_path(const std::filesystem::path& path);
 
 }  // namespace tridiff

@@ -232,7 +232,8 @@ std::string sweep_text(const SweepReport& report) {
 }
 
 std::string sweep_json(const SweepReport& report) {
-  Json json = Json::parse(summary_json(report.summary));
+  Json json{{"format", kSweepKind}, {"version", kSweepFormat}};
+  json.update(Json::parse(summary_json(report.summary)));
   json["exhaustive_seconds"] = report.exhaustive_seconds;
   json["rows"] = Json::array();
   for (const SweepRow& row : report.rows) json["rows"].push_back(row_json(row, report.summary.backends));

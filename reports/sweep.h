@@ -11,6 +11,11 @@
 
 namespace tridiff {
 
+// In a results folder, the latest sweep's sweep_json(). `run` would take a name that ends in .json for a case.
+inline constexpr std::string_view kSweepTable = "sweep.table";
+inline constexpr std::string_view kSweepKind = "tridiff-sweep";
+inline constexpr int kSweepFormat = 1;
+
 struct SweepCell {
   enum class Status : std::uint8_t {
     Right,

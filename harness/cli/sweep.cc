@@ -4,6 +4,7 @@
 #include "harness/cli/commands.h"
 #include "harness/known.h"
 #include "harness/parallel.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -45,6 +46,7 @@ ExitStatus sweep(const SweepOptions& options) {
   };
   SweepReport report = run_sweep(rig, settings);
   report.summary.fixed = known.fixed();
+  write_file(settings.out / kSweepTable, sweep_json(report) + "\n");
   print(options.json ? sweep_json(report) + "\n" : sweep_text(report));
   return report.summary.new_findings() != 0 ? kNewFindings : kNothingNew;
 }
@@ -57,7 +59,7 @@ Action sweep_command(Arguments arguments) {
                    "Only this op, such as cast or fadd, or this family, such as math; may repeat");
   arguments.option("--type", options->types, "Only ops on this type, and conversions from or to it; may repeat");
   arguments.flag("--exhaustive", options->exhaustive, "Also narrow all 2^32 fp32 inputs, on a device");
-  arguments.option("--out", options->out, "The folder for the failing cells' cases");
+  arguments.option("--out", options->out, "The folder for the table and the failing cells' cases");
   arguments.known(options->known);
   arguments.json(options->json);
   arguments.rig(options->rig);
