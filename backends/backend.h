@@ -14,6 +14,7 @@
 #include "backends/toolchain.h"
 #include "kernel/case.h"
 #include "kernel/error.h"
+#include "kernel/target.h"
 
 namespace tridiff {
 
@@ -79,6 +80,9 @@ struct Device {
   std::string name;
   int capability = 0;
   std::string driver;
+  std::string chip = {};  // of an Ascend NPU, which has no capability
+
+  Arch arch() const { return {capability, chip}; }
 };
 
 // Any number of threads may use one at once.
@@ -94,6 +98,7 @@ class Backend {
   virtual bool can_sanitize() const { return false; }
 
   bool is_interpreter() const { return name() == "interpreter"; }
+  bool only_compiles() const { return name().ends_with("-compile"); }
 };
 
 class Compiler;
@@ -106,6 +111,7 @@ struct BackendSettings {
   const std::atomic<bool>* cancelled = nullptr;  // while it is set, jobs end at once and throw Cancelled
   // If set, it makes the compiler for a capability, in place of the toolchain's.
   std::function<std::unique_ptr<Compiler>(int)> precompiled = {};
+  std::string chip = {};  // for ascend-compile and ascend-cpu
 };
 
 // These throw CannotTest if the machine cannot provide the backend.
@@ -113,8 +119,11 @@ std::unique_ptr<Backend> make_interpreter(const BackendSettings& settings);
 std::unique_ptr<Backend> make_cuda(const BackendSettings& settings);
 std::unique_ptr<Backend> make_cuda_compile(const BackendSettings& settings);
 std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings);
+std::unique_ptr<Backend> make_ascend(const BackendSettings& settings);
+std::unique_ptr<Backend> make_ascend_cpu(const BackendSettings& settings);
+std::unique_ptr<Backend> make_ascend_compile(const BackendSettings& settings);
 
-// The machine has no GPU at all, as opposed to one that does not work.
+// The machine has no GPU or NPU at all, as opposed to one that does not work.
 struct NoDevice : CannotTest {
   using CannotTest::CannotTest;
 };

@@ -1,5 +1,5 @@
-// The `cuda-jit` backend: the ordinary kernel[grid](...) with PyTorch tensors, which covers
-// Triton's own launcher and cross-checks ours.
+// The `cuda-jit` and `ascend` backends: the ordinary kernel[grid](...) with PyTorch tensors. On a
+// GPU that covers Triton's own launcher, and cross-checks ours.
 #include <algorithm>
 
 #include "backends/request.h"
@@ -7,52 +7,77 @@
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kMostWorkers = 16;  // each holds a context on the device
+struct Kind {
+  std::string_view backend;
+  std::string_view device;   // as PyTorch calls it
+  std::size_t most_workers;  // each holds a context on the device
+  // A request may also have to make a context, and build Triton's launcher: from C for a GPU, and
+  // from C++ with PyTorch's headers for an NPU.
+  double start_and_compile_seconds;
+};
 
-// A request may also have to make a context, and build Triton's launcher with a C compiler.
-constexpr double kStartAndCompileSeconds = 4 * kCompileSeconds;
+constexpr Kind kCuda{"cuda-jit", "cuda", 16, 4 * kCompileSeconds};
+constexpr Kind kAscend{"ascend", "npu", 8, 18 * kCompileSeconds};
 
 class Jit final : public Backend {
  public:
-  explicit Jit(const BackendSettings& settings)
-      : workers_(command(settings.toolchain), settings.scratch, std::min(settings.jobs, kMostWorkers),
+  Jit(const BackendSettings& settings, const Kind& kind)
+      : kind_(kind), workers_(command(settings.toolchain, kind), settings.scratch, std::min(settings.jobs, kind.most_workers),
                  settings.cancelled) {
     if (settings.toolchain.torch_version.empty()) {
       throw CannotTest("it launches with PyTorch, which {} lacks", settings.toolchain.python);
     }
     const WorkerPool::Lease worker = workers_.lease();
     worker->send({{"device", true}});
-    const Reply reply = worker->receive(10 * kStartAndCompileSeconds);
+    const Reply reply = worker->receive(10 * kind.start_and_compile_seconds);
+    if (reply.status == "no_device") throw NoDevice("{}", reply.header.value("text", ""));
     if (reply.status != "device") throw CannotTest("{}", reply.header.value("text", reply.log));
-    device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver")};
+    device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver"), reply.header.value("chip", "")};
+    if (!device_.chip.empty()) check_chip(device_.chip);
   }
 
-  std::string_view name() const override { return "cuda-jit"; }
+  std::string_view name() const override { return kind_.backend; }
   std::optional<Device> device() override { return device_; }
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
-    return run_sets(*worker, job, kStartAndCompileSeconds, [&](std::size_t first) -> std::optional<Outcome> {
+    return run_sets(*worker, job, kind_.start_and_compile_seconds, [&](std::size_t first) -> std::optional<Outcome> {
       worker->send(describe_job(job, first), images_of(job, first));
-      Reply reply = worker->receive(job.limit(kStartAndCompileSeconds));
+      Reply reply = worker->receive(job.limit(kind_.start_and_compile_seconds));
       if (reply.status == "compiled") return {};
       return compile_failure(std::move(reply));
     });
   }
 
  private:
-  static Command command(const Toolchain& toolchain) {
+  static void check_chip(const std::string& chip) {
+    try {
+      Arch::parse(chip);
+    } catch (const BadInput&) {
+      throw CannotTest("the NPU is an {}, and tridiff describes only the families A2, A3 and 950", chip);
+    }
+  }
+
+  static Command command(const Toolchain& toolchain, const Kind& kind) {
     Command command = toolchain.worker("launch.py");
-    command.arguments.emplace_back("cuda");
+    command.arguments.emplace_back(kind.device);
     return command;
   }
 
+  Kind kind_;
   WorkerPool workers_;
   Device device_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings) { return std::make_unique<Jit>(settings); }
+std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings) { return std::make_unique<Jit>(settings, kCuda); }
+
+std::unique_ptr<Backend> make_ascend(const BackendSettings& settings) {
+  const AscendParts parts = settings.toolchain.ascend.value_or(AscendParts());
+  if (parts.torch_npu.empty()) throw NoDevice("it launches with torch_npu, which {} lacks", settings.toolchain.python);
+  if (parts.cann.empty()) throw NoDevice("ASCEND_HOME_PATH names no CANN; source its set_env.sh first");
+  return std::make_unique<Jit>(settings, kAscend);
+}
 
 }  // namespace tridiff

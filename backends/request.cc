@@ -2,6 +2,7 @@
 
 #include "backends/image.h"
 #include "kernel/source.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -26,6 +27,10 @@ Json launch_options(const Options& options) {
   if (!options.flush_to_zero) json["enable_reflect_ftz"] = false;
   if (options.num_ctas != 1) json["num_ctas"] = options.num_ctas;
   if (options.maxnreg != 0) json["maxnreg"] = options.maxnreg;
+  if (!options.tuning.empty()) {
+    const std::vector<std::string_view> parts = split(options.tuning, "='");
+    json[std::string(parts[0])] = options.tuning.ends_with('\'') ? Json(parts[1]) : Json(parts[1] == "True");
+  }
   return json;
 }
 
@@ -80,7 +85,7 @@ std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
     }
     Reply reply = worker.receive(job.limit(seconds));
     if (reply.status == "ran" && reply.payload.size() == image_size) {
-      outcomes.push_back({Status::Ran, {}, std::move(reply.payload)});
+      outcomes.push_back({Status::Ran, std::move(reply.log), std::move(reply.payload)});
     } else if (reply.status == "trapped") {
       outcomes.push_back({Status::Trapped, std::move(reply.log)});
     } else {

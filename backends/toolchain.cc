@@ -125,6 +125,8 @@ Toolchain Toolchain::probe(const Installation& installation, const std::string& 
   toolchain.fingerprint = facts.at("fingerprint");
   toolchain.files = facts.at("files");
   facts.at("missing").get_to(toolchain.missing);
+  if (const Json parts = facts.value("ascend", Json()); !parts.is_null())
+    toolchain.ascend = {parts.at("bishengir"), parts.at("cann"), parts.at("torch_npu")};
   return toolchain;
 }
 

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -37,6 +38,13 @@ struct Environment {
   std::string text() const;
 };
 
+// The versions of what goes with triton-ascend. Each is empty if it is not there.
+struct AscendParts {
+  std::string bishengir;
+  std::string cann;
+  std::string torch_npu;
+};
+
 struct Toolchain {
   Installation installation;
   std::string python;
@@ -51,13 +59,14 @@ struct Toolchain {
   std::map<std::string, std::string> variables = {};
   std::set<std::string> unset = {};
   std::set<std::string> settings = {};  // the variables that are meant to change the compiler
+  std::optional<AscendParts> ascend = {};  // if its Triton is triton-ascend
 
   // Asks the Python about itself; an empty `python` means the default. Throws CannotTest, or
   // BadInput for the environment.
   static Toolchain probe(const Installation& installation, const std::string& python,
                          const Environment& environment = {});
 
-  // Throws BadInput for a setting that can have no effect when compiling for this capability.
+  // Throws BadInput for a setting that can have no effect when compiling for this capability, which is 0 for Ascend.
   void check_settings(int capability) const;
 
   Command worker(std::string_view script) const;

@@ -128,7 +128,7 @@ std::vector<ValueId> Draft::emit(Statement statement) {
     statement.results.push_back(add_value(std::move(result)));
     makers_.back() = statement.op;
   }
-  if (!target.offers(case_.program, statement)) reject();
+  if (!target.offers(Spot{case_.program, statement, makers_, !counters.empty()})) reject();
   if (statement.op->annotates && !can_annotate(body_, statement.operands)) reject();
   avoid_known_issues(statement);
   run(statement);

@@ -63,7 +63,7 @@ std::vector<DType> draw_types(Profile theme, const Target& target, Choices& choi
   }
   for (std::int64_t n = choices.between(theme == Profile::Fp8 ? 0 : 1, 2); n > 0; --n) {
     const std::array<DTypeSet, 6> groups{{{DType::I32}, {DType::F32}, kIntegers, kStandardFloats, kFp8, kBool}};
-    add(groups.at(choices.weighted({22, 22, 28, 22, 3, 3})));
+    add(groups.at(choices.weighted({22, 22, 28, 22, (target.types & kFp8).empty() ? 0 : 3, 3})));
   }
   return types;
 }
@@ -78,28 +78,34 @@ Profile parse_profile(std::string_view name) {
 }
 
 Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(settings.profile) {
-  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, 6, 1, 5}));
+  const Target& target = settings.target;
+  const bool has_fp8 = !(target.types & kFp8).empty();
+  if (theme == Profile::Fp8 && !has_fp8) throw BadInput("there is no fp8 on {} with this toolchain; choose another profile", target.name);
+  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, 1, 5}));
+  const int tile_bits = std::min(settings.max_tile_bits, target.max_tile_bits);
   const bool contended = theme == Profile::Atomics;
   if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({66, 12, 1, 5, 3, 6, 7}));
   const bool multiplies = idiom == Idiom::Matmul || idiom == Idiom::Attention;
-  const std::int64_t largest = std::int64_t{1} << settings.max_tile_bits;
-  shape = draw_shape(idiom, settings.max_tile_bits - (contended ? 4 : 0), choices);
+  const std::int64_t largest = std::int64_t{1} << tile_bits;
+  shape = draw_shape(idiom, tile_bits - (contended ? 4 : 0), choices);
   max_elements = multiplies ? largest : std::min(std::max<std::int64_t>(2 * count_of(shape), 64), largest);
   grid = draw_grid(std::min<std::int64_t>(largest / 4 / count_of(shape), contended ? 64 : multiplies ? 2 : 6), choices);
 
   options.num_warps = 1 << (multiplies ? choices.weighted({5, 8, 65, 20, 2}) : choices.weighted({25, 20, 35, 17, 3}));
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
-  if (spreads && choices.percent(4) && settings.target.offers(Options{.num_ctas = 2}))
+  if (spreads && choices.percent(4) && target.offers(Options{.num_ctas = 2}))
     options.num_ctas = choices.pick({2, 2, 4});
-  if (choices.percent(3)) options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
+  if (choices.percent(3) && target.offers(Options{.maxnreg = 64})) options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
   options.fp_fusion = !choices.percent(35);
-  options.debug = theme == Profile::Overflow && !choices.percent(5);
+  options.debug = theme == Profile::Overflow && !choices.percent(5) && target.offers(Options{.debug = true});
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
-  options.flush_to_zero = !choices.percent(25) || !settings.target.offers(Options{.flush_to_zero = false});
+  options.flush_to_zero = !choices.percent(25) || !target.offers(Options{.flush_to_zero = false});
+  options.tolerant = target.tolerant;
+  if (!target.tunings.empty() && choices.percent(30)) options.tuning = choices.pick(target.tunings);
   crosses_boundary = theme == Profile::Overflow && choices.percent(50);
 
-  types = draw_types(theme, settings.target, choices);
+  types = draw_types(theme, target, choices);
   const int keep = choices.pick({30, 60, 100});
   for (const Op* op : all_ops()) {
     if (!op->types.empty() && !choices.percent(100 - keep)) ops.push_back(op);
@@ -132,7 +138,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   early_return = 5;
   approximate = choices.percent(5);
   if (approximate) weight(Step::Math) += 8;
-  if (!choices.percent(kIgnoreKnownIssues)) avoid = settings.target.avoid;
+  if (!choices.percent(kIgnoreKnownIssues)) avoid = target.avoid;
 }
 
 }  // namespace tridiff

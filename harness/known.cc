@@ -87,8 +87,10 @@ void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
 
 // The backend that can show the issue on this side, if the rig has one.
 Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& side) {
+  // Only the fork's interpreter can have an issue that was found with the fork.
+  if (issue.c.options.tolerant && !rig.arch().is_ascend()) return nullptr;
   for (const auto& backend : rig.backends()) {
-    const bool runs = backend->is_interpreter() || backend->device();
+    const bool runs = !backend->only_compiles();
     if (side_of(backend->name()) == side && (runs || Failure{issue.cause.kind, issue.cause.signature}.is_in_compiler()))
       return rig.lack(*backend, issue.c).empty() ? backend.get() : nullptr;
   }
@@ -151,7 +153,8 @@ KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issue
           *backend,
           {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.cause.kind)},
           expect_all(issue.c));
-      passed[i] += trial.passed() ? 1 : 0;
+      // That backend leaves out the later stages, and the device.
+      passed[i] += trial.passed() && backend->name() != "ascend-cpu" ? 1 : 0;
       return !trial.failure || !issue.cause.can_show_as(*trial.failure);
     });
   });

@@ -41,6 +41,17 @@ void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
                    toolchain.python, backend.name(), reason);
 }
 
+// What is asked for, or else what is usual for the toolchain.
+Arch arch_for(const RigSettings& settings, const Toolchain& toolchain) {
+  if (settings.arch.empty()) return Arch::parse(toolchain.ascend ? kUsualChip : "sm_90");
+  Arch arch = Arch::parse(settings.arch);
+  if (arch.is_ascend() != toolchain.ascend.has_value()) {
+    throw BadInput("--arch is {}, but the Triton in {} is {}triton-ascend; name another with --toolchain", settings.arch,
+                   toolchain.python, toolchain.ascend ? "" : "not ");
+  }
+  return arch;
+}
+
 }  // namespace
 
 Case self_test_case() { return parse_case(kSelfTest); }
@@ -51,7 +62,7 @@ const RigSettings& RigSettings::checked() const {
       throw BadInput("unknown backend '{}'; the backends are {}", name, fmt::join(kBackendNames, ", "));
     }
   }
-  if (!arch.empty()) parse_arch(arch);
+  if (!arch.empty()) Arch::parse(arch);
   return *this;
 }
 
@@ -59,14 +70,14 @@ Rig::Rig(const RigSettings& settings)
     : Rig(settings, Toolchain::probe(settings.checked().installation, settings.toolchain)) {}
 
 Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled)
-    : toolchain_(std::move(toolchain)), jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()) {
-  if (!settings.arch.empty()) capability_ = parse_arch(settings.arch);
+    : toolchain_(std::move(toolchain)), jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()), arch_(arch_for(settings, toolchain_)) {
+  const std::string device = toolchain_.ascend ? "ascend" : "cuda";
   if (settings.backends.empty()) {
     try {
-      add("cuda", precompiled);
+      add(device, precompiled);
     } catch (const NoDevice& error) {
       no_device_reason_ = error.what();
-      add("cuda-compile", precompiled);
+      add(device + "-compile", precompiled);
     }
     if (precompiled == nullptr) add("interpreter", nullptr);
   }
@@ -80,45 +91,49 @@ Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* pr
       throw MissingBackend(name, error.what());
     }
   }
-  if (!settings.arch.empty() && parse_arch(settings.arch) != capability_) {
-    throw BadInput("--arch is {}, but the GPU is an sm_{}; add --backend cuda-compile to only compile", settings.arch,
-                   capability_);
+  if (!settings.arch.empty() && Arch::parse(settings.arch) != arch_) {
+    throw BadInput("--arch is {}, but the {} is an {}; add --backend {}-compile to only compile", settings.arch,
+                   arch_.is_ascend() ? "NPU" : "GPU", arch_.name(), device);
   }
   const Case c = precompiled != nullptr ? precompiled->self_test : self_test_case();
   parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_, c); });
 }
 
-Rig::Rig(Toolchain toolchain, int capability, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends)
-    : toolchain_(std::move(toolchain)), jobs_(jobs), capability_(capability), backends_(std::move(backends)) {
+Rig::Rig(Toolchain toolchain, Arch arch, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends)
+    : toolchain_(std::move(toolchain)), jobs_(jobs), arch_(std::move(arch)), backends_(std::move(backends)) {
   for (const auto& backend : backends_) {
     if (!device_) device_ = backend->device();
   }
 }
 
 Target Rig::target() const {
-  Target target = cuda_target(capability_);
-  target.missing.insert(toolchain_.missing.begin(), toolchain_.missing.end());
+  Target target = arch_.target();
+  target.remove(toolchain_.missing);
   return target;
 }
 
 std::string Rig::lack(const Backend& backend, const Case& c) const {
-  if (!backend.is_interpreter() && !cuda_target(capability_).offers(c)) return "lacks an op";
-  Target language = interpreter_target();
+  if (const std::string_view what = backend.is_interpreter() ? "" : arch_.target().lack(c); !what.empty())
+    return fmt::format("lacks {}", what);
   for (const std::string& name : toolchain_.missing) {
-    language.missing = {name};
+    Target language = interpreter_target();
+    language.remove({name});
     if (!language.offers(c)) return "lacks " + name;
   }
   return "";
 }
 
 void Rig::add(std::string_view name, const Precompiled* precompiled) {
-  const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_interpreter};
+  const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_ascend, make_ascend_compile, make_ascend_cpu, make_interpreter};
+  if (name != "interpreter" && name.starts_with("ascend") != arch_.is_ascend())
+    throw CannotTest("the Triton in {} is {}triton-ascend", toolchain_.python, arch_.is_ascend() ? "" : "not ");
   const auto index = static_cast<std::size_t>(std::ranges::find(kBackendNames, name) - kBackendNames.begin());
-  BackendSettings settings{toolchain_, scratch_.path(), jobs_, capability_, &cancelled_};
+  BackendSettings settings{toolchain_, scratch_.path(), jobs_, arch_.capability, &cancelled_};
+  settings.chip = arch_.chip;
   if (precompiled != nullptr) settings.precompiled = precompiled->compiler;
   backends_.push_back(makers.at(index)(settings));
   if (!device_) device_ = backends_.back()->device();
-  if (device_) capability_ = device_->capability;
+  if (device_) arch_ = device_->arch();
 }
 
 std::vector<std::string> Rig::backend_names() const {

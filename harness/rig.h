@@ -12,13 +12,13 @@
 
 namespace tridiff {
 
-inline constexpr std::array<std::string_view, 4> kBackendNames{"cuda", "cuda-jit", "cuda-compile", "interpreter"};
+inline constexpr std::array<std::string_view, 7> kBackendNames{"cuda", "cuda-jit", "cuda-compile", "ascend", "ascend-compile", "ascend-cpu", "interpreter"};
 
 struct RigSettings {
   Installation installation;
   std::string toolchain = {};              // a Python; empty for the default
-  std::vector<std::string> backends = {};  // empty for the interpreter and the device, else cuda-compile
-  std::string arch = {};                   // for cuda-compile; empty for the device's, else sm_90
+  std::vector<std::string> backends = {};  // empty for the interpreter and the device, else the compiler
+  std::string arch = {};                   // to compile for; empty for the device's, else sm_90 or kUsualChip
   std::size_t jobs = 0;                    // 0 for all cores
 
   // Throws BadInput for an unknown backend or architecture.
@@ -48,7 +48,7 @@ class Rig {
   explicit Rig(const RigSettings& settings);
   Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled = nullptr);
   // Takes backends as they are.
-  Rig(Toolchain toolchain, int capability, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends);
+  Rig(Toolchain toolchain, Arch arch, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends);
 
   const Toolchain& toolchain() const { return toolchain_; }
   std::size_t jobs() const { return jobs_; }
@@ -61,7 +61,8 @@ class Rig {
   // Why the default backends include no device.
   const std::string& no_device_reason() const { return no_device_reason_; }
   // What is compiled for.
-  int capability() const { return capability_; }
+  const Arch& arch() const { return arch_; }
+  int capability() const { return arch_.capability; }
   // What the toolchain offers there.
   Target target() const;
   // Why the backend cannot be given this case; empty if it can.
@@ -75,7 +76,7 @@ class Rig {
 
   Toolchain toolchain_;
   std::size_t jobs_;
-  int capability_ = 90;
+  Arch arch_;
   mutable std::atomic<bool> cancelled_ = false;
   ScratchDir scratch_;
   std::vector<std::unique_ptr<Backend>> backends_;

@@ -39,7 +39,9 @@ struct Options {
   bool sanitize_overflow = true;  // off, every integer op opts out of its check
   bool flush_to_zero = true;      // libdevice flushes fp32 subnormals
   int num_ctas = 1;
-  int maxnreg = 0;  // 0 for no limit
+  int maxnreg = 0;          // 0 for no limit
+  bool tolerant = false;    // results are held to what Ascend documents; see tolerance.h
+  std::string tuning = {};  // empty, or one of a Target's tunings
 
   bool operator==(const Options&) const = default;
 };

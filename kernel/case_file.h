@@ -11,7 +11,7 @@
 
 namespace tridiff {
 
-inline constexpr int kCaseFormat = 2;
+inline constexpr int kCaseFormat = 3;
 inline constexpr std::size_t kMaxCaseFileBytes = std::size_t{64} << 20;
 
 std::string case_text(const Case& c);

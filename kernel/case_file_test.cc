@@ -50,7 +50,7 @@ TEST(CaseFile, TheExampleIsWhatTheWriterWrites) {
 TEST(CaseFile, RefusesWhatIsNotACaseFile) {
   expect_errors({
       {"tridiff-case", "tridiff-other", "not a file of this kind"},
-      {R"("version": 2)", R"("version": 3)", "upgrade tridiff"},
+      {R"("version": 2)", R"("version": 4)", "upgrade tridiff"},
       {R"("version": 2)", R"("version": 0)", "no format version 0"},
       {R"("version": 2)", R"("version": 2, "version": 2)", "\"version\" is repeated"},
       {R"("size": 4)", R"("size": 4, "size": 4)", "\"size\" is repeated"},

@@ -5,6 +5,7 @@
 #include "kernel/case_file.h"
 #include "kernel/json.h"
 #include "kernel/op.h"
+#include "kernel/target.h"
 #include "kernel/text.h"
 #include "kernel/verify.h"
 
@@ -59,9 +60,9 @@ class Reader {
 
  private:
   void read_options(const Json& json) {
-    expect_keys(
-        json, "options",
-        {"num_warps", "num_stages", "fp_fusion", "debug", "sanitize_overflow", "flush_to_zero", "num_ctas", "maxnreg"});
+    expect_keys(json, "options",
+                {"num_warps", "num_stages", "fp_fusion", "debug", "sanitize_overflow", "flush_to_zero", "num_ctas",
+                 "maxnreg", "tolerant", "tuning"});
     Options& options = case_.options;
     if (json.contains("num_warps")) options.num_warps = small_integer(json["num_warps"], "num_warps");
     if (json.contains("num_stages")) options.num_stages = small_integer(json["num_stages"], "num_stages");
@@ -72,6 +73,10 @@ class Reader {
     if (json.contains("flush_to_zero")) options.flush_to_zero = as_flag(json["flush_to_zero"], "flush_to_zero");
     if (json.contains("num_ctas")) options.num_ctas = small_integer(json["num_ctas"], "num_ctas");
     if (json.contains("maxnreg")) options.maxnreg = small_integer(json["maxnreg"], "maxnreg");
+    if (json.contains("tolerant")) options.tolerant = as_flag(json["tolerant"], "tolerant");
+    if (json.contains("tuning")) options.tuning = as_text(json["tuning"], "tuning");
+    if (!options.tuning.empty() && std::ranges::count(all_tunings(), options.tuning) == 0)
+      throw BadInput("the tuning must be one of {}", fmt::join(all_tunings(), ", "));
   }
 
   void read_param(const Json& json) {

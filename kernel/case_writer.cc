@@ -22,8 +22,13 @@ std::string rare_options(const Options& options) {
   if (!options.flush_to_zero) text += R"(, "flush_to_zero": false)";
   if (options.num_ctas != 1) text += fmt::format(R"(, "num_ctas": {})", options.num_ctas);
   if (options.maxnreg != 0) text += fmt::format(R"(, "maxnreg": {})", options.maxnreg);
+  if (options.tolerant) text += R"(, "tolerant": true)";
+  if (!options.tuning.empty()) text += fmt::format(R"(, "tuning": "{}")", options.tuning);
   return text;
 }
+
+// The oldest that can hold the case, so that older releases read all that they can.
+int version_for(const Case& c) { return c.options.tolerant || !c.options.tuning.empty() ? kCaseFormat : 2; }
 
 class Writer {
  public:
@@ -51,7 +56,7 @@ class Writer {
 "params": {},
 "body": {},
 "inputs": {})",
-        kCaseFormat, quoted(case_.note), fmt::join(case_.grid, ", "), options.num_warps, options.num_stages,
+        version_for(case_), quoted(case_.note), fmt::join(case_.grid, ", "), options.num_warps, options.num_stages,
         options.fp_fusion, options.debug, options.sanitize_overflow, rare_options(options), lines(buffers), params,
         body, lines(inputs));
     return fmt::format("{{\n{}\n}}\n", indent(members, "  "));

@@ -5,6 +5,7 @@
 
 #include "kernel/float_sum.h"
 #include "kernel/ops/casts.h"
+#include "kernel/tolerance.h"
 
 namespace tridiff {
 namespace {
@@ -41,6 +42,15 @@ bool is_unit(DType type, const Allowed& allowed) {
   return allowed.is_exact() && std::abs(decode(type, allowed.lo)) == 1;
 }
 
+bool is_loose(const Elementwise& op, const Frame& frame, DType type) {
+  return frame.launch().options.tolerant && is_tolerated(op, type);
+}
+
+Allowed evaluate(const Elementwise& op, const Frame& frame, Lane& lane) {
+  const Allowed strict = op.eval(lane);
+  return is_loose(op, frame, lane.type) ? tolerate(lane, strict) : strict;
+}
+
 bool is_product(const Origin& origin) {
   return origin.kind == Origin::Kind::Product || origin.kind == Origin::Kind::UnknownProduct;
 }
@@ -54,7 +64,7 @@ ElementwiseRun::ElementwiseRun(const Elementwise& op, Frame& frame, const Statem
       lane_{frame.type(statement.operands[0]).dtype, frame.type(statement.results[0]).dtype,
             rounding_of(statement.attrs)} {
   lane_.flush_to_zero = frame.launch().options.flush_to_zero;
-  simple_ = !op.may_multiply() || !frame.launch().options.fp_fusion;
+  simple_ = (!op.may_multiply() || !frame.launch().options.fp_fusion) && !is_loose(op, frame, lane_.type);
   for (std::size_t k = 0; k < op.arity; ++k) {
     operands_.at(k) = frame.get(statement.operands[k], frame.type(statement.results[0]).shape);
     simple_ &= operands_.at(k)->is_plain();
@@ -112,7 +122,7 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   }
   lane_.overflowed = false;
   if (exact) {
-    const Allowed result = op_.eval(lane_);
+    const Allowed result = evaluate(op_, frame_, lane_);
     overflows_ |= lane_.overflowed;
     return result;
   }
@@ -134,7 +144,7 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   Allowed result;
   for (std::size_t n = 0; n < a.count * b.count * c.count; ++n) {
     lane_.bits = {a.bits[n % a.count], b.bits[n / a.count % b.count], c.bits[n / a.count / b.count]};
-    const Allowed one = op_.eval(lane_);
+    const Allowed one = evaluate(op_, frame_, lane_);
     result = n == 0 ? one : join(lane_.result, result, one);
   }
   may_overflow_ |= lane_.overflowed;

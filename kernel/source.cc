@@ -359,6 +359,7 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
   if (!c.options.flush_to_zero) all.emplace_back("enable_reflect_ftz=False");
   if (c.options.num_ctas != 1) all.push_back(fmt::format("num_ctas={}", c.options.num_ctas));
   if (c.options.maxnreg != 0) all.push_back(fmt::format("maxnreg={}", c.options.maxnreg));
+  if (!c.options.tuning.empty()) all.push_back(c.options.tuning);
   Shape grid(c.grid.begin(), c.grid.end());
   while (grid.size() > 1 && grid.back() == 1) grid.pop_back();
   return fmt::format("kernel[{}]({})", python_tuple(grid), fmt::join(all, ", "));

@@ -5,6 +5,7 @@
 #include "kernel/op.h"
 #include "kernel/ops/casts.h"
 #include "kernel/text.h"
+#include "kernel/tolerance.h"
 
 namespace tridiff {
 namespace {
@@ -34,7 +35,43 @@ bool meets(const Program& program, const Statement& statement, std::string_view 
          std::ranges::any_of(statement.attrs.items, has_word);
 }
 
+// Whether `holds` is true of any statement.
+template <typename Holds>
+bool anywhere(const Program& program, const Holds& holds) {
+  const std::vector<const Op*> makers = find_makers(program);
+  const auto search = [&](const auto& self, const Region& region, bool in_loop) -> bool {
+    return std::ranges::any_of(region.body, [&](const Statement& statement) {
+      return holds(Spot{program, statement, makers, in_loop}) ||
+             std::ranges::any_of(statement.regions, [&](const Region& inner) {
+               return self(self, inner, in_loop || statement.op->is_loop);
+             });
+    });
+  };
+  return search(search, program.kernel, false);
+}
+
+bool needs_tolerance(const Spot& spot) {
+  const Op& op = *spot.statement.op;
+  if (op.elementwise != nullptr) return is_tolerated(*op.elementwise, spot.program.type(spot.statement.operands[0]).dtype);
+  return op.name == "softmax" || op.name.starts_with("randn") || op.name == "pair_uniform_to_normal";
+}
+
+bool shares_a_buffer(const Case& c) {
+  std::set<std::size_t> seen;
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    if (c.program.type(c.params()[i]).pointer && !seen.insert(c.bindings[i].buffer).second) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+void Target::remove(const std::set<std::string, std::less<>>& names) {
+  missing.insert(names.begin(), names.end());
+  if (!missing.contains("type.fp8")) return;
+  types = types - kFp8;
+  arithmetic = arithmetic - kFp8;
+}
 
 bool Target::offers(const Conversion& conversion) const {
   const auto& [from, to, rounding] = conversion;
@@ -43,7 +80,9 @@ bool Target::offers(const Conversion& conversion) const {
   return !special || std::ranges::find(special_conversions, conversion) != special_conversions.end();
 }
 
-bool Target::offers(const Program& program, const Statement& statement) const {
+bool Target::offers(const Spot& spot) const {
+  const Program& program = spot.program;
+  const Statement& statement = spot.statement;
   const DTypeSet usable = statement.op->types.empty() || statement.op->name == "fabs" ? types : arithmetic;
   for (const auto* ids : {&statement.operands, &statement.results}) {
     if (!std::ranges::all_of(*ids, [&](ValueId id) { return usable.has(program.type(id).dtype); })) return false;
@@ -52,21 +91,52 @@ bool Target::offers(const Program& program, const Statement& statement) const {
     const std::vector<std::string_view> parts = split(need, "=");
     if (missing.contains(parts.back()) && (parts.size() == 1 || meets(program, statement, parts[0]))) return false;
   }
+  if (std::ranges::any_of(limits, [&](const Limit& limit) { return limit.is_broken(spot); })) return false;
+  if (statement.op->name == "load" && program.type(statement.results[0]).dtype == DType::I1)
+    return !missing.contains("load.bool");
   if (statement.op->name != "cast") return true;
   return offers({program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,
                  rounding_of(statement.attrs)});
 }
 
 bool Target::offers(const Program& program) const {
-  bool all = true;
-  walk(program.kernel, [&](const Statement& statement) { all = all && offers(program, statement); });
-  return all;
+  return !anywhere(program, [&](const Spot& spot) { return !offers(spot); });
 }
 
 bool Target::offers(const Options& options) const {
   return (options.num_ctas == 1 || !missing.contains("option.num_ctas")) &&
-         (options.flush_to_zero || !missing.contains("option.enable_reflect_ftz"));
+         (options.flush_to_zero || !missing.contains("option.enable_reflect_ftz")) &&
+         (options.maxnreg == 0 || !missing.contains("option.maxnreg")) &&
+         (!options.debug || !missing.contains("option.debug")) &&
+         (options.tuning.empty() || std::ranges::count(tunings, options.tuning) != 0);
 }
+
+std::string_view Target::lack(const Case& c) const {
+  for (const Limit& limit : limits) {
+    if (anywhere(c.program, limit.is_broken)) return limit.what;
+  }
+  if (!offers(c.program) || !offers(c.options)) return "an op";
+  if (!pointers_alias && shares_a_buffer(c)) return "pointers that alias";
+  if (tolerant && !c.options.tolerant && anywhere(c.program, needs_tolerance))
+    return "the precision of a case that is not tolerant";
+  return "";
+}
+
+Arch Arch::parse(std::string_view name) {
+  if (name.starts_with("sm_")) return {parse_arch(name)};
+  constexpr std::array<std::string_view, 4> kFamilies{"Ascend910B", "Ascend910_93", "Ascend910_95", "Ascend950"};
+  const bool plain = std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
+  if (plain && std::ranges::any_of(kFamilies, [&](std::string_view family) { return name.starts_with(family); }))
+    return {0, std::string(name)};
+  throw BadInput(
+      "unknown architecture '{}'; give sm_80 or later, such as sm_90, or an Ascend chip such as {} (A2), "
+      "Ascend910_9391 (A3) or Ascend910_9589 (950)",
+      name, kUsualChip);
+}
+
+std::string Arch::name() const { return is_ascend() ? chip : fmt::format("sm_{}", capability); }
+
+Target Arch::target() const { return is_ascend() ? ascend_target(*this) : cuda_target(capability); }
 
 int parse_arch(std::string_view arch) {
   const bool digits =
@@ -104,6 +174,7 @@ Target cuda_target(int capability) {
 
 Target interpreter_target() {
   Target target{"interpreter", kAllTypes, kAllTypes, {}};
+  target.tunings = all_tunings();  // which it ignores
   for (const DType from : kFloats.list()) {
     for (const DType to : kFloats.list()) {
       target.special_conversions.push_back({from, to, Rounding::NearestEven});

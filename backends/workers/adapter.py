@@ -15,9 +15,14 @@ from triton.backends.compiler import GPUTarget
 _REQUIRED_PASSES = ("_to_", ".to_", "allocate", "inliner", "fence", "di_scope")
 
 
-def compile_for(backend: str, arch: int) -> None:
+def is_ascend() -> bool:
+    """Whether this Triton is triton-ascend, whose name and version are upstream's."""
+    return "ascend" in triton.backends.backends
+
+
+def compile_for(backend: str, arch: int | str) -> None:
     """Let the JIT specialize and compile for this target without a device."""
-    target = GPUTarget(backend, arch, 32)
+    target = GPUTarget(backend, arch, 0 if backend == "npu" else 32)
     triton.runtime.driver.set_active(
         types.SimpleNamespace(
             get_current_device=lambda: 0,
@@ -29,12 +34,10 @@ def compile_for(backend: str, arch: int) -> None:
 
 def traits() -> dict[str, bool]:
     """What differs between releases, and shows in no public name or keyword."""
-    from triton.backends.nvidia import compiler  # noqa: PLC0415
-    from triton.language import float16, random, semantic, standard  # noqa: PLC0415
+    from triton.language import random, semantic, standard  # noqa: PLC0415
 
     rules = getattr(semantic, "TritonSemantic", semantic)
     return {
-        "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
         # Before, float % had the sign of the divisor.
         "fmod": "create_frem" in rules.mod.__code__.co_names,
         # Before, a 64-bit offset chose a 64-bit generator.
@@ -43,6 +46,33 @@ def traits() -> dict[str, bool]:
         "atomic.bf16": "tl.int16, tl.bfloat16]" not in inspect.getsource(semantic),
         "histogram.any_width": "histogram only supports 32-bit" not in inspect.getsource(semantic),
         "dot.fp64": "float64" in rules.dot.__code__.co_names,
+        **(_ascend_traits(rules) if is_ascend() else _cuda_traits()),
+    }
+
+
+def _ascend_traits(rules: Any) -> dict[str, bool]:
+    from triton.language import float8e5  # noqa: PLC0415
+
+    return {
+        # Loading a boolean gives an int8, which is another value to every later op.
+        "load.bool": "was_bool_to_int8" not in inspect.getsource(rules._load_legacy),
+        "type.fp8": "unexpected type fp8" not in inspect.getsource(type(float8e5).to_ir),
+        # Its operators opt out of the overflow checks, and its assertions need a switch of their own.
+        "option.debug": False,
+        # A remainder from a rounded quotient, and so not the exact one.
+        "fmod": False,
+        "dot.bf16x3": False,
+        "dot.bf16x6": False,
+        "dot.small": True,
+    }
+
+
+def _cuda_traits() -> dict[str, bool]:
+    from triton.backends.nvidia import compiler  # noqa: PLC0415
+    from triton.language import float16  # noqa: PLC0415
+
+    return {
+        "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
         **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
         "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(float16, float16)[0] < 16,
     }

@@ -122,7 +122,7 @@ class Gate {
 
   void examine(const Work& work) {
     std::optional<SweepWork> sweep;
-    const bool runs = rigs_[kCandidate]->backend_names() != std::vector<std::string>{"cuda-compile"};
+    const bool runs = !std::ranges::all_of(rigs_[kCandidate]->backends(), &Backend::only_compiles);
     if (work.suite == Suite::Sweeps && runs) sweep.emplace(work);
     std::vector<Expectation> expected;
     try {
@@ -251,7 +251,7 @@ class Gate {
     if (!rig.device()) untested.emplace_back("What compiled kernels compute: nothing ran on a device.");
     if (rig.backend_names() == std::vector<std::string>{"interpreter"}) untested.emplace_back("The compiler.");
     if (rig.find("interpreter") == nullptr) untested.emplace_back("The interpreter.");
-    if (rig.device() && rig.find("cuda-jit") == nullptr)
+    if (rig.find("cuda") != nullptr && rig.find("cuda-jit") == nullptr)
       untested.emplace_back("Triton's own launcher (the backend cuda-jit).");
     std::vector<std::string> left;
     for (const Suite suite : {Suite::User, Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh, Suite::Smaller}) {
@@ -307,7 +307,7 @@ class Gate {
     const bool same_files = rigs_[kBaseline]->toolchain().files == rigs_[kCandidate]->toolchain().files;
     // Triton's own launcher does not show us the code.
     const bool changed = report_.kernels_differ != 0 ||
-                         (report_.kernels == 0 && rigs_[kCandidate]->find("cuda-jit") != nullptr) ||
+                         (report_.kernels == 0 && (rigs_[kCandidate]->find("cuda-jit") != nullptr || rigs_[kCandidate]->find("ascend") != nullptr)) ||
                          !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
                          !report_.about(Topic::Results).empty();
     if (same_files && !changed && !settings_.allow_same) {

@@ -64,7 +64,7 @@ std::unique_ptr<Rig> rig_with(const std::string& name, Bug bug, const std::strin
   backends.push_back(std::make_unique<StandIn>(name, std::move(bug)));
   Toolchain toolchain{.installation = {}, .python = name, .fingerprint = name, .files = name};
   if (!missing.empty()) toolchain.missing.insert(missing);
-  return std::make_unique<Rig>(toolchain, 90, 1, std::move(backends));
+  return std::make_unique<Rig>(toolchain, Arch{90}, 1, std::move(backends));
 }
 
 // out = op(x * y, y) + x, with two input sets.

@@ -32,7 +32,7 @@ Rig differential_rig(BySide<const Rig*> rigs, std::size_t backend) {
         make_differential(*candidate.backends()[b], b == backend ? rigs[kBaseline]->backends()[b].get() : nullptr));
   Toolchain toolchain = candidate.toolchain();
   toolchain.missing = common_target(rigs).missing;
-  return {std::move(toolchain), candidate.capability(), candidate.jobs(), std::move(backends)};
+  return {std::move(toolchain), candidate.arch(), candidate.jobs(), std::move(backends)};
 }
 
 }  // namespace
