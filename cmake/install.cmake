@@ -25,7 +25,7 @@ if(TRIDIFF_GUIDE)
 endif()
 install(TARGETS ${executables} DESTINATION ${programs})
 install(DIRECTORY backends/workers DESTINATION ${data}
-        FILES_MATCHING PATTERN *.py PATTERN *_test.py EXCLUDE PATTERN conftest.py EXCLUDE PATTERN __pycache__ EXCLUDE)
+        FILES_MATCHING PATTERN *.py PATTERN *.c PATTERN *_test.py EXCLUDE PATTERN conftest.py EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY corpus/known DESTINATION ${data} OPTIONAL)
 install(DIRECTORY corpus/recorded DESTINATION ${data} FILES_MATCHING PATTERN *.json)
 

@@ -6,6 +6,7 @@ import importlib.metadata
 import os
 import platform
 import re
+import shutil
 import sys
 import zlib
 from pathlib import Path
@@ -31,20 +32,42 @@ def package_files(package: Path) -> list[Path]:
 
 
 def additions() -> list[Path]:
-    """What changes the compiler from outside its package: a shared LLVM, and code that Python runs as it starts."""
+    """What changes the compiler from outside its package: a shared LLVM, tools, and what Python runs as it starts."""
     libraries = re.findall(r"/.*/lib(?:LLVM|MLIR)[^/\n]*$", Path("/proc/self/maps").read_text(), re.MULTILINE)
     hooks = [getattr(sys.modules.get(name), "__file__", None) for name in ("sitecustomize", "usercustomize")]
-    return sorted({Path(name) for name in libraries + hooks if name})
+    return sorted({Path(name) for name in libraries + hooks + ascend_tools() if name})
+
+
+def is_ascend() -> bool:
+    return bool(importlib.import_module("adapter").is_ascend())
+
+
+def ascend_tools() -> list[str | None]:
+    """The programs that triton-ascend would run, which its own cache key leaves out."""
+    if not is_ascend():
+        return []
+    ascend = importlib.import_module("ascend")
+    ascend.find_tools()
+    return [shutil.which(name) for name in ascend.TOOLS]
+
+
+def ascend_parts() -> dict[str, str] | None:
+    if not is_ascend():
+        return None
+    ascend = importlib.import_module("ascend")
+    ascend.find_tools()
+    return {"bishengir": ascend.bishengir_version(), "cann": ascend.cann_version(), "torch_npu": version_of("torch_npu")}
 
 
 def digest(entries: list[str]) -> str:
     return hashlib.sha256(os.fsencode("\n".join(sorted(entries)))).hexdigest()[:16]
 
 
-def fingerprints(package: Path, numpy: str) -> dict[str, str]:
+def fingerprints(package: Path, numpy: str, parts: dict[str, str] | None) -> dict[str, str]:
     """Of Triton's files, wherever it is installed; and of those with its settings and the files that they name."""
     files = [f"{path.relative_to(package)} {checksum(path)}" for path in package_files(package)]
     files += [f"numpy {numpy}", *(f"{path.name} {checksum(path)}" for path in additions())]
+    files += [f"{name} {version}" for name, version in (parts or {}).items()]
     settings = []
     for name, value in os.environ.items():
         if name.startswith(SETTINGS) and os.path.isfile(value):
@@ -54,9 +77,9 @@ def fingerprints(package: Path, numpy: str) -> dict[str, str]:
     return {"files": digest(files), "fingerprint": digest(files + settings)}
 
 
-def torch_version() -> str:
+def version_of(distribution: str) -> str:
     try:
-        return importlib.metadata.version("torch")
+        return importlib.metadata.version(distribution)
     except importlib.metadata.PackageNotFoundError:
         return ""
 
@@ -76,15 +99,19 @@ def main() -> None:
     except Exception as error:
         channel.send("error", text=f"tridiff cannot drive Triton {modules['triton'].__version__}: {error!r}")
         return
+    parts = ascend_parts()
+    # In the fork this is the release of upstream's that it started from.
+    version = modules["triton"].__version__
     channel.send(
         "ready",
         b"",
         python=platform.python_version(),
-        triton=modules["triton"].__version__,
+        triton=f"{version_of('triton-ascend') or version}+ascend" if parts else version,
         numpy=modules["numpy"].__version__,
-        torch=torch_version(),
+        torch=version_of("torch"),
+        ascend=parts,
         missing=missing,
-        **fingerprints(Path(modules["triton"].__path__[0]), modules["numpy"].__version__),
+        **fingerprints(Path(modules["triton"].__path__[0]), modules["numpy"].__version__, parts),
     )
 
 

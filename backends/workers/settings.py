@@ -44,6 +44,8 @@ def mentions(path: Path, name: str) -> bool:
 def complaint(name: str, python: str, capability: int) -> str:
     value = os.environ[name]
     if tool := re.fullmatch(r"TRITON_(PTXAS|LIBDEVICE)\w*_PATH", name):
+        if adapter.is_ascend():
+            return "triton-ascend does not use it"
         used = files_used(capability)
         if os.path.realpath(shutil.which(value) or value) in map(os.path.realpath, used):
             return ""

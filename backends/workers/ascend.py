@@ -1,0 +1,148 @@
+"""What triton-ascend needs around it: the tools that it runs, and what they say when they fail."""
+
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import types
+from pathlib import Path
+from typing import Any
+
+import triton
+
+import adapter
+import kernels
+import stages
+from channel import Channel, Header
+
+# The programs that a compilation may run, besides those in Triton's package.
+TOOLS = ("bishengir-compile", "bishengir-compile-a5", "bishengir-opt", "hivmc", "hivmc-a5", "bisheng")
+_OUT_OF_ROOM = "overflow, requires"
+_run = subprocess.run
+
+
+class ToolFailed(Exception):
+    """Its text is the tool's, and ends with the tool's name and how it ended."""
+
+
+def report(channel: Channel, error: BaseException | None) -> bool:
+    """Answers a request if this is a tool's failure. Running out of on-chip memory is a documented limit."""
+    if not isinstance(error, ToolFailed):
+        return False
+    if _OUT_OF_ROOM in str(error):
+        channel.send("skipped", text="out of on-chip memory")
+    else:
+        channel.send("error", text=str(error))
+    return True
+
+
+def find_tools() -> None:
+    """Puts those of the package ascendnpu-ir on PATH, behind CANN's."""
+    package = importlib.util.find_spec("ascendnpuir")
+    if package and package.origin:
+        os.environ["PATH"] = os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(package.origin).with_name("bin"))
+
+
+def bishengir_version() -> str:
+    if not shutil.which("bishengir-compile"):
+        return ""
+    said = _run(["bishengir-compile", "--version"], capture_output=True, text=True, errors="replace").stdout
+    return found[0] if (found := re.search(r"\d+\.\d+[\w.]*", said)) else "of an unknown version"
+
+
+def cann_version() -> str:
+    home = os.environ.get("ASCEND_HOME_PATH")
+    if not home or not os.path.isdir(home):
+        return ""
+    for path in sorted(Path(home).glob("*-linux/ascend_*install.info")):
+        if found := re.search(r"^version=(\S+)", path.read_text(errors="replace"), re.MULTILINE | re.IGNORECASE):
+            return found[1]
+    return "of an unknown version"
+
+
+def options_for(chip: str) -> dict[str, bool]:
+    """What the fork chooses by itself where it detects a 950, which 3.2.0 never does."""
+    if not chip.startswith(("Ascend910_95", "Ascend950")):
+        return {}
+    return {
+        "compile_on_910_95": True,
+        "enable_select_analysis": True,
+        "multibuffer": False,
+        "enable_auto_bind_sub_block": False,
+    }
+
+
+def for_chip(request: Header, chip: str) -> Header:
+    return {**request, "options": options_for(chip) | request["options"]}
+
+
+def compile_for(chip: str) -> None:
+    """Let the fork compile for this chip without one. For A2 and A3 it would ask the driver."""
+    find_tools()
+    adapter.compile_for("npu", chip)
+    names = triton.backends.backends["ascend"].compiler.add_stages.__globals__
+    names["NPUUtils"] = lambda: types.SimpleNamespace(get_arch=lambda: chip)
+    watch_tools()
+
+
+@functools.cache
+def _help(program: str) -> Any:
+    return _run([program, "--help"], capture_output=True, text=True)
+
+
+def _stopped_at_cann(done: Any, hivm: Path) -> bool:
+    return done.returncode > 0 and hivm.exists() and b"Cannot find hivmc" in done.stderr
+
+
+def _failure(command: list[str], done: Any, folder: str) -> ToolFailed:
+    said = done.stderr
+    if _OUT_OF_ROOM.encode() not in said:
+        # Asked for a reproducer, MLIR names the pass that was running.
+        again = _run([*command, f"--mlir-pass-pipeline-crash-reproducer={folder}/crash.mlir"], capture_output=True)
+        said += b"".join(line for line in again.stderr.splitlines(keepends=True) if b"Pipeline failed while" in line)
+    ending = f"signal {signal.Signals(-done.returncode).name}" if done.returncode < 0 else "an error"
+    text = re.sub(r"(?m)^.*(Cannot find hivmc|hivmc --version|detect hivmc version).*\n", "", said.decode(errors="replace"))
+    return ToolFailed(f"{text}\n{Path(command[0]).name} ended with {ending}")
+
+
+def _run_tool(command: Any, **keywords: Any) -> Any:
+    tool = Path(command[0]).name if isinstance(command, list) else ""
+    if tool not in ("triton-adapter-opt", "bishengir-compile"):
+        return _run(command, **keywords)
+    if command[1:] == ["--help"]:  # which the fork asks for twice a kernel
+        return _help(command[0])
+    if "-o" not in command:
+        return _run(command, **keywords)
+    with tempfile.TemporaryDirectory() as folder:
+        hivm = Path(folder, "module.hivm.opt.mlir")
+        saves = tool == "bishengir-compile" and "--save-temps" in _help(command[0]).stdout
+        done = _run([*command, f"--save-temps={folder}"] if saves else command, capture_output=True)
+        if hivm.exists():
+            shutil.copy(hivm, Path(os.environ["TRITON_CACHE_DIR"], "kernel.hivm"))
+        if _stopped_at_cann(done, hivm):
+            # That is as far as it goes, and takes the place of the binary.
+            shutil.copy(hivm, command[command.index("-o") + 1] + ".o")
+        elif done.returncode != 0:
+            raise _failure(command, done, folder)
+        return done
+
+
+def watch_tools() -> None:
+    """From now on a tool's failure raises ToolFailed, and the lack of CANN's hivmc is none."""
+    sys.modules["subprocess"].run = _run_tool  # type: ignore[attr-defined]
+
+
+def to_linalg(request: Header, chip: str) -> str:
+    return next(str(result) for name, result in stages.run(for_chip(request, chip)) if name == "ttadapter")
+
+
+def warm_up(chip: str) -> None:
+    """So that forked children start warm."""
+    to_linalg(kernels.WARM_UP, chip)
+    if program := shutil.which("bishengir-compile"):
+        _help(program)
