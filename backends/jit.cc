@@ -22,7 +22,8 @@ constexpr Kind kAscend{"ascend", "npu", 8, 18 * kCompileSeconds};
 class Jit final : public Backend {
  public:
   Jit(const BackendSettings& settings, const Kind& kind)
-      : kind_(kind), workers_(command(settings.toolchain, kind), settings.scratch, std::min(settings.jobs, kind.most_workers),
+      : kind_(kind),
+        workers_(command(settings.toolchain, kind), settings.scratch, std::min(settings.jobs, kind.most_workers),
                  settings.cancelled) {
     if (settings.toolchain.torch_version.empty()) {
       throw CannotTest("it launches with PyTorch, which {} lacks", settings.toolchain.python);
@@ -32,7 +33,8 @@ class Jit final : public Backend {
     const Reply reply = worker->receive(10 * kind.start_and_compile_seconds);
     if (reply.status == "no_device") throw NoDevice("{}", reply.header.value("text", ""));
     if (reply.status != "device") throw CannotTest("{}", reply.header.value("text", reply.log));
-    device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver"), reply.header.value("chip", "")};
+    device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver"),
+               reply.header.value("chip", "")};
     if (!device_.chip.empty()) check_chip(device_.chip);
   }
 
@@ -71,7 +73,9 @@ class Jit final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings) { return std::make_unique<Jit>(settings, kCuda); }
+std::unique_ptr<Backend> make_cuda_jit(const BackendSettings& settings) {
+  return std::make_unique<Jit>(settings, kCuda);
+}
 
 std::unique_ptr<Backend> make_ascend(const BackendSettings& settings) {
   const AscendParts parts = settings.toolchain.ascend.value_or(AscendParts());

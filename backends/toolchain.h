@@ -58,7 +58,7 @@ struct Toolchain {
   std::set<std::string, std::less<>> missing = {};  // as in Target
   std::map<std::string, std::string> variables = {};
   std::set<std::string> unset = {};
-  std::set<std::string> settings = {};  // the variables that are meant to change the compiler
+  std::set<std::string> settings = {};     // the variables that are meant to change the compiler
   std::optional<AscendParts> ascend = {};  // if its Triton is triton-ascend
 
   // Asks the Python about itself; an empty `python` means the default. Throws CannotTest, or

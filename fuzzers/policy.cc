@@ -80,7 +80,8 @@ Profile parse_profile(std::string_view name) {
 Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(settings.profile) {
   const Target& target = settings.target;
   const bool has_fp8 = !(target.types & kFp8).empty();
-  if (theme == Profile::Fp8 && !has_fp8) throw BadInput("there is no fp8 on {} with this toolchain; choose another profile", target.name);
+  if (theme == Profile::Fp8 && !has_fp8)
+    throw BadInput("there is no fp8 on {} with this toolchain; choose another profile", target.name);
   if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, 1, 5}));
   const int tile_bits = std::min(settings.max_tile_bits, target.max_tile_bits);
   const bool contended = theme == Profile::Atomics;
@@ -96,7 +97,8 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
   if (spreads && choices.percent(4) && target.offers(Options{.num_ctas = 2}))
     options.num_ctas = choices.pick({2, 2, 4});
-  if (choices.percent(3) && target.offers(Options{.maxnreg = 64})) options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
+  if (choices.percent(3) && target.offers(Options{.maxnreg = 64}))
+    options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
   options.fp_fusion = !choices.percent(35);
   options.debug = theme == Profile::Overflow && !choices.percent(5) && target.offers(Options{.debug = true});
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));

@@ -111,8 +111,8 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
   const Cause as_found = cause_of(specimen_.c, backend_.name(), specimen_.failure);
   phase(kNormalForm, {});
   phase(kEverything, others);
-  const bool switchable =
-      !backend_.is_interpreter() && !specimen_.failure.is_in_compiler() && specimen_.failure.kind != FailureKind::Hang;
+  const bool switchable = side_of(backend_.name()) == "cuda" && !specimen_.failure.is_in_compiler() &&
+                          specimen_.failure.kind != FailureKind::Hang;
   const Optimizer* const cure =
       switchable ? find_curing_optimizer(backend_, {specimen_.c, std::vector<std::size_t>(launches_ * compiles_, 0)})
                  : nullptr;
@@ -133,7 +133,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   for (const auto& backend : rig_.backends()) {
     if (backend.get() == &backend_) {
       verdict.trials.push_back({&backend_, {0}, {}, failure.value_or(specimen_.failure)});
-    } else if (specimen_.failure.mismatch) {
+    } else if (specimen_.failure.mismatch && rig_.lack(*backend, c).empty()) {
       verdict.trials.push_back(try_case(*backend, {c, {0}}, verdict.expected));
     }
   }
@@ -141,7 +141,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
                   {},
                   rig_.toolchain(),
                   start_summary(rig_).device,
-                  rig_.capability(),
+                  rig_.arch(),
                   cause_.limitation};
   dossier.finding = {.id = cause_.id,
                      .title = cause_.title,

@@ -46,8 +46,8 @@ Arch arch_for(const RigSettings& settings, const Toolchain& toolchain) {
   if (settings.arch.empty()) return Arch::parse(toolchain.ascend ? kUsualChip : "sm_90");
   Arch arch = Arch::parse(settings.arch);
   if (arch.is_ascend() != toolchain.ascend.has_value()) {
-    throw BadInput("--arch is {}, but the Triton in {} is {}triton-ascend; name another with --toolchain", settings.arch,
-                   toolchain.python, toolchain.ascend ? "" : "not ");
+    throw BadInput("--arch is {}, but the Triton in {} is {}triton-ascend; name another with --toolchain",
+                   settings.arch, toolchain.python, toolchain.ascend ? "" : "not ");
   }
   return arch;
 }
@@ -70,7 +70,9 @@ Rig::Rig(const RigSettings& settings)
     : Rig(settings, Toolchain::probe(settings.checked().installation, settings.toolchain)) {}
 
 Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled)
-    : toolchain_(std::move(toolchain)), jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()), arch_(arch_for(settings, toolchain_)) {
+    : toolchain_(std::move(toolchain)),
+      jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()),
+      arch_(arch_for(settings, toolchain_)) {
   const std::string device = toolchain_.ascend ? "ascend" : "cuda";
   if (settings.backends.empty()) {
     try {
@@ -124,7 +126,8 @@ std::string Rig::lack(const Backend& backend, const Case& c) const {
 }
 
 void Rig::add(std::string_view name, const Precompiled* precompiled) {
-  const std::array makers{make_cuda, make_cuda_jit, make_cuda_compile, make_ascend, make_ascend_compile, make_ascend_cpu, make_interpreter};
+  const std::array makers{make_cuda,           make_cuda_jit,   make_cuda_compile, make_ascend,
+                          make_ascend_compile, make_ascend_cpu, make_interpreter};
   if (name != "interpreter" && name.starts_with("ascend") != arch_.is_ascend())
     throw CannotTest("the Triton in {} is {}triton-ascend", toolchain_.python, arch_.is_ascend() ? "" : "not ");
   const auto index = static_cast<std::size_t>(std::ranges::find(kBackendNames, name) - kBackendNames.begin());

@@ -12,7 +12,8 @@
 
 namespace tridiff {
 
-inline constexpr std::array<std::string_view, 7> kBackendNames{"cuda", "cuda-jit", "cuda-compile", "ascend", "ascend-compile", "ascend-cpu", "interpreter"};
+inline constexpr std::array<std::string_view, 7> kBackendNames{"cuda",           "cuda-jit",   "cuda-compile", "ascend",
+                                                               "ascend-compile", "ascend-cpu", "interpreter"};
 
 struct RigSettings {
   Installation installation;

@@ -18,7 +18,8 @@ bool is(const Spot& spot, std::string_view names) {
 const Type& operand(const Spot& spot, std::size_t i) { return spot.program.type(spot.statement.operands.at(i)); }
 
 bool takes(const Spot& spot, DTypeSet types) {
-  return std::ranges::any_of(spot.statement.operands, [&](ValueId id) { return types.has(spot.program.type(id).dtype); });
+  return std::ranges::any_of(spot.statement.operands,
+                             [&](ValueId id) { return types.has(spot.program.type(id).dtype); });
 }
 
 bool uses_result_of(const Spot& spot, std::string_view name) {
@@ -68,7 +69,8 @@ constexpr std::array kEveryChip{
             return is(s, "locked_add") ||
                    (s.in_loop && is(s, "atomic_and atomic_or atomic_xor atomic_xchg atomic_cas"));
           }},
-    Limit{"the result of atomic_add", [](const Spot& s) { return is(s, "last_arrival") || uses_result_of(s, "atomic_add"); }},
+    Limit{"the result of atomic_add",
+          [](const Spot& s) { return is(s, "last_arrival") || uses_result_of(s, "atomic_add"); }},
 };
 
 constexpr Limit kNoInt64{"where and permute of int64",
@@ -81,7 +83,8 @@ constexpr Limit kNoUnsigned{"division and negation of unsigned integers",
 Target ascend_target(const Arch& arch) {
   const DTypeSet common = kSigned | kBool | DTypeSet{F16, BF16, F32};
   // Half of the unified buffer is the second of a double buffer. The rest holds six such tiles of fp32.
-  Target target{.name = arch.chip, .types = common, .arithmetic = common, .special_conversions = {}, .max_tile_bits = 12};
+  Target target{
+      .name = arch.chip, .types = common, .arithmetic = common, .special_conversions = {}, .max_tile_bits = 12};
   target.missing = {"ptx",          "dot.tf32",        "dot.tf32x3",     "range.warp_specialize",
                     "option.debug", "option.num_ctas", "option.maxnreg", "option.enable_reflect_ftz"};
   for (const Op* op : all_ops()) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct Options {
   int maxnreg = 0;          // 0 for no limit
   bool tolerant = false;    // results are held to what Ascend documents; see tolerance.h
   std::string tuning = {};  // empty, or one of a Target's tunings
+  bool customary = false;   // the model grants what real kernels rely on, such as updates in place
 
   bool operator==(const Options&) const = default;
 };
@@ -53,6 +55,8 @@ constexpr Grid program_id(const Grid& grid, std::int64_t n) {
   return {n % grid[0], n / grid[0] % grid[1], n / grid[0] / grid[1]};
 }
 
+struct OwnSource;
+
 struct Case {
   Program program;
   Grid grid{1, 1, 1};
@@ -61,6 +65,8 @@ struct Case {
   std::vector<Binding> bindings;  // by kernel parameter; unused for scalars
   std::vector<InputSet> inputs;
   std::string note;  // where it came from, for people
+  // Of a captured case; see own_source.h.
+  std::shared_ptr<const OwnSource> source = {};
 
   const std::vector<ValueId>& params() const { return program.kernel.params; }
   std::int64_t programs() const { return grid[0] * grid[1] * grid[2]; }

@@ -69,6 +69,8 @@ struct Elementwise {
   // Its spelling with the attribute "wrap", which opts out of the check.
   std::string_view wrapping = {};
   Allowed (*eval)(Lane&);
+  // For an op that is not monotone: its results where an operand is a range, and none is unknown.
+  Allowed (*over_ranges)(Lane&, const std::array<Allowed, 3>&) = nullptr;
 
   // Its result may be a product that an addition takes unrounded.
   constexpr bool may_multiply() const {

@@ -23,6 +23,12 @@ struct BadInput : Error {
 // The program does something that Triton gives no meaning, so nothing can be judged by it.
 struct UndefinedBehaviour : BadInput {
   using BadInput::BadInput;
+  int line = 0;  // as in Statement
+};
+
+// It is surely the program's fault, and not something that the model refuses out of caution.
+struct ProvenUndefined : UndefinedBehaviour {
+  using UndefinedBehaviour::UndefinedBehaviour;
 };
 
 // A backend is missing, a toolchain is broken or the disk is full: exit status 3.

@@ -15,6 +15,7 @@ struct Address {
 
   std::size_t buffer = 0;
   std::int64_t index = 0;  // from -kReach up to kReach
+  std::uint32_t lane = 0;  // the position in its tile of the element that accesses it
 
   static constexpr Address of(Bits pointer) {
     return {pointer >> kIndexBits, static_cast<std::int64_t>(pointer & (2 * kReach - 1)) - kReach};
@@ -52,6 +53,10 @@ class Memory {
   virtual void store(Address address, const Allowed& value) = 0;
   // Returns the old value.
   virtual Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) = 0;
+  // An atomic float addition whose operand need not be exact. Returns the old value.
+  virtual Allowed accumulate(Address address, const Allowed& term, Exclusion exclusion) {
+    return update(address, {AtomicKind::Add, term.lo}, exclusion);
+  }
   // The cell is a protocol's lock or counter, which starts out as 0 and ends as `last`.
   virtual void use_as_flag(Address address, Bits last) = 0;
   // Orders the running program's loads and stores so far before its later ones.

@@ -22,6 +22,8 @@ using ValueId = std::uint32_t;
 struct Value {
   Type type;
   std::optional<Bits> constant = {};  // a scalar literal, visible everywhere and made by no statement
+
+  bool operator==(const Value&) const = default;
 };
 
 // A statement's compile-time settings. Reading one that is absent or of another kind throws BadInput.
@@ -55,6 +57,7 @@ struct Statement {
   Attrs attrs = {};
   std::vector<ValueId> results = {};
   std::vector<Region> regions = {};
+  int line = 0;  // of the case's own source, from 1; 0 for none
 };
 
 struct Program {

@@ -52,7 +52,8 @@ bool anywhere(const Program& program, const Holds& holds) {
 
 bool needs_tolerance(const Spot& spot) {
   const Op& op = *spot.statement.op;
-  if (op.elementwise != nullptr) return is_tolerated(*op.elementwise, spot.program.type(spot.statement.operands[0]).dtype);
+  if (op.elementwise != nullptr)
+    return is_tolerated(*op.elementwise, spot.program.type(spot.statement.operands[0]).dtype);
   return op.name == "softmax" || op.name.starts_with("randn") || op.name == "pair_uniform_to_normal";
 }
 
@@ -125,7 +126,8 @@ std::string_view Target::lack(const Case& c) const {
 Arch Arch::parse(std::string_view name) {
   if (name.starts_with("sm_")) return {parse_arch(name)};
   constexpr std::array<std::string_view, 4> kFamilies{"Ascend910B", "Ascend910_93", "Ascend910_95", "Ascend950"};
-  const bool plain = std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
+  const bool plain =
+      std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
   if (plain && std::ranges::any_of(kFamilies, [&](std::string_view family) { return name.starts_with(family); }))
     return {0, std::string(name)};
   throw BadInput(

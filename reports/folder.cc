@@ -37,7 +37,7 @@ std::string next_steps(const Dossier& dossier) {
   if (blames(dossier, "ptxas")) {
     const std::string command = fmt::format("ptxas -lineinfo{} --gpu-name=sm_{}{} ir/kernel.ptx",
                                             dossier.evidence.c.options.fp_fusion ? "" : " --fmad=false",
-                                            dossier.capability, dossier.capability >= 90 ? "a" : "");
+                                            dossier.arch.capability, dossier.arch.capability >= 90 ? "a" : "");
     return "\nThe PTX is attached. With the ptxas in Triton's `backends/nvidia/bin`, the first command is Triton's, "
            "and the second does not optimize:\n\n" +
            code_block("sh", fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin", command));
@@ -48,7 +48,8 @@ std::string next_steps(const Dossier& dossier) {
 }
 
 void copy_dumps(const Dossier& dossier, const fs::path& dumps) {
-  constexpr std::array<std::string_view, 5> kStages{".source", ".ttir", ".ttgir", ".llir", ".ptx"};
+  constexpr std::array<std::string_view, 7> kStages{".source", ".ttir",      ".ttgir", ".llir",
+                                                    ".ptx",    ".ttadapter", ".hivm"};
   const fs::path& folder = dossier.finding.dir;
   const auto copy = [](const fs::path& from, const fs::path& to) {
     fs::create_directories(to.parent_path());
@@ -69,7 +70,10 @@ std::string issue_text(const Dossier& dossier) {
   const Finding& finding = dossier.finding;
   const Toolchain& toolchain = dossier.toolchain;
   const bool interpreted = finding.backend == "interpreter";
-  std::string text = fmt::format("# {}: {}\n\n## What goes wrong\n\n{}", interpreted ? "Interpreter" : "NVIDIA backend",
+  std::string text = fmt::format("# {}: {}\n\n## What goes wrong\n\n{}",
+                                 interpreted                ? "Interpreter"
+                                 : dossier.arch.is_ascend() ? "Ascend backend"
+                                                            : "NVIDIA backend",
                                  code_span(finding.title), code_block("text", explain(dossier.evidence)));
   if (dossier.evidence.failure.mismatch) text += "\n\"model\" is what Triton's documentation and IEEE 754 allow.\n";
   if (finding.failure_rate < 1)
@@ -81,11 +85,13 @@ std::string issue_text(const Dossier& dossier) {
     text += "\ncompute-sanitizer says:\n\n" + code_block("text", dossier.sanitizer_log.substr(0, 1200));
   text += "\n## Script\n\n" + code_block("python", reproducer(dossier));
   const std::string where = interpreted              ? "none: TRITON_INTERPRET=1"
-                            : dossier.device.empty() ? fmt::format("none: compiled for sm_{}", dossier.capability)
+                            : dossier.device.empty() ? fmt::format("none: compiled for {}", dossier.arch.name())
                                                      : dossier.device;
-  return text + "\n## Environment\n\n" +
-         code_block("text", fmt::format("Triton  {}\nPython  {}\nNumPy   {}\nDevice  {}", toolchain.triton_version,
-                                        toolchain.python_version, toolchain.numpy_version, where));
+  std::string environment = fmt::format("Triton  {}\nPython  {}\nNumPy   {}\nDevice  {}", toolchain.triton_version,
+                                        toolchain.python_version, toolchain.numpy_version, where);
+  if (toolchain.ascend && !toolchain.ascend->bishengir.empty())
+    environment += "\nbishengir-compile " + toolchain.ascend->bishengir;
+  return text + "\n## Environment\n\n" + code_block("text", environment);
 }
 
 void write_folder(const Dossier& dossier, const fs::path& dumps) {

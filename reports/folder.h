@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/toolchain.h"
+#include "kernel/target.h"
 #include "reports/evidence.h"
 #include "reports/finding.h"
 
@@ -15,7 +16,7 @@ struct Dossier {
   Finding finding;    // with its blame
   Toolchain toolchain;
   std::string device;  // empty without one
-  int capability = 0;
+  Arch arch;
   std::string limitation = {};  // where Triton documents it, if it does
   std::string sanitizer_log = {};
 };

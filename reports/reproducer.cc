@@ -264,7 +264,7 @@ class Script {
     std::string launch = launch_source(c_, arguments);
     if (way_ == Way::Compile) {
       const std::string_view inside = std::string_view(launch).substr(launch.find("](") + 2);
-      return fmt::format(kNoDriver, dossier_.capability) +
+      return fmt::format(kNoDriver, dossier_.arch.capability) +
              fmt::format("kernel.run({}{}grid=(1,), warmup=True)\nreturn True\n", inside.substr(0, inside.size() - 1),
                          inside.size() > 1 ? ", " : "");
     }

@@ -45,7 +45,9 @@ def find_tools() -> None:
     """Puts those of the package ascendnpu-ir on PATH, behind CANN's."""
     package = importlib.util.find_spec("ascendnpuir")
     if package and package.origin:
-        os.environ["PATH"] = os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(package.origin).with_name("bin"))
+        os.environ["PATH"] = (
+            os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(package.origin).with_name("bin"))
+        )
 
 
 def bishengir_version() -> str:
@@ -106,7 +108,9 @@ def _failure(command: list[str], done: Any, folder: str) -> ToolFailed:
         again = _run([*command, f"--mlir-pass-pipeline-crash-reproducer={folder}/crash.mlir"], capture_output=True)
         said += b"".join(line for line in again.stderr.splitlines(keepends=True) if b"Pipeline failed while" in line)
     ending = f"signal {signal.Signals(-done.returncode).name}" if done.returncode < 0 else "an error"
-    text = re.sub(r"(?m)^.*(Cannot find hivmc|hivmc --version|detect hivmc version).*\n", "", said.decode(errors="replace"))
+    text = re.sub(
+        r"(?m)^.*(Cannot find hivmc|hivmc --version|detect hivmc version).*\n", "", said.decode(errors="replace")
+    )
     return ToolFailed(f"{text}\n{Path(command[0]).name} ended with {ending}")
 
 

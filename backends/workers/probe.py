@@ -56,7 +56,11 @@ def ascend_parts() -> dict[str, str] | None:
         return None
     ascend = importlib.import_module("ascend")
     ascend.find_tools()
-    return {"bishengir": ascend.bishengir_version(), "cann": ascend.cann_version(), "torch_npu": version_of("torch_npu")}
+    return {
+        "bishengir": ascend.bishengir_version(),
+        "cann": ascend.cann_version(),
+        "torch_npu": version_of("torch_npu"),
+    }
 
 
 def digest(entries: list[str]) -> str:

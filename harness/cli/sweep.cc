@@ -32,7 +32,7 @@ ExitStatus sweep(const SweepOptions& options) {
   };
   for (const auto& backend : rig.backends()) {
     // Compiling every cell takes minutes and checks no value, so it is done only on request.
-    if (backend->name() != "cuda-compile" || !options.rig.backends.empty()) settings.backends.push_back(backend.get());
+    if (!backend->only_compiles() || !options.rig.backends.empty()) settings.backends.push_back(backend.get());
   }
   if (!rig.no_device_reason().empty() && !options.exhaustive) {
     note(fmt::format("No device ({}), so only the interpreter is swept.", rig.no_device_reason()));

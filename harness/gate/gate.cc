@@ -307,7 +307,8 @@ class Gate {
     const bool same_files = rigs_[kBaseline]->toolchain().files == rigs_[kCandidate]->toolchain().files;
     // Triton's own launcher does not show us the code.
     const bool changed = report_.kernels_differ != 0 ||
-                         (report_.kernels == 0 && (rigs_[kCandidate]->find("cuda-jit") != nullptr || rigs_[kCandidate]->find("ascend") != nullptr)) ||
+                         (report_.kernels == 0 && (rigs_[kCandidate]->find("cuda-jit") != nullptr ||
+                                                   rigs_[kCandidate]->find("ascend") != nullptr)) ||
                          !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
                          !report_.about(Topic::Results).empty();
     if (same_files && !changed && !settings_.allow_same) {

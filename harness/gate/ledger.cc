@@ -247,7 +247,7 @@ std::vector<GateFinding> Ledger::finish() {
     shown.finding.statements = count_statements(entry.specimen->c.program);
     const ScratchDir no_dumps(rig.scratch());
     write_folder({evidence_of(*entry.specimen, shown.finding.backend), shown.finding, rig.toolchain(),
-                  start_summary(rig).device, rig.capability()},
+                  start_summary(rig).device, rig.arch()},
                  no_dumps.path());
   }
   std::ranges::sort(findings, {}, [](const GateFinding& each) {

@@ -37,9 +37,10 @@ Size size_of(const Case& c) {
   size[Distinct] += std::ssize(unused_results(c.program));
   size[Elements] = (size[Elements] + 1) * c.programs();
   const tridiff::Options usual;
-  for (const bool differs : {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages,
-                             !c.options.fp_fusion, c.options.debug, !c.options.sanitize_overflow,
-                             !c.options.flush_to_zero, c.options.num_ctas != 1, c.options.maxnreg != 0, !c.options.tuning.empty()}) {
+  for (const bool differs :
+       {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages, !c.options.fp_fusion,
+        c.options.debug, !c.options.sanitize_overflow, !c.options.flush_to_zero, c.options.num_ctas != 1,
+        c.options.maxnreg != 0, !c.options.tuning.empty()}) {
     size[Options] += differs ? 1 : 0;
   }
   for (const Buffer& buffer : c.buffers) size[Memory] += buffer.size;
