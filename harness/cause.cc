@@ -22,6 +22,7 @@ enum class Weight : std::uint8_t {
   Literal,
   Where,
   Distinct,
+  Informs,  // what the compiler assumes of a value, which then goes wrong in whichever op uses it
   Scan,
   Optional
 };
@@ -59,14 +60,16 @@ bool can_trap(const Statement& statement) {
 }
 
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
-  if (!requests_of(statement).empty()) return Weight::Optional;
+  if (statement.op->annotates) return Weight::Informs;
+  // Reduction has tried to make a plain `for` of every loop.
+  if (!requests_of(statement).empty() || statement.op->name == "while") return Weight::Optional;
   if (!statement.regions.empty()) return Weight::Region;
   const int distinct = distinctness(program, statement);
   // A scan or a dot may go wrong only in the layout that its users give it, so they stay in the kernel too.
   if (statement.op->family == "scan" || statement.op->name.starts_with("dot")) return Weight::Scan;
   if (distinct == 2) return statement.op->name == "where" ? Weight::Where : Weight::Distinct;
   if (statement.op->name == "load" && statement.operands.size() == 3 && !traits.contains("from2:literal"))
-    return Weight::Distinct;
+    return Weight::Informs;
   if (float_literal(program, statement)) return Weight::Literal;
   if (statement.op->name == "load") return statement.operands.size() > 1 ? Weight::MaskedLoad : Weight::Load;
   return distinct == 1 ? Weight::Everyday : Weight::Plumbing;
@@ -180,6 +183,9 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
     return {fmt::format("a {} literal", type), {fmt::format("literal:{}", type)}};
   }
   Subject subject{std::string(statement.op->name), {fmt::format("op:{}", statement.op->name)}, traits[n]};
+  // Scans differ in their combiner alone, and reduction may not find a simpler one with the same layout.
+  if (statement.op->family == "scan" && kind != FailureKind::OverflowCheck && traits[n].contains("shape:unit-axis"))
+    subject = {"scan", {"family:scan"}, traits[n]};
   if (!statement.regions.empty()) {
     subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
     if (subject.traits.contains("operands:repeated")) subject.clauses.emplace_back("operands:repeated");
@@ -207,6 +213,13 @@ std::string symptom_of(const Failure& failure) {
   if (!failure.signature.empty()) return failure.signature;
   if (failure.kind == FailureKind::StrayWrite) return "stray write";
   return failure.kind == FailureKind::AtomicOrder ? "no serial order" : "wrong result";
+}
+
+// With several CTAs, data may have to move between them, and whichever op would move it is refused.
+std::string crash_key(const Case& c, const Failure& failure) {
+  const bool moves = failure.signature.starts_with("failed to legalize operation 'ttg.local_") ||
+                     failure.signature.starts_with("failed to legalize operation 'ttg.convert_layout'");
+  return moves && c.options.num_ctas != 1 ? "failed to legalize a move between CTAs" : failure.signature;
 }
 
 // The clause "type:int8" as "type:signed".
@@ -254,7 +267,8 @@ void Cause::also_cover(const Cause& as_found) {
 
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure) {
   const auto id = [&](std::string_view key) { return fmt::format("{}-{:.8}", side_of(backend), stable_hash(key)); };
-  if (speaks_for_itself(failure)) return {id(failure.signature), failure.signature, failure.kind, failure.signature};
+  if (speaks_for_itself(failure))
+    return {id(crash_key(reduced, failure)), failure.signature, failure.kind, failure.signature};
   const bool raised = backend == "interpreter" && failure.kind == FailureKind::Fault;
   const Subject subject = subject_of(reduced, failure.kind, cure == nullptr, raised);
   const bool wrong_memory = symptom_class(failure.kind) == FailureKind::WrongResult;

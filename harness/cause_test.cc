@@ -1,0 +1,44 @@
+// Which reduced kernels get one name, and which get two.
+#include "harness/cause.h"
+
+#include <gtest/gtest.h>
+
+#include "kernel/testing.h"
+
+namespace tridiff {
+namespace {
+
+std::string id_of(const std::string& text, const Failure& failure = {}) {
+  return cause_of(sketch(text), "cuda", failure).id;
+}
+
+TEST(Cause, AScanOfAColumnHasOneNameWhateverCombinesOrUsesIt) {
+  const std::string column = "t = tile int32 1 2; c = reshape t shape=[2,1];";
+  const std::string plain = id_of(column + "s = cumsum c axis=0; result s");
+  EXPECT_EQ(id_of(column + "s = cummax c axis=0; result s"), plain);
+  EXPECT_EQ(id_of(column + "s = cumsum c axis=0; a = add s c; h = hint a max_constancy=[1,1]; result h"), plain);
+  EXPECT_NE(id_of("t = tile int32 1 2; s = cumsum t axis=0; result s"), plain);
+}
+
+TEST(Cause, ALoadWithATileForOtherIsNamedAndNotItsUser) {
+  const std::string load = "p = buffer int32 1 2; r = arange shape=[2] start=0; q = addptr p r; m = lt r 1;";
+  const std::string varying = load + "v = load q m r;";
+  EXPECT_EQ(id_of(varying + "a = and v 1; result a"), id_of(varying + "a = shl v 1; result a"));
+  const std::string literal = load + "v = load q m 0;";
+  EXPECT_NE(id_of(literal + "a = and v 1; result a"), id_of(literal + "a = shl v 1; result a"));
+}
+
+TEST(Cause, TheOpsThatCannotMoveDataBetweenCtasAreOneCause) {
+  const auto refused = [](std::string_view op, int ctas) {
+    Case c = sketch("t = tile int32 1 2; result t");
+    c.options.num_ctas = ctas;
+    const std::string text = fmt::format("failed to legalize operation '{}' that was explicitly marked illegal", op);
+    return cause_of(c, "cuda", {FailureKind::CompileCrash, text}).id;
+  };
+  EXPECT_EQ(refused("ttg.local_load", 2), refused("ttg.convert_layout", 4));
+  EXPECT_NE(refused("ttg.local_load", 2), refused("tt.dot", 2));
+  EXPECT_NE(refused("ttg.local_load", 1), refused("ttg.convert_layout", 1));
+}
+
+}  // namespace
+}  // namespace tridiff
