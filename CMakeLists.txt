@@ -45,7 +45,7 @@ tridiff_folder(backends tridiff_kernel)
 tridiff_folder(oracles tridiff_backends)
 tridiff_folder(fuzzers tridiff_oracles)
 tridiff_folder(reports tridiff_fuzzers tridiff::sqlite)
-tridiff_folder(harness tridiff_reports tridiff::zstd)
+tridiff_folder(harness tridiff_reports tridiff::zstd tridiff::toml)
 
 add_executable(tridiff harness/cli/tridiff_main.cc)
 target_compile_definitions(tridiff PRIVATE TRIDIFF_VERSION="${PROJECT_VERSION}")

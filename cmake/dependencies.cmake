@@ -4,7 +4,7 @@ include(FetchContent)
 include(${CMAKE_CURRENT_LIST_DIR}/apt.cmake)
 
 find_package(Threads REQUIRED)
-foreach(name fmt json cli11 xxhash sqlite zstd libfuzzer cuda testing)
+foreach(name fmt json cli11 toml xxhash sqlite zstd libfuzzer cuda testing)
   add_library(tridiff::${name} INTERFACE IMPORTED)
 endforeach()
 
@@ -72,6 +72,13 @@ if(CLI11_FOUND)
   target_link_libraries(tridiff::cli11 INTERFACE CLI11::CLI11)
 else()
   obtain_headers(cli11 libcli11-dev 2.1 CLIUtils/CLI11 v2.5.0)
+endif()
+
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+if(TOML_INCLUDE_DIR)
+  target_include_directories(tridiff::toml INTERFACE ${TOML_INCLUDE_DIR})
+else()
+  obtain_headers(toml libtomlplusplus-dev 3.3 marzer/tomlplusplus v3.4.0)
 endif()
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h)

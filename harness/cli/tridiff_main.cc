@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "harness/cli/commands.h"
+#include "harness/cli/settings_file.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
 
@@ -46,13 +47,58 @@ double parse_duration(std::string_view text) {
   return seconds;
 }
 
+// Also of the commands that are not running, so that a misspelling shows before it matters.
+void check_setting(const CLI::App& app, const Setting& setting) {
+  const std::string name = "--" + setting.option;
+  // A file may have come with a download, and must not vouch for it.
+  if (name == "--trust-source" || name == "--config" || name == "--help")
+    throw BadInput("{} must be given on the command line", name);
+  const std::vector<const CLI::App*> commands = app.get_subcommands(
+      [&](const CLI::App* command) { return setting.command.empty() || command->get_name() == setting.command; });
+  if (commands.empty()) throw BadInput("there is no command '{}'", setting.command);
+  if (std::ranges::any_of(commands, [&](const CLI::App* each) { return each->get_option_no_throw(name) != nullptr; }))
+    return;
+  if (setting.command.empty()) throw BadInput("no command has the option {}", name);
+  throw BadInput("{} has no option {}", setting.command, name);
+}
+
+// Gives the command's options that were not typed their values from the file.
+void apply_settings(CLI::App& command, const std::string& named) {
+  if (command.count() == 0 || command.count("--help") != 0 || named == "none") return;
+  const std::string path = named.empty() ? "tridiff.toml" : named;
+  if (named.empty() && !std::filesystem::exists(std::filesystem::symlink_status(path))) return;
+  std::vector<std::string> taken;
+  for (const Setting& setting : read_settings(path)) {
+    try {
+      check_setting(*command.get_parent(), setting);
+      CLI::Option* const option = command.get_option_no_throw("--" + setting.option);
+      const bool is_for_it = setting.command.empty() || setting.command == command.get_name();
+      if (!is_for_it || option == nullptr || !option->empty()) continue;
+      option->add_result(setting.values)->run_callback();
+      taken.push_back("--" + setting.option);
+    } catch (const std::runtime_error& error) {
+      throw BadInput("{}: {}", setting.place, error.what());
+    }
+  }
+  if (!taken.empty()) note(fmt::format("From {}: {}.", path, fmt::join(taken, ", ")));
+}
+
 ExitStatus run(int argc, char** argv) {
   CLI::App app("A differential fuzzer for the Triton kernel compiler.", "tridiff");
   app.set_version_flag("--version", "tridiff " TRIDIFF_VERSION);
   app.require_subcommand(0, 1);
   std::map<std::string, Action> actions;
-  for (const Entry& command : kCommands)
-    actions[command.name] = command.declare(Arguments(*app.add_subcommand(command.name, command.help)));
+  for (const Entry& entry : kCommands) {
+    CLI::App& command = *app.add_subcommand(entry.name, entry.help);
+    actions[entry.name] = entry.declare(Arguments(command));
+    // CLI11 calls this before it looks for the options that are required.
+    command
+        .add_option_function<std::string>(
+            "--config", [&command](const std::string& named) { apply_settings(command, named); },
+            "A file of options, or none (default: tridiff.toml, if it is here)")
+        ->type_name("FILE")
+        ->force_callback();
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
