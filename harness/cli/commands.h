@@ -36,6 +36,8 @@ class Arguments {
   void machine(RigSettings& settings);
   void known(std::vector<std::string>& places);
   void json(bool& wanted);
+  // Stops parsing at the first word that is no option of this command. The result gives that word and all after it.
+  std::function<std::vector<std::string>()> rest(const std::string& usage);
   bool given(const std::string& name) const;
 
  private:
@@ -58,6 +60,7 @@ Action capture_command(Arguments arguments);
 Action merge_command(Arguments arguments);
 Action report_command(Arguments arguments);
 Action conform_command(Arguments arguments);
+Action serve_command(Arguments arguments);
 
 // Writes to stdout. Throws CannotTest if that fails.
 void print(std::string_view text);

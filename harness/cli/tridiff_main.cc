@@ -37,6 +37,7 @@ constexpr std::array kCommands{
     Entry{"conform", "Run a backend's conformance tests", conform_command},
     Entry{"adopt", "Turn a finding into a known issue", adopt_command},
     Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
+    Entry{"serve", "Work for a campaign on a Dask cluster, which starts it", serve_command},
 };
 
 double parse_duration(std::string_view text) {
@@ -176,6 +177,11 @@ void Arguments::known(std::vector<std::string>& places) {
 
 void Arguments::json(bool& wanted) { flag("--json", wanted, "Print the result as one JSON object"); }
 
+std::function<std::vector<std::string>()> Arguments::rest(const std::string& usage) {
+  app_->prefix_command()->footer(usage);
+  return [app = app_] { return app->remaining(); };
+}
+
 bool Arguments::given(const std::string& name) const { return app_->count(name) != 0; }
 
 void print(std::string_view text) {
@@ -203,6 +209,7 @@ std::function<bool()> catch_interrupts() {
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is then an error, like a full disk
   try {
     return tridiff::run(argc, argv);
   } catch (const std::exception& error) {
