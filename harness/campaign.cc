@@ -129,7 +129,10 @@ class Campaign {
       const std::uint64_t index = next_++;
       const bool more = index < settings_.cases && (index == 0 || clock_.seconds() < settings_.seconds);
       if (more && guide) guide->learn(fuzz(guide->next(index), index));
-      if (more && !guide) fuzz(generate(generator_, settings_.seed, index), index);
+      if (more && !guide)
+        fuzz(settings_.source ? settings_.source->make(settings_.seed, index)
+                              : generate(generator_, settings_.seed, index),
+             index);
       --fuzzing_;
       if (!more) break;
     }

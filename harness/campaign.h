@@ -5,16 +5,26 @@
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <optional>
 
 #include "fuzzers/policy.h"
 #include "harness/known.h"
 
 namespace tridiff {
 
+class Cluster;
+
+// Makes a campaign's cases in place of the generator.
+struct CaseSource {
+  std::string identity;  // changes whenever `make` may give other cases
+  // The same case for the same arguments, on any number of threads at once. May throw BadInput.
+  std::function<Case(std::uint64_t seed, std::uint64_t index)> make;
+};
+
 struct CampaignSettings {
   std::filesystem::path out;
   std::uint64_t seed = 0;
-  // It ends at whichever comes first.
+  // It ends at whichever comes first. Both count what earlier runs of the campaign did.
   std::uint64_t cases = std::numeric_limits<std::uint64_t>::max();
   double seconds = std::numeric_limits<double>::infinity();
   Profile profile = Profile::Default;
@@ -22,15 +32,25 @@ struct CampaignSettings {
   std::vector<KnownIssue> known = {};
   // If set, the campaign is guided, and keeps its corpus in this folder.
   std::filesystem::path corpus = {};
-  // The percentage of the cores' time that triage may take. If it is not 0, triage also goes on
-  // after the last case, for a minute or a tenth of the campaign's time, whichever is longer.
+  // The percentage of the cores' time that triage may take. If it is not 0, triage also goes on after the
+  // last case: to its end, or if `seconds` is set for a minute or a tenth of the time, whichever is longer.
   std::uint64_t triage_share = 40;
   // Called about once a second.
   std::function<void(const Summary&)> progress = [](const Summary&) {};
   // Once it returns true the campaign ends soon, with everything stored.
   std::function<bool()> interrupted = [] { return false; };
+  // Called with a sentence for the user, such as that a campaign is being continued.
+  std::function<void(std::string_view)> say = [](std::string_view) {};
+  // Nobody chose the seed, so an unfinished campaign with any other is continued.
+  bool any_seed = false;
+  std::optional<CaseSource> source = {};
+  // It takes only the indices that leave the remainder `shard` - 1 on division by `shards`.
+  std::uint64_t shard = 1;
+  std::uint64_t shards = 1;
+  Cluster* cluster = nullptr;  // if the rig is that of a cluster
 };
 
+// Continues the campaign in `out` that has the same setup, if there is one (docs/campaigns.md).
 // Throws CannotTest, or BadInput if it is to be guided and cannot be.
 Summary run_campaign(const Rig& rig, const CampaignSettings& settings);
 

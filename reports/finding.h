@@ -17,6 +17,8 @@ struct Blame {
   // "front end (suspected)", "goes away without X", or "unknown".
   std::string culprit;
   std::string evidence;
+
+  bool operator==(const Blame&) const = default;
 };
 
 struct Finding {
@@ -35,6 +37,14 @@ struct Finding {
   double reduce_seconds = 0;
   bool limitation = false;  // Triton documents it, so it is no bug to report
   std::string upstream = {};
+
+  // In a campaign. Times are as 2026-01-31T22:00:00Z.
+  double found_after = 0;       // seconds of it
+  std::string found_at = {};    // the time of its first case
+  std::string last_at = {};     // and of its last
+  std::string first_seen = {};  // when an earlier campaign first met it, if one did
+
+  bool operator==(const Finding&) const = default;
 };
 
 // What a campaign or a replay did.
@@ -57,9 +67,14 @@ struct Summary {
   std::vector<Finding> findings;
   std::map<std::string, std::int64_t> features;  // how many kernels had each
   std::optional<std::int64_t> corpus;            // its inputs, in a guided campaign
+  std::vector<std::string> now_fixed = {};       // findings of earlier campaigns whose cases now pass
 
   double exact_share() const { return written == 0 ? 1 : static_cast<double>(tight) / static_cast<double>(written); }
   std::int64_t new_findings() const;
+  // A device's before the interpreter's, the triaged first, and then the most frequent.
+  void sort_findings();
+  // Adds the other's counts of cases, executions, skips and features, but not its time or findings.
+  void add_counts(const Summary& other);
 };
 
 }  // namespace tridiff

@@ -84,6 +84,21 @@ std::string findings_text(const Summary& summary) {
 
 std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }
 
+void Summary::sort_findings() {
+  std::ranges::sort(findings, {}, [](const Finding& f) {
+    return std::tuple(f.backend == "interpreter", !f.blame, -f.count, std::string_view(f.id));
+  });
+}
+
+void Summary::add_counts(const Summary& other) {
+  for (const auto count : {&Summary::cases, &Summary::executions, &Summary::invalid, &Summary::trapped,
+                           &Summary::unconfirmed, &Summary::compiled, &Summary::written, &Summary::tight}) {
+    this->*count += other.*count;
+  }
+  for (const auto& [reason, count] : other.skips) skips[reason] += count;
+  for (const auto& [feature, count] : other.features) features[feature] += count;
+}
+
 std::string finding_text(const Finding& finding) {
   std::string facts =
       fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
