@@ -2,18 +2,24 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <optional>
+#include <thread>
 #include <utility>
 
 #include "backends/channel.h"
 #include "kernel/error.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -47,6 +53,65 @@ std::string read_at(int fd, off_t offset, off_t size) {
   return text;
 }
 
+// As the leader of a new process group. `outputs` become its descriptors from 1 on; -1 stands for /dev/null.
+pid_t spawn(const Command& command, int input, const std::vector<int>& outputs) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int fd = 0; fd <= std::ssize(outputs); ++fd) {
+    const int source = fd == 0 ? input : outputs[static_cast<std::size_t>(fd - 1)];
+    if (source < 0) posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    if (source >= 0) posix_spawn_file_actions_adddup2(&actions, source, fd);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_for(command);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, &attributes, c_strings(arguments).data(),
+                                 c_strings(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw CannotTest("cannot start {}: {}", arguments[0], reason(error));
+  return pid;
+}
+
+// Kills a process group, and gives its leader's status. A process that is stuck in the driver of a device
+// that does not answer cannot die, and is left behind.
+int kill_and_collect(pid_t pid) {
+  using namespace std::chrono_literals;
+  kill(-pid, SIGKILL);
+  int status = SIGKILL;
+  for (auto waited = 0us; waited < 30s && waitpid(pid, &status, WNOHANG) == 0; waited += 100us + waited / 8)
+    std::this_thread::sleep_for(100us + waited / 8);
+  return status;
+}
+
+// Its reading end first.
+std::pair<Descriptor, Descriptor> make_pipe() {
+  std::array<int, 2> ends{-1, -1};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) ends = {-1, -1};
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// Nothing if the folder is gone, is another user's, or is locked already.
+std::optional<Descriptor> lock_folder(const std::filesystem::path& path) {
+  const int fd = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (fd < 0) return {};
+  Descriptor folder(fd);
+  struct stat facts{};
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0 || lstat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid())
+    return {};
+  return folder;
+}
+
+std::filesystem::path make_folder(const std::filesystem::path& parent, const std::string& prefix) {
+  std::string name = std::filesystem::absolute(parent) / (prefix + "XXXXXX");
+  if (mkdtemp(name.data()) == nullptr)
+    throw CannotTest("cannot make a folder in {}: {}", parent.string(), reason(errno));
+  return name;
+}
+
 }  // namespace
 
 // It is moved above the numbers that a child's descriptors get, so that none overwrites another.
@@ -72,28 +137,10 @@ Process::Process(const Command& command) : output_(memfd_create("output", MFD_CL
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
   channel_ = Descriptor(ends[0]);
   const Descriptor their_channel(ends[1]);
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) ends = {-1, -1};
-  const Descriptor their_lifeline(ends[0]);
-  lifeline_ = Descriptor(ends[1]);
+  Descriptor their_lifeline;
+  std::tie(their_lifeline, lifeline_) = make_pipe();
   fcntl(output_.get(), F_SETFL, O_APPEND);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output_.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output_.get(), STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, their_channel.get(), kChannelFd);
-  posix_spawn_file_actions_adddup2(&actions, their_lifeline.get(), kLifelineFd);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-  std::vector<std::string> arguments = command.arguments;
-  std::vector<std::string> environment = environment_for(command);
-  const int error = posix_spawnp(&pid_, arguments[0].c_str(), &actions, &attributes, c_strings(arguments).data(),
-                                 c_strings(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw CannotTest("cannot start {}: {}", arguments[0], reason(error));
+  pid_ = spawn(command, -1, {output_.get(), output_.get(), their_channel.get(), their_lifeline.get()});
 
   // When our end of the pipe closes, however that comes about, the kernel kills the whole group.
   // PR_SET_PDEATHSIG would follow the starting thread, and would spare grandchildren.
@@ -118,10 +165,7 @@ void Process::abort() const { kill(-pid_, SIGABRT); }
 
 std::string Process::stop() {
   if (!ending_.empty()) return ending_;
-  kill(-pid_, SIGKILL);
-  int status = 0;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = kill_and_collect(pid_);
   const char* signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : nullptr;
   ending_ =
       signal != nullptr ? fmt::format("signal SIG{}", signal) : fmt::format("exit status {}", WEXITSTATUS(status));
@@ -129,15 +173,36 @@ std::string Process::stop() {
 }
 
 ScratchDir::ScratchDir(const std::filesystem::path& parent) {
-  std::string name = std::filesystem::absolute(parent) / "tridiff-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr)
-    throw CannotTest("cannot make a folder in {}: {}", parent.string(), reason(errno));
-  path_ = name;
+  if (parent != std::filesystem::temp_directory_path()) {
+    path_ = make_folder(parent, "tridiff-");
+    return;
+  }
+  // A lock on a folder says nothing to other machines that share it.
+  utsname machine{};
+  uname(&machine);
+  const std::string prefix = fmt::format("tridiff-{:.8}-", stable_hash(machine.nodename));
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
+    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    if (const std::optional<Descriptor> abandoned = lock_folder(entry)) std::filesystem::remove_all(entry, ignored);
+  }
+  // Until it is locked, another run may take it for abandoned. Where nothing can be locked, none does.
+  for (int tries = 0; tries < 5 && lock_.get() < 0; ++tries) {
+    if (!path_.empty()) std::filesystem::remove(path_, ignored);
+    path_ = make_folder(parent, prefix);
+    lock_ = lock_folder(path_).value_or(Descriptor());
+  }
+  Descriptor listener;
+  std::tie(listener, alarm_) = make_pipe();
+  // A dying worker may add a file while the first attempt is under way.
+  const char* const script = R"(read x; remove() { command -p rm -rf -- "$1"; }; remove "$1" || remove "$1")";
+  janitor_ = spawn({{"/bin/sh", "-c", script, "sh", path_}}, listener.get(), {-1, -1});
 }
 
 ScratchDir::~ScratchDir() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+  if (janitor_ != 0) kill_and_collect(janitor_);
 }
 
 }  // namespace tridiff

@@ -64,7 +64,8 @@ class Process {
   std::string ending_;
 };
 
-// A temporary folder, removed with this object.
+// A temporary folder, removed with this object. One in the system's temporary folder is also removed when
+// we die without running any destructor: by a helper process, or if that dies too, by the next run.
 class ScratchDir {
  public:
   explicit ScratchDir(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
@@ -75,6 +76,9 @@ class ScratchDir {
 
  private:
   std::filesystem::path path_;
+  Descriptor lock_;   // tells other runs that it is in use
+  Descriptor alarm_;  // when it closes, the janitor removes the folder
+  pid_t janitor_ = 0;
 };
 
 }  // namespace tridiff

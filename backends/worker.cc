@@ -12,9 +12,15 @@ namespace {
 
 constexpr double kStartSeconds = 300;
 constexpr double kLastWordsSeconds = 2;
+constexpr int kMostRevivals = 3;
 
 Deadline after(double seconds) {
   return std::chrono::steady_clock::now() + std::chrono::milliseconds(static_cast<std::int64_t>(seconds * 1000));
+}
+
+// As by an administrator, a batch system or a shortage of memory. A crash has other signals.
+bool was_killed(const Reply& reply) {
+  return reply.status == "died" && (reply.log.ends_with("signal SIGKILL") || reply.log.ends_with("signal SIGTERM"));
 }
 
 }  // namespace
@@ -67,7 +73,11 @@ bool Worker::has_started() {
 const Json& Worker::greeting() {
   if (greeting_) return *greeting_;
   if (!process_) replace();
-  Reply reply = receive(kStartSeconds);
+  Reply reply = receive_once(kStartSeconds);
+  for (int n = 0; n < kMostRevivals && was_killed(reply); ++n) {
+    replace();
+    reply = receive_once(kStartSeconds);
+  }
   if (reply.status == "ready") return greeting_.emplace(std::move(reply.header));
   process_.reset();
   if (reply.header.contains("text")) throw CannotTest("{}", reply.header["text"].get<std::string>());
@@ -81,11 +91,27 @@ void Worker::send(Json header, std::string payload) {
   greeting();
   process_->take_output();
   header["id"] = ++request_;
+  sent_ = {json_text(header), std::move(payload)};
+  replies_ = 0;
   // If this fails, receive() says how the worker ended.
-  send_message(process_->channel(), {json_text(header), std::move(payload)}, after(kStartSeconds));
+  send_message(process_->channel(), sent_, after(kStartSeconds));
 }
 
 Reply Worker::receive(double seconds) {
+  Reply reply = receive_once(seconds);
+  for (int n = 0; n < kMostRevivals && was_killed(reply); ++n) {
+    replace();
+    greeting();
+    send_message(process_->channel(), sent_, after(kStartSeconds));
+    reply = receive_once(seconds);
+    // A reply with a text is the last, if this process does not get as far as the other.
+    for (int seen = 0; seen < replies_ && reply.log.empty(); ++seen) reply = receive_once(seconds);
+  }
+  ++replies_;
+  return reply;
+}
+
+Reply Worker::receive_once(double seconds) {
   const Deadline deadline = after(seconds);
   Reply reply;
   do {
@@ -112,14 +138,31 @@ Reply Worker::receive(double seconds) {
   return reply;
 }
 
+void WorkerPool::add() {
+  command_.environment["TRIDIFF_WORKER"] = std::to_string(workers_.size());
+  idle_.push_back(&workers_.emplace_back(command_, scratch_, cancelled_));
+}
+
+void WorkerPool::spread(std::size_t least) {
+  const std::scoped_lock lock(mutex_);
+  while (workers_.size() < least) {
+    add();
+    workers_.back().replace();
+  }
+}
+
+void WorkerPool::set_most(std::size_t most) {
+  const std::scoped_lock lock(mutex_);
+  most_ = most;
+}
+
 WorkerPool::Lease WorkerPool::lease() {
   std::unique_lock lock(mutex_);
   constexpr std::chrono::milliseconds kPatience(20);
   Worker* worker = nullptr;
   for (int round = 0; worker == nullptr; ++round) {
     if (cancelled_ != nullptr && *cancelled_) throw Cancelled("cancelled");
-    if ((round == 1 || workers_.empty()) && workers_.size() < most_)
-      idle_.push_back(&workers_.emplace_back(command_, scratch_, cancelled_));
+    if ((round == 1 || workers_.empty()) && workers_.size() < most_) add();
     const auto started = std::ranges::find_if(idle_, &Worker::has_started);
     if (started == idle_.end()) {
       returned_.wait_for(lock, kPatience);

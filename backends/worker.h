@@ -26,7 +26,8 @@ struct Reply {
 };
 
 // A worker greets with status "ready", then answers each request with one reply or several. After
-// a reply marked "last" it has exited.
+// a reply marked "last" it has exited. If someone else kills it, which says nothing about the request,
+// a new process gets that request, and only the replies that are still due are passed on.
 class Worker {
  public:
   // The process finds a folder of its own, below `scratch`, in TMPDIR.
@@ -44,6 +45,7 @@ class Worker {
   void replace();
 
  private:
+  Reply receive_once(double seconds);
   void wait_for_reply(Deadline deadline);
   void drop();
   std::string take_log(const std::string& ending);
@@ -56,9 +58,11 @@ class Worker {
   std::optional<Json> greeting_;
   Deadline start_deadline_;
   std::int64_t request_ = 0;
+  Message sent_;
+  int replies_ = 0;  // to it
 };
 
-// Lends workers to threads, making them as they are needed.
+// Lends workers to threads, making them as they are needed. Each finds its number in TRIDIFF_WORKER.
 class WorkerPool {
  public:
   using Lease = std::unique_ptr<Worker, std::function<void(Worker*)>>;
@@ -70,8 +74,13 @@ class WorkerPool {
   // Waits until one is free and has started, so that nobody waits for a slow start while another
   // worker could serve. Each call that has to wait adds a worker, up to the most.
   Lease lease();
+  // Starts workers until there are that many, even beyond the most. They are lent in turn.
+  void spread(std::size_t least);
+  void set_most(std::size_t most);
 
  private:
+  void add();
+
   Command command_;
   std::filesystem::path scratch_;
   std::size_t most_;
