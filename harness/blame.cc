@@ -5,6 +5,7 @@
 #include "harness/parallel.h"
 #include "kernel/edit.h"
 #include "kernel/op.h"
+#include "kernel/text.h"
 #include "oracles/signature.h"
 
 namespace tridiff {
@@ -49,6 +50,41 @@ std::optional<Blame> blame_launcher(const Rig& rig, const Evidence& evidence, co
                                        other->name(), evidence.backend)};
 }
 
+// triton-ascend runs a program for each of its later stages.
+std::optional<Blame> blame_tool(const Failure& failure) {
+  constexpr std::string_view kRunning = "running ";
+  std::string tool = failed_tool(failure.log);
+  for (const std::string_view line : split(failure.log, "\n")) {
+    if (failure.kind == FailureKind::Hang && line.starts_with(kRunning)) tool = line.substr(kRunning.size());
+  }
+  if (tool != "triton-adapter-opt" && tool != "bishengir-compile") return {};
+  const std::string pass = failed_pass(failure.log);
+  return Blame{
+      tool,
+      fmt::format("That program, which {}, {}{}. An earlier stage may have made the IR that it cannot handle.",
+                  tool == "bishengir-compile" ? "takes linalg on to the chip's code" : "turns Triton's IR into linalg",
+                  failure.kind == FailureKind::Hang ? "was the last to start before the time limit" : "failed",
+                  pass.empty() ? "" : ", in the pass " + pass)};
+}
+
+// Ascend's compiler has no optional passes. But its first stages also run on the host.
+Blame blame_ascend(const Rig& rig, const Evidence& evidence, const Job& job, const std::vector<Expectation>& expected) {
+  if (evidence.is_shared()) {
+    return {"front end (suspected)",
+            "The interpreter gives the same wrong bits, and the two share only the front end. "
+            "They may also make the same slip apart, or tridiff's model may be wrong."};
+  }
+  Backend* const host = rig.find("ascend-cpu");
+  if (host == nullptr) return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
+  const Trial trial = try_case(*host, job, expected);
+  if (trial.passed())
+    return {"after linalg", "Its linalg is right on the host, which leaves bishengir-compile, CANN and the launcher."};
+  if (!trial.failure) return {"unknown", "Its linalg cannot run on the host."};
+  return {"linalg (suspected)",
+          "Its linalg, in ir/kernel.ttadapter, fails on the host. That points to triton-adapter-opt or a stage before "
+          "it, unless the lowering for the host is at fault."};
+}
+
 }  // namespace
 
 const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
@@ -61,6 +97,7 @@ const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
 
 std::optional<Blame> blame_by_text(const Failure& failure) {
   if (!failure.is_in_compiler()) return {};
+  if (std::optional<Blame> tool = blame_tool(failure)) return tool;
   const auto has = [&](std::string_view text) { return failure.log.find(text) != std::string::npos; };
   if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
     if (failure.kind == FailureKind::Hang)
@@ -89,6 +126,9 @@ Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std:
   Backend& backend = *rig.find(evidence.backend);
   const std::vector<Expectation> expected = expect_all(evidence.c);
   const Job job{evidence.c, std::vector<std::size_t>(launches, 0)};
+  if (rig.arch().is_ascend() && evidence.failure.is_in_compiler())
+    return {"unknown", "It fails before the fork starts any of its programs, and the log names no pass."};
+  if (rig.arch().is_ascend()) return blame_ascend(rig, evidence, job, expected);
   if (std::optional<Blame> launcher = blame_launcher(rig, evidence, job, expected)) return *launcher;
   if (evidence.failure.kind == FailureKind::Hang)
     return {"unknown", "No stage was switched off, since each try could take the whole time limit."};

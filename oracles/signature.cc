@@ -19,13 +19,15 @@ struct Rule {
 };
 
 // The most telling first. Within a rule the first line wins, since later errors follow from it.
-const std::array<Rule, 10>& rules() {
-  static const std::array<Rule, 10> kRules{{
+const std::array<Rule, 11>& rules() {
+  static const std::array<Rule, 11> kRules{{
       {"Assertion `", std::regex(R"(([\w.]+):\d+: .*Assertion `(.*)' failed)"), "$1: assertion $2"},
       {"UNREACHABLE", std::regex(R"(UNREACHABLE executed at \S*?([\w.]+):\d+)"), "$1: unreachable"},
       {"LLVM ERROR", std::regex(R"(LLVM ERROR: (.*))"), "LLVM ERROR: $1"},
       {"ptxas", std::regex(R"(^ptxas.*(?:error|fatal) *: (.*))"), "ptxas: $1"},
-      {"error: ", std::regex(R"(:\d+:\d+\)*: error: (?!Failures have been)(.*))"), "$1"},
+      {"error: ", std::regex(R"(:\d+:\d+\)*: error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},
+      // bishengir-compile's errors about what it has fused, or has no place for.
+      {"error: ", std::regex(R"(^loc\(.*\): error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},
       {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
       {"CUDA", std::regex(R"((?:CUDA error|\[CUDA\]): (.*))"), "$1"},
       {"Pipeline failed", std::regex(R"(Pipeline failed while executing \[.*`(\w+)` on)"), "a crash in $1"},
@@ -52,7 +54,8 @@ std::string without_parameters(std::string_view text) {
 }
 
 std::string generalize(std::string_view text) {
-  static const std::array<std::pair<std::regex, const char*>, 6> kVariables{{
+  static const std::array<std::pair<std::regex, const char*>, 7> kVariables{{
+      {std::regex(R"((cannot cast) \w+\[constexpr.*)"), "$1 a tile whose sizes are constexprs"},
       {std::regex(R"((materialization) from \(.*\) to \(.*\))"), "$1"},
       {std::regex(R"(@\S+)"), "@F"},
       {std::regex(R"(/[\w./-]*/)"), ""},
@@ -94,6 +97,11 @@ std::string crash_signature(std::string_view log) {
   const auto lines = split(log, "\n");
   const std::string last = lines.empty() ? "" : generalize(lines.back().substr(0, kLongestLine));
   return last.empty() ? "no message" : last;
+}
+
+std::string failed_tool(std::string_view log) {
+  static const Rule kRule{"the process ended", std::regex(R"(^the process ended with .*, in ([\w-]+)$)"), "$1"};
+  return apply_rule(kRule, log);
 }
 
 std::string failed_pass(std::string_view log) {

@@ -13,4 +13,7 @@ std::string crash_signature(std::string_view log);
 // The MLIR pass that the log says failed, or "".
 std::string failed_pass(std::string_view log);
 
+// The program that triton-ascend ran and that failed, such as "bishengir-compile"; empty if none did.
+std::string failed_tool(std::string_view log);
+
 }  // namespace tridiff

@@ -8,6 +8,7 @@
 #include "kernel/op.h"
 #include "kernel/source.h"
 #include "kernel/text.h"
+#include "oracles/signature.h"
 #include "reports/folder.h"
 #include "reports/python_data.h"
 
@@ -48,7 +49,7 @@ constexpr std::string_view kPointer = R"(class Pointer:
 )";
 
 constexpr std::string_view kToDevice = R"(def to_device(array):
-    return torch.from_numpy(array.view(np.uint8)).cuda()
+    return torch.from_numpy(array.view(np.uint8)).to("{}")
 )";
 
 constexpr std::string_view kPadded = R"(def padded(array):
@@ -65,7 +66,7 @@ constexpr std::string_view kFarOnHost = R"(def at_far_end(array, gap):
 
 constexpr std::string_view kFarOnDevice = R"(def at_far_end(data, gap):
     """A buffer that ends with these bytes, and the bytes in there. Nothing before them is touched."""
-    whole = torch.empty(gap + len(data), dtype=torch.uint8, device="cuda")
+    whole = torch.empty(gap + len(data), dtype=torch.uint8, device=data.device)
     whole[gap:] = data
     return whole, whole[gap:]
 )";
@@ -80,6 +81,30 @@ constexpr std::string_view kNoDriver = R"(triton.runtime.driver.set_active(  # c
         get_current_target=lambda: triton.backends.compiler.GPUTarget("cuda", {}, 32),
     )
 )
+)";
+
+constexpr std::string_view kNoNpu =
+    R"(if package := importlib.util.find_spec("ascendnpuir"):  # it has bishengir-compile
+    os.environ["PATH"] += os.pathsep + os.path.join(os.path.dirname(package.origin), "bin")
+triton.runtime.driver.set_active(  # compile without an NPU
+    types.SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: triton.backends.compiler.GPUTarget("npu", "{0}", 0),
+    )
+)
+compiler = triton.backends.backends["ascend"].compiler.add_stages.__globals__
+compiler["NPUUtils"] = lambda: types.SimpleNamespace(get_arch=lambda: "{0}")
+try:
+    {1}
+except Exception as error:
+    # Without CANN it gets as far as looking for hivmc, which is not the bug.
+    tool = error.__context__
+    said = getattr(tool, "stderr", b"")
+    errors = said.count(b"error: ") - said.count(b"error: External hivmc")
+    if b"Cannot find hivmc" not in said or tool.returncode < 0 or errors:
+        raise
+return True
 )";
 
 constexpr std::string_view kChecksOn =
@@ -161,9 +186,13 @@ return 0 if all(message in [{}] for message in traps) else 1
   if (failure.kind != FailureKind::CompileCrash && failure.kind != FailureKind::Fault)
     return "return {0: 0, 3: 1}.get(child.returncode, 125)\n";
   const std::string symptom = literal_symptom(failure);
-  const std::string shows = symptom.empty() || failure.signature.starts_with("the process ended")
-                                ? "child.returncode < 0"
-                                : python_string(symptom) + " in output";
+  const bool says_nothing =
+      failure.signature.starts_with("the process ended") || failure.signature.starts_with("a crash in ");
+  // Python's words for the end of a program that Triton ran.
+  const std::string shows =
+      says_nothing && !failed_tool(failure.log).empty() ? R"(re.search("died with|returned non-zero", output))"
+      : symptom.empty() || failure.signature.starts_with("the process ended") ? "child.returncode < 0"
+                                                                              : python_string(symptom) + " in output";
   return fmt::format("if child.returncode == 0:\n    return 0\nreturn 1 if {} else 125\n", shows);
 }
 
@@ -182,7 +211,8 @@ class Script {
 
   std::string write() const {
     const double rate = dossier_.finding.failure_rate;
-    std::string helpers(way_ == Way::Interpret ? kHostTensor : way_ == Way::Compile ? kPointer : kToDevice);
+    std::string helpers = way_ == Way::Launch ? fmt::format(kToDevice, device())
+                                              : std::string(way_ == Way::Interpret ? kHostTensor : kPointer);
     if (padding_ != 0) helpers += "\n\n" + fmt::format(kPadded, padding_, kMarker);
     if (way_ != Way::Compile && std::ranges::any_of(c_.bindings, [](const Binding& each) { return each.offset < 0; }))
       helpers += fmt::format("\n\n{}", way_ == Way::Launch ? kFarOnDevice : kFarOnHost);
@@ -202,16 +232,38 @@ class Script {
  private:
   bool switches_checks_on() const { return way_ == Way::Interpret && c_.options.debug; }
 
+  bool is_ascend() const { return way_ != Way::Interpret && dossier_.arch.is_ascend(); }
+  std::string_view device() const { return is_ascend() ? "npu" : "cuda"; }
+
+  // With what the fork chooses by itself where it detects a 950, which 3.2.0 never does.
+  std::string launch_line(const std::vector<std::string>& arguments) const {
+    std::string launch = launch_source(c_, arguments);
+    const std::string& chip = dossier_.arch.chip;
+    if (!is_ascend() || (!chip.starts_with("Ascend950") && !chip.starts_with("Ascend910_95"))) return launch;
+    launch.pop_back();
+    for (const std::string_view option : {"compile_on_910_95=True", "enable_select_analysis=True", "multibuffer=False",
+                                          "enable_auto_bind_sub_block=False"}) {
+      if (!c_.options.tuning.starts_with(option.substr(0, option.find('='))))
+        launch += fmt::format("{}{}", launch.ends_with('(') ? "" : ", ", option);
+    }
+    return launch + ")";
+  }
+
   std::string imports() const {
-    return fmt::format(
-        "{}{}import os\n{}import subprocess\nimport sys\nimport tempfile{}",
-        way_ == Way::Interpret ? "import collections\n" : "", switches_checks_on() ? "import dataclasses\n" : "",
-        failure_.kind == FailureKind::OverflowCheck ? "import re\n" : "", way_ == Way::Compile ? "\nimport types" : "");
+    const bool searches = failure_.kind == FailureKind::OverflowCheck || !failed_tool(failure_.log).empty();
+    return fmt::format("{}{}{}import os\n{}import subprocess\nimport sys\nimport tempfile{}",
+                       way_ == Way::Interpret ? "import collections\n" : "",
+                       switches_checks_on() ? "import dataclasses\n" : "",
+                       way_ == Way::Compile && is_ascend() ? "import importlib.util\n" : "",
+                       searches ? "import re\n" : "", way_ == Way::Compile ? "\nimport types" : "");
   }
 
   std::string libraries() const {
     return fmt::format("{}{}{}", way_ == Way::Compile ? "" : "import numpy as np\n",
-                       way_ == Way::Launch ? "import torch\n" : "", kernel_imports(c_));
+                       way_ != Way::Launch ? ""
+                       : is_ascend()       ? "import torch\nimport torch_npu\n"
+                                           : "import torch\n",
+                       kernel_imports(c_));
   }
 
   // In elements: 0 unless the buffer is sparse, and a multiple of 256 bytes.
@@ -261,20 +313,21 @@ class Script {
     std::vector<std::string> arguments;
     arguments.reserve(c_.params().size());
     for (std::size_t i = 0; i < c_.params().size(); ++i) arguments.push_back(argument(i));
-    std::string launch = launch_source(c_, arguments);
+    const std::string launch = launch_line(arguments);
     if (way_ == Way::Compile) {
       const std::string_view inside = std::string_view(launch).substr(launch.find("](") + 2);
-      return fmt::format(kNoDriver, dossier_.arch.capability) +
-             fmt::format("kernel.run({}{}grid=(1,), warmup=True)\nreturn True\n", inside.substr(0, inside.size() - 1),
-                         inside.size() > 1 ? ", " : "");
+      const std::string compile = fmt::format("kernel.run({}{}grid=(1,), warmup=True)",
+                                              inside.substr(0, inside.size() - 1), inside.size() > 1 ? ", " : "");
+      return is_ascend() ? fmt::format(kNoNpu, dossier_.arch.chip, compile)
+                         : fmt::format(kNoDriver, dossier_.arch.capability) + compile + "\nreturn True\n";
     }
     std::string text =
         switches_checks_on() ? fmt::format(kChecksOn, c_.options.sanitize_overflow ? "True" : "False") : "";
     const bool describes = std::ranges::any_of(list_statements(c_.program),
                                                [](const Statement* s) { return s->op->name == "make_descriptor"; });
-    if (describes && way_ == Way::Launch) text += kAllocator;
+    if (describes && way_ == Way::Launch && !is_ascend()) text += kAllocator;
     for (std::size_t b = 0; b < c_.buffers.size(); ++b) text += buffer_source(b);
-    text += launch + (way_ == Way::Launch ? "\ntorch.cuda.synchronize()\n" : "\n");
+    text += launch + (way_ == Way::Launch ? fmt::format("\ntorch.{}.synchronize()\n", device()) : "\n");
     return text + check_source(c_, expected_, failure_, padding_, [&](std::size_t b) {
              return fmt::format("{}{}.view({})", buffer_name(c_, b), way_ == Way::Launch ? ".cpu().numpy()" : "",
                                 bits_dtype(c_.buffers[b].dtype));

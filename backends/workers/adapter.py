@@ -121,9 +121,9 @@ def names_missing_op(source: str) -> bool:
     from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
 
     missing = ["libdevice.", "tl.inline_asm_elementwise("]
-    missing += [
-        f"tl.{op}(" for op in ("map_elementwise", "dot_scaled") if not hasattr(interpreter_builder, f"create_{op}")
-    ]
+    # triton-ascend has added the last three to the compiler alone.
+    ops = ("map_elementwise", "dot_scaled", *(("flip", "gather", "make_tensor_descriptor") if is_ascend() else ()))
+    missing += [f"tl.{op}(" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]
     allowed = interpreter_builder.options.allowed_dot_input_precisions
     missing += [f'input_precision="{each}"' for each in ("bf16x3", "bf16x6") if each not in allowed]
     return any(name in source for name in missing)
@@ -131,6 +131,8 @@ def names_missing_op(source: str) -> bool:
 
 def is_missing_op(error: BaseException) -> bool:
     """Whether the interpreter says on purpose that it cannot do this."""
+    if is_ascend() and str(error).startswith("Input shapes should have"):  # it has upstream's least size of a dot
+        return True
     return isinstance(error, NotImplementedError) or str(error) == "Unsupported data type"
 
 

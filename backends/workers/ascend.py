@@ -23,6 +23,8 @@ from channel import Channel, Header
 # The programs that a compilation may run, besides those in Triton's package.
 TOOLS = ("bishengir-compile", "bishengir-compile-a5", "bishengir-opt", "hivmc", "hivmc-a5", "bisheng")
 _OUT_OF_ROOM = "overflow, requires"
+_ONE_TRY = "--enable-tuning-mode"
+_NOISE = re.compile(r"^.*(Cannot find hivmc|hivmc --version|detect hivmc version).*\n", re.MULTILINE)
 _run = subprocess.run
 
 
@@ -89,7 +91,7 @@ def compile_for(chip: str) -> None:
     adapter.compile_for("npu", chip)
     names = triton.backends.backends["ascend"].compiler.add_stages.__globals__
     names["NPUUtils"] = lambda: types.SimpleNamespace(get_arch=lambda: chip)
-    watch_tools()
+    watch_tools(retries=False)
 
 
 @functools.cache
@@ -102,30 +104,31 @@ def _stopped_at_cann(done: Any, hivm: Path) -> bool:
 
 
 def _failure(command: list[str], done: Any, folder: str) -> ToolFailed:
-    said = done.stderr
-    if _OUT_OF_ROOM.encode() not in said:
+    said, ending = done.stderr, f"exit status {done.returncode}"
+    if done.returncode < 0:
+        ending = f"signal {signal.Signals(-done.returncode).name}"
         # Asked for a reproducer, MLIR names the pass that was running.
         again = _run([*command, f"--mlir-pass-pipeline-crash-reproducer={folder}/crash.mlir"], capture_output=True)
         said += b"".join(line for line in again.stderr.splitlines(keepends=True) if b"Pipeline failed while" in line)
-    ending = f"signal {signal.Signals(-done.returncode).name}" if done.returncode < 0 else "an error"
-    text = re.sub(
-        r"(?m)^.*(Cannot find hivmc|hivmc --version|detect hivmc version).*\n", "", said.decode(errors="replace")
-    )
-    return ToolFailed(f"{text}\n{Path(command[0]).name} ended with {ending}")
+    text = _NOISE.sub("", said.decode(errors="replace"))
+    return ToolFailed(f"{text}\nthe process ended with {ending}, in {Path(command[0]).name}")
 
 
-def _run_tool(command: Any, **keywords: Any) -> Any:
+def _run_tool(command: Any, *, retries: bool, **keywords: Any) -> Any:
     tool = Path(command[0]).name if isinstance(command, list) else ""
-    if tool not in ("triton-adapter-opt", "bishengir-compile"):
-        return _run(command, **keywords)
-    if command[1:] == ["--help"]:  # which the fork asks for twice a kernel
+    if tool == "bishengir-compile" and command[1:] == ["--help"]:  # which the fork asks for twice a kernel
         return _help(command[0])
-    if "-o" not in command:
+    if tool not in ("triton-adapter-opt", "bishengir-compile") or "-o" not in command:
         return _run(command, **keywords)
+    print(f"running {tool}", file=sys.stderr, flush=True)  # for the log of a hang
+    offered = _help(command[0]).stdout if tool == "bishengir-compile" else ""
     with tempfile.TemporaryDirectory() as folder:
         hivm = Path(folder, "module.hivm.opt.mlir")
-        saves = tool == "bishengir-compile" and "--save-temps" in _help(command[0]).stdout
-        done = _run([*command, f"--save-temps={folder}"] if saves else command, capture_output=True)
+        saving = [f"--save-temps={folder}"] if "--save-temps" in offered else []
+        once = [_ONE_TRY] if _ONE_TRY in offered and not retries else []
+        done = _run([*command, *saving, *once], capture_output=True)
+        if once and done.returncode > 0 and not _stopped_at_cann(done, hivm) and _OUT_OF_ROOM not in str(done.stderr):
+            done = _run([*command, *saving], capture_output=True)  # only what users would meet is a finding
         if hivm.exists():
             shutil.copy(hivm, Path(os.environ["TRITON_CACHE_DIR"], "kernel.hivm"))
         if _stopped_at_cann(done, hivm):
@@ -136,9 +139,12 @@ def _run_tool(command: Any, **keywords: Any) -> Any:
         return done
 
 
-def watch_tools() -> None:
-    """From now on a tool's failure raises ToolFailed, and the lack of CANN's hivmc is none."""
-    sys.modules["subprocess"].run = _run_tool  # type: ignore[attr-defined]
+def watch_tools(*, retries: bool) -> None:
+    """From now on a tool's failure raises ToolFailed, and the lack of CANN's hivmc is none.
+
+    Without `retries`, a kernel that does not fit on the chip is not tried with other settings, which can take minutes.
+    """
+    subprocess.run = functools.partial(_run_tool, retries=retries)
 
 
 def to_linalg(request: Header, chip: str) -> str:

@@ -29,8 +29,7 @@ _PASSES = (
     "func.func(decompose-tensor-concat)",
     "convert-elementwise-to-linalg",
     "empty-tensor-to-alloc-tensor",
-    # Copying before each write leaves nothing to an analysis.
-    "one-shot-bufferize{allow-return-allocs-from-loops=true copy-before-write=true}",
+    "one-shot-bufferize{allow-return-allocs-from-loops=true}",
     "convert-bufferization-to-memref",
     "convert-linalg-to-loops",
     "memref-expand",
@@ -61,7 +60,8 @@ def lower(linalg: str) -> str:
     """As assembly for the host."""
     lowered = _FOLDER / "kernel.llvm.mlir"
     command = ["bishengir-opt", f"--pass-pipeline=builtin.module({','.join(_PASSES)})", "-o", str(lowered)]
-    done = subprocess.run(command, input=linalg.encode(), stderr=subprocess.PIPE)
+    # A program is one thread here, and has nothing to wait for.
+    done = subprocess.run(command, input=linalg.replace("gpu.barrier", "").encode(), stderr=subprocess.PIPE)
     if done.returncode != 0 or re.search(r'(?m)^\s*(%\S+ = )?"?(?!llvm\.)[a-z_]+\.\w', lowered.read_text()):
         raise NotOnCpu
     context, target_context = ir.context(), llvm.context()

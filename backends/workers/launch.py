@@ -130,7 +130,7 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
 if __name__ == "__main__":
     if DEVICE == "npu":
         ascend.find_tools()
-        ascend.watch_tools()
+        ascend.watch_tools(retries=True)
         importlib.import_module("torch_npu")
     if hasattr(triton, "set_allocator"):
         triton.set_allocator(allocate)  # for tensor descriptors
