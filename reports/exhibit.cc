@@ -32,7 +32,11 @@ std::vector<Bits> patterns_in(std::string_view line) {
 }
 
 Bits nearest_of(DType type, const std::vector<Bits>& allowed, Bits actual) {
-  if (allowed.empty()) return is_float(type) ? nan_bits(type) : 0;
+  if (allowed.empty() && !is_float(type)) return 0;
+  if (allowed.empty()) {
+    const Bits top_exponent = actual | (sign_bit(type) - (Bits{1} << format_of(type).fraction));
+    return is_nan(type, top_exponent) ? top_exponent : nan_bits(type);
+  }
   const auto rank = [&](Bits bits) { return is_float(type) ? Int{rank_of(type, bits)} : to_int(type, bits); };
   return std::ranges::min(allowed, {},
                           [&](Bits bits) { return std::max(rank(bits) - rank(actual), rank(actual) - rank(bits)); });
@@ -81,7 +85,8 @@ std::string evidence_json(const Evidence& evidence) {
 }
 
 std::optional<Exhibit> load_exhibit(const fs::path& folder) {
-  for (const std::string_view name : {kEvidenceFile, std::string_view("issue.md"), std::string_view("limitation.txt")}) {
+  for (const std::string_view name :
+       {kEvidenceFile, std::string_view("issue.md"), std::string_view("limitation.txt")}) {
     if (!fs::exists(folder / name)) continue;
     try {
       if (name == kEvidenceFile) return read_evidence(folder);

@@ -28,7 +28,8 @@ class Exhibits : public testing::Test {
     const Evidence evidence{
         c, "cuda", failure, {{"cuda", failure.mismatch->actual}, {"interpreter", failure.mismatch->expected.lo}}};
     const ScratchDir no_dumps;
-    write_folder({evidence, {.id = "x", .title = "x", .backend = "cuda", .dir = dir()}, {}, "H100", 90}, no_dumps.path());
+    write_folder({evidence, {.id = "x", .title = "x", .backend = "cuda", .dir = dir()}, {}, "H100", 90},
+                 no_dumps.path());
     return load_exhibit(dir()).value();
   }
 
@@ -56,7 +57,8 @@ TEST_F(Exhibits, OneWrongElementShowsInALargeTile) {
   std::vector<Bits> output(1 << 16, 5);
   output.back() = 6;
   const TileMap map =
-      shown("p = output int8 65536; a = arange start=0 shape=[65536]; q = addptr p a; store q 5:int8", output).map.value();
+      shown("p = output int8 65536; a = arange start=0 shape=[65536]; q = addptr p a; store q 5:int8", output)
+          .map.value();
   EXPECT_EQ(std::pair(map.cell_height, map.cell_width), (std::pair<std::int64_t, std::int64_t>(2, 2)));
   EXPECT_EQ(map.rows.front(), std::string(128, '.'));
   EXPECT_EQ(map.rows.back(), std::string(127, '.') + "x");
@@ -85,9 +87,15 @@ TEST_F(Exhibits, EvidenceOfAnotherCaseSaysSo) {
   EXPECT_TRUE(load_exhibit(dir())->outdated);
 }
 
+TEST_F(Exhibits, AMissedNanIsComparedWithOneThatHasItsFraction) {
+  const Exhibit exhibit = shown("a = tile fp16 0x7e00; b = fadd a a; result b", {0x4321});
+  EXPECT_EQ(exhibit.element->nearest, 0x7f21);
+}
+
 TEST_F(Exhibits, AMissedRangeIsComparedWithItsNearerEnd) {
-  const std::string text = "Rule.\nElement 0 of the buffer of out0 (fp16), in input set 0; 1 element wrong:\n"
-                           "  model        0xbc04 (-1.004) to 0xbc00 (-1.0)\n";
+  const std::string text =
+      "Rule.\nElement 0 of the buffer of out0 (fp16), in input set 0; 1 element wrong:\n"
+      "  model        0xbc04 (-1.004) to 0xbc00 (-1.0)\n";
   EXPECT_EQ(parse_explanation(text + "  cuda         0xbc07 (-1.007)  wrong\n").element->nearest, 0xbc04);
   EXPECT_EQ(parse_explanation(text + "  cuda         0x0000 (0.0)  wrong\n").element->nearest, 0xbc00);
 }

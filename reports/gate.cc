@@ -102,14 +102,14 @@ void GateReport::apply(const std::vector<Waiver>& waivers) {
 std::string gate_junit(const GateReport& report) {
   using enum TestSuite::Result;
   TestSuite suite("gate");
-  for (const std::string& obstacle : report.obstacles) suite.add("coverage", "could not test", Error, obstacle);
+  for (const std::string& obstacle : report.obstacles) suite.add("coverage", "could not test", Errored, obstacle);
   for (const auto& [name, done, of] : report.backends)
     suite.add("coverage", name, Passed, fmt::format("{} compared on both sides", counted(done, "case")));
   for (const std::string& sentence : report.untested) suite.add("untested", sentence, Skipped, sentence);
   for (const GateFinding& entry : report.findings) {
     const Finding& finding = entry.finding;
     suite.add(name_of(entry.change), fmt::format("{} on {}", finding.id, finding.backend),
-              entry.fails()                   ? Failure
+              entry.fails()                   ? Failed
               : entry.change == Change::Fixed ? Passed
                                               : Skipped,
               entry.is_waived() ? "waived: " + entry.waiver->reason : finding.title,
@@ -120,7 +120,7 @@ std::string gate_junit(const GateReport& report) {
     std::string lines;
     for (const Notice* notice : report.about(topic)) lines += fmt::format("{}: {}\n", notice->subject, notice->text);
     if (lines.empty()) continue;
-    suite.add("notices", kTopicNames.at(t), report.fails_on(topic) ? Failure : Passed,
+    suite.add("notices", kTopicNames.at(t), report.fails_on(topic) ? Failed : Passed,
               counted(std::ssize(report.about(topic)), "notice"), lines);
   }
   return suite.text(report.summary.seconds);

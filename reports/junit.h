@@ -12,7 +12,7 @@ namespace tridiff {
 
 class TestSuite {
  public:
-  enum class Result : std::uint8_t { Passed, Failure, Error, Skipped };
+  enum class Result : std::uint8_t { Passed, Failed, Errored, Skipped };
 
   // `name` starts every test's class name.
   explicit TestSuite(std::string name) : name_(std::move(name)) {}

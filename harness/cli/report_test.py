@@ -1,0 +1,272 @@
+"""`tridiff report` as its readers meet it: in a browser, a Markdown renderer, an XML parser and a shell."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+HOSTILE = (
+    b"</pre><img id=evil src=x><script>document.title=1</script> ' onclick='x' \"q\" ]]> &amp; {} ``` **b** "
+    b"[a](b) $(touch pwned) \\ \xff\xc3 \x01\xef\xbf\xbe\n\n# end"
+)
+# What must arrive as it is.
+VISIBLE = HOSTILE[: HOSTILE.index(b" \xff")].decode()
+HOSTILE_NAME = os.fsdecode(HOSTILE.replace(b"/", b""))
+
+# The results folder of tridiff 0.1.0.
+FORMAT_1 = """
+PRAGMA application_id = 0x54524446;
+PRAGMA user_version = 1;
+CREATE TABLE campaigns (id INTEGER PRIMARY KEY, started TEXT NOT NULL, setup TEXT NOT NULL,
+  seconds REAL, cases INTEGER, executions INTEGER, invalid INTEGER, exact_share REAL);
+CREATE TABLE findings (campaign INTEGER NOT NULL REFERENCES campaigns, id TEXT NOT NULL, title TEXT NOT NULL,
+  kind TEXT NOT NULL, backend TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, dir TEXT NOT NULL,
+  blame TEXT, evidence TEXT, statements INTEGER, failure_rate REAL, PRIMARY KEY (campaign, id));
+"""
+ISSUE = b"""# NVIDIA backend: ` x `
+
+## What goes wrong
+
+````text
+%s
+Element 0 of the buffer of out0 (bf16), in input set 0; 1 element wrong:
+  model        0x3f81 (1.008)
+  cuda         0x3f83 (1.023)  wrong
+  interpreter  0x3f81 (1.008)
+````
+"""
+
+
+@pytest.fixture
+def results(tmp_path, cast_file):
+    """Writes a folder of format 1, with a campaign for each list of ids. `text` is in all that a compiler can reach."""
+
+    def write(*nights, name="out", text=b"plain", cases=1_000_000):
+        folder = tmp_path / name
+        folder.mkdir()
+        case = cast_file("3f80c000").read_bytes()
+        with closing(sqlite3.connect(folder / "results.db")) as database, database:
+            database.executescript(FORMAT_1)
+            for night, ids in enumerate(nights, 1):
+                setup = {"seed": night, "triton": f"3.{night}.0", "backends": ["cuda", "interpreter"], "device": "H100"}
+                setup |= {"profile": "default", "fingerprint": f"f{night}", "target": {"name": "sm_90"}}
+                row = (night, f"2026-01-{night:02}T22:00:00Z", json.dumps(setup), cases)
+                database.execute("INSERT INTO campaigns VALUES (?, ?, ?, 28800, ?, 5, 0, 0.95)", row)
+                for each in map(os.fsencode, ids):
+                    place = b"findings/%s.%d" % (each, night)
+                    files = folder / os.fsdecode(place)
+                    files.mkdir(parents=True)
+                    (files / "case.json").write_bytes(case)
+                    (files / "issue.md").write_bytes(ISSUE % text)
+                    (files / "repro.py").write_text("pass")
+                    status = "known" if each.startswith(b"known") else "new"
+                    database.execute(
+                        "INSERT INTO findings VALUES (?1, CAST(?2 AS TEXT), CAST(?3 AS TEXT), 'wrong-result', 'cuda',"
+                        "?4, 2, CAST(?5 AS TEXT), CAST(?3 AS TEXT), CAST(?3 AS TEXT), 3, 1)",
+                        (night, each, text, status, place),
+                    )
+        return folder
+
+    return write
+
+
+def junit_in(report):
+    """Each JUnit test's class and name, with the element that gives its outcome."""
+    cases = ElementTree.parse(report / "junit.xml").iter("testcase")
+    return {(case.get("classname"), case.get("name")): case[0] for case in cases}
+
+
+def markdown_in(report):
+    """The summary's tokens as (type, content), those inside a line included."""
+    tokens = MarkdownIt("commonmark").parse((report / "summary.md").read_text(encoding="utf-8"))
+    return [(each.type, each.content) for token in tokens for each in token.children or [token]]
+
+
+def test_new_findings_come_first_and_fail(cli, results):
+    folder = results(["gone", "old", "known-a"], ["old", "known-a", "fresh", "cuda-raw-1"])
+    before = (folder / "results.db").read_bytes()
+    done = cli("report", "out", "--json")
+    assert done.returncode == 0, done.stderr
+    data = json.loads(done.stdout)
+    assert data["headline"] == "1 new finding, 1 failure not triaged, 1 seen again"
+    old = next(finding for finding in data["findings"] if finding["id"] == "old")
+    assert (old["standing"], old["total"]) == ("recurring", 4)
+    assert (old["first"]["triton"], old["last"]["triton"]) == ("3.1.0", "3.2.0")
+    assert [(*key, outcome.tag) for key, outcome in junit_in(folder / "report").items()][:5] == [
+        ("report.new", "fresh on cuda", "failure"),
+        ("report.untriaged", "cuda-raw-1 on cuda", "failure"),
+        ("report.recurring", "old on cuda", "failure"),
+        ("report.unseen", "gone on cuda", "skipped"),
+        ("report.known", "known-a on cuda", "skipped"),
+    ]
+    assert cli("report", "out", "--check").returncode == 1
+    assert (folder / "results.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("cases", "status", "headline", "outcome"),
+    [(5, 0, "Nothing new", "system-out"), (0, 3, "The run is incomplete", "error")],
+)
+def test_a_run_that_tested_nothing_is_no_pass(cli, results, cases, status, headline, outcome):
+    folder = results(["known-a"], cases=cases)
+    done = cli("report", "out", "--check")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (status, headline + ".")
+    assert outcome in [each.tag for each in junit_in(folder / "report").values()]
+
+
+def test_a_damaged_finding_costs_only_its_own_page(cli, results, tmp_path):
+    folder = results(["a", "b", "c"])
+    (folder / "findings/a.1/case.json").write_text("{")
+    (folder / "findings/a.1/evidence.json").write_text('{"format": "tridiff-evidence", "version": 9}')
+    shutil.rmtree(folder / "findings/b.1")
+    (tmp_path / "secret").write_text("secret")
+    (folder / "findings/c.1/log.txt").symlink_to(tmp_path / "secret")
+    assert cli("report", "out").returncode == 0
+    a, b, c = ((folder / "report/pages" / name / "index.html").read_text() for name in "abc")
+    assert "not complete and valid UTF-8 JSON" in a
+    assert "upgrade tridiff" in a
+    assert "cannot read out/findings/b.1/case.json" in b
+    assert "def kernel" in c
+    assert not (folder / "report/pages/c/log.txt").exists()
+
+
+def test_a_report_replaces_only_a_report(cli, results):
+    folder = results(["a"])
+    assert cli("report", "out").returncode == 0
+    (folder / "report/pages/a").rename(folder / "report/pages/stale")
+    assert cli("report", "out").returncode == 0
+    assert os.listdir(folder / "report/pages") == ["a"]
+    # `tridiff run` would take such a file for one more case.
+    assert list((folder / "report").rglob("*.json")) == []
+    (folder / "report/tridiff.css").unlink()
+    refused = cli("report", "out")
+    assert (refused.returncode, "is not a report of tridiff's" in refused.stderr) == (2, True)
+    assert (folder / "report/pages/a").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (None, "cannot read the folder out"),
+        ({}, "results"),
+        ({"results.db": "not a database"}, "results.db"),
+        ({"verdict.json": '{"format": "tridiff-gate", "version": 1}'}, "verdict.json: there is no verdict"),
+    ],
+)
+def test_what_is_not_a_results_folder_is_refused(cli, tmp_path, files, cause):
+    if files is not None:
+        (tmp_path / "out").mkdir()
+        for name, text in files.items():
+            (tmp_path / "out" / name).write_text(text)
+    done = cli("report", "out")
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert not (tmp_path / "out/report").exists()
+
+
+def test_hostile_text_stays_text(cli, results, browser, tmp_path):
+    folder = results([HOSTILE_NAME], name="-" + HOSTILE_NAME, text=HOSTILE)
+    assert cli("report", "--", folder.name).returncode == 0
+    report = folder / "report"
+
+    for page in [report / "index.html", *report.glob("pages/*/index.html")]:
+        page.read_text(encoding="utf-8")
+        browser.open(page)
+        assert browser.ask("document.querySelectorAll('img, script, [onclick]').length") == 0
+        assert browser.ask("document.body.innerText").count(VISIBLE) >= 4
+    assert browser.ask("document.title").startswith(VISIBLE)
+
+    outcome = next(iter(junit_in(report).values()))
+    assert outcome.get("message").startswith(VISIBLE)
+    tokens = markdown_in(report)
+    assert {kind for kind, text in tokens if "evil" in text} == {"code_inline"}
+
+    commands = [
+        browser.texts(".command")[0],
+        next(line for line in outcome.text.splitlines() if line.startswith("tridiff run")),
+        next(text for _, text in tokens if text.startswith("tridiff run")),
+    ]
+    for command in commands:
+        script = 'tridiff() { printf %s "$2"; }; ' + command
+        path = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, check=True).stdout
+        assert os.fsdecode(path) == f"./{folder.name}/findings/{HOSTILE_NAME}.1"
+    assert not (tmp_path / "pwned").exists()
+
+
+def test_a_real_compilers_output_stays_text(cli, cast_file, browser, tmp_path):
+    real = Path(find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
+    (tmp_path / "noise").write_bytes(b"error: " + HOSTILE + b"\n")
+    ptxas = tmp_path / "ptxas"
+    crash = f'for file; do [[ $file == *.ptx ]] && grep -q bf16 "$file" && cat "{tmp_path}/noise" && exit 1; done'
+    ptxas.write_text(f'#!/bin/bash\n{crash}\nexec "{real}" "$@"\n')
+    ptxas.chmod(0o755)
+    case = cast_file().rename(tmp_path / f"{HOSTILE_NAME}.json")
+    sides = ["--baseline", sys.executable, "--candidate", sys.executable, f"--candidate-env=TRITON_PTXAS_PATH={ptxas}"]
+    quick = ["--suite=none", "--known=none", "--backend=cuda-compile", "--jobs=1", "--reduce-time=0.01"]
+    assert cli("gate", case, *sides, *quick).returncode == 1
+    (tmp_path / "tridiff-out").rename(tmp_path / "moved")
+    done = cli("report", "moved", "--check")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "The gate failed.")
+
+    report = tmp_path / "moved/report"
+    browser.open(*report.glob("pages/*/index.html"))
+    assert browser.ask("document.querySelectorAll('img, script, [onclick]').length") == 0
+    assert VISIBLE in browser.texts(".log")[0]
+    assert "bfloat16" in browser.texts(".kernel")[0]
+    assert VISIBLE.replace("/", "") in browser.texts("dl")[0]
+    assert junit_in(report)["report.gate", "verdict"].tag == "failure"
+    assert [text for kind, text in markdown_in(report) if kind.startswith("html")] == []
+
+
+def test_a_real_campaign_and_sweep(cli, browser, tmp_path):
+    quick = ["--backend=interpreter", "--known=none", "--jobs=1", "--out=out"]
+    assert cli("sweep", "--op=fma", "--type=fp32", *quick).returncode == 1
+    assert cli("fuzz", "--seed=1", "--cases=3", "--profile=fp8", "--triage-share=0", *quick).returncode == 1
+    assert cli("report", "out").returncode == 0
+    # As an artifact, it is alone.
+    report = (tmp_path / "out/report").rename(tmp_path / "artifact")
+    browser.open(report / "index.html")
+    assert "nothing ran on a device" in browser.ask("document.body.innerText")
+    links = browser.ask("[...document.querySelectorAll('[href]')].map(a => a.getAttribute('href'))")
+    assert [link for link in links if not (report / link.partition("#")[0]).exists()] == []
+
+    browser.open(report / browser.ask("document.querySelector('.sweep td a').getAttribute('href')"))
+    assert browser.texts("tr.wrong th") == ["interpreter"]
+    assert browser.texts("mark") != []
+    shell = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    replay = subprocess.run(browser.texts(".command")[0], shell=True, cwd=tmp_path, env=shell, capture_output=True)
+    assert (replay.returncode, b"wrong-result" in replay.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("count", [3, 1000])
+def test_the_pages_fit_their_window(cli, results, browser, count):
+    folder = results([f"cuda-{n}" for n in range(count)], text=b"long" * 100)
+    assert cli("report", "out").returncode == 0
+    report = folder / "report"
+    assert len((report / "summary.md").read_text()) < 65_536
+    assert sum(outcome.tag == "failure" for outcome in junit_in(report).values()) == count
+
+    backgrounds = set()
+    for width, scheme in [(1280, "light"), (360, "dark")]:
+        for page in ["pages/cuda-2/index.html", "index.html"]:
+            browser.open(report / page, width, scheme)
+            assert browser.ask("document.documentElement.scrollWidth") <= width
+        backgrounds.add(browser.ask("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+    assert browser.texts("h1") == [f"{count:,} new findings"]
+    shown = browser.ask("[...document.querySelectorAll('.findings > li')].map(item => item.checkVisibility())")
+    assert (len(shown), sum(shown)) == (count, min(count, 10))
+
+    browser.open(report / "pages/cuda-2/index.html")
+    assert "# in0 holds 0x3f80c000 (1.00585" in browser.texts(".kernel")[0]
+    bits = browser.ask("[...document.querySelectorAll('.bits')].map(cell => cell.innerHTML)")
+    right = "<span>0</span><span>01111111</span><span>0000001</span>"
+    assert bits == [right, right.replace("0000001", "00000<mark>1</mark>1"), right]
