@@ -5,64 +5,39 @@
 #include <pybind11/stl/filesystem.h>
 
 #include <cstring>
+#include <future>
+#include <thread>
 
 #include "fuzzers/generator.h"
+#include "harness/python/arrays.h"
+#include "harness/python/runner.h"
 #include "harness/replay.h"
 #include "kernel/case_file.h"
 #include "kernel/error.h"
 #include "kernel/ops/casts.h"
 #include "kernel/source.h"
+#include "reports/overview.h"
 
 namespace tridiff {
 namespace {
 
 namespace fs = std::filesystem;
-namespace py = pybind11;
 using namespace py::literals;
 
 // Messages quote files and compilers, which need not write UTF-8.
 py::str text_of(std::string_view text) { return py::bytes(text).attr("decode")("utf-8", "backslashreplace"); }
 
-// Any Python or NumPy integer. pybind11's own refusal of one that is out of range would not say why.
-std::uint64_t whole_number(std::string_view name, const py::object& given, std::uint64_t least, std::uint64_t most) {
-  const py::int_ value = py::module_::import("operator").attr("index")(given);
-  if (value < py::int_(least) || value > py::int_(most)) {
-    throw BadInput("{} takes a whole number from {} to {}, not {}", name, least, most, std::string(py::repr(value)));
-  }
-  return value.cast<std::uint64_t>();
-}
-
 Case load(const fs::path& path) { return load_case(case_file_in(path)); }
 
 Case generate_case(const py::object& seed, const py::object& index, const std::string& profile,
                    const py::object& input_sets, const std::string& arch) {
-  const std::uint64_t campaign = whole_number("seed", seed, 0, UINT64_MAX);
-  const std::uint64_t nth = whole_number("index", index, 0, UINT64_MAX);
-  const GeneratorSettings settings{cuda_target(parse_arch(arch)), parse_profile(profile),
-                                   whole_number("input_sets", input_sets, 1, kMostGeneratedSets)};
+  const std::uint64_t campaign = integer_of<std::uint64_t>("seed", seed, 0, UINT64_MAX);
+  const std::uint64_t nth = integer_of<std::uint64_t>("index", index, 0, UINT64_MAX);
+  const GeneratorSettings settings{Arch::parse(arch).target(), parse_profile(profile),
+                                   integer_of<std::uint64_t>("input_sets", input_sets, 1, kMostGeneratedSets)};
   const py::gil_scoped_release unlocked;
   return generate(settings, campaign, nth);
 }
-
-struct RunFailure {
-  std::string backend;
-  std::string kind;
-  std::string explanation;
-};
-
-struct RunSkip {
-  std::string backend;
-  std::string reason;
-};
-
-struct RunResult {
-  std::vector<std::string> backends;
-  std::vector<RunFailure> failures = {};
-  std::vector<RunSkip> skips = {};
-
-  // A case that every backend skipped was not tested.
-  bool passed() const { return failures.empty() && skips.size() < backends.size(); }
-};
 
 // pip puts share/ under the prefix that also holds the module, but how far up depends on the scheme.
 Installation this_installation() {
@@ -74,28 +49,76 @@ Installation this_installation() {
   throw CannotTest("there is no share/tridiff in a folder above {}; install tridiff again", module.string());
 }
 
-RunResult run(const Case& c, const std::optional<std::vector<std::string>>& backends,
-              const std::optional<fs::path>& toolchain, const std::optional<std::string>& arch) {
-  if (backends && backends->empty()) throw BadInput("backends is empty; pass None for the default ones");
-  const RigSettings settings{
-      .installation = this_installation(),
-      .toolchain = toolchain ? *toolchain : py::module_::import("sys").attr("executable").cast<fs::path>(),
-      .backends = backends.value_or(std::vector<std::string>()),
-      .arch = arch.value_or("")};
-  const py::gil_scoped_release unlocked;
-  const Rig rig(settings);
-  const Verdict verdict = replay(rig, c);
-  RunResult result{rig.backend_names()};
-  for (const Trial& trial : verdict.trials) {
-    const std::string backend(trial.backend->name());
-    if (trial.failure) {
-      result.failures.push_back(
-          {backend, std::string(name_of(trial.failure->kind)), explain(verdict.evidence(c, trial))});
-    } else if (!trial.passed()) {
-      result.skips.push_back({backend, trial.outcomes.back().log});
-    }
+// Python runs its signal handlers only in its own thread, so the work gets another. If a handler raises, work that
+// does not end soon after `cancel` is left to end by itself; it must therefore own all that it uses.
+template <typename Value>
+Value interruptibly(const std::function<Value()>& work, const std::function<void()>& cancel) {
+  using namespace std::chrono_literals;
+  std::packaged_task<Value()> task(work);
+  std::future<Value> result = task.get_future();
+  std::thread(std::move(task)).detach();
+  const auto ends_within = [&](std::chrono::milliseconds time) {
+    const py::gil_scoped_release unlocked;
+    return result.wait_for(time) == std::future_status::ready;
+  };
+  while (!ends_within(50ms)) {
+    if (PyErr_CheckSignals() == 0) continue;
+    cancel();
+    ends_within(2s);
+    throw py::error_already_set();
   }
-  return result;
+  return result.get();
+}
+
+using Names = std::optional<std::vector<std::string>>;
+
+// A call that is under way keeps the workers, even if another thread closes this.
+class OpenRunner {
+ public:
+  OpenRunner(const Names& backends, const std::optional<fs::path>& toolchain, const std::optional<std::string>& arch,
+             const std::vector<fs::path>& known) {
+    if (backends && backends->empty()) throw BadInput("backends is empty; pass None for the default ones");
+    const RigSettings settings{
+        .installation = this_installation(),
+        .toolchain = toolchain ? *toolchain : py::module_::import("sys").attr("executable").cast<fs::path>(),
+        .backends = backends.value_or(std::vector<std::string>()),
+        .arch = arch.value_or("")};
+    const auto start = [settings, places = std::vector<std::string>(known.begin(), known.end())] {
+      return std::make_shared<Runner>(
+          settings, places.empty() ? std::vector<KnownIssue>() : load_known_issues(settings.installation, places));
+    };
+    runner_ = interruptibly<std::shared_ptr<Runner>>(start, [] {});
+  }
+
+  std::vector<std::string> backends() const { return open()->backends(); }
+  RunResult run(const Case& c) const {
+    const std::shared_ptr<Runner> runner = open();
+    // The thread must not be the last to let go of the workers, or they would outlive close().
+    const auto work = [weak = std::weak_ptr(runner), c] { return std::shared_ptr(weak)->run(c); };
+    return interruptibly<RunResult>(work, [&] { runner->cancel(); });
+  }
+  void close() { runner_.reset(); }
+
+ private:
+  const std::shared_ptr<Runner>& open() const {
+    if (!runner_) throw BadInput("the runner is closed");
+    return runner_;
+  }
+
+  std::shared_ptr<Runner> runner_;
+};
+
+RunResult run(const Case& c, const Names& backends, const std::optional<fs::path>& toolchain,
+              const std::optional<std::string>& arch, const std::vector<fs::path>& known) {
+  return OpenRunner(backends, toolchain, arch, known).run(c);
+}
+
+py::dict outputs_of(const RunResult& result, const std::string& backend, const py::object& set) {
+  const std::vector<std::vector<Bits>> memory = result.memory(backend, set_of(result.c, set));
+  py::dict arrays;
+  for (std::size_t b = 0; b < memory.size(); ++b)
+    arrays[py::str(buffer_name(result.c, b))] = array_of(result.c.buffers[b].dtype, memory[b]);
+  return arrays;
 }
 
 using Patterns = py::array_t<Bits, py::array::c_style | py::array::forcecast>;
@@ -138,8 +161,7 @@ py::array convert_array(const py::object& bits, const std::string& source, const
                        : "; convert to fp32 first");
   }
   const Patterns patterns = patterns_of(bits, from);
-  py::array results(py::dtype(fmt::format("uint{}", 8 * size_of(to))),
-                    std::vector(patterns.shape(), patterns.shape() + patterns.ndim()));
+  py::array results(patterns_dtype(to), std::vector(patterns.shape(), patterns.shape() + patterns.ndim()));
   const std::span in(patterns.data(), static_cast<std::size_t>(patterns.size()));
   auto* const out = static_cast<char*>(results.mutable_data());
   const auto size = static_cast<std::size_t>(size_of(to));
@@ -173,6 +195,8 @@ void define_errors(py::module_& m) {
       raise("BadInput", error);
     } catch (const CannotTest& error) {
       raise("CannotTest", error);
+    } catch (const Cancelled& error) {
+      raise("CannotTest", error);
     } catch (const std::system_error& error) {
       raise("CannotTest", error);
     }
@@ -201,6 +225,11 @@ void define_case(py::module_& m) {
       .def("save", save_case, "path"_a, "Write the case file, replacing it in one step.")
       .def("text", case_text, "The text of the case file.")
       .def("source", kernel_source, "A Python module that defines the Triton function `kernel`.")
+      .def("inputs", inputs_of, "input_set"_a = 0, "The scalars and the input buffers of an input set, by name.")
+      .def("with_inputs", with_inputs,
+           "The same program with an input set for each mapping. What one leaves out stays as in input set 0.")
+      .def("expected", expected_of, "input_set"_a = 0,
+           "The model's result for each buffer that is written, masked where it allows more than one.")
       .def_property_readonly("grid", grid, "The number of programs along each axis.")
       .def_property_readonly(
           "input_sets", [](const Case& c) { return c.inputs.size(); }, "How many input sets it has.")
@@ -216,6 +245,7 @@ void define_result(py::module_& m) {
   py::class_<RunFailure>(m, "Failure", py::is_final(), "The first thing that one backend got wrong.")
       .def_readonly("backend", &RunFailure::backend)
       .def_readonly("kind", &RunFailure::kind, "'wrong-result', 'compile-crash', 'fault', ...")
+      .def_readonly("known", &RunFailure::known, "The id of the known issue that accounts for it, or None.")
       .def_property_readonly("explanation", [](const RunFailure& f) { return text_of(f.explanation); })
       .def("__repr__",
            [](const RunFailure& f) { return fmt::format("<tridiff.Failure {} on {}>", f.kind, f.backend); });
@@ -229,6 +259,7 @@ void define_result(py::module_& m) {
       .def_readonly("backends", &RunResult::backends, "The backends that were tried.")
       .def_readonly("failures", &RunResult::failures)
       .def_readonly("skips", &RunResult::skips)
+      .def("outputs", outputs_of, "backend"_a, "input_set"_a = 0, "Every buffer as the backend left it, by name.")
       .def("__bool__", &RunResult::passed)
       .def("__repr__", [](const RunResult& r) {
         return py::str("<tridiff.Result passed={}, backends={}, failures={}, skips={}>")
@@ -236,12 +267,25 @@ void define_result(py::module_& m) {
       });
 }
 
+void define_runner(py::module_& m) {
+  py::class_<OpenRunner>(m, "Runner", py::is_final(), "Workers that stay, to run many cases on. A context manager.")
+      .def(py::init<const Names&, const std::optional<fs::path>&, const std::optional<std::string>&,
+                    const std::vector<fs::path>&>(),
+           "backends"_a = py::none(), "toolchain"_a = py::none(), "arch"_a = py::none(), "known"_a = py::tuple())
+      .def_property_readonly("backends", &OpenRunner::backends)
+      .def("run", &OpenRunner::run, "case"_a, "Run all input sets and judge the outcomes by the model.")
+      .def("close", &OpenRunner::close, "End the workers.")
+      .def("__enter__", [](const py::object& self) { return self; })
+      .def("__exit__", [](OpenRunner& self, const py::args&) { self.close(); });
+}
+
 void define_module(py::module_& m) {
   m.attr("__version__") = TRIDIFF_VERSION;
   define_errors(m);
   define_case(m);
   define_result(m);
-  for (const char* const name : {"BadInput", "CannotTest", "Case", "Failure", "Skip", "Result"}) {
+  define_runner(m);
+  for (const char* const name : {"BadInput", "CannotTest", "Case", "Failure", "Skip", "Result", "Runner"}) {
     m.attr(name).attr("__module__") = "tridiff";
   }
   m.def("load", load, "path"_a, "Read a case file, or the one in a finding's folder.");
@@ -250,9 +294,16 @@ void define_module(py::module_& m) {
         "The case that `tridiff gen` writes for the same options.");
   m.def("show", annotated_source, "case"_a, "The case as Triton source, as `tridiff show` prints it.");
   m.def("run", run, "case"_a, "backends"_a = py::none(), "toolchain"_a = py::none(), "arch"_a = py::none(),
+        "known"_a = py::tuple(),
         "Run all input sets and judge the outcomes by the model.\n\n"
         "The default backends are the interpreter and the device, or cuda-compile where there is none.\n"
         "The toolchain is the Python whose Triton is tested, by default this one.");
+  m.def("executable", [] { return this_installation().prefix / "bin" / "tridiff"; });
+  m.def("find_cases", [](const fs::path& path) { return find_cases({path}); });
+  m.def("results_json", [](const fs::path& folder) {
+    const py::gil_scoped_release unlocked;
+    return overview_json(read_overview(folder));
+  });
   m.def("convert", convert_array, "bits"_a, "source"_a, "target"_a, "rounding"_a = "rtne",
         "Map bit patterns of one Triton type to those of another, as x.to(target) must.\n\n"
         "Returns an unsigned array of the target's width and the same shape.");

@@ -1,11 +1,13 @@
-"""Load, generate, show and run tridiff's cases, and convert between Triton's number formats."""
+"""A differential fuzzer for Triton: its commands, its cases with NumPy arrays, and its results."""
 
+from tridiff._commands import fuzz, gate, merge, reduce, report, sweep
 from tridiff._native import (
     BadInput,
     CannotTest,
     Case,
     Failure,
     Result,
+    Runner,
     Skip,
     __version__,
     convert,
@@ -14,18 +16,29 @@ from tridiff._native import (
     run,
     show,
 )
+from tridiff._results import Finding, Summary, read_results
 
 __all__ = [
     "BadInput",
     "CannotTest",
     "Case",
     "Failure",
+    "Finding",
     "Result",
+    "Runner",
     "Skip",
+    "Summary",
     "__version__",
     "convert",
+    "fuzz",
+    "gate",
     "generate",
     "load",
+    "merge",
+    "read_results",
+    "reduce",
+    "report",
     "run",
     "show",
+    "sweep",
 ]

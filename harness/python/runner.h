@@ -1,0 +1,65 @@
+// What the Python module runs cases on: workers that stay between its calls.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/known.h"
+
+namespace tridiff {
+
+struct RunFailure {
+  std::string backend;
+  std::string kind;
+  std::string explanation;
+  std::optional<std::string> known = {};  // the issue that accounts for it
+};
+
+struct RunSkip {
+  std::string backend;
+  std::string reason;
+};
+
+struct RunResult {
+  // The memory that a launch left.
+  struct Image {
+    std::string backend;
+    std::size_t set;
+    std::string bytes;
+  };
+
+  Case c;
+  std::vector<std::string> backends;
+  std::vector<RunFailure> failures = {};
+  std::vector<RunSkip> skips = {};
+  std::vector<Image> images = {};
+
+  // A case that every backend skipped was not tested.
+  bool passed() const { return failures.empty() && skips.size() < backends.size(); }
+  // By buffer. Throws BadInput unless the backend ran that input set to its end.
+  std::vector<std::vector<Bits>> memory(std::string_view backend, std::size_t set) const;
+};
+
+// Any number of threads may use one at once.
+class Runner {
+ public:
+  Runner(const RigSettings& settings, std::vector<KnownIssue> issues) : rig_(settings), issues_(std::move(issues)) {}
+
+  std::vector<std::string> backends() const { return rig_.backend_names(); }
+  RunResult run(const Case& c);
+  // The calls of run() that are under way throw Cancelled.
+  void cancel() const { rig_.set_cancelled(true); }
+
+ private:
+  // They are replayed only once something fails.
+  const KnownIssues& known();
+
+  Rig rig_;
+  std::vector<KnownIssue> issues_;
+  std::mutex mutex_;
+  std::optional<KnownIssues> known_;
+};
+
+}  // namespace tridiff
