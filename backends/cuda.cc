@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "backends/compiler.h"
 #include "backends/request.h"
@@ -12,7 +13,7 @@ namespace tridiff {
 namespace {
 
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
-constexpr std::size_t kMostRunners = 5;
+constexpr std::size_t kMostRunners = 5;  // for each GPU
 
 class TritonCompiler final : public Compiler {
  public:
@@ -66,10 +67,13 @@ class Cuda final : public Backend {
         scratch_(settings.scratch),
         cancelled_(settings.cancelled),
         // One work queue in place of eight makes a context quicker to create.
-        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, std::min(settings.jobs, kMostRunners),
-                 settings.cancelled),
+        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, 1, settings.cancelled),
         device_(ask_device(runners_, settings.toolchain.installation)),
-        compiler_(make_compiler(settings, device_.capability)) {}
+        compiler_(make_compiler(settings, device_.capability)) {
+    const std::size_t gpus = runners_.lease()->greeting().value("devices", std::size_t{1});
+    runners_.set_most(std::min(settings.jobs, kMostRunners * gpus));
+    runners_.spread(gpus);
+  }
 
   std::string_view name() const override { return "cuda"; }
   std::optional<Device> device() override { return device_; }
@@ -85,12 +89,45 @@ class Cuda final : public Backend {
   std::vector<Outcome> run(const Job& job) override {
     const Compilation compiled = compiler_->compile(job);
     if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
-    if (!job.sanitize) return launch(*runners_.lease(), job, compiled);
-    Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
-    return launch(sanitized, job, compiled);
+    if (job.sanitize) {
+      Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
+      return launch(sanitized, job, compiled);
+    }
+    const WorkerPool::Lease runner = runners_.lease();
+    std::unique_lock lock(mutex_);
+    const bool is_suspect = suspects_.erase(runner.get()) != 0 && canary_;
+    lock.unlock();
+    if (is_suspect) check_health(*runner);
+    std::vector<Outcome> outcomes = launch(*runner, job, compiled);
+    if (outcomes.empty()) return outcomes;
+    const Outcome::Status last = outcomes.back().status;
+    lock.lock();
+    if (last == Outcome::Status::Fault || last == Outcome::Status::Hang) suspects_.insert(runner.get());
+    if (last == Outcome::Status::Ran && !canary_) canary_ = {job.c.with_input(job.sets.front()), compiled};
+    return outcomes;
   }
 
  private:
+  // The first kernel that ran, which is the self-test's.
+  struct Canary {
+    Case c;
+    Compilation compiled;
+  };
+
+  // A fault or a hang was the kernel's doing only if that same GPU still runs another. This waits for the
+  // runner's next job, by when it has restarted.
+  void check_health(Worker& runner) const {
+    const auto attempt = [&] { return launch(runner, {canary_->c, {0}}, canary_->compiled).back(); };
+    if (attempt().status == Outcome::Status::Ran) return;
+    const int gpu = runner.greeting().value("device", 0);
+    if (const Outcome outcome = attempt(); outcome.status != Outcome::Status::Ran) {
+      throw CannotTest(
+          "GPU {} has stopped answering: a kernel that ran before now ends with '{:.200}'; reset it, or "
+          "leave it out of CUDA_VISIBLE_DEVICES",
+          gpu, trim(outcome.log));
+    }
+  }
+
   static std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
     std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
@@ -110,6 +147,9 @@ class Cuda final : public Backend {
   WorkerPool runners_;
   Device device_;
   std::unique_ptr<Compiler> compiler_;
+  std::mutex mutex_;
+  std::optional<Canary> canary_;  // is set once
+  std::set<const Worker*> suspects_;
 };
 
 }  // namespace

@@ -4,12 +4,14 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <vector>
 
 #include "backends/channel.h"
 #include "kernel/error.h"
 #include "kernel/json.h"
 #include "kernel/number.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -62,7 +64,10 @@ class Runner {
   Runner() {
     CUcontext context = nullptr;
     TRIDIFF_CUDA(cuInit, 0U);
-    TRIDIFF_CUDA(cuDeviceGet, &device_, 0);
+    const std::vector<CUdevice> devices = like_the_first();
+    const char* const number = std::getenv("TRIDIFF_WORKER");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+    device_ = devices[(number != nullptr ? parse_number<std::size_t>(number) : 0) % devices.size()];
+    devices_ = devices.size();
     // Spinning would take a core from the compilers.
     TRIDIFF_CUDA(cuDevicePrimaryCtxSetFlags, device_, CU_CTX_SCHED_BLOCKING_SYNC);
     TRIDIFF_CUDA(cuDevicePrimaryCtxRetain, &context, device_);
@@ -70,12 +75,12 @@ class Runner {
   }
 
   Json greeting() const {
-    std::array<char, 256> name{};
     int version = 0;
-    TRIDIFF_CUDA(cuDeviceGetName, name.data(), static_cast<int>(name.size()), device_);
     TRIDIFF_CUDA(cuDriverGetVersion, &version);
     return {{"status", "ready"},
-            {"name", name.data()},
+            {"name", model_of(device_)},
+            {"device", device_},
+            {"devices", devices_},
             {"capability", 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
             {"driver", fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)}};
@@ -118,6 +123,25 @@ class Runner {
   }
 
  private:
+  std::string model_of(CUdevice device) const {
+    std::array<char, 256> name{};
+    TRIDIFF_CUDA(cuDeviceGetName, name.data(), static_cast<int>(name.size()), device);
+    return name.data();
+  }
+
+  // On a GPU of another model a case could have another outcome.
+  std::vector<CUdevice> like_the_first() const {
+    int count = 0;
+    TRIDIFF_CUDA(cuDeviceGetCount, &count);
+    std::vector<CUdevice> devices;
+    for (int ordinal = 0; ordinal < std::max(count, 1); ++ordinal) {
+      CUdevice device = 0;
+      TRIDIFF_CUDA(cuDeviceGet, &device, ordinal);
+      if (devices.empty() || model_of(device) == model_of(devices.front())) devices.push_back(device);
+    }
+    return devices;
+  }
+
   int attribute(CUdevice_attribute which) const {
     int value = 0;
     TRIDIFF_CUDA(cuDeviceGetAttribute, &value, which, device_);
@@ -185,6 +209,7 @@ class Runner {
 
   Driver driver_;
   CUdevice device_ = 0;
+  std::size_t devices_ = 1;  // that the runners share
   CUmodule module_ = nullptr;
   CUdeviceptr allocation_ = 0;
   CUdeviceptr memory_ = 0;  // the image

@@ -100,6 +100,15 @@ TEST_F(Workers, ReportADeathWithItsOutputAndAreReplaced) {
   EXPECT_THAT(ask(worker_, "os._exit(3)").log, HasSubstr("exit status 3"));
 }
 
+TEST_F(Workers, ThatSomeoneKillsGiveEachReplyOnce) {
+  const std::string mark = scratch_.path() / "killed";
+  const std::string code = fmt::format(
+      "channel.send('first')\nif not os.path.exists('{0}'): open('{0}', 'w'); os.kill(os.getpid(), 9)", mark);
+  EXPECT_EQ(ask(worker_, code, kPatience, "ab").status, "first");
+  EXPECT_EQ(worker_.receive(kPatience).payload, "ba");
+  EXPECT_TRUE(std::filesystem::exists(mark));
+}
+
 TEST_F(Workers, LeaveTheirTemporaryFolderOutOfLogs) {
   const Reply reply = ask(worker_, "channel.send('error', text='at ' + os.environ['TMPDIR'] + '/kernel/kernel.py:6')");
   EXPECT_EQ(reply.log, "\nat kernel/kernel.py:6");

@@ -91,6 +91,9 @@ void Corpus::remove(std::string kernel) {  // NOLINT(performance-unnecessary-val
 
 bool Corpus::claim(const std::string& kernel) {
   const std::scoped_lock lock(mutex_);
+  // Repeats are of recent kernels, so a long campaign need not remember all.
+  constexpr std::size_t kMostClaimed = 100'000;
+  if (claimed_.size() >= kMostClaimed) claimed_ = {files_.begin(), files_.end()};
   return claimed_.insert(kernel).second;
 }
 

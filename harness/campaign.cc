@@ -1,17 +1,16 @@
 #include "harness/campaign.h"
 
 #include <algorithm>
-#include <atomic>
 #include <future>
+#include <random>
 #include <thread>
 
-#include "fuzzers/generator.h"
 #include "fuzzers/guide.h"
+#include "harness/campaign/history.h"
 #include "harness/parallel.h"
+#include "harness/replay.h"
 #include "harness/triage.h"
-#include "kernel/case_file.h"
-#include "kernel/json.h"
-#include "kernel/verify.h"
+#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
@@ -19,75 +18,168 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr double kLeastGraceSeconds = 60;
+constexpr std::int64_t kMostInvalidKept = 100;
+constexpr std::size_t kMostSamples = 300;
 
-GeneratorSettings generator_for(const Rig& rig, const CampaignSettings& settings, const KnownIssues& known) {
-  GeneratorSettings generator{rig.target(), settings.profile, settings.input_sets};
-  generator.target.avoid = known.to_avoid();
-  return generator;
+bool has_case_limit(const CampaignSettings& settings) { return settings.cases != UINT64_MAX; }
+
+void check_guidance(const Tester& tester, const CampaignSettings& settings) {
+  if (settings.corpus.empty()) return;
+  if (tester.rig() == nullptr)
+    throw BadInput("a guided campaign runs on one machine; use --shard in place of --scheduler");
+  const auto gives_features = [](const std::string& name) { return name == "cuda" || name.ends_with("-compile"); };
+  if (std::ranges::none_of(tester.platform().backends, gives_features)) {
+    throw BadInput(
+        "a guided campaign follows what the compiler does; add --backend cuda, cuda-compile or ascend-compile");
+  }
 }
 
-// All that the campaign's cases depend on, and what they ran on.
-std::string setup_of(const Rig& rig, const CampaignSettings& settings, const GeneratorSettings& generator) {
-  Json avoid = Json::array();
-  for (const Pattern& pattern : generator.target.avoid) avoid.push_back(pattern.clauses);
-  return json_text(
-      {{"seed", settings.seed},
-       {"guided", !settings.corpus.empty()},
-       {"generator", kGeneratorVersion},
-       {"profile", kProfileNames.at(static_cast<std::size_t>(settings.profile))},
-       {"input_sets", settings.input_sets},
-       {"target", {{"name", generator.target.name}, {"missing", generator.target.missing}, {"avoid", avoid}}},
-       {"triton", rig.toolchain().triton_version},
-       {"fingerprint", rig.toolchain().fingerprint},
-       {"backends", rig.backend_names()},
-       {"device", start_summary(rig).device}});
+std::string setup_of(const Platform& platform, const Brief& brief, const CampaignSettings& settings) {
+  return setup_text(platform, brief, !settings.corpus.empty(), settings.source ? settings.source->identity : "");
 }
 
-std::unique_ptr<Corpus> corpus_for(const Rig& rig, const CampaignSettings& settings,
-                                   const GeneratorSettings& generator) {
-  if (settings.corpus.empty()) return nullptr;
-  if (rig.find("cuda") == nullptr && rig.find("cuda-compile") == nullptr)
-    throw BadInput("a guided campaign follows what the compiler does; add --backend cuda or --backend cuda-compile");
-  return std::make_unique<Corpus>(settings.corpus, corpus_setup(generator, rig.toolchain()));
+// It leaves out which known issues are active, so that a flaky one does not split a campaign, and the device's name.
+std::string identity_of(Platform platform, const CampaignSettings& settings) {
+  platform.device.clear();
+  return stable_hash(setup_of(platform, {0, settings.profile, settings.input_sets}, settings) +
+                     digest_of(settings.known));
+}
+
+// A run that was killed a moment ago may not be gone yet.
+std::optional<StoredCampaign> take_soon(Store& store, std::int64_t id) {
+  for (int tries = 0;; ++tries) {
+    std::optional<StoredCampaign> campaign = store.take(id);
+    if (campaign || tries == 20) return campaign;
+    std::this_thread::sleep_for(50ms);
+  }
+}
+
+// The campaign that these settings continue, or else a new one.
+StoredCampaign find_campaign(Store& store, const Platform& platform, const CampaignSettings& settings) {
+  StoredCampaign fresh;
+  fresh.identity = identity_of(platform, settings);
+  fresh.shards = {settings.shard};
+  fresh.shard_count = settings.shards;
+  std::vector<StoredCampaign> all = store.campaigns();
+  std::ranges::reverse(all);
+  for (const StoredCampaign& stored : all) {
+    if (stored.identity != fresh.identity || stored.shards != fresh.shards || stored.shard_count != fresh.shard_count ||
+        (settings.any_seed ? stored.finished : stored.summary.seed != settings.seed)) {
+      continue;
+    }
+    if (std::optional<StoredCampaign> taken = take_soon(store, stored.id)) return std::move(*taken);
+    if (settings.any_seed) continue;
+    throw CannotTest("another run is working on this campaign in {}; wait for it, or give another --seed",
+                     settings.out.string());
+  }
+  fresh.started = fresh.updated = utc_now();
+  fresh.finished = false;
+  fresh.setup = setup_of(platform, {settings.seed, settings.profile, settings.input_sets}, settings);
+  fresh.fingerprint = platform.fingerprint;
+  fresh.target = platform.target;
+  fresh.summary.seed = settings.seed;
+  fresh.summary.triton = platform.triton;
+  fresh.summary.device = platform.device;
+  fresh.summary.backends = platform.backends;
+  std::random_device random;
+  fresh.state =
+      record_text(CampaignState{.shards = {{settings.shard, {fmt::format("{:08x}{:08x}", random(), random())}}}});
+  return fresh;
 }
 
 class Campaign {
  public:
-  Campaign(const Rig& rig, const CampaignSettings& settings)
-      : rig_(rig),
+  // Unless it `fuzzes`, it only triages and replays, and the campaign's times stay as they are.
+  Campaign(Tester& tester, const CampaignSettings& settings, Store& store, StoredCampaign stored, bool fuzzes)
+      : tester_(tester),
         settings_(settings),
-        known_(rig, settings.known),
-        generator_(generator_for(rig, settings, known_)),
-        corpus_(corpus_for(rig, settings, generator_)),
-        store_(settings.out, setup_of(rig, settings, generator_)),
-        triage_(rig, known_, store_),
-        summary_(start_summary(rig)) {
-    summary_.seed = settings.seed;
-    summary_.fixed = known_.fixed();
+        fuzzes_(fuzzes),
+        stored_(std::move(stored)),
+        state_(parse_record<CampaignState>(stored_.state)),
+        earlier_seconds_(stored_.summary.seconds),
+        in_order_(fuzzes ? has_case_limit(settings) && settings.corpus.empty() : state_.to_regroup),
+        triages_(fuzzes ? settings.triage_share != 0 : state_.to_regroup),
+        is_thorough_(triages_ && std::isinf(settings.seconds)),
+        triage_(store,
+                {in_order_, is_thorough_, stored_.shard_count / stored_.shards.size(), [&] { return seconds(); }}),
+        replays_(replays_due(store.campaigns(), stored_)) {
+    triage_.adopt(stored_.summary, store.failures(), state_.in_order);
+    if (fuzzes) redo_ = progress().open;
   }
 
   Summary run() {
-    std::future<void> lanes = std::async(std::launch::async, [&] {
-      parallel_for(lane_count(), lane_count(), [&](std::size_t) { guarded([&] { lane(); }); });
-    });
-    for (int tick = 1; lanes.wait_for(100ms) != std::future_status::ready; ++tick) {
-      // Triage's time limit must not cut off a case that is still running: it may be a hang.
-      if (fuzzing_ended_ == 0 && handed_out_ && fuzzing_ == 0) fuzzing_ended_ = clock_.seconds();
-      cancelled_ = must_stop();
-      rig_.set_cancelled(cancelled_);
-      if (tick % 10 == 0) guarded([&] { settings_.progress(checkpoint()); });
+    const bool is_new = stored_.id == 0;
+    if (fuzzes_ && stored_.finished) {
+      if (redo_.empty() && !has_index(progress().next) && (!triages_ || triage_.is_idle())) {
+        settings_.say(fmt::format("The campaign with seed {} in {} is complete already.", stored_.summary.seed,
+                                  settings_.out.string()));
+        return stored_.summary;
+      }
+      stored_.renewed = utc_now();
+      state_.renewed_after = earlier_seconds_;
     }
-    rig_.set_cancelled(false);
-    Summary summary = checkpoint();
-    lanes.get();
-    return summary;
+    if (fuzzes_) {
+      stored_.finished = state_.in_order = false;
+      announce(is_new);
+    }
+    commit();
+    const auto uncancel = [](Tester* tester) { tester->set_cancelled(false); };
+    const std::unique_ptr<Tester, decltype(uncancel)> guard(&tester_, uncancel);
+    std::vector<std::future<void>> lanes;
+    lanes.push_back(start([&] { prepare(); }));
+    supervise(lanes);
+    try {
+      if (fuzzes_) stored_.finished = !failed_ && !was_interrupted_;
+      state_.in_order |= in_order_ && triage_.is_idle();
+      state_.to_regroup &= !state_.in_order;
+      commit();
+    } catch (const CannotTest&) {
+      if (!failed_) throw;  // the first error says more
+    }
+    for (std::future<void>& lane : lanes) lane.get();
+    return stored_.summary;
   }
 
- private:
-  // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
-  std::size_t lane_count() const { return rig_.jobs() + (rig_.device() ? rig_.jobs() / 2 : 0); }
+  std::int64_t id() const { return stored_.id; }
 
-  // An error in one thread ends all. What is cancelled leaves its failure stored, and not triaged.
+ private:
+  ShardProgress& progress() { return state_.shards.at(settings_.shard); }
+  double seconds() const { return earlier_seconds_ + (fuzzes_ ? clock_.seconds() : 0); }
+  std::uint64_t index_of(std::uint64_t number) const { return number * settings_.shards + settings_.shard - 1; }
+  bool has_index(std::uint64_t number) const { return fuzzes_ && index_of(number) < settings_.cases; }
+
+  void announce(bool is_new) const {
+    const Platform& platform = tester_.platform();
+    const std::string shard =
+        settings_.shards == 1 ? "" : fmt::format(", as shard {} of {}", settings_.shard, settings_.shards);
+    settings_.say(fmt::format("Fuzzing Triton {} with seed {} on {}{}, into {}.", platform.triton, stored_.summary.seed,
+                              fmt::join(platform.backends, " and "), shard, settings_.out.string()));
+    if (!is_new) {
+      settings_.say(fmt::format("This continues the campaign of {}, after {} and {:.0f} s.", stored_.started,
+                                counted(stored_.summary.cases, "case"), earlier_seconds_));
+    }
+    if (!platform.no_device_reason.empty()) {
+      settings_.say(
+          fmt::format("There is no device: {}. Kernels are only compiled and interpreted.", platform.no_device_reason));
+    }
+  }
+
+  void prepare() {
+    if (!state_.brief) {
+      const Brief brief{stored_.summary.seed, settings_.profile, settings_.input_sets, tester_.probe(settings_.known)};
+      const std::scoped_lock lock(mutex_);
+      state_.brief = brief;
+      stored_.setup = setup_of(tester_.platform(), brief, settings_);
+      stored_.summary.fixed = brief.known.fixed;
+    }
+    if (!settings_.corpus.empty()) {
+      generator_ = generator_for(*tester_.rig(), *state_.brief);
+      corpus_ = std::make_unique<Corpus>(settings_.corpus, corpus_setup(*generator_, tester_.rig()->toolchain()));
+    }
+    is_prepared_ = true;
+  }
+
+  // An error in one thread ends all. What is cancelled stays to be done.
   void guarded(const std::function<void()>& work) {
     try {
       work();
@@ -99,104 +191,239 @@ class Campaign {
     }
   }
 
-  Summary checkpoint() {
-    std::unique_lock lock(mutex_);
-    Summary summary = summary_;
-    lock.unlock();
-    summary.seconds = clock_.seconds();
-    if (corpus_) summary.corpus = corpus_->files();
-    triage_.checkpoint(summary);
+  std::future<void> start(std::function<void()> work) {
+    return std::async(std::launch::async, [this, work = std::move(work)] { guarded(work); });
+  }
+
+  // Until all lanes have ended. Errors of its own join theirs.
+  void supervise(std::vector<std::future<void>>& lanes) {
+    const auto is_running = [](const std::future<void>& lane) {
+      return lane.wait_for(0s) != std::future_status::ready;
+    };
+    double next_commit = 0;
+    double next_report = 1;
+    for (std::size_t started = 0;;) {
+      const auto running = std::ranges::find_if(lanes, is_running);
+      if (running != lanes.end()) running->wait_for(100ms);
+      const bool has_ended = running == lanes.end() && (started != 0 || !is_prepared_);
+      if (has_ended) return;
+      try {
+        for (; is_prepared_ && started < tester_.lanes(); ++started) lanes.push_back(start([&] { lane(); }));
+        const double now = clock_.seconds();
+        // Triage's time limit must not cut off a case that is still running: it may be a hang.
+        if (fuzzing_ended_ == 0 && handed_out_ && horizon() == UINT64_MAX) fuzzing_ended_ = now;
+        was_interrupted_ |= settings_.interrupted();
+        const bool is_late = !is_thorough_ && fuzzing_ended_ > 0 &&
+                             now > fuzzing_ended_ + std::max(kLeastGraceSeconds, fuzzing_ended_ / 10);
+        stopped_ = failed_ || was_interrupted_ || is_late;
+        tester_.set_cancelled(stopped_);
+        if (stopped_) continue;
+        if (now >= next_commit || triage_.has_news()) {
+          commit();
+          next_commit = clock_.seconds() + std::clamp(now / 20, 0.5, 5.0);
+        }
+        if (now >= next_report) {
+          settings_.progress(summary());
+          next_report = now + 1;
+        }
+      } catch (...) {
+        failed_ = stopped_ = true;
+        std::promise<void> error;
+        error.set_exception(std::current_exception());
+        lanes.push_back(error.get_future());
+      }
+    }
+  }
+
+  Summary summary() {
+    const std::scoped_lock lock(mutex_);
+    Summary summary = stored_.summary;
+    summary.seconds = seconds();
+    triage_.describe(summary);
     return summary;
   }
 
-  bool must_stop() const {
-    const double end = fuzzing_ended_;
-    return failed_ || settings_.interrupted() ||
-           (end > 0 && clock_.seconds() > end + std::max(kLeastGraceSeconds, end / 10));
+  // A case is marked as done, counted and reported under one lock, so that all of it is stored or none.
+  void commit() {
+    const std::scoped_lock lock(mutex_);
+    if (fuzzes_) {
+      stored_.updated = utc_now();
+      stored_.summary.seconds = progress().seconds = seconds();
+      if (is_prepared_ && corpus_) stored_.summary.corpus = corpus_->files();
+      triage_.describe(stored_.summary);
+      sample();
+    }
+    stored_.state = record_text(state_);
+    triage_.commit(stored_);
+  }
+
+  // They are evenly spread, however long it runs.
+  void sample() {
+    std::vector<Checkpoint>& samples = stored_.samples;
+    if (!samples.empty() && seconds() < samples.back().seconds + 2 * seconds() / kMostSamples) return;
+    samples.push_back(checkpoint_of(stored_.summary));
+    if (samples.size() <= kMostSamples) return;
+    std::vector<Checkpoint> fewer;
+    for (const Checkpoint& each : samples) {
+      if (fewer.empty() || each.seconds >= fewer.back().seconds + 2 * seconds() / kMostSamples) fewer.push_back(each);
+    }
+    samples = std::move(fewer);
   }
 
   void lane() {
+    while (!stopped_ && replay()) {
+    }
     std::optional<Guide> guide;
-    if (corpus_)
-      guide.emplace(generator_, *corpus_, rig_.toolchain().installation, rig_.scratch(), settings_.seed, &cancelled_);
-    while (!must_stop()) {
+    if (corpus_) {
+      const Rig& rig = *tester_.rig();
+      guide.emplace(*generator_, *corpus_, rig.toolchain().installation, rig.scratch(), state_.brief->seed, &stopped_);
+    }
+    while (!stopped_) {
       // Most causes show early, so triage may run ahead of its share, but not spend it all at once.
       const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds / 4;
       const double budget =
-          std::max(planned, clock_.seconds()) * static_cast<double>(rig_.jobs() * settings_.triage_share) / 100;
-      if (triage_seconds_ < budget && triage()) continue;
-      ++fuzzing_;
-      const std::uint64_t index = next_++;
-      const bool more = index < settings_.cases && (index == 0 || clock_.seconds() < settings_.seconds);
-      if (more && guide) guide->learn(fuzz(guide->next(index), index));
-      if (more && !guide)
-        fuzz(settings_.source ? settings_.source->make(settings_.seed, index)
-                              : generate(generator_, settings_.seed, index),
-             index);
-      --fuzzing_;
-      if (!more) break;
+          std::max(planned, clock_.seconds()) * static_cast<double>(tester_.jobs() * settings_.triage_share) / 100;
+      if (is_thorough_ && triage_.is_behind()) {
+        triage_or_wait();
+        continue;
+      }
+      if (triages_ && triage_seconds_ < budget && triage()) continue;
+      const std::optional<std::uint64_t> number = take_case();
+      if (!number) break;
+      fuzz(*number, guide);
     }
     handed_out_ = true;
-    while (settings_.triage_share != 0 && !must_stop() && (fuzzing_ > 0 || !triage_.is_idle())) {
-      if (!triage()) std::this_thread::sleep_for(20ms);
+    while (triages_ && !stopped_ && (horizon() != UINT64_MAX || !triage_.is_idle())) triage_or_wait();
+  }
+
+  // False if there is none left.
+  bool replay() {
+    const std::size_t next = next_replay_++;
+    if (next >= replays_.size()) return false;
+    const Finding& finding = replays_[next];
+    std::optional<bool> passed;
+    try {
+      passed = tester_.replay(finding, load_defined_case(finding.dir / "case.json"));
+    } catch (const BadInput& error) {
+      settings_.say(fmt::format("The finding {} cannot be replayed: {}.", finding.id, error.what()));
     }
+    const std::scoped_lock lock(mutex_);
+    // A known issue's case is not reduced, and may fail for another cause.
+    if (passed && (*passed || !finding.known)) stored_.replays[finding.id] = *passed;
+    return true;
+  }
+
+  // The first index that is being run.
+  std::uint64_t horizon() {
+    const std::scoped_lock lock(mutex_);
+    return in_hand_.empty() ? UINT64_MAX : index_of(*in_hand_.begin());
+  }
+
+  std::optional<std::uint64_t> take_case() {
+    const std::scoped_lock lock(mutex_);
+    if (!fuzzes_) return {};
+    std::uint64_t number = progress().next;
+    if (!redo_.empty()) {
+      number = redo_.extract(redo_.begin()).value();
+    } else if (has_index(number) && (number == 0 || seconds() - state_.renewed_after < settings_.seconds)) {
+      progress().open.insert(progress().next++);
+    } else {
+      return {};
+    }
+    in_hand_.insert(number);
+    return number;
+  }
+
+  void fuzz(std::uint64_t number, std::optional<Guide>& guide) {
+    const Brief& brief = *state_.brief;
+    const std::uint64_t index = index_of(number);
+    std::optional<Case> given;
+    if (guide) given = guide->next(index);
+    if (!guide && settings_.source) given = settings_.source->make(brief.seed, index);
+    CaseResult result = tester_.test(brief, index, given);
+    if (guide) {
+      // The mutants of a case that meets a compiler's bug would mostly meet it again.
+      const bool is_sound =
+          std::ranges::all_of(result.leads, [](const Lead& lead) { return lead.backend == "interpreter"; });
+      guide->learn(is_sound ? result.features : std::vector<std::string>());
+    }
+    std::vector<Triage::Compared> failures;
+    failures.reserve(result.leads.size());
+    for (Lead& lead : result.leads) failures.push_back(triage_.compare(tester_, brief, index, std::move(lead)));
+
+    const std::scoped_lock lock(mutex_);
+    for (Triage::Compared& failure : failures) triage_.add(std::move(failure));
+    if (!result.invalid.empty() && stored_.summary.invalid < kMostInvalidKept)
+      triage_.keep(fmt::format("invalid-{}-{}.json", brief.seed, index), std::move(result.invalid));
+    stored_.summary.add_counts(result.counts);
+    progress().open.erase(number);
+    in_hand_.erase(number);
   }
 
   bool triage() {
-    const std::size_t threads = std::max<std::size_t>(1, rig_.jobs() / 8);
     const Stopwatch stopwatch;
-    const bool worked = triage_.work(threads, [&] { return must_stop(); });
+    const bool worked = triage_.work(tester_, *state_.brief, horizon());
     // Its threads share the workers with the other lanes, and all but one are idle half of the time.
+    const std::size_t jobs = tester_.jobs();
+    const std::size_t threads = tester_.rig() != nullptr ? reduction_threads(jobs) : 1;
     triage_seconds_ +=
-        stopwatch.seconds() * static_cast<double>((threads + 1) * rig_.jobs()) / static_cast<double>(2 * lane_count());
+        stopwatch.seconds() * static_cast<double>((threads + 1) * jobs) / static_cast<double>(2 * tester_.lanes());
     return worked;
   }
 
-  // Returns the features that are worth breeding for.
-  std::vector<std::string> fuzz(const Case& c, std::uint64_t index) {
-    std::optional<Verdict> verdict;
-    try {
-      verify(c);
-      verdict = examine(rig_, c);
-    } catch (const BadInput&) {
-      save_case(c, settings_.out / fmt::format("invalid-{}-{}.json", settings_.seed, index));
-      const std::scoped_lock lock(mutex_);
-      ++summary_.cases;
-      ++summary_.invalid;
-      return {};
-    }
-    // The mutants of a case that meets a compiler's bug would mostly meet it again.
-    bool is_sound = true;
-    for (const Trial* trial : verdict->distinct_failures()) {
-      triage_.report(*trial->backend, Specimen::of(c, trial->failure.value()));
-      is_sound &= trial->backend->is_interpreter();
-    }
-    const std::scoped_lock lock(mutex_);
-    verdict->count_in(summary_);
-    return is_sound ? verdict->features() : std::vector<std::string>();
+  void triage_or_wait() {
+    if (!triage()) std::this_thread::sleep_for(20ms + 1ms * tester_.lanes());
   }
 
-  const Rig& rig_;
+  Tester& tester_;
   const CampaignSettings& settings_;
+  const bool fuzzes_;
   Stopwatch clock_;
-  KnownIssues known_;
-  GeneratorSettings generator_;
-  std::unique_ptr<Corpus> corpus_;  // if it is guided
-  Store store_;
+  std::mutex mutex_;  // for the next four
+  StoredCampaign stored_;
+  CampaignState state_;
+  std::set<std::uint64_t> redo_;     // cases that an earlier run had in hand, by their numbers in the shard
+  std::set<std::uint64_t> in_hand_;  // likewise
+  const double earlier_seconds_;
+  const bool in_order_;
+  const bool triages_;
+  const bool is_thorough_;  // triage goes on to its end
   Triage triage_;
-  std::mutex mutex_;  // for summary_
-  Summary summary_;
-  std::atomic<std::uint64_t> next_ = 0;
-  std::atomic<int> fuzzing_ = 0;          // lanes that have a case in hand
+  const std::vector<Finding> replays_;
+  std::optional<GeneratorSettings> generator_;  // these two if it is guided
+  std::unique_ptr<Corpus> corpus_;
+  double fuzzing_ended_ = 0;
+  bool was_interrupted_ = false;
+  std::atomic<bool> is_prepared_ = false;
+  std::atomic<std::size_t> next_replay_ = 0;
   std::atomic<bool> handed_out_ = false;  // every case
-  std::atomic<double> fuzzing_ended_ = 0;
   std::atomic<double> triage_seconds_ = 0;
   std::atomic<bool> failed_ = false;
-  std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace
 
-Summary run_campaign(const Rig& rig, const CampaignSettings& settings) { return Campaign(rig, settings).run(); }
+Summary run_campaign(Tester& tester, const CampaignSettings& settings) {
+  if (settings.shard < 1 || settings.shard > settings.shards)
+    throw BadInput("there is no shard {} of {}; they are numbered from 1", settings.shard, settings.shards);
+  check_guidance(tester, settings);
+  Store store(settings.out);
+  Campaign campaign(tester, settings, store, find_campaign(store, tester.platform(), settings), true);
+  Summary summary = campaign.run();
+  add_history(summary, store.campaigns(), {campaign.id()});
+  return summary;
+}
+
+Summary run_campaign(const Rig& rig, const CampaignSettings& settings) {
+  RigTester tester(rig);
+  return run_campaign(tester, settings);
+}
+
+void settle_campaign(Tester& tester, const CampaignSettings& settings, std::int64_t id) {
+  Store store(settings.out);
+  if (std::optional<StoredCampaign> stored = store.take(id))
+    Campaign(tester, settings, store, std::move(*stored), false).run();
+}
 
 }  // namespace tridiff

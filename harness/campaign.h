@@ -12,7 +12,7 @@
 
 namespace tridiff {
 
-class Cluster;
+class Tester;
 
 // Makes a campaign's cases in place of the generator.
 struct CaseSource {
@@ -47,11 +47,14 @@ struct CampaignSettings {
   // It takes only the indices that leave the remainder `shard` - 1 on division by `shards`.
   std::uint64_t shard = 1;
   std::uint64_t shards = 1;
-  Cluster* cluster = nullptr;  // if the rig is that of a cluster
 };
 
 // Continues the campaign in `out` that has the same setup, if there is one (docs/campaigns.md).
 // Throws CannotTest, or BadInput if it is to be guided and cannot be.
 Summary run_campaign(const Rig& rig, const CampaignSettings& settings);
+Summary run_campaign(Tester& tester, const CampaignSettings& settings);
+
+// Regroups the failures of a merged campaign in `out`, and replays the findings from before it. It runs no new case.
+void settle_campaign(Tester& tester, const CampaignSettings& settings, std::int64_t id);
 
 }  // namespace tridiff

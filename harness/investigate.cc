@@ -97,10 +97,18 @@ void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> 
       avoided.assign(known.begin(), known.end());
       avoided.insert(avoided.end(), also_avoided.begin(), also_avoided.end());
     }
+    const auto leave_footprint = [&](const Case& c) {
+      const std::vector<Traits> traits = traits_of(c);
+      const std::scoped_lock lock(mutex_);
+      footprint_.insert(traits.begin(), traits.end());
+    };
+    leave_footprint(specimen_.c);
     const std::vector<bool> before = matching(avoided, specimen_.c);
     const auto interesting = [&](const Case& c, const std::vector<Expectation>& expected) {
       const bool drifts = !std::ranges::equal(matching(avoided, c), before, std::less_equal());
-      return !drifts && target.offers(c) && recurs(c, expected, patience_for(specimen_.failure.kind));
+      const bool fails = !drifts && target.offers(c) && recurs(c, expected, patience_for(specimen_.failure.kind));
+      if (drifts || fails) leave_footprint(c);
+      return fails;
     };
     specimen_.c =
         tridiff::reduce(specimen_.c, passes,

@@ -3,7 +3,9 @@
 
 #include <filesystem>
 #include <functional>
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include "harness/attribute.h"
 
@@ -21,6 +23,8 @@ class Investigation {
   // matches. Only the normal form may lead into one of the `others`; then the two are one cause.
   void reduce(std::span<const Cause> known, std::span<const Cause> others, const std::function<bool()>& stop);
   const Cause& cause() const { return cause_; }
+  // The statements of the candidates that it took or kept away from. No other has a bearing on the result.
+  const std::set<Traits>& footprint() const { return footprint_; }
   // Blames it, and writes everything into `folder`, which may be another one by now.
   Finding conclude(const std::filesystem::path& folder);
 
@@ -34,6 +38,8 @@ class Investigation {
   std::filesystem::path folder_;
   std::size_t threads_;
   Cause cause_;
+  std::mutex mutex_;  // for footprint_
+  std::set<Traits> footprint_;
   double rate_ = 1;
   std::size_t launches_ = 1;  // that it takes to see it
   std::size_t compiles_ = 1;

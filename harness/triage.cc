@@ -2,224 +2,439 @@
 
 #include <algorithm>
 
-#include "harness/investigate.h"
-#include "harness/parallel.h"
 #include "kernel/case_file.h"
+#include "kernel/text.h"
+#include "reports/exhibit.h"
 
 namespace tridiff {
 namespace {
 
-constexpr double kSecondsPerReduction = 120;
-constexpr std::string_view kComparing = "comparing";
-constexpr std::string_view kShrinking = "shrinking";  // a crash that is named already
+// Of one symptom. More than these are only counted.
+constexpr std::ptrdiff_t kMostWaiting = 500;
+constexpr std::ptrdiff_t kMostWaitingCrashes = 20;
+constexpr std::int64_t kMostUnconfirmedKept = 100;
+// Beyond this, a failure stays where it was first counted.
+constexpr std::size_t kMostBytes = std::size_t{64} << 20;
 
-std::string symptom_of(const Backend& backend, const Failure& failure) {
-  return fmt::format("{} {} {}", side_of(backend.name()), name_of(failure.kind), failure.signature);
+auto key_of(const FailureState& failure) { return std::tuple(failure.side, failure.index, failure.is_rest); }
+
+std::string row_of(const FailureState& failure) {
+  return fmt::format("{} {}{}", failure.side, failure.index, failure.is_rest ? " rest" : "");
+}
+
+FailureState state_of(const Lead& lead, std::uint64_t index, bool is_rest) {
+  const Failure& failure = lead.specimen.failure;
+  const std::string side = side_of(lead.backend);
+  return {side, index, is_rest, fmt::format("{} {} {}", side, name_of(failure.kind), failure.signature),
+          speaks_for_itself(failure)};
+}
+
+// A hash of those causes, and of those of their patterns, that can change what is ruled on it. Empty if none can.
+std::string basis_of(std::vector<Cause> causes, const FailureBody& body) {
+  if (causes.empty()) return {};
+  const auto& [c, failure] = body.lead.specimen;
+  if (speaks_for_itself(failure))
+    return std::ranges::count(causes, failure.signature, &Cause::signature) != 0 ? "named" : "";
+  const std::vector<Traits> own = traits_of(c);
+  // Any other failure may cover one of another kind, and a reduction keeps away from all causes.
+  const bool needs_likeness = body.footprint.empty() && symptom_class(failure.kind) == FailureKind::WrongResult;
+  for (Cause& cause : causes) {
+    cause.title.clear();
+    std::erase_if(cause.patterns, [&](const Pattern& pattern) {
+      const auto matches = [&](const Traits& traits) { return pattern.matches(traits); };
+      return (needs_likeness && !cause.can_show_as(failure)) ||
+             (std::ranges::none_of(own, matches) && std::ranges::none_of(body.footprint, matches));
+    });
+  }
+  std::erase_if(causes, [](const Cause& cause) { return cause.patterns.empty(); });
+  return causes.empty() ? "" : stable_hash(record_text(causes));
+}
+
+Finding raw_finding(const Lead& lead) { return raw_finding(lead.specimen.c, lead.backend, lead.specimen.failure); }
+
+// One for all failures of a symptom that there is no room for.
+Finding overflow_finding(const Lead& lead, const FailureState& failure) {
+  Finding finding = raw_finding(lead);
+  if (failure.speaks) return finding;
+  finding.id = fmt::format("{}-raw-more-{:.8}", failure.side, stable_hash(failure.symptom));
+  finding.title = fmt::format("more failures than were kept: {}", finding.title);
+  return finding;
 }
 
 }  // namespace
 
-std::vector<Cause> Triage::causes(const Backend& backend) const {
-  std::vector<Cause> all = known_.causes(backend.name());
+void Triage::adopt(const Summary& summary, const std::vector<KeptFailure>& failures, bool are_in_order) {
   const std::scoped_lock lock(mutex_);
-  if (const auto own = learned_.find(side_of(backend.name())); own != learned_.end())
-    all.insert(all.end(), own->second.begin(), own->second.end());
-  return all;
-}
-
-void Triage::count(const Backend& backend, const Cause& cause, const Case& example, std::int64_t cases) {
-  const bool learned = findings_.contains(cause.id) && !findings_.at(cause.id).known;
-  Finding finding = learned ? findings_.at(cause.id) : finding_of(*known_.find(cause.id), backend.name());
-  if (const auto found = findings_.find(finding.id); found != findings_.end()) {
-    found->second.count += cases;
-    return;
+  unconfirmed_ += summary.unconfirmed;
+  std::set<std::string> wrote_first;
+  for (const KeptFailure& row : failures) {
+    Kept kept{parse_record<FailureState>(row.state)};
+    kept.current = !kept.waiting && (are_in_order || kept.speaks);
+    const Key key = key_of(kept);
+    if (kept.wrote && is_first_to_name(key, kept.finding)) wrote_first.insert(kept.finding);
+    bytes_ += kept.bytes;
+    if (kept.lesson) teachers_.insert(key);
+    if (kept.waiting || (settings_.in_order && !kept.current && kept.bytes != 0)) due_.insert(key);
+    if (!row.body.empty()) changes_.failures[row.key] = row;
+    failures_[key] = std::move(kept);
   }
-  finding.count = cases;
-  finding.dir = store_.make_folder(finding.id);
-  save_case(example, finding.dir / "case.json");
-  store_.put(findings_[finding.id] = finding);
-}
-
-Finding Triage::withdraw(const std::string& id) {
-  Finding finding = std::move(findings_.extract(id).mapped());
-  store_.remove(finding);
-  return finding;
-}
-
-void Triage::learn(const Backend& backend, const Cause& cause) {
-  const std::string side = side_of(backend.name());
-  std::vector<Cause>& causes = learned_[side];
-  lessons_[side].push_back(cause);
-  const auto same = std::ranges::find(causes, cause.id, &Cause::id);
-  if (same == causes.end()) {
-    causes.push_back(cause);
-    return;
-  }
-  if (same->symptom != cause.symptom) same->symptom.clear();
-  for (const Pattern& pattern : cause.patterns) {
-    if (std::ranges::count(same->patterns, pattern) == 0) same->patterns.push_back(pattern);
+  for (const Finding& finding : summary.findings) {
+    const auto [place, is_new] = findings_.emplace(finding.id, finding);
+    if (is_new) continue;
+    Finding& joined = place->second;
+    const Finding before = joined;
+    if (wrote_first.contains(finding.id) || (finding.blame && !before.blame)) joined = finding;
+    joined.count = before.count + finding.count;
+    joined.found_after = std::min(before.found_after, finding.found_after);
+    joined.found_at = std::min(before.found_at, finding.found_at);
+    joined.last_at = std::max(before.last_at, finding.last_at);
   }
 }
 
-void Triage::report(Backend& backend, const Specimen& specimen, bool is_rest) {
+std::vector<Cause> Triage::learned_for(const Key& key) const {
+  std::vector<Cause> learned;
+  for (const Key& teacher : teachers_) {
+    if (std::get<0>(teacher) == std::get<0>(key) && (settings_.in_order ? teacher < key : teacher != key))
+      learn(learned, failures_.at(teacher).lesson.value());
+  }
+  return learned;
+}
+
+bool Triage::is_first_to_name(const Key& key, const std::string& id) const {
+  return std::none_of(teachers_.begin(), teachers_.lower_bound(key),
+                      [&](const Key& teacher) { return failures_.at(teacher).finding == id; });
+}
+
+Triage::Compared Triage::compare(Tester& tester, const Brief& brief, std::uint64_t index, Lead lead) const {
+  Compared compared{state_of(lead, index, false), std::move(lead)};
+  if (compared.lead.known) return compared;
   std::unique_lock lock(mutex_);
-  const std::size_t lessons = lessons_[side_of(backend.name())].size();
+  compared.lessons = lessons_;
+  const std::vector<Cause> learned = learned_for(key_of(compared.state));
   lock.unlock();
-  const std::vector<Cause> all = causes(backend);
-  const Attribution attribution = attribute(backend, specimen, all);
-  lock.lock();
-  if (attribution.cause) {
-    count(backend, all[*attribution.cause], specimen.c, 1);
-    return;
-  }
-
-  const auto& [c, failure] = attribution.rest.value();
-  Finding finding = raw_finding(c, backend.name(), failure);
-  if (const auto found = findings_.find(finding.id); found != findings_.end()) {
-    ++found->second.count;
-    return;
-  }
-  finding.dir = store_.make_folder(finding.id);
-  save_case(c, finding.dir / "case.json");
-  store_.put(findings_[finding.id] = finding);
-  waiting_.push_back({finding.id, &backend, failure, lessons, is_rest});
+  compared.state.basis = basis_of(learned, {compared.lead});
+  if (!compared.state.basis.empty()) compared.ruling = tester.rule(brief, {compared.lead, learned});
+  return compared;
 }
 
-std::string Triage::task_of(const Waiting& waiting) {
-  if (speaks_for_itself(waiting.failure)) return std::string(kShrinking);
-  const std::string side = side_of(waiting.backend->name());
-  return waiting.lessons == lessons_[side].size() ? side : std::string(kComparing);
+void Triage::add(Compared compared) {
+  const std::scoped_lock lock(mutex_);
+  enter(std::move(compared));
+}
+
+void Triage::enter(Compared compared) {
+  const Lead& lead = compared.lead;
+  Kept kept{std::move(compared.state), compared.lessons == lessons_};
+  if (lead.known) {
+    count(kept, *lead.known, &lead);
+    return;
+  }
+  if (compared.ruling.kind != Ruling::Kind::Duplicate || !count_duplicate(kept, lead, compared.ruling)) {
+    const auto alike = std::ranges::count_if(due_, [&](const Key& key) {
+      const Kept& other = failures_.at(key);
+      return other.waiting && other.symptom == kept.symptom;
+    });
+    const bool has_room = kept.speaks ? alike < kMostWaitingCrashes : settings_.keeps_all || alike < kMostWaiting;
+    count(kept, has_room ? raw_finding(lead) : overflow_finding(lead, kept), &lead);
+    if (!has_room) return;
+  }
+  const Key key = key_of(kept);
+  Kept& added = failures_[key] = std::move(kept);
+  if (added.waiting || (settings_.in_order && !added.speaks)) set_body(added, {lead});
+  file(key);
+}
+
+void Triage::count(FailureState& failure, const Finding& finding, const Lead* lead) {
+  if (failure.finding == finding.id) return;
+  const std::string now = utc_now();
+  const auto before = findings_.find(failure.finding);
+  // A failure keeps the time at which it came.
+  const bool is_new = before == findings_.end();
+  const double after = is_new ? settings_.seconds() : before->second.found_after;
+  const std::string time = is_new ? now : before->second.found_at;
+  const auto [place, is_first] = findings_.emplace(finding.id, finding);
+  Finding& counted = place->second;
+  if (is_first) {
+    counted.count = 0;
+    counted.found_after = after;
+    counted.found_at = time;
+  }
+  if (is_first && lead != nullptr) {
+    const auto& [c, shown] = lead->specimen;
+    changes_.folders[finding.id] = {{"case.json", case_text(c)},
+                                    {std::string(kEvidenceFile), evidence_json({c, lead->backend, shown})}};
+  }
+  ++counted.count;
+  counted.last_at = std::max(counted.last_at, time);
+  uncount(failure);
+  failure.finding = counted.id;
+}
+
+void Triage::uncount(FailureState& failure) {
+  const auto counted = findings_.find(std::exchange(failure.finding, {}));
+  if (counted == findings_.end() || --counted->second.count > 0) return;
+  changes_.folders.erase(counted->first);
+  findings_.erase(counted);
+}
+
+bool Triage::count_duplicate(Kept& kept, const Lead& lead, const Ruling& ruling) {
+  if (!ruling.finding && !findings_.contains(ruling.cause.id)) {
+    kept.current = false;
+    return false;
+  }
+  count(kept, ruling.finding ? *ruling.finding : findings_.at(ruling.cause.id), &lead);
+  kept.waiting = kept.wrote = false;
+  return true;
+}
+
+bool Triage::count_named(Kept& kept, Ruling& ruling) {
+  const std::string& id = ruling.cause.id;
+  const bool has_folder = findings_.contains(id) && findings_.at(id).blame;
+  if (!ruling.finding && !has_folder) return false;
+  count(kept, has_folder ? findings_.at(id) : *ruling.finding, nullptr);
+  kept.waiting = false;
+  kept.wrote = ruling.finding && (!has_folder || (settings_.in_order && is_first_to_name(key_of(kept), id)));
+  if (!kept.wrote) return true;
+  Finding& finding = findings_.at(id);
+  Finding& concluded = *ruling.finding;
+  std::tie(concluded.count, concluded.dir, concluded.found_after, concluded.found_at, concluded.last_at) =
+      std::tie(finding.count, finding.dir, finding.found_after, finding.found_at, finding.last_at);
+  finding = concluded;
+  changes_.folders[id] = std::move(ruling.files);
+  has_news_ = true;
+  for (const Key& key : teachers_) {
+    Kept& other = failures_.at(key);
+    if (&other == &kept || other.finding != id || !std::exchange(other.wrote, false)) continue;
+    changes_.failures[row_of(other)].state = record_text<FailureState>(other);
+  }
+  return true;
+}
+
+void Triage::set_lesson(Kept& kept, std::optional<Cause> lesson) {
+  const auto text = [](const std::optional<Cause>& cause) { return cause ? record_text(std::vector{*cause}) : ""; };
+  if (text(kept.lesson) == text(lesson)) return;
+  const Key key = key_of(kept);
+  kept.lesson = std::move(lesson);
+  if (kept.lesson) {
+    teachers_.insert(key);
+  } else {
+    teachers_.erase(key);
+  }
+  ++lessons_;
+  for (auto& [other_key, other] : failures_) {
+    const bool is_affected = settings_.in_order ? other_key > key && other.bytes != 0 : other.waiting;
+    if (!is_affected || other.side != kept.side) continue;
+    other.current = false;
+    due_.insert(other_key);
+  }
+}
+
+void Triage::set_body(Kept& kept, const FailureBody& body) {
+  std::string& text = changes_.failures[row_of(kept)].body;
+  text = record_text(body);
+  bytes_ = bytes_ - kept.bytes + text.size();
+  kept.bytes = text.size();
+}
+
+void Triage::file(const Key& key) {
+  Kept& kept = failures_.at(key);
+  const bool is_final = !settings_.in_order || (kept.speaks && !kept.lesson) || bytes_ > kMostBytes / settings_.shards;
+  if (!kept.waiting && is_final) {
+    std::vector<Cause> learned = kept.lesson ? learned_for(key) : std::vector<Cause>();
+    const std::string before = record_text(learned);
+    if (kept.lesson) learn(learned, *kept.lesson);
+    if (record_text(learned) == before) {
+      forget(key);
+      return;
+    }
+    bytes_ -= std::exchange(kept.bytes, 0);
+    changes_.failures[row_of(kept)].body = "{}";
+  }
+  changes_.failures[row_of(kept)].state = record_text<FailureState>(kept);
+  if (kept.waiting || (!kept.current && kept.bytes != 0)) {
+    due_.insert(key);
+  } else {
+    due_.erase(key);
+  }
+}
+
+void Triage::forget(const Key& key) {
+  const Kept& kept = failures_.at(key);
+  bytes_ -= kept.bytes;
+  changes_.failures[row_of(kept)] = {};
+  teachers_.erase(key);
+  due_.erase(key);
+  failures_.erase(key);
+}
+
+void Triage::withdraw(const Key& key) {
+  if (!failures_.contains(key)) return;
+  set_lesson(failures_.at(key), {});
+  uncount(failures_.at(key));
+  forget(key);
+}
+
+Triage::Task Triage::task_of(const Kept& kept) {
+  if (!kept.waiting) return Task::Recheck;
+  return !kept.current ? Task::Compare : kept.speaks ? Task::Shrink : Task::Reduce;
 }
 
 // Time may run out. So a failure that may be anything comes before a crash that has its name, a
 // device's before the interpreter's, and a rare symptom before a flood.
-std::deque<Triage::Waiting>::iterator Triage::most_urgent() {
+std::optional<Triage::Key> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
   // Comparing one with new causes is quick, and any thread may do it. More reductions at once than
   // this would mostly be of the same common bug.
-  const int most = std::max(2, static_cast<int>(rig_.jobs() / 4));
-  const auto rank = [&](const Waiting& each) {
-    const std::string task = task_of(each);
-    return std::tuple(task != kComparing && working_[task] >= most, task == kShrinking, each.backend->is_interpreter(),
-                      task != kComparing, turns_[symptom_of(*each.backend, each.failure)]);
-  };
-  const auto next = std::ranges::min_element(waiting_, {}, rank);
-  return next == waiting_.end() || std::get<0>(rank(*next)) ? waiting_.end() : next;
+  const int most = std::max(2, static_cast<int>(jobs / 4));
+  const auto line_of = [](const Kept& kept) { return kept.speaks ? std::string_view() : std::string_view(kept.side); };
+  std::map<std::string_view, int> busy;
+  std::set<std::string_view> shrinking;  // by symptom
+  for (const Key& key : due_) {
+    const Kept& kept = failures_.at(key);
+    if (kept.task == 0 || !kept.reduces) continue;
+    ++busy[line_of(kept)];
+    if (kept.speaks) shrinking.insert(kept.symptom);
+  }
+  std::optional<Key> best;
+  std::tuple<bool, bool, bool, bool, int> best_rank;
+  std::map<std::string_view, int> waiting;  // so far, by side
+  for (const Key& key : due_) {
+    const Kept& kept = failures_.at(key);
+    const Task task = task_of(kept);
+    const bool reduces = task == Task::Reduce || task == Task::Shrink;
+    // What the failures before it will teach may call for doing it again.
+    const bool is_early = settings_.in_order && ((task != Task::Compare && kept.index >= horizon) ||
+                                                 (task == Task::Recheck && waiting[kept.side] >= most));
+    waiting[kept.side] += kept.waiting && !kept.speaks ? 1 : 0;
+    if (kept.task != 0 || is_early || (reduces && (busy[line_of(kept)] >= most || shrinking.contains(kept.symptom))))
+      continue;
+    const std::tuple rank(task == Task::Recheck, task == Task::Shrink, kept.side == "interpreter", reduces,
+                          settings_.keeps_all ? 0 : turns_[kept.symptom]);
+    if (best && rank >= best_rank) continue;
+    best = key;
+    best_rank = rank;
+  }
+  return best;
 }
 
-bool Triage::work(std::size_t threads, const std::function<bool()>& stop) {
+bool Triage::work(Tester& tester, const Brief& brief, std::uint64_t horizon) {
   std::unique_lock lock(mutex_);
-  const auto next = most_urgent();
-  if (next == waiting_.end()) return false;
-  const Waiting waiting = std::move(*next);
-  waiting_.erase(next);
-  const std::string task = task_of(waiting);
-  const std::vector<Cause>& all_lessons = lessons_[side_of(waiting.backend->name())];
-  const std::vector<Cause> lessons(all_lessons.begin() + static_cast<std::ptrdiff_t>(waiting.lessons),
-                                   all_lessons.end());
-  const std::filesystem::path file = findings_.at(waiting.id).dir / "case.json";
-  ++working_[task];
-  if (task != kComparing) ++turns_[symptom_of(*waiting.backend, waiting.failure)];
+  const std::optional<Key> key = most_urgent(tester.jobs(), horizon);
+  if (!key) return false;
+  Kept& kept = failures_.at(*key);
+  const bool reduce = kept.waiting && kept.current;
+  const auto unstored = changes_.failures.find(row_of(kept));
+  const std::string text = unstored != changes_.failures.end() && !unstored->second.body.empty()
+                               ? unstored->second.body
+                               : store_.failure_body(row_of(kept));
+  kept.task = ++tasks_;
+  kept.reduces = reduce;
+  kept.current = true;
+  if (reduce) ++turns_[kept.symptom];
+  const Kept before = kept;
+  const bool owes_folder = kept.lesson && !kept.wrote && is_first_to_name(*key, kept.finding);
+  const std::vector<Cause> learned = learned_for(*key);
   lock.unlock();
 
-  if (task == kComparing) {
-    compare(waiting, file, lessons);
-  } else {
-    const Specimen specimen{load_case(file), waiting.failure};
-    // Only once for a case, since a cause's patterns may never account for all of it.
-    if (settle(waiting, specimen, threads, stop) && !waiting.is_rest) report_rest(*waiting.backend, specimen);
+  auto body = parse_record<FailureBody>(text);
+  std::optional<Ruling> ruling;
+  if (reduce || owes_folder || basis_of(learned, body) != before.basis) {
+    ruling = tester.rule(brief, {body.lead, learned, reduce, before.is_rest});
+    body.footprint = std::move(ruling->footprint);
   }
+  const std::string basis = ruling ? basis_of(learned, body) : before.basis;
+
   lock.lock();
-  --working_[task];
+  const auto now = failures_.find(*key);
+  if (now == failures_.end() || now->second.task != before.task) return true;  // it was a rest, and was withdrawn
+  now->second.task = 0;
+  if (ruling) {
+    apply(*key, std::move(body), std::move(*ruling), basis);
+  } else if (!now->second.waiting && now->second.current) {
+    due_.erase(*key);
+  }
   return true;
 }
 
-void Triage::compare(Waiting waiting, const std::filesystem::path& file, std::span<const Cause> lessons) {
-  const Specimen specimen{load_case(file), waiting.failure};
-  const std::vector<Cause> all = causes(*waiting.backend);
-  const Attribution attribution =
-      may_account_for(lessons, specimen) ? attribute(*waiting.backend, specimen, all) : Attribution();
-  if (attribution.rest) {
-    save_case(attribution.rest->c, file);
-    waiting.failure = attribution.rest->failure;
+void Triage::apply(const Key& key, FailureBody body, Ruling ruling, const std::string& basis) {
+  using Kind = Ruling::Kind;
+  Kept& kept = failures_.at(key);
+  const Key rest_key{kept.side, kept.index, true};
+  const bool has_rest = !kept.is_rest && kept.lesson;
+  if (ruling.kind == Kind::CutShort) {
+    if (findings_.contains(kept.finding) && !findings_.at(kept.finding).blame && !findings_.at(kept.finding).known) {
+      const auto& [c, failure] = body.lead.specimen;
+      ruling.files.emplace(kEvidenceFile, evidence_json({c, body.lead.backend, failure}));
+      changes_.folders[kept.finding] = std::move(ruling.files);
+    }
+    return;
   }
-  waiting.lessons += lessons.size();
-  const std::scoped_lock lock(mutex_);
-  if (attribution.cause) {
-    count(*waiting.backend, all[*attribution.cause], specimen.c, withdraw(waiting.id).count);
-  } else {
-    waiting_.push_front(std::move(waiting));
+  if (ruling.kind == Kind::Unconfirmed && kept.lesson) {  // it was confirmed once, and that stands
+    kept.waiting = false;
+    file(key);
+    return;
   }
-}
-
-void Triage::report_rest(Backend& backend, const Specimen& specimen) {
-  const std::optional<Specimen> rest = attribute(backend, specimen, causes(backend)).rest;
-  if (rest && case_text(rest->c) != case_text(specimen.c)) report(backend, *rest, true);
-}
-
-bool Triage::settle(const Waiting& waiting, const Specimen& specimen, std::size_t threads,
-                    const std::function<bool()>& stop) {
-  Backend& backend = *waiting.backend;
-  std::unique_lock lock(mutex_);
-  const std::filesystem::path raw_folder = findings_.at(waiting.id).dir;
-  const std::vector<Cause> others = learned_[side_of(backend.name())];
-  lock.unlock();
-
-  Investigation investigation(rig_, backend, specimen, raw_folder, threads);
-  if (!investigation.confirm()) {
-    store_.keep_unconfirmed(raw_folder);
-    lock.lock();
-    unconfirmed_ += withdraw(waiting.id).count;
-    return false;
+  if (ruling.kind == Kind::Unconfirmed) {
+    if (++unconfirmed_ <= kMostUnconfirmedKept)
+      changes_.others[fmt::format("unconfirmed/{}-{}.json", kept.finding, kept.index)] =
+          case_text(body.lead.specimen.c);
+    withdraw(key);
+    return;
   }
-  const Stopwatch stopwatch;
-  investigation.reduce(known_.causes(backend.name()), others,
-                       [&] { return stop() || stopwatch.seconds() > kSecondsPerReduction; });
-  // A cause named from half a reduction would be a guess.
-  if (stop()) return false;
-  Cause cause = investigation.cause();
-  // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
-  if (known_.find(cause.id) != nullptr) cause.id += "-variant";
-
-  lock.lock();
-  if (cause.id != waiting.id && findings_.contains(cause.id)) {
-    learn(backend, cause);
-    findings_.at(cause.id).count += withdraw(waiting.id).count;
-    return true;
+  const bool had_footprint = kept.lesson.has_value();
+  kept.basis = basis;
+  kept.waiting = true;
+  const bool is_named = ruling.kind == Kind::Named && count_named(kept, ruling);
+  if (is_named || (ruling.kind == Kind::Duplicate && count_duplicate(kept, body.lead, ruling))) {
+    if (has_rest) withdraw(rest_key);
+    set_lesson(kept, is_named ? std::optional(ruling.cause) : std::nullopt);
   }
-  if (cause.id != waiting.id) {
-    Finding named = findings_.at(waiting.id);
-    named.id = cause.id;
-    named.title = cause.title;
-    named.dir = store_.make_folder(cause.id);
-    std::filesystem::copy(raw_folder, named.dir);
-    store_.put(findings_[cause.id] = named);
-    withdraw(waiting.id);
+  if (settings_.in_order && (is_named || had_footprint)) set_body(kept, body);
+  if (is_named && ruling.rest && !failures_.contains(rest_key)) {
+    Lead rest{body.lead.backend, std::move(*ruling.rest)};
+    enter({state_of(rest, kept.index, true), std::move(rest), {}, UINT64_MAX});
   }
-  learn(backend, cause);
-  const std::filesystem::path folder = findings_.at(cause.id).dir;
-  lock.unlock();
-
-  Finding concluded = investigation.conclude(folder);
-  lock.lock();
-  concluded.id = cause.id;
-  concluded.count = findings_.at(cause.id).count;
-  store_.put(findings_[cause.id] = concluded);
-  return true;
+  file(key);
 }
 
 bool Triage::is_idle() const {
   const std::scoped_lock lock(mutex_);
-  return waiting_.empty() && std::ranges::all_of(working_, [](const auto& task) { return task.second == 0; });
+  return due_.empty();
 }
 
-void Triage::checkpoint(Summary& summary) {
+bool Triage::is_behind() const {
   const std::scoped_lock lock(mutex_);
+  return std::ranges::count_if(due_, [&](const Key& key) { return failures_.at(key).waiting; }) >= kMostWaiting;
+}
+
+bool Triage::has_news() const {
+  const std::scoped_lock lock(mutex_);
+  return has_news_;
+}
+
+void Triage::keep(const std::string& path, std::string text) {
+  const std::scoped_lock lock(mutex_);
+  changes_.others[path] = std::move(text);
+}
+
+void Triage::fill(Summary& summary) const {
   summary.unconfirmed = unconfirmed_;
   summary.findings.clear();
   for (const auto& [id, finding] : findings_) summary.findings.push_back(finding);
-  std::ranges::sort(summary.findings, {},
-                    [](const Finding& f) { return std::tuple(f.backend == "interpreter", !f.blame, -f.count, f.id); });
-  store_.put(summary);
+  summary.sort_findings();
+}
+
+void Triage::describe(Summary& summary) const {
+  const std::scoped_lock lock(mutex_);
+  fill(summary);
+}
+
+void Triage::commit(StoredCampaign& campaign) {
+  const std::scoped_lock lock(mutex_);
+  fill(campaign.summary);
+  store_.commit(campaign, changes_);
+  for (const Finding& finding : campaign.summary.findings) findings_.at(finding.id).dir = finding.dir;
+  changes_ = {};
+  has_news_ = false;
 }
 
 }  // namespace tridiff

@@ -1,66 +1,109 @@
 // Turns a campaign's failures into findings. Any number of threads may use it at once.
+//
+// What a failure is counted under depends on the causes that were learned before it. To get the same findings
+// however the work is spread, each failure can be kept with a hash of the causes that had a bearing on it, and
+// ruled on again whenever those of the earlier cases turn out to be others.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
+#include <tuple>
 
-#include "harness/known.h"
-#include "reports/store.h"
+#include "harness/campaign/records.h"
 
 namespace tridiff {
 
 class Triage {
  public:
-  Triage(const Rig& rig, const KnownIssues& known, Store& store) : rig_(rig), known_(known), store_(store) {}
-
-  // Counts a failure under its cause, or stores it as a new finding that awaits triage.
-  void report(Backend& backend, const Specimen& specimen) { report(backend, specimen, false); }
-  // Triages one waiting finding, on `threads` threads. False if there is none to take now.
-  bool work(std::size_t threads, const std::function<bool()>& stop);
-  bool is_idle() const;
-  // Fills in the summary's findings, the most frequent first, and stores it.
-  void checkpoint(Summary& summary);
-
- private:
-  struct Waiting {
-    std::string id;
-    Backend* backend;
-    Failure failure;
-    std::size_t lessons;  // how much had been learned when it was last compared with the causes
-    bool is_rest;         // of a case that was triaged before
+  struct Settings {
+    // End with the findings that triaging the failures one by one, in the order of their cases, would give.
+    bool in_order = false;
+    // Keep every failure that waits, since the caller will hold back new cases while it is_behind().
+    bool keeps_all = false;
+    std::uint64_t shards = 1;                            // that share the room for kept failures
+    std::function<double()> seconds = [] { return 0; };  // of the campaign
   };
 
-  // The known issues and then the causes learned here, on the backend's side.
-  std::vector<Cause> causes(const Backend& backend) const;
-  // These need the lock.
-  // What must be done with it next, which is also what limits how many are worked on at once.
-  std::string task_of(const Waiting& waiting);
-  std::deque<Waiting>::iterator most_urgent();
-  void count(const Backend& backend, const Cause& cause, const Case& example, std::int64_t cases);
-  Finding withdraw(const std::string& id);
-  void learn(const Backend& backend, const Cause& cause);
+  // A failure that has been compared with the causes, and is not counted yet.
+  struct Compared {
+    FailureState state;
+    Lead lead;
+    Ruling ruling = {};
+    std::uint64_t lessons = 0;  // as in lessons_
+  };
 
-  void report(Backend& backend, const Specimen& specimen, bool is_rest);
-  // Counts it under a cause, or lets it wait again. `lessons` are those that it has not met.
-  void compare(Waiting waiting, const std::filesystem::path& file, std::span<const Cause> lessons);
-  // Whether it named a cause.
-  bool settle(const Waiting& waiting, const Specimen& specimen, std::size_t threads, const std::function<bool()>& stop);
-  // Reduction keeps one bug of a case. This reports what still fails with the causes taken out.
-  void report_rest(Backend& backend, const Specimen& specimen);
+  Triage(Store& store, Settings settings) : store_(store), settings_(std::move(settings)) {}
 
-  const Rig& rig_;
-  const KnownIssues& known_;
+  // Adds a stored campaign's findings and failures. Those that come with their bodies are stored anew.
+  void adopt(const Summary& summary, const std::vector<KeptFailure>& failures, bool are_in_order);
+
+  // These two report a failure of the case with that index. Only the first takes time.
+  Compared compare(Tester& tester, const Brief& brief, std::uint64_t index, Lead lead) const;
+  void add(Compared compared);
+
+  // Takes one failure a step further, and returns false if there is none to take now. Cases from `horizon` on
+  // may still bring failures.
+  bool work(Tester& tester, const Brief& brief, std::uint64_t horizon = UINT64_MAX);
+  bool is_idle() const;
+  bool is_behind() const;
+  // Whether a cause has been named since the last commit.
+  bool has_news() const;
+
+  // Keeps a file in the results folder.
+  void keep(const std::string& path, std::string text);
+  // Fills in the summary's findings.
+  void describe(Summary& summary) const;
+  // Does so too, and stores the campaign.
+  void commit(StoredCampaign& campaign);
+
+ private:
+  using Key = std::tuple<std::string, std::uint64_t, bool>;  // as in FailureState
+
+  struct Kept : FailureState {
+    bool current = false;    // nothing that may bear on it was learned since it was last compared
+    std::uint64_t task = 0;  // a number of its own, while it is worked on
+    bool reduces = false;    // in that task
+  };
+
+  enum class Task : std::uint8_t { Compare, Reduce, Shrink, Recheck };
+
+  // All of these need the lock.
+  std::vector<Cause> learned_for(const Key& key) const;
+  bool is_first_to_name(const Key& key, const std::string& id) const;
+  static Task task_of(const Kept& kept);
+  std::optional<Key> most_urgent(std::size_t jobs, std::uint64_t horizon);
+  void enter(Compared compared);
+  void apply(const Key& key, FailureBody body, Ruling ruling, const std::string& basis);
+  // These return false if the finding that the ruling refers to has been withdrawn meanwhile.
+  bool count_duplicate(Kept& kept, const Lead& lead, const Ruling& ruling);
+  bool count_named(Kept& kept, Ruling& ruling);
+  // The finding is made from the lead if it is new.
+  void count(FailureState& failure, const Finding& finding, const Lead* lead);
+  void uncount(FailureState& failure);
+  void set_lesson(Kept& kept, std::optional<Cause> lesson);
+  void set_body(Kept& kept, const FailureBody& body);
+  // Notes a change, and forgets the failure if nothing more can become of it.
+  void file(const Key& key);
+  void withdraw(const Key& key);
+  void forget(const Key& key);
+  void fill(Summary& summary) const;
+
   Store& store_;
+  Settings settings_;
   mutable std::mutex mutex_;
   std::map<std::string, Finding> findings_;
-  std::map<std::string, std::vector<Cause>> learned_;  // by side
-  std::map<std::string, std::vector<Cause>> lessons_;  // by side: each that a reduction gave, in order
-  std::deque<Waiting> waiting_;
-  std::map<std::string, int> working_;  // by task
-  std::map<std::string, int> turns_;    // reductions so far, by symptom
+  std::map<Key, Kept> failures_;
+  std::set<Key> due_;                 // those that wait, or are not current
+  std::set<Key> teachers_;            // those that have a lesson
+  std::uint64_t lessons_ = 0;         // how often those have changed
+  std::uint64_t tasks_ = 0;           // so far
+  std::size_t bytes_ = 0;             // of all bodies
+  std::map<std::string, int> turns_;  // reductions so far, by symptom
   std::int64_t unconfirmed_ = 0;
+  Changes changes_;
+  bool has_news_ = false;
 };
 
 }  // namespace tridiff

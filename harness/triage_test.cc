@@ -56,6 +56,12 @@ class Unreliable : public Backend {
   std::atomic<int> launches_ = 0;
 };
 
+Rig unreliable_rig(Unreliable::Change change) {
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(std::make_unique<Unreliable>(std::move(change)));
+  return {host_rig().toolchain(), host_rig().arch(), 1, std::move(backends)};
+}
+
 class Triaged : public testing::Test {
  protected:
   void SetUp() override {
@@ -64,23 +70,30 @@ class Triaged : public testing::Test {
 
   const fs::path& dir() const { return scratch_.path(); }
 
-  Summary triage(const std::vector<Case>& cases, std::vector<KnownIssue> issues, Backend& backend = interpreter()) {
-    const KnownIssues known(host_rig(), std::move(issues));
-    Store store(dir(), "{}");
-    Triage triage(host_rig(), known, store);
-    for (const Case& c : cases) triage.report(backend, Specimen::of(c, attempt(backend, c).failure.value()));
-    while (triage.work(2, [] { return false; })) {
+  Summary triage(const std::vector<Case>& cases, const std::vector<KnownIssue>& issues, const Rig& rig = host_rig(),
+                 std::string_view backend = "interpreter") {
+    RigTester tester(rig);
+    const Brief brief{.known = tester.probe(issues)};
+    Store store(dir());
+    Triage triage(store, {.in_order = true});
+    for (std::size_t index = 0; index < cases.size(); ++index) {
+      for (const Lead& lead : tester.test(brief, index, cases[index]).leads) {
+        if (lead.backend == backend) triage.add(triage.compare(tester, brief, index, lead));
+      }
+    }
+    while (triage.work(tester, brief)) {
     }
     EXPECT_TRUE(triage.is_idle());
-    Summary summary;
-    triage.checkpoint(summary);
-    return summary;
+    StoredCampaign campaign;
+    campaign.setup = "{}";
+    triage.commit(campaign);
+    return campaign.summary;
   }
 
   // As "title xCOUNT", with "known: " before those that are.
-  std::string findings(const std::vector<Case>& cases, std::vector<KnownIssue> issues) {
+  std::string findings(const std::vector<Case>& cases, const std::vector<KnownIssue>& issues) {
     std::vector<std::string> lines;
-    for (const Finding& finding : triage(cases, std::move(issues)).findings)
+    for (const Finding& finding : triage(cases, issues).findings)
       lines.push_back(fmt::format("{}{} x{}", finding.known ? "known: " : "", finding.title, finding.count));
     return fmt::format("{}", fmt::join(lines, "; "));
   }
@@ -190,7 +203,7 @@ TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
   // A store that has nothing to do with it.
   const ValueId extra = c.add_buffer({DType::I32, 1});
   c.program.kernel.body.push_back({&find_op("store"), {extra, c.program.add_constant(DType::I32, 1)}});
-  const Finding finding = triage({c}, {}, *host_rig().find("cuda-compile")).findings.at(0);
+  const Finding finding = triage({c}, {}, host_rig(), "cuda-compile").findings.at(0);
   EXPECT_EQ(finding.blame.value_or(Blame()).culprit, "pass TritonGPUOptimizeThreadLocality");
   EXPECT_LE(finding.statements, statements);
   EXPECT_EQ(case_text(load_case(finding.dir / "original.json")), case_text(c));
@@ -199,12 +212,10 @@ TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
 }
 
 TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {
-  Rig rig(test_settings({"interpreter"}), host_rig().toolchain());
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): only a test replaces a rig's backend
-  auto& backend = const_cast<std::unique_ptr<Backend>&>(rig.backends().front());
-  backend = std::make_unique<Unreliable>([](int n, Outcome& outcome) {
+  const Rig rig = unreliable_rig([](int n, Outcome& outcome) {
     if (n % 3 != 0) outcome = {Outcome::Status::Compiled};
   });
+  const std::unique_ptr<Backend>& backend = rig.backends().front();
   const Case c = sketch(fmt::format("{} b = tile int32 1 2; q = div b 2; result q", kMinimum));
   Investigation investigation(rig, *backend, Specimen::of(c, attempt(*backend, c).failure.value()), dir(), 1);
   ASSERT_TRUE(investigation.confirm());
@@ -217,13 +228,24 @@ TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {
 }
 
 TEST_F(Triaged, AFaultThatDoesNotRecurIsCountedAndItsCaseKept) {
-  Unreliable backend([](int n, Outcome& outcome) {
+  const Rig rig = unreliable_rig([](int n, Outcome& outcome) {
     if (n == 0) outcome = {Outcome::Status::Fault, "the process ended with signal SIGKILL"};
   });
-  const Summary summary = triage({sketch("a = tile int32 1 2; result a")}, {}, backend);
+  const Summary summary = triage({sketch("a = tile int32 1 2; result a")}, {}, rig);
   EXPECT_EQ(summary.unconfirmed, 1);
   EXPECT_TRUE(summary.findings.empty());
   EXPECT_FALSE(fs::is_empty(dir() / "unconfirmed"));
+}
+
+TEST_F(Triaged, AFlakyFindingIsNotTakenForFixedByOneGoodRun) {
+  const Rig rig = unreliable_rig([](int n, Outcome& outcome) {
+    if (n % 10 != 9) outcome = {Outcome::Status::Compiled};
+  });
+  RigTester tester(rig);
+  Finding finding{.id = "interpreter-1", .title = "flaky", .backend = "interpreter", .failure_rate = 0.1};
+  EXPECT_EQ(tester.replay(finding, sketch(kMinimum)), false);
+  finding.backend = "cuda";
+  EXPECT_EQ(tester.replay(finding, sketch(kMinimum)), std::nullopt);
 }
 
 TEST(KnownIssue, EveryShippedPatternMatchesItsOwnCase) {

@@ -240,6 +240,10 @@ std::int64_t Database::number(const std::string& sql, const std::vector<Cell>& c
 }
 
 void Database::transact(const std::function<void()>& work) const {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) {  // within another
+    work();
+    return;
+  }
   run(access_ == Access::Write ? "BEGIN IMMEDIATE" : "BEGIN");
   try {
     work();
@@ -281,6 +285,13 @@ std::vector<StoredCampaign> Database::campaigns(std::optional<std::int64_t> in_f
   for (StoredCampaign& campaign : all) campaign.summary.sort_findings();
   mark_tonight(all);
   return all;
+}
+
+StoredCampaign Database::campaign(std::int64_t id) const {
+  std::vector<StoredCampaign> all = campaigns(id);
+  const auto found = std::ranges::find(all, id, &StoredCampaign::id);
+  if (found == all.end()) throw CannotTest("another merge has changed {} meanwhile; try again", dir_.string());
+  return std::move(*found);
 }
 
 void Database::put(const StoredCampaign& campaign) const {

@@ -48,6 +48,7 @@ class Database {
 
   // The oldest first. Their features are left out, but for the campaign `in_full`; or for none, if that is absent.
   std::vector<StoredCampaign> campaigns(std::optional<std::int64_t> in_full = {}) const;
+  StoredCampaign campaign(std::int64_t id) const;
   // These write one row. The first leaves the campaign's findings alone.
   void put(const StoredCampaign& campaign) const;
   void put(std::int64_t campaign, const Finding& finding) const;

@@ -58,6 +58,8 @@ std::vector<fs::path> files_below(const fs::path& folder) {
 
 void write_files(const fs::path& folder, const Files& files) {
   for (const auto& [name, text] : files) {
+    if (name.starts_with('/') || ("/" + name).find("/../") != std::string::npos)
+      throw BadInput("'{:.80}' is not a name for a file in {}", name, folder.string());
     make_folders((folder / name).parent_path());
     write_file(folder / name, text);
   }
@@ -132,9 +134,7 @@ void Store::remove_loose_folders(std::int64_t campaign) {
 
 std::optional<StoredCampaign> Store::take(std::int64_t id) {
   if (!set_lock(locks_, id, F_WRLCK)) return {};
-  std::vector<StoredCampaign> all = database_.campaigns(id);
-  StoredCampaign campaign =
-      std::move(all.at(static_cast<std::size_t>(std::ranges::find(all, id, &StoredCampaign::id) - all.begin())));
+  StoredCampaign campaign = database_.campaign(id);
   id_ = id;
   taken_.insert(id);
   for (const Finding& finding : campaign.summary.findings) {
@@ -270,21 +270,6 @@ fs::path Store::make_folder(std::string_view id) {
 void Store::put(const Finding& finding) {
   database_.transact([&] { write_finding(finding); });
   stored_[finding.id] = finding;
-}
-
-void Store::remove(const Finding& finding) {
-  database_.run("DELETE FROM findings WHERE campaign = ? AND id = ?", {id_, finding.id});
-  stored_.erase(finding.id);
-  folders_.erase(finding.dir);
-  fs::remove_all(finding.dir);
-}
-
-void Store::keep_unconfirmed(const fs::path& folder) const {
-  fs::path file = dir_ / "unconfirmed" / fmt::format("{}.json", folder.filename().string());
-  for (int n = 2; fs::exists(file); ++n)
-    file.replace_filename(fmt::format("{}-{}.json", folder.filename().string(), n));
-  make_folders(file.parent_path());
-  fs::copy_file(folder / "case.json", file);
 }
 
 void Store::put(Summary summary) {

@@ -56,8 +56,6 @@ class Store {
   // A new, empty folder for a finding.
   std::filesystem::path make_folder(std::string_view id);
   void put(const Finding& finding);
-  void remove(const Finding& finding);
-  void keep_unconfirmed(const std::filesystem::path& folder) const;
   // Stores the totals and the findings, and ends the campaign.
   void put(Summary summary);
 

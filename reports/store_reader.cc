@@ -106,12 +106,16 @@ Checkpoint checkpoint_of(const Summary& summary) {
           std::ranges::count_if(summary.findings, [](const Finding& each) { return each.known || each.blame; })};
 }
 
-std::vector<KeptFailure> read_failures(const std::filesystem::path& dir, std::int64_t campaign) {
-  std::vector<KeptFailure> failures;
-  Database(dir, Database::Access::Read)
-      .run("SELECT key, state, body FROM failures WHERE campaign = ?", {campaign},
-           [&](const Database::Row& row) { failures.push_back({row.text(0), row.text(1), row.text(2)}); });
-  return failures;
+StoredCampaign read_campaign(const std::filesystem::path& dir, std::int64_t id, std::vector<KeptFailure>& failures) {
+  const Database database(dir, Database::Access::Read);
+  StoredCampaign campaign;
+  database.transact([&] {
+    campaign = database.campaign(id);
+    if (campaign.identity.empty()) return;
+    database.run("SELECT key, state, body FROM failures WHERE campaign = ?", {id},
+                 [&](const Database::Row& row) { failures.push_back({row.text(0), row.text(1), row.text(2)}); });
+  });
+  return campaign;
 }
 
 }  // namespace tridiff

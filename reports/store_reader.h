@@ -97,7 +97,7 @@ struct KeptFailure {
   std::string body = {};  // large
 };
 
-// With their bodies. Throws BadInput.
-std::vector<KeptFailure> read_failures(const std::filesystem::path& dir, std::int64_t campaign);
+// One campaign, and its failures at that same moment, with their bodies. Throws BadInput.
+StoredCampaign read_campaign(const std::filesystem::path& dir, std::int64_t id, std::vector<KeptFailure>& failures);
 
 }  // namespace tridiff

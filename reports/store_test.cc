@@ -72,21 +72,55 @@ TEST_F(Results, ASecondCampaignLosesNothing) {
   Store second(dir(), "{}");
   const Finding again = add(second, "second");
   EXPECT_EQ(query("SELECT campaign, dir FROM findings ORDER BY campaign"), "1;findings/cuda-1;2;findings/cuda-1.2;");
-  second.remove(again);
-  EXPECT_EQ(query("SELECT title FROM findings"), "first;");
   EXPECT_EQ(read("findings/cuda-1/case.json"), "first");
-  EXPECT_FALSE(fs::exists(again.dir));
+  EXPECT_EQ(read(again.dir / "case.json"), "second");
 }
 
-TEST_F(Results, CasesThatDidNotRecurAreKept) {
-  Store store(dir(), "{}");
-  for (const char* text : {"first", "second"}) {
-    const Finding finding = add(store, text);
-    store.keep_unconfirmed(finding.dir);
-    store.remove(finding);
+TEST_F(Results, OnlyWhatADeadRunLeftUnfinishedIsClearedAway) {
+  fs::create_directories(dir() / "findings/mine");
+  std::optional<Store> dying(std::in_place, dir(), "{}");
+  const fs::path half_written = add(*dying, "stored").dir / "repro.py.7.part";
+  write_file(half_written, "");
+  const fs::path loose = dying->make_folder("cuda-2");
+  EXPECT_FALSE(Store(dir()).take(1));
+  EXPECT_TRUE(fs::exists(loose) && fs::exists(half_written));
+  dying.reset();
+  EXPECT_TRUE(Store(dir()).take(1));
+  EXPECT_FALSE(fs::exists(loose) || fs::exists(half_written));
+  EXPECT_TRUE(fs::exists(dir() / "findings/mine") && fs::exists(dir() / "findings/cuda-1/case.json"));
+}
+
+TEST_F(Results, AFolderOutsideTheResultsIsNeverTouched) {
+  {
+    Store store(dir(), "{}");
+    add(store, "title");
   }
-  EXPECT_EQ(read("unconfirmed/cuda-1.json"), "first");
-  EXPECT_EQ(read("unconfirmed/cuda-1-2.json"), "second");
+  query("UPDATE findings SET dir = 'findings/../..'");
+  EXPECT_NE(error_of([&] { read_results(dir()); }).find("is not a finding's folder"), std::string::npos);
+}
+
+TEST_F(Results, EachFindingHasItsStanding) {
+  int day = 10;
+  const auto night = [&](std::string_view met, const std::map<std::string, bool>& replays) {
+    StoredCampaign campaign;
+    campaign.started = campaign.updated = fmt::format("2026-01-{}T22:00:00Z", ++day);
+    campaign.setup = fmt::format(R"({{"triton": "3.{}"}})", day);
+    campaign.replays = replays;
+    for (const std::string_view id : split(met, " "))
+      campaign.summary.findings.push_back({.id = std::string(id), .title = "", .backend = "cuda"});
+    Store(dir()).commit(campaign);
+  };
+  night("again back fixed lost still", {});
+  night("again", {{"back", true}});
+  night("again new", {{"again", true}, {"back", false}, {"fixed", true}, {"still", false}});
+  std::string text;
+  for (const FindingHistory& each : read_results(dir()).findings) {
+    text += fmt::format("{} {} {}-{} x{}/{}; ", each.finding.id, name_of(each.standing), each.first.triton,
+                        each.last.triton, each.finding.count, each.total);
+  }
+  EXPECT_EQ(text,
+            "new new 3.13-3.13 x1/1; back returned 3.11-3.13 x0/1; again recurring 3.11-3.13 x1/3; "
+            "still recurring 3.11-3.13 x0/1; lost unseen 3.11-3.11 x0/1; fixed fixed 3.11-3.11 x0/1; ");
 }
 
 TEST_F(Results, OtherDatabasesAreRefusedAndLeftAlone) {

@@ -11,13 +11,24 @@ namespace {
 
 constexpr int kMostUntriagedShown = 5;
 
-// The paths that backends/workers/features.py marks as reached, and how people call them.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kPaths{
-    {{"wgmma", "wgmma"},
-     {"async_copy", "async copies"},
-     {"tma", "TMA"},
-     {"vector_load", "vector loads"},
-     {"layout_conversion", "layout conversions"}}};
+// The paths that the compile workers mark as reached, and how people call them.
+struct Path {
+  std::string_view key;
+  std::string_view name;
+  bool on_ascend = false;
+};
+
+constexpr std::array<Path, 7> kPaths{{{"wgmma", "wgmma"},
+                                      {"async_copy", "async copies"},
+                                      {"tma", "TMA"},
+                                      {"vector_load", "vector loads"},
+                                      {"layout_conversion", "layout conversions"},
+                                      {"linalg", "linalg", true},
+                                      {"hivm", "HIVM", true}}};
+
+bool is_on_ascend(const Summary& summary) {
+  return std::ranges::any_of(summary.backends, [](const std::string& name) { return name.starts_with("ascend"); });
+}
 
 std::int64_t reached(const Summary& summary, std::string_view path) {
   const auto found = summary.features.find(fmt::format("reached {}", path));
@@ -28,10 +39,13 @@ std::string features_text(const Summary& summary) {
   if (summary.compiled == 0) return {};
   std::vector<std::string> shares;
   shares.reserve(kPaths.size());
-  for (const auto& [path, name] : kPaths) {
+  for (const auto& [path, name, on_ascend] : kPaths) {
+    if (on_ascend != is_on_ascend(summary)) continue;
+    // There the question is how far a kernel gets, so those that get nowhere count too.
+    const std::int64_t all = on_ascend ? summary.cases : summary.compiled;
     const std::int64_t count = reached(summary, path);
-    shares.push_back(fmt::format("{} {} ({:.1f}%)", name, count,
-                                 100 * static_cast<double>(count) / static_cast<double>(summary.compiled)));
+    shares.push_back(
+        fmt::format("{} {} ({:.1f}%)", name, count, 100 * static_cast<double>(count) / static_cast<double>(all)));
   }
   return fmt::format("{} had {}.\nKernels that reached {}.\n", counted(summary.compiled, "compiled kernel"),
                      counted(std::ssize(summary.features), "distinct feature"), fmt::join(shares, ", "));
@@ -53,6 +67,7 @@ Json finding_json(const Finding& finding) {
                  {"failure_rate", finding.failure_rate},
                  {"reduce_seconds", finding.reduce_seconds}});
   }
+  if (!finding.first_seen.empty()) json["first_seen"] = finding.first_seen;
   if (finding.limitation) json["limitation"] = true;
   if (!finding.upstream.empty()) json["upstream"] = finding.upstream;
   return json;
@@ -76,6 +91,8 @@ std::string findings_text(const Summary& summary) {
   if (!known.empty()) text += "\nCases that met a known issue:\n" + known;
   if (!summary.fixed.empty())
     text += fmt::format("\nKnown issues that this toolchain does not have: {}\n", fmt::join(summary.fixed, ", "));
+  if (!summary.now_fixed.empty())
+    text += fmt::format("\nEarlier findings whose cases now pass: {}\n", fmt::join(summary.now_fixed, ", "));
   return text + (fresh.empty() ? "\nNothing new.\n"
                                : fmt::format("\n{}:\n{}", counted(summary.new_findings(), "new finding"), fresh));
 }
@@ -104,6 +121,7 @@ std::string finding_text(const Finding& finding) {
       fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
   if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
   if (finding.limitation) facts += ", a documented limitation";
+  if (!finding.first_seen.empty()) facts += fmt::format(", first seen {:.10}", finding.first_seen);
   facts += finding.blame
                ? fmt::format(", {}, blame: {}", counted(finding.statements, "statement"), finding.blame->culprit)
                : ", not triaged";
@@ -133,7 +151,9 @@ std::string summary_json(const Summary& summary) {
   Json findings = Json::array();
   for (const Finding& finding : summary.findings) findings.push_back(finding_json(finding));
   Json paths;
-  for (const auto& [path, name] : kPaths) paths[std::string(path)] = reached(summary, path);
+  for (const Path& path : kPaths) {
+    if (path.on_ascend == is_on_ascend(summary)) paths[std::string(path.key)] = reached(summary, path.key);
+  }
   return json_text({{"seed", summary.seed},
                     {"triton", summary.triton},
                     {"device", summary.device.empty() ? Json() : Json(summary.device)},
@@ -151,6 +171,7 @@ std::string summary_json(const Summary& summary) {
                     {"unconfirmed", summary.unconfirmed},
                     {"skips", summary.skips},
                     {"fixed", summary.fixed},
+                    {"now_fixed", summary.now_fixed},
                     {"findings", findings}},
                    2);
 }

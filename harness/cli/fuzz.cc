@@ -5,7 +5,9 @@
 #include <random>
 
 #include "harness/campaign.h"
+#include "harness/campaign/cluster.h"
 #include "harness/cli/commands.h"
+#include "kernel/text.h"
 #include "reports/summary.h"
 
 namespace tridiff {
@@ -31,6 +33,18 @@ class Progress {
   double next_ = 0;
 };
 
+void parse_shard(std::string_view text, CampaignSettings& settings) {
+  constexpr std::uint64_t kMostShards = 100'000;
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  try {
+    settings.shard = parse_number<std::uint64_t>(text.substr(0, slash));
+    settings.shards = parse_number<std::uint64_t>(text.substr(std::min(slash + 1, text.size())));
+    if (settings.shard >= 1 && settings.shard <= settings.shards && settings.shards <= kMostShards) return;
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the message below says more
+  }
+  throw BadInput("--shard takes I/N, with I from 1 to N and N up to {}, not '{}'", kMostShards, text);
+}
+
 }  // namespace
 
 Action fuzz_command(Arguments arguments) {
@@ -42,6 +56,8 @@ Action fuzz_command(Arguments arguments) {
     std::vector<std::string> known;
     bool guided = false;
     std::string corpus;
+    std::string shard = "1/1";
+    std::string scheduler;
     bool json = false;
   };
   const auto given = std::make_shared<Given>();
@@ -55,9 +71,11 @@ Action fuzz_command(Arguments arguments) {
                    "Input sets for each kernel (default: 16)");
   arguments.option("--triage-share", campaign.triage_share, 0, 100,
                    "The percentage of the time that triage may take (default: 40)");
-  arguments.option("--out", given->out, "The results folder");
+  arguments.option("--out", given->out, "The results folder; the same command on it continues the campaign");
   arguments.flag("--guided", given->guided, "Breed cases from those that made the compiler do something new");
   arguments.option("--corpus", given->corpus, "Where --guided keeps them (default: corpus in the results folder)");
+  arguments.option("--shard", given->shard, "I/N: run every Nth case from the Ith on, for merge to join");
+  arguments.option("--scheduler", given->scheduler, "The address of a Dask scheduler, whose workers do the testing");
   arguments.known(given->known);
   arguments.rig(given->rig);
   arguments.json(given->json);
@@ -70,22 +88,24 @@ Action fuzz_command(Arguments arguments) {
       settings.corpus = given->corpus.empty() ? settings.out / "corpus" : std::filesystem::path(given->corpus);
     settings.profile = parse_profile(given->profile);
     settings.known = load_known_issues(given->rig.installation, given->known);
-    if (!arguments.given("--seed")) settings.seed = std::random_device()();
+    parse_shard(given->shard, settings);
+    settings.any_seed = !arguments.given("--seed");
+    if (settings.any_seed) settings.seed = std::random_device()();
     if (!arguments.given("--time") && !arguments.given("--cases")) settings.seconds = kDefaultSeconds;
     settings.interrupted = catch_interrupts();
 
-    const Rig rig(given->rig);
-    note(fmt::format("Fuzzing Triton {} with seed {} on {}, into {}.", rig.toolchain().triton_version, settings.seed,
-                     fmt::join(rig.backend_names(), " and "), given->out));
-    if (!rig.no_device_reason().empty())
-      note(fmt::format("There is no device: {}. Kernels are only compiled and interpreted.", rig.no_device_reason()));
     Progress progress;
     settings.progress = std::ref(progress);
-    const Summary summary = run_campaign(rig, settings);
+    settings.say = note;
+    const Summary summary =
+        given->scheduler.empty()
+            ? run_campaign(Rig(given->rig), settings)
+            : run_campaign(*connect_cluster(given->scheduler, given->rig, settings.interrupted), settings);
     progress.clear();
     print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
     if (summary.new_findings() != 0) return kNewFindings;
-    if (settings.interrupted()) throw CannotTest("interrupted before the campaign's end");
+    if (settings.interrupted())
+      throw CannotTest("interrupted before the campaign's end; the same command continues it");
     return kNothingNew;
   };
 }

@@ -1,9 +1,31 @@
+// tridiff merge
+#include "harness/campaign/merge.h"
+
 #include "harness/cli/commands.h"
+#include "reports/summary.h"
 
 namespace tridiff {
 
-Action merge_command(Arguments /*arguments*/) {
-  return []() -> ExitStatus { throw CannotTest("merge is not built yet"); };
+Action merge_command(Arguments arguments) {
+  struct Given {
+    std::vector<std::string> inputs;
+    std::string out = "tridiff-out";
+    RigSettings rig{Installation::of_this_executable()};
+    bool json = false;
+  };
+  const auto given = std::make_shared<Given>();
+  arguments.option("DIR", given->inputs, "Results folders, which are left as they are", true);
+  arguments.option("--out", given->out, "The results folder to add them to");
+  arguments.option("--toolchain", given->rig.toolchain,
+                   "The Python whose Triton was tested, for grouping the shards' failures as one run would");
+  arguments.option("--jobs", given->rig.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
+  arguments.json(given->json);
+  return [given] {
+    const Summary summary =
+        merge_results({{given->inputs.begin(), given->inputs.end()}, given->out, given->rig, catch_interrupts(), note});
+    print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
+    return summary.new_findings() != 0 ? kNewFindings : kNothingNew;
+  };
 }
 
 }  // namespace tridiff

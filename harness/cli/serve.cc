@@ -1,9 +1,23 @@
+// tridiff serve
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "harness/campaign/cluster.h"
 #include "harness/cli/commands.h"
 
 namespace tridiff {
 
-Action serve_command(Arguments /*arguments*/) {
-  return []() -> ExitStatus { throw CannotTest("serve is not built yet"); };
+Action serve_command(Arguments arguments) {
+  const auto rig = std::make_shared<RigSettings>(RigSettings{Installation::of_this_executable()});
+  arguments.option("--jobs", rig->jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
+  return [rig] {
+    struct stat input{};
+    if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode))
+      throw BadInput(
+          "serve is started by a campaign, on the workers of a Dask cluster; see 'tridiff fuzz --scheduler'");
+    serve_orders(STDIN_FILENO, *rig);
+    return kNothingNew;
+  };
 }
 
 }  // namespace tridiff

@@ -1,0 +1,259 @@
+#include "harness/campaign/cluster.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <list>
+#include <thread>
+
+#include "backends/channel.h"
+#include "fuzzers/generator.h"
+#include "harness/campaign/records.h"
+#include "harness/parallel.h"
+#include "kernel/case_file.h"
+#include "kernel/json.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+using namespace std::chrono_literals;
+using Step = Order::Step;
+
+constexpr std::size_t kMostLanes = 1024;
+constexpr double kIdleSeconds = 60;
+
+std::string protocol_version() { return fmt::format("{}.{}.{}", kStoreVersion, kGeneratorVersion, kCaseFormat); }
+
+Command bridge_command(const std::string& scheduler, const RigSettings& settings) {
+  const Installation& installation = settings.installation;
+  const bool needs_device = std::ranges::any_of(settings.backends, [](const std::string& name) {
+    return name == "cuda" || name == "cuda-jit" || name == "ascend";
+  });
+  return {{installation.default_python(), installation.worker("cluster.py"), scheduler,
+           needs_device                ? "required"
+           : settings.backends.empty() ? "preferred"
+                                       : "unused",
+           installation.prefix / "bin" / "tridiff"}};
+}
+
+class Cluster final : public Tester {
+ public:
+  Cluster(const std::string& scheduler, RigSettings settings)
+      : settings_(std::move(settings)), bridge_(bridge_command(scheduler, settings_)), listener_([&] { listen(); }) {
+    // The workers have other working folders.
+    if (settings_.toolchain.find('/') != std::string::npos)
+      settings_.toolchain = std::filesystem::absolute(settings_.toolchain);
+  }
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+
+  // The bridge stops our processes on the workers before it ends.
+  ~Cluster() override {
+    shutdown(bridge_.channel(), SHUT_WR);
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, 15s, [&] { return has_ended_; });
+    lock.unlock();
+    shutdown(bridge_.channel(), SHUT_RD);
+    listener_.join();
+  }
+
+  void describe(const std::function<bool()>& interrupted) {
+    std::future<Answer> answer = std::async(std::launch::async, [&] { return call({Step::Describe}); });
+    while (answer.wait_for(100ms) != std::future_status::ready) set_cancelled(interrupted());
+    platform_ = answer.get().platform;
+  }
+
+  const Platform& platform() const override { return platform_.value(); }
+  std::size_t jobs() const override { return std::max<std::size_t>(threads_, 1); }
+  // Enough that a worker finds its next step waiting.
+  std::size_t lanes() const override { return std::min(jobs() + (jobs() + 1) / 2, kMostLanes); }
+
+  void set_cancelled(bool cancelled) override {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(cancelled_, cancelled) != cancelled) wake_all();
+  }
+
+  ActiveIssues probe(const std::vector<KnownIssue>& issues) override { return call({Step::Probe, issues}).issues; }
+
+  CaseResult test(const Brief& brief, std::uint64_t index, const std::optional<Case>& given) override {
+    return call({.step = Step::Test, .index = index, .c = given, .brief = brief}).result;
+  }
+
+  Ruling rule(const Brief& brief, const Inquiry& inquiry) override {
+    return call({.step = Step::Rule, .inquiry = inquiry, .brief = brief}).ruling;
+  }
+
+  std::optional<bool> replay(const Finding& finding, const Case& c) override {
+    return call({.step = Step::Replay, .c = c, .finding = finding}).passed;
+  }
+
+ private:
+  struct Call {
+    std::condition_variable woken;
+    std::optional<std::string> answer;
+  };
+
+  void wake_all() {
+    for (const auto& [id, waiting] : calls_) waiting->woken.notify_one();
+    changed_.notify_all();
+  }
+
+  void listen() {
+    while (std::optional<Message> message = receive_message(bridge_.channel())) {
+      const Json header = Json::parse(message->header, nullptr, false);
+      if (!header.is_object()) break;
+      const std::scoped_lock lock(mutex_);
+      threads_ = header.value("threads", threads_.load());
+      if (header.contains("text") && error_.empty()) {
+        error_ = header.value("text", "");
+        wake_all();
+      }
+      const auto waiting = calls_.find(header.value("call", std::uint64_t{0}));
+      if (waiting == calls_.end()) continue;
+      waiting->second->answer = std::move(message->payload);
+      waiting->second->woken.notify_one();
+    }
+    const std::scoped_lock lock(mutex_);
+    if (error_.empty()) error_ = fmt::format("the connection to Dask ended: {:.2000}", trim(bridge_.take_output()));
+    has_ended_ = true;
+    wake_all();
+  }
+
+  Answer call(Order order) {
+    order.version = protocol_version();
+    order.toolchain = settings_.toolchain;
+    order.backends = settings_.backends;
+    order.arch = settings_.arch;
+    order.platform = platform_;
+    const std::string bytes = pack_record(order);
+    Call waiting;
+    std::unique_lock lock(mutex_);
+    const std::uint64_t id = ++last_call_;
+    calls_[id] = &waiting;
+    lock.unlock();
+    {
+      const std::scoped_lock sending(send_mutex_);
+      send_message(bridge_.channel(), {json_text({{"id", id}}), bytes});  // if this fails, listen() says why
+    }
+    lock.lock();
+    waiting.woken.wait(lock, [&] { return waiting.answer || cancelled_ || !error_.empty(); });
+    calls_.erase(id);
+    if (!waiting.answer && cancelled_) throw Cancelled("interrupted");
+    if (!waiting.answer) throw CannotTest("{}", error_);
+    lock.unlock();
+    auto answer = unpack_record<Answer>(*waiting.answer);
+    if (answer.is_bad_input) throw BadInput("{}", answer.error);
+    if (!answer.error.empty()) throw CannotTest("{}", answer.error);
+    return answer;
+  }
+
+  RigSettings settings_;
+  std::optional<Platform> platform_;
+  Process bridge_;
+  std::atomic<std::size_t> threads_ = 0;
+  std::mutex send_mutex_;
+  std::mutex mutex_;  // for the rest
+  std::condition_variable changed_;
+  std::map<std::uint64_t, Call*> calls_;
+  std::uint64_t last_call_ = 0;
+  std::string error_;
+  bool cancelled_ = false;
+  bool has_ended_ = false;
+  std::thread listener_;
+};
+
+class Server {
+ public:
+  explicit Server(RigSettings machine) : settings_(std::move(machine)) {}
+
+  Answer answer(std::string_view bytes) {
+    Answer answer;
+    try {
+      const auto order = unpack_record<Order>(bytes);
+      Tester& tester = tester_for(order);
+      if (order.step == Step::Describe) answer.platform = tester.platform();
+      if (order.step == Step::Probe) answer.issues = tester.probe(order.issues);
+      if (order.step == Step::Test) answer.result = tester.test(order.brief, order.index, order.c);
+      if (order.step == Step::Rule) answer.ruling = tester.rule(order.brief, order.inquiry.value());
+      if (order.step == Step::Replay) answer.passed = tester.replay(order.finding.value(), order.c.value());
+    } catch (const std::exception& error) {
+      std::array<char, 256> host{};
+      gethostname(host.data(), host.size() - 1);
+      answer.error = fmt::format("on the worker at {}: {}", host.data(), error.what());
+      answer.is_bad_input = dynamic_cast<const BadInput*>(&error) != nullptr;
+    }
+    return answer;
+  }
+
+  void cancel() {
+    const std::scoped_lock lock(mutex_);
+    is_cancelled_ = true;
+    if (tester_) tester_->set_cancelled(true);
+  }
+
+ private:
+  Tester& tester_for(const Order& order) {
+    if (order.version != protocol_version()) throw CannotTest("it has another release of tridiff");
+    const std::scoped_lock lock(mutex_);
+    if (is_cancelled_) throw Cancelled("cancelled");
+    if (!tester_) {
+      std::tie(settings_.toolchain, settings_.backends, settings_.arch) =
+          std::tie(order.toolchain, order.backends, order.arch);
+      tester_.emplace(rig_.emplace(settings_));
+    }
+    const Platform& own = tester_->platform();
+    if (!order.platform || own.is_like(*order.platform)) return *tester_;
+    const auto text = [](const Platform& platform) {
+      return fmt::format("Triton {} ({}) on {} for {}", platform.triton, platform.fingerprint,
+                         fmt::join(platform.backends, " and "), platform.target);
+    };
+    throw CannotTest("it has {}, and the campaign {}; all workers must be alike", text(own), text(*order.platform));
+  }
+
+  RigSettings settings_;
+  std::mutex mutex_;
+  std::optional<Rig> rig_;
+  std::optional<RigTester> tester_;
+  bool is_cancelled_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Tester> connect_cluster(const std::string& scheduler, const RigSettings& settings,
+                                        const std::function<bool()>& interrupted) {
+  auto cluster = std::make_unique<Cluster>(scheduler, settings.checked());
+  cluster->describe(interrupted);
+  return cluster;
+}
+
+void serve_orders(int socket, const RigSettings& machine) {
+  Server server(machine);
+  std::mutex sending;
+  bool is_closed = false;
+  std::list<std::future<void>> tasks;
+  for (Stopwatch idle; idle.seconds() < kIdleSeconds;) {
+    if (!tasks.empty()) idle = {};
+    tasks.remove_if([](const std::future<void>& task) { return task.wait_for(0s) == std::future_status::ready; });
+    pollfd wanted{socket, POLLIN, 0};
+    if (poll(&wanted, 1, 1000) <= 0) continue;
+    std::optional<Message> order = receive_message(socket);
+    if (!order) break;
+    tasks.push_back(std::async(std::launch::async, [&, order = std::move(*order)] {
+      const std::string answer = pack_record(server.answer(order.payload));
+      const std::scoped_lock lock(sending);
+      if (!is_closed) send_message(socket, {order.header, answer});
+    }));
+  }
+  {
+    // What is cancelled must be run again elsewhere, so it gets no answer.
+    const std::scoped_lock lock(sending);
+    is_closed = true;
+  }
+  server.cancel();
+}
+
+}  // namespace tridiff

@@ -1,0 +1,20 @@
+// A campaign's steps on the workers of a Dask cluster. backends/workers/cluster.py carries them there and back.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "harness/campaign/tester.h"
+
+namespace tridiff {
+
+// Each worker tests with `settings`, but with as many jobs as it has threads. Waits for the first, unless
+// `interrupted`. Throws BadInput or CannotTest.
+std::unique_ptr<Tester> connect_cluster(const std::string& scheduler, const RigSettings& settings,
+                                        const std::function<bool()>& interrupted);
+
+// The other end: answers the orders on a socket until it closes, or none has come for a minute.
+void serve_orders(int socket, const RigSettings& machine);
+
+}  // namespace tridiff

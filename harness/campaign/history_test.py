@@ -1,0 +1,75 @@
+"""Nights that follow each other in one folder, which begins as one of format 1."""
+
+import contextlib
+import sqlite3
+import sys
+import tarfile
+from pathlib import Path
+
+BF16_LITERAL = "interpreter-d93bf1ff"
+FP8_CAST = "interpreter-9753f57e"
+
+# A Triton whose interpreter can make a bf16 literal.
+MENDED = """#!{python}
+import os, runpy, sys
+from pathlib import Path
+os.environ["TRITON_INTERPRET"] = str(int(sys.argv[1].endswith("interpret.py")))
+import numpy, triton.language as tl
+from triton.runtime import interpreter
+
+bits = lambda value: (numpy.array([value], numpy.float32).view(numpy.uint32) >> 16).astype(numpy.uint16)
+interpreter.InterpreterBuilder.get_bf16 = lambda self, value: interpreter.TensorHandle(bits(value), tl.bfloat16)
+del sys.argv[0]
+sys.path.insert(0, str(Path(sys.argv[0]).parent))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def unpack(folder):
+    """It was written by release 0.1.0: four campaigns and a sweep. Returns its files."""
+    with tarfile.open(Path(__file__).with_name("results-format-1.tar.gz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return files_of(folder)
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in (folder / "findings").rglob("*") if path.is_file()}
+
+
+def rows_of(folder):
+    with contextlib.closing(sqlite3.connect(folder / "results.db")) as database:
+        campaigns = database.execute("SELECT started, setup, seconds, cases, executions, invalid FROM campaigns")
+        findings = database.execute("SELECT * FROM findings")
+        return {*campaigns, *(row[1:12] for row in findings)}
+
+
+def test_a_finding_is_fixed_only_once_its_case_passes(night):
+    out = night.folder / "out"
+    files, rows = unpack(out), rows_of(out)
+    mended = night.folder / "mended"
+    mended.write_text(MENDED.format(python=sys.executable))
+    mended.chmod(0o755)
+    command = ["fuzz", "--known", "none", "--cases", 1, "--input-sets", 1, "--jobs", 1, "--out", "out"]
+
+    def fuzz(seed, *more):
+        return night.finish(night.start(*command, "--backend", "interpreter", "--seed", seed, *more))
+
+    # Neither is met tonight, and only one is gone.
+    fixed = fuzz(1, "--toolchain", mended)["now_fixed"]
+    assert BF16_LITERAL in fixed
+    assert FP8_CAST not in fixed
+    assert fuzz(2)["now_fixed"] == []
+    assert BF16_LITERAL in fuzz(3, "--toolchain", mended)["now_fixed"]  # it had returned
+    assert files.items() <= files_of(out).items()
+    assert rows <= rows_of(out)
+
+
+def test_a_folder_of_format_1_is_merged_whole_and_once(cli, tmp_path):
+    files, rows = unpack(tmp_path / "old"), rows_of(tmp_path / "old")
+    database = (tmp_path / "old" / "results.db").read_bytes()
+    for _ in range(2):
+        assert cli("merge", "old", "--out", "new").returncode == 1
+        assert (files_of(tmp_path / "new"), rows_of(tmp_path / "new")) == (files, rows)
+    assert (tmp_path / "old" / "results.db").read_bytes() == database

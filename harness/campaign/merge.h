@@ -1,0 +1,28 @@
+// Joining results folders. docs/campaigns.md.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "harness/rig.h"
+#include "reports/finding.h"
+
+namespace tridiff {
+
+struct MergeSettings {
+  std::vector<std::filesystem::path> inputs;
+  std::filesystem::path out;
+  // For grouping the shards' failures as one run would, and for replaying earlier findings. Only its
+  // installation, toolchain and jobs count.
+  RigSettings rig = {};
+  std::function<bool()> interrupted = [] { return false; };
+  std::function<void(std::string_view)> say = [](std::string_view) {};
+};
+
+// Adds the inputs' campaigns to `out`, each once, with the shards of one campaign as one. Returns the sum of
+// each input's latest. Throws BadInput or CannotTest.
+Summary merge_results(const MergeSettings& settings);
+
+}  // namespace tridiff
