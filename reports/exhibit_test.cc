@@ -28,7 +28,7 @@ class Exhibits : public testing::Test {
     const Evidence evidence{
         c, "cuda", failure, {{"cuda", failure.mismatch->actual}, {"interpreter", failure.mismatch->expected.lo}}};
     const ScratchDir no_dumps;
-    write_folder({evidence, {.id = "x", .title = "x", .backend = "cuda", .dir = dir()}, {}, "H100", 90},
+    write_folder({evidence, {.id = "x", .title = "x", .backend = "cuda", .dir = dir()}, {}, "H100", {90}},
                  no_dumps.path());
     return load_exhibit(dir()).value();
   }

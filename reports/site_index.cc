@@ -50,7 +50,7 @@ std::string blames_of(const std::vector<Entry>& entries) {
     if (entry.finding.blame) ++counts[entry.finding.blame->culprit];
   }
   std::vector<std::pair<std::string, std::int64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& each) { return each.second; });
+  std::ranges::sort(sorted, {}, [](const auto& each) { return std::pair(-each.second, each.first); });
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < std::min(kMost, sorted.size()); ++i)
     parts.push_back(fmt::format("{} ({})", sorted[i].first, tallied(sorted[i].second)));

@@ -49,7 +49,7 @@ void write_night(const std::filesystem::path& dir, int night, std::int64_t findi
   for (int n = 0; n < 10'000; ++n) summary.features[fmt::format("feature {}", n)] = n + 1;
   Changes changes;
   const std::int64_t end = findings * (night + 1) / kNights;
-  for (std::int64_t n = std::max<std::int64_t>(0, end - findings * 3 / (2 * kNights) - 1); n < end; ++n) {
+  for (std::int64_t n = std::max<std::int64_t>(0, end - findings * 3 / 2 / kNights - 1); n < end; ++n) {
     summary.findings.push_back({.id = fmt::format("cuda-{}", n),
                                 .title = fmt::format("finding {} of the benchmark", n),
                                 .backend = "cuda",

@@ -31,8 +31,8 @@ Case load(const fs::path& path) { return load_case(case_file_in(path)); }
 
 Case generate_case(const py::object& seed, const py::object& index, const std::string& profile,
                    const py::object& input_sets, const std::string& arch) {
-  const std::uint64_t campaign = integer_of<std::uint64_t>("seed", seed, 0, UINT64_MAX);
-  const std::uint64_t nth = integer_of<std::uint64_t>("index", index, 0, UINT64_MAX);
+  const auto campaign = integer_of<std::uint64_t>("seed", seed, 0, UINT64_MAX);
+  const auto nth = integer_of<std::uint64_t>("index", index, 0, UINT64_MAX);
   const GeneratorSettings settings{Arch::parse(arch).target(), parse_profile(profile),
                                    integer_of<std::uint64_t>("input_sets", input_sets, 1, kMostGeneratedSets)};
   const py::gil_scoped_release unlocked;

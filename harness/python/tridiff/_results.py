@@ -54,12 +54,9 @@ class Summary:
 def finding_of(data: dict[str, Any], folder: StrPath) -> Finding:
     # JSON cannot spell a path that is not UTF-8, so the caller's spelling is put back.
     place = Path(folder, *Path(data["dir"]).parts[len(Path(folder).parts) :])
-    return Finding(
-        **{key: data[key] for key in ("id", "title", "kind", "backend", "status", "count")},
-        **{key: data.get(key) for key in ("blame", "statements", "standing", "change")},
-        dir=place.absolute(),
-        json=data,
-    )
+    values = {key: data[key] for key in ("id", "title", "kind", "backend", "status", "count")}
+    values |= {key: data.get(key) for key in ("blame", "statements", "standing", "change")}
+    return Finding(**values, dir=place.absolute(), json=data)
 
 
 def summary_of(data: dict[str, Any], folder: StrPath, passed: bool) -> Summary:
