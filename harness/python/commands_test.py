@@ -73,6 +73,7 @@ def test_fuzz_then_read_and_report(tmp_path, monkeypatch):
     assert (stored.passed, stored.cases) == (False, 3)
     assert {(f.id, f.dir, f.standing) for f in stored.findings} == {(f.id, f.dir, "new") for f in summary.findings}
     assert "def kernel" in stored.findings[0].case().source()
+    assert {f.id for f in tridiff.merge(out, out="all").findings} == {f.id for f in stored.findings}
     assert "not triaged" in tridiff.report(out).read_text()
 
 
@@ -135,7 +136,7 @@ def test_a_campaign_ends_with_its_python(tmp_path, number):
         python.send_signal(number)
         assert (b"KeyboardInterrupt" in python.stderr.read()) == (number == signal.SIGINT)
     wait_until(lambda: not is_running(campaign))
-    assert tridiff.read_results(tmp_path / "tridiff-out").cases > 0
+    assert tridiff.read_results(tmp_path / "tridiff-out").json["campaigns"][0]["finished"] is False
 
 
 def test_run_answers_ctrl_c(cast_file, tmp_path):
