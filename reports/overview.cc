@@ -62,12 +62,16 @@ void arrange_findings(Overview& overview) {
     for (const StoredSweep::Cell& cell : overview.sweep->rows[r].cells) cells[cell.folder] = &cell;
   }
   overview.sections = empty_sections();
-  for (const FindingHistory& history : overview.results.findings) {
-    Entry entry = entry_of(history);
-    entry.arch = archs[history.last.campaign];
-    if (const auto cell = cells.find(entry.finding.dir.filename()); cell != cells.end())
-      entry.exhibit = cell->second->exhibit;
-    std::ranges::find(overview.sections, section_of(history), &Section::name)->entries.push_back(std::move(entry));
+  // What goes wrong in compiled kernels matters more.
+  for (const bool interpreted : {false, true}) {
+    for (const FindingHistory& history : overview.results.findings) {
+      if ((history.finding.backend == "interpreter") != interpreted) continue;
+      Entry entry = entry_of(history);
+      entry.arch = archs[history.last.campaign];
+      if (const auto cell = cells.find(entry.finding.dir.filename()); cell != cells.end())
+        entry.exhibit = cell->second->exhibit;
+      std::ranges::find(overview.sections, section_of(history), &Section::name)->entries.push_back(std::move(entry));
+    }
   }
   std::erase_if(overview.sections, [](const Section& section) { return section.entries.empty(); });
 }

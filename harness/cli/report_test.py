@@ -112,6 +112,14 @@ def test_new_findings_come_first_and_fail(cli, results):
     assert (folder / "results.db").read_bytes() == before
 
 
+def test_the_interpreters_findings_come_last(cli, results):
+    folder = results(["a", "b"])
+    with closing(sqlite3.connect(folder / "results.db")) as database, database:
+        database.execute("UPDATE findings SET backend = 'interpreter', count = 99 WHERE id = 'a'")
+    cli("report", "out")
+    assert [name for _, name in junit_in(folder / "report")][:2] == ["b on cuda", "a on interpreter"]
+
+
 @pytest.mark.parametrize(
     ("cases", "status", "headline", "outcome"),
     [(5, 0, "Nothing new", "system-out"), (0, 3, "The run is incomplete", "error")],

@@ -117,9 +117,15 @@ def gate(
         return summarize("gate", out, options | {"backends": backends, "known": known}, progress, paths)
 
 
-def merge(*folders: StrPath, out: StrPath) -> Summary:
+def merge(
+    *folders: StrPath,
+    out: StrPath,
+    toolchain: StrPath | None = None,
+    progress: Progress | None = None,
+    **options: object,
+) -> Summary:
     """Join results folders, such as those of shards, into `out`."""
-    return summarize("merge", out, {}, None, folders)
+    return summarize("merge", out, options | rig(toolchain, None, None), progress, folders)
 
 
 def report(folder: StrPath) -> Path:
