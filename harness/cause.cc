@@ -22,7 +22,7 @@ enum class Weight : std::uint8_t {
   Literal,
   Where,
   Distinct,
-  Informs,  // what the compiler assumes of a value, which then goes wrong in whichever op uses it
+  Informs,  // what the compiler assumes of a value, or rewrites it to, which then goes wrong in whichever op uses it
   Scan,
   Optional
 };
@@ -59,8 +59,17 @@ bool can_trap(const Statement& statement) {
                                    : op.name == "assert" || op.family == "reduction" || op.family == "scan";
 }
 
+// The operand to which a loop's statement joins a float reduction, trip after trip, if it does.
+std::optional<int> accumulator_of(const Traits& traits) {
+  if (!Pattern{{"in:loop", "family:arithmetic", "type:float", "operands:2"}}.matches(traits)) return {};
+  for (const int i : {0, 1}) {
+    if (Pattern{{fmt::format("from{0}:sum|from{0}:reduce_min|from{0}:reduce_max", i)}}.matches(traits)) return 1 - i;
+  }
+  return {};
+}
+
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
-  if (statement.op->annotates) return Weight::Informs;
+  if (statement.op->annotates || accumulator_of(traits)) return Weight::Informs;
   // Reduction has tried to make a plain `for` of every loop.
   if (!requests_of(statement).empty() || statement.op->name == "while") return Weight::Optional;
   if (!statement.regions.empty()) return Weight::Region;
@@ -105,6 +114,8 @@ void describe_op(Subject& subject, const Program& program, const Statement& stat
   } else {
     subject.text += fmt::format(" on {}", name_of(dtype));
     const Elementwise* const rule = statement.op->elementwise;
+    if (const std::optional<int> accumulator = accumulator_of(subject.traits))
+      whether(fmt::format("shared:{}", *accumulator), " to a total that the loop reads,");
     if (is_signed(dtype) && rule != nullptr && rule->divides) whether("negative:0", " below zero");
   }
 }
@@ -184,8 +195,13 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
   }
   Subject subject{std::string(statement.op->name), {fmt::format("op:{}", statement.op->name)}, traits[n]};
   // Scans differ in their combiner alone, and reduction may not find a simpler one with the same layout.
-  if (statement.op->family == "scan" && kind != FailureKind::OverflowCheck && traits[n].contains("shape:unit-axis"))
-    subject = {"scan", {"family:scan"}, traits[n]};
+  if (statement.op->family == "scan" && kind != FailureKind::OverflowCheck) {
+    if (traits[n].contains("shape:unit-axis")) subject.clauses = {"family:scan"};
+    if (traits[n].contains("shape:unit-axis") || statement.op->name == "cumsum") subject.text = "scan";
+  }
+  // Reduction has tried to give its operands one shape, so the op and the type are beside the point.
+  if (const Pattern broadcasts{{"family:atomic", "shape:broadcasts"}}; broadcasts.matches(traits[n]))
+    return {"an atomic op that broadcasts", broadcasts.clauses, traits[n]};
   if (!statement.regions.empty()) {
     subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
     if (subject.traits.contains("operands:repeated")) subject.clauses.emplace_back("operands:repeated");
@@ -220,6 +236,14 @@ std::string crash_key(const Case& c, const Failure& failure) {
   const bool moves = failure.signature.starts_with("failed to legalize operation 'ttg.local_") ||
                      failure.signature.starts_with("failed to legalize operation 'ttg.convert_layout'");
   return moves && c.options.num_ctas != 1 ? "failed to legalize a move between CTAs" : failure.signature;
+}
+
+// One wrong op raises one exception or another, by what is done with its result. A missing attribute
+// is a slip in one line, whichever op comes to it.
+std::string exception_key(const Subject& subject, const Failure& failure) {
+  if (failure.signature.starts_with("AttributeError")) return failure.signature;
+  const bool compares = Pattern{{"family:compare|op:cast", "to:bool"}}.matches(subject.traits);
+  return (compares ? "compare" : subject.clauses.front()) + " raises";
 }
 
 // The clause "type:int8" as "type:signed".
@@ -278,12 +302,8 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
     return documented;
   }
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
-  // One wrong op may show as a wrong value or as a stray write, or raise one exception or another, by
-  // what is done with it.
-  std::string key = raised
-                        ? (subject.traits.contains("family:compare") ? "compare" : subject.clauses.front()) + " raises"
-                    : wrong_memory ? subject.text
-                                   : cause.title;
+  // One wrong op may show as a wrong value or as a stray write, by what is done with it.
+  std::string key = raised ? exception_key(subject, failure) : wrong_memory ? subject.text : cause.title;
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);

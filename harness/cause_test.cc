@@ -17,7 +17,32 @@ TEST(Cause, AScanOfAColumnHasOneNameWhateverCombinesOrUsesIt) {
   const std::string plain = id_of(column + "s = cumsum c axis=0; result s");
   EXPECT_EQ(id_of(column + "s = cummax c axis=0; result s"), plain);
   EXPECT_EQ(id_of(column + "s = cumsum c axis=0; a = add s c; h = hint a max_constancy=[1,1]; result h"), plain);
-  EXPECT_NE(id_of("t = tile int32 1 2; s = cumsum t axis=0; result s"), plain);
+  EXPECT_EQ(id_of("t = tile int32 1 2; s = cumsum t axis=0; result s"), plain);
+  EXPECT_NE(id_of("t = tile int32 1 2; s = cummax t axis=0; result s"), plain);
+}
+
+TEST(Cause, ATotalThatItsLoopReadsIsACauseOfItsOwn) {
+  const auto looping = [](std::string_view also) {
+    return sketch(fmt::format(R"(t = tile fp32 1 2; z = scalar fp32 0; p = output fp32 2
+      last = for 0 2 1 z {{ i total; {} s = sum t axis=0; next = fadd total s; yield next; }}
+      n = fneg last; result n)",
+                              also));
+  };
+  const Case reading = looping("q = addptr p i; store q total;");
+  const Cause plain = cause_of(looping(""), "cuda", {});
+  EXPECT_EQ(plain.title, "fadd on fp32 after sum: wrong result");
+  EXPECT_NE(cause_of(reading, "cuda", {}).id, plain.id);
+  EXPECT_TRUE(std::ranges::none_of(traits_of(reading), [&](const Traits& each) { return plain.matches(each); }));
+}
+
+TEST(Cause, AMissingAttributeIsOneCauseAndOtherExceptionsAreNamedByTheirOp) {
+  const auto raised = [](std::string_view op, std::string text) {
+    const Case c = sketch(fmt::format("t = tile int32 1 2; u = {} t t; result u", op));
+    return cause_of(c, "interpreter", {FailureKind::Fault, std::move(text)}).id;
+  };
+  EXPECT_EQ(raised("xor", "AttributeError: no numel"), raised("min", "AttributeError: no numel"));
+  EXPECT_NE(raised("xor", "TypeError: no such ufunc"), raised("min", "TypeError: no such ufunc"));
+  EXPECT_EQ(raised("xor", "TypeError: no such ufunc"), raised("xor", "ValueError: too wide"));
 }
 
 TEST(Cause, ALoadWithATileForOtherIsNamedAndNotItsUser) {

@@ -41,6 +41,14 @@ TEST(Pattern, MatchesByOpTypeMakerPlaceAndValue) {
   EXPECT_EQ(matches(c, {"op:div", "type:float"}), Numbers{});
 }
 
+TEST(Pattern, MatchesALoopThatMayStartPastItsStopAndThoseAroundIt) {
+  const Case c = sketch(
+      "n = scalar int32 1; s = for 0 2 1 n { i x; t = for n 2 1 x { j y; yield y; }; yield t; };"
+      "u = for 0 2 1 s { k z; yield z; }; result u");
+  EXPECT_EQ(matches(c, {"start:nonzero"}), (std::vector<std::size_t>{0, 1}));
+  EXPECT_EQ(matches(c, {"op:for", "shared:3"}), std::vector<std::size_t>{0});
+}
+
 TEST(Pattern, RefusesTraitsThatNoStatementHas) {
   EXPECT_EQ(error_of([] { Pattern{{"colour:red"}}.check(); }), "unknown trait 'colour:red'");
   EXPECT_NE(error_of([] { Pattern{{"op:divide"}}.check(); }).find("divide"), std::string::npos);

@@ -59,6 +59,14 @@ void add_argument_traits(const Case& c, const Statement& statement, Traits& trai
   }
 }
 
+// Such a loop may start past its stop.
+bool has_loop_off_zero(const Program& program, const Statement& statement) {
+  if (statement.op->is_loop && program.values[statement.operands[0]].constant != Bits{0}) return true;
+  return std::ranges::any_of(statement.regions, [&](const Region& region) {
+    return std::ranges::any_of(region.body, [&](const Statement& inner) { return has_loop_off_zero(program, inner); });
+  });
+}
+
 void collect(const Program& program, const Region& region, const std::vector<const Op*>& makers, bool in_loop,
              std::vector<Traits>& traits) {
   for (const Statement& statement : region.body) {
@@ -88,9 +96,9 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 16> kKeys{"argument", "elements", "option",  "result",  "op",    "family",
-                                                   "type",     "to",       "from0",   "from1",   "from2", "attr",
-                                                   "in",       "shape",    "literal", "operands"};
+  constexpr std::array<std::string_view, 18> kKeys{"start", "shared", "argument", "elements", "option",  "result",
+                                                   "op",    "family", "type",     "to",       "from0",   "from1",
+                                                   "from2", "attr",   "in",       "shape",    "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
@@ -110,6 +118,7 @@ Traits static_traits(const Program& program, const Statement& statement, const s
   Traits traits{fmt::format("op:{}", statement.op->name), fmt::format("operands:{}", statement.operands.size())};
   if (!statement.op->family.empty()) traits.insert(fmt::format("family:{}", statement.op->family));
   if (in_loop) traits.insert("in:loop");
+  if (has_loop_off_zero(program, statement)) traits.insert("start:nonzero");
   for (const auto& [name, value] : statement.attrs.items) traits.insert("attr:" + name);
   if (!statement.results.empty()) add_type(traits, "to", program.type(statement.results[0]).dtype);
   for (std::size_t i = 0; i < statement.operands.size(); ++i) {
@@ -163,6 +172,9 @@ std::vector<Traits> traits_of(const Case& c) {
   const std::vector<int> uses = count_uses(c.program);
   for (const auto& [statement, number] : numbers) {
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
+    for (std::size_t i = 0; i < statement->operands.size(); ++i) {
+      if (uses[statement->operands[i]] > 1) traits[number].insert(fmt::format("shared:{}", i));
+    }
     add_option_traits(c.options, traits[number]);
     add_argument_traits(c, *statement, traits[number]);
   }

@@ -57,6 +57,13 @@ constexpr std::string_view kPadded = R"(def padded(array):
     return np.pad(array.view(np.uint8), {0}, constant_values={1:#x}).view(array.dtype)
 )";
 
+constexpr std::string_view kStrayed = R"(for array in ({0},):
+    data = {1}
+    if (data[:{2}] != {3:#x}).any() or (data[-{2}:] != {3:#x}).any():
+        print("a write went outside its buffer")
+        return False
+)";
+
 constexpr std::string_view kFarOnHost = R"(def at_far_end(array, gap):
     """A buffer that ends with the array, and the array in there. Nothing before it is touched."""
     whole = np.empty(gap + array.size, array.dtype)
@@ -196,6 +203,12 @@ return 0 if all(message in [{}] for message in traps) else 1
   return fmt::format("if child.returncode == 0:\n    return 0\nreturn 1 if {} else 125\n", shows);
 }
 
+// A write that was seen in one buffer may have come from any other, as far away as the backend had put them.
+std::size_t padding_for(const Case& c) {
+  constexpr std::size_t kMost = std::size_t{1} << 24;
+  return c.buffers.size() == 1 ? Layout::kGuard : std::min(Layout(c).size(), kMost);
+}
+
 class Script {
  public:
   explicit Script(const Dossier& dossier)
@@ -203,7 +216,7 @@ class Script {
         c_(dossier.evidence.c),
         failure_(dossier.evidence.failure),
         expected_(expect(c_, 0)),
-        padding_(failure_.kind == FailureKind::StrayWrite ? Layout::kGuard : 0) {
+        padding_(failure_.kind == FailureKind::StrayWrite ? padding_for(c_) : 0) {
     way_ = dossier.evidence.backend == "interpreter" ? Way::Interpret
            : failure_.is_in_compiler()               ? Way::Compile
                                                      : Way::Launch;
@@ -309,6 +322,15 @@ class Script {
     return fmt::format("{}.view(torch.{}){}", name, dtype, slice);
   }
 
+  std::string other_paddings_check() const {
+    std::vector<std::string> names;
+    for (std::size_t b = 0; b < c_.buffers.size(); ++b) {
+      if (!failure_.mismatch || b != failure_.mismatch->buffer) names.push_back(buffer_name(c_, b));
+    }
+    return fmt::format(kStrayed, fmt::join(names, ", "),
+                       way_ == Way::Launch ? "array.cpu().numpy()" : "array.view(np.uint8)", padding_, kMarker);
+  }
+
   std::string body() const {
     std::vector<std::string> arguments;
     arguments.reserve(c_.params().size());
@@ -328,6 +350,7 @@ class Script {
     if (describes && way_ == Way::Launch && !is_ascend()) text += kAllocator;
     for (std::size_t b = 0; b < c_.buffers.size(); ++b) text += buffer_source(b);
     text += launch + (way_ == Way::Launch ? fmt::format("\ntorch.{}.synchronize()\n", device()) : "\n");
+    if (padding_ != 0 && c_.buffers.size() > 1) text += other_paddings_check();
     return text + check_source(c_, expected_, failure_, padding_, [&](std::size_t b) {
              return fmt::format("{}{}.view({})", buffer_name(c_, b), way_ == Way::Launch ? ".cpu().numpy()" : "",
                                 bits_dtype(c_.buffers[b].dtype));
