@@ -10,7 +10,9 @@ namespace {
 using Status = Outcome::Status;
 
 Outcome failure(Reply reply, Status broken, Status late) {
-  if (reply.status == "unusable" || reply.log.find("No space left on device") != std::string::npos) {
+  const auto says = [&](std::string_view text) { return reply.log.find(text) != std::string::npos; };
+  if (reply.status == "unusable" || says("No space left on device") || says("Disk quota exceeded") ||
+      says("File too large")) {
     throw CannotTest("{}", reply.header.value("text", "a worker ran out of disk space"));
   }
   if (reply.status == "skipped") return {Status::Skipped, reply.header.value("text", "")};

@@ -36,6 +36,7 @@ function(fuzz_target source)
 endfunction()
 
 fuzz_target(kernel/case_file_fuzz.cc corpus/known/*/case.json)
+fuzz_target(kernel/ttir/ttir_fuzz.cc kernel/ttir/samples/*.mlir)
 fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
 fuzz_target(fuzzers/generator_fuzz.cc)
 fuzz_target(fuzzers/model_fuzz.cc)

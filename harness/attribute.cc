@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernel/edit_values.h"
+#include "kernel/own_source.h"
 
 namespace tridiff {
 namespace {
@@ -94,6 +95,12 @@ Attribution attribute(Backend& backend, const Specimen& specimen, std::span<cons
                                 : Attribution{static_cast<std::size_t>(same - causes.begin())};
   }
   const std::vector<Suspect> suspects = suspects_for(backend, specimen, causes);
+  // With a statement taken out, the case no longer runs its own source. That alone must not be the cure.
+  if (!suspects.empty() && runs_own_source(specimen.c)) {
+    const Case printed = without_source(specimen.c);
+    const std::optional<Failure> failure = try_case(backend, {printed, {0}}, expect_all(printed)).failure;
+    if (!failure || !failure->looks_like(specimen.failure)) return {.rest = specimen};
+  }
   Sites all;
   for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
   std::optional<Retrial> retrial = suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all);

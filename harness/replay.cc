@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "harness/capture/reference.h"
 #include "kernel/case_file.h"
+#include "kernel/own_source.h"
 
 namespace tridiff {
 namespace {
@@ -46,8 +48,15 @@ std::vector<fs::path> find_cases(const std::vector<std::string>& paths) {
   return found;
 }
 
-Case load_defined_case(const fs::path& path) {
+Case load_runnable_case(const fs::path& path, bool trust) {
   Case c = load_case(path);
+  if (trust) trust_source(c);
+  if (!trust && is_unjudged(c)) throw BadInput("{}: {}", path.string(), kOnlyOwnSource);
+  return c;
+}
+
+Case load_defined_case(const fs::path& path, bool trust) {
+  Case c = load_runnable_case(path, trust);
   try {
     expect_all(c);
   } catch (const BadInput& error) {
@@ -57,6 +66,7 @@ Case load_defined_case(const fs::path& path) {
 }
 
 Verdict replay(const Rig& rig, const Case& c) {
+  if (is_unjudged(c)) return compare_options(rig, c);
   Verdict verdict = examine(rig, c, true);
   for (Trial& trial : verdict.trials) {
     const Outcome& last = trial.outcomes.back();

@@ -101,7 +101,7 @@ Summary start_summary(const Rig& rig) {
   summary.triton = rig.toolchain().triton_version;
   summary.backends = rig.backend_names();
   if (const std::optional<Device>& device = rig.device()) {
-    summary.device = fmt::format("{} (sm_{}, {})", device->name, device->capability, device->driver);
+    summary.device = fmt::format("{} ({}, {})", device->name, device->arch().name(), device->driver);
   }
   return summary;
 }

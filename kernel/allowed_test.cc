@@ -216,6 +216,38 @@ TEST(FloatSum, HoldsASumOfProductsInAnyOrderFusedOrNot) {
   });
 }
 
+TEST(Ranges, HoldMeansAndVariancesJoinedInAnyOrder) {
+  expect_property(300, [] {
+    const std::size_t count = std::size_t{2} << any_below(5);
+    const auto centre = static_cast<float>(any_below(3) * any_below(1000));
+    std::vector<std::array<float, 3>> parts;
+    std::array<std::string, 3> tiles{"m = tile fp32", "s = tile fp32", "w = tile fp32"};
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto fraction = [] { return std::ldexp(static_cast<float>(any_bits()), -62); };
+      parts.push_back({centre + fraction(), fraction(), static_cast<float>(any_below(4) + (i == 0 ? 1 : 0))});
+      for (std::size_t k = 0; k < 3; ++k)
+        tiles.at(k) += " " + bits_text(DType::F32, encode(DType::F32, parts[i].at(k)));
+    }
+    const Expectation expected =
+        expect(sketch(fmt::format("{}; a b c = reduce m s w axis=0 combine=welford; result a; result b; result c",
+                                  fmt::join(tiles, "; "))),
+               0);
+    while (parts.size() > 1) {
+      std::swap(parts[any_below(parts.size())], parts.back());
+      const std::array<float, 3> b = parts.back();
+      parts.pop_back();
+      std::array<float, 3>& a = parts[any_below(parts.size())];
+      const float gap = b[0] - a[0];
+      const float share = a[2] + b[2] == 0 ? 0 : b[2] / (a[2] + b[2]);
+      a = {a[0] + gap * share, a[1] + b[1] + gap * gap * a[2] * share, a[2] + b[2]};
+    }
+    for (std::size_t k = 0; k < 3; ++k) {
+      const Allowed allowed = expected.buffers[3 + k].allowed.allowed(0);
+      RC_ASSERT(!allowed.is_unknown() && allows(DType::F32, allowed, encode(DType::F32, parts[0].at(k))));
+    }
+  });
+}
+
 TEST(FloatSum, HoldsAReductionThatIsMergedWithItsLoop) {
   expect_property(1000, [] {
     const DType type = any_of(kStandardFloats.list());

@@ -25,7 +25,7 @@ ValueId Case::add_buffer(Buffer buffer, std::int64_t offset) {
 }
 
 Case Case::with_input(std::size_t set) const {
-  return {program, grid, options, buffers, bindings, {inputs[set]}, note};
+  return {program, grid, options, buffers, bindings, {inputs[set]}, note, source};
 }
 
 std::vector<std::string> param_names(const Case& c) {

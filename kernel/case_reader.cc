@@ -5,6 +5,7 @@
 #include "kernel/case_file.h"
 #include "kernel/json.h"
 #include "kernel/op.h"
+#include "kernel/own_source.h"
 #include "kernel/target.h"
 #include "kernel/text.h"
 #include "kernel/verify.h"
@@ -39,7 +40,7 @@ class Reader {
  public:
   Case read(const Json& json) {
     expect_keys(json, "the case",
-                {"format", "version", "note", "grid", "options", "buffers", "params", "body", "inputs"});
+                {"format", "version", "note", "grid", "options", "buffers", "params", "source", "body", "inputs"});
     if (json.contains("note")) case_.note = as_text(json["note"], "note");
     const Json& grid = list_member(json, "grid");
     require(grid.size() <= case_.grid.size(), "the grid has more than 3 axes");
@@ -55,6 +56,7 @@ class Reader {
     case_.program.kernel.body = read_body(json);
     for (const Json& input : list_member(json, "inputs")) read_input(input);
     verify(case_);
+    if (json.contains("source")) read_source(json["source"]);
     return std::move(case_);
   }
 
@@ -62,7 +64,7 @@ class Reader {
   void read_options(const Json& json) {
     expect_keys(json, "options",
                 {"num_warps", "num_stages", "fp_fusion", "debug", "sanitize_overflow", "flush_to_zero", "num_ctas",
-                 "maxnreg", "tolerant", "tuning"});
+                 "maxnreg", "tolerant", "tuning", "customary"});
     Options& options = case_.options;
     if (json.contains("num_warps")) options.num_warps = small_integer(json["num_warps"], "num_warps");
     if (json.contains("num_stages")) options.num_stages = small_integer(json["num_stages"], "num_stages");
@@ -74,9 +76,27 @@ class Reader {
     if (json.contains("num_ctas")) options.num_ctas = small_integer(json["num_ctas"], "num_ctas");
     if (json.contains("maxnreg")) options.maxnreg = small_integer(json["maxnreg"], "maxnreg");
     if (json.contains("tolerant")) options.tolerant = as_flag(json["tolerant"], "tolerant");
+    if (json.contains("customary")) options.customary = as_flag(json["customary"], "customary");
     if (json.contains("tuning")) options.tuning = as_text(json["tuning"], "tuning");
     if (!options.tuning.empty() && std::ranges::count(all_tunings(), options.tuning) == 0)
       throw BadInput("the tuning must be one of {}", fmt::join(all_tunings(), ", "));
+  }
+
+  void read_source(const Json& json) {
+    expect_keys(json, "the source", {"name", "params", "unjudged", "places", "text"});
+    OwnSource source{as_text(member(json, "name"), "name"), {}, {}};
+    for (const Json& line : list_member(json, "text")) source.text += as_text(line, "a line of the source") + "\n";
+    for (const Json& name : list_member(json, "params")) source.params.push_back(as_text(name, "a parameter's name"));
+    require(source.params.size() == case_.params().size(), "the source must name each parameter");
+    for (const Json& place : list_member(json, "places")) {
+      expect_keys(place, "a place", {"line", "file", "file_line"});
+      source.places.push_back({small_integer(member(place, "line"), "line"), as_text(member(place, "file"), "file"),
+                               small_integer(member(place, "file_line"), "file_line")});
+    }
+    if (json.contains("unjudged")) source.unjudged = as_text(json["unjudged"], "unjudged");
+    require(source.unjudged.empty() || (case_.program.kernel.body.empty() && case_.inputs.size() == 1),
+            "an unjudged case has no statements, and one input set");
+    attach(case_, std::move(source));
   }
 
   void read_param(const Json& json) {
@@ -130,7 +150,8 @@ class Reader {
     Statement statement{&find_op(as_text(member(json, "op"), "op")), uses(json, "args")};
     for (const auto& item : json.items()) {
       const std::string& key = item.key();
-      if (key == "let" || key == "op" || key == "args" || key == "regions") continue;
+      if (key == "line") statement.line = std::max(0, small_integer(item.value(), key));
+      if (key == "line" || key == "let" || key == "op" || key == "args" || key == "regions") continue;
       statement.attrs.items[key] = parse_attr(item.value(), key);
     }
     for (const Json& region : list_member(json, "regions")) {

@@ -1,6 +1,7 @@
 #include "kernel/case_file.h"
 #include "kernel/json.h"
 #include "kernel/op.h"
+#include "kernel/own_source.h"
 #include "kernel/text.h"
 
 namespace tridiff {
@@ -23,16 +24,39 @@ std::string rare_options(const Options& options) {
   if (options.num_ctas != 1) text += fmt::format(R"(, "num_ctas": {})", options.num_ctas);
   if (options.maxnreg != 0) text += fmt::format(R"(, "maxnreg": {})", options.maxnreg);
   if (options.tolerant) text += R"(, "tolerant": true)";
+  if (options.customary) text += R"(, "customary": true)";
   if (!options.tuning.empty()) text += fmt::format(R"(, "tuning": "{}")", options.tuning);
   return text;
 }
 
 // The oldest that can hold the case, so that older releases read all that they can.
-int version_for(const Case& c) { return c.options.tolerant || !c.options.tuning.empty() ? kCaseFormat : 2; }
+int version_for(const Case& c) {
+  bool is_new = c.options.tolerant || !c.options.tuning.empty() || c.options.customary || own_source(c) != nullptr;
+  walk(c.program.kernel, [&](const Statement& statement) { is_new |= statement.attrs.has("message"); });
+  return is_new ? kCaseFormat : 2;
+}
+
+// With a line of the file for each of its own.
+std::string source_member(const OwnSource& source) {
+  std::vector<std::string> places;
+  places.reserve(source.places.size());
+  for (const auto& [line, file, file_line] : source.places)
+    places.push_back(fmt::format(R"({{"line": {}, "file": {}, "file_line": {}}})", line, quoted(file), file_line));
+  std::vector<std::string> text;
+  for (std::size_t start = 0; start < source.text.size();) {
+    const std::size_t end = std::min(source.text.find('\n', start), source.text.size());
+    text.push_back(quoted(source.text.substr(start, end - start)));
+    start = end + 1;
+  }
+  const std::string unjudged =
+      source.unjudged.empty() ? "" : fmt::format(R"("unjudged": {}, )", quoted(source.unjudged));
+  return fmt::format("\n\"source\": {{\"name\": {}, \"params\": {}, {}\"places\": {}, \"text\": {}}},",
+                     quoted(source.name), json_text(source.params), unjudged, lines(places), lines(text));
+}
 
 class Writer {
  public:
-  explicit Writer(const Case& c) : case_(c), names_(c.program.values.size()) {}
+  explicit Writer(const Case& c) : case_(c), source_(own_source(c)), names_(c.program.values.size()) {}
 
   std::string write() {
     const Options& options = case_.options;
@@ -53,12 +77,12 @@ class Writer {
 "grid": [{}],
 "options": {{"num_warps": {}, "num_stages": {}, "fp_fusion": {}, "debug": {}, "sanitize_overflow": {}{}}},
 "buffers": {},
-"params": {},
+"params": {},{}
 "body": {},
 "inputs": {})",
         version_for(case_), quoted(case_.note), fmt::join(case_.grid, ", "), options.num_warps, options.num_stages,
         options.fp_fusion, options.debug, options.sanitize_overflow, rare_options(options), lines(buffers), params,
-        body, lines(inputs));
+        source_ != nullptr ? source_member(*source_) : "", body, lines(inputs));
     return fmt::format("{{\n{}\n}}\n", indent(members, "  "));
   }
 
@@ -109,6 +133,7 @@ class Writer {
     for (const auto& [name, value] : statement.attrs.items) {
       text += fmt::format(R"(, "{}": {})", name, std::visit([](const auto& item) { return json_text(item); }, value));
     }
+    if (source_ != nullptr && statement.line != 0) text += fmt::format(R"(, "line": {})", statement.line);
     std::vector<std::string> regions;
     for (const Region& region : statement.regions) {
       const std::string params = definitions(region.params);
@@ -140,6 +165,7 @@ class Writer {
   }
 
   const Case& case_;
+  const OwnSource* source_;
   std::vector<std::string> names_;
   int count_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "kernel/error.h"
 #include "kernel/float_sum.h"
+#include "kernel/own_source.h"
 
 namespace tridiff {
 namespace {
@@ -20,6 +21,19 @@ Allowed float_total(DType type, Bits initial, const std::vector<AtomicUpdate>& u
   // Unlike a reduction, it starts from the cell's value, so negative zeros add up to -0.
   const Allowed total = sum.result();
   return total.kind == Allowed::Kind::Pair ? Allowed::exact(sign_bit(type)) : total;
+}
+
+Allowed accumulated(DType type, Bits initial, const std::vector<Allowed>& terms) {
+  FloatSum sum(type);
+  sum.add({Allowed::exact(initial)});
+  for (const Allowed& term : terms) sum.add({term});
+  const double normal = decode(type, Bits{1} << format_of(type).fraction);
+  if (type == DType::F32 && sum.origin().b < normal) {
+    // Each update may flush both operands and its result.
+    const double lost = 3 * normal * static_cast<double>(terms.size());
+    sum.add({Allowed::range(encode(type, -lost), encode(type, lost))});
+  }
+  return sum.result();
 }
 
 // What a cell may hold after these updates, in any order.
@@ -49,12 +63,15 @@ CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(se
   for (const Buffer& buffer : c.buffers) cells_.emplace_back(buffer.size);
 }
 
-void CheckedMemory::refuse(Address address, std::string_view reason) const {
-  throw UndefinedBehaviour("element {} of {} {}", address.index, buffer_name(case_, address.buffer), reason);
+void CheckedMemory::refuse(Address address, std::string_view reason, bool proven) const {
+  const std::string text = fmt::format("element {} of {} {}", address.index, shown_name(case_, address.buffer), reason);
+  if (proven) throw ProvenUndefined("{}", text);
+  throw UndefinedBehaviour("{}", text);
 }
 
-void CheckedMemory::claim(Address address, Use use) {
-  if (address.index < 0 || address.index >= case_.buffers[address.buffer].size) refuse(address, "is out of bounds");
+void CheckedMemory::claim(Address address, Use use, bool repeats) {
+  if (address.index < 0 || address.index >= case_.buffers[address.buffer].size)
+    refuse(address, "is out of bounds", true);
   Expectation::Contents& contents = result_.buffers[address.buffer];
   contents.first = std::min(contents.first, address.index);
   contents.last = std::max(contents.last, address.index);
@@ -63,8 +80,14 @@ void CheckedMemory::claim(Address address, Use use) {
   const bool agree = cell.use == Use::None || (cell.use == use && use != Use::Written && !(shared && cell.written));
   const bool ordered =
       !shared && !described_[address.buffer] && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
-  if (!agree && !ordered) refuse(address, "is written and also accessed, in no defined order (a race)");
-  cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_};
+  const bool plain = std::max(cell.use, use) <= Use::Written;
+  const bool one_lane = plain && !shared && cell.lane == address.lane;
+  const bool customary =
+      (one_lane && (cell.use == Use::Read || !described_[address.buffer])) || (repeats && cell.use == Use::Written);
+  if (!agree && !ordered && !(customary && case_.options.customary))
+    refuse(address, "is written and also accessed, in no defined order (a race)", plain || shared);
+  const std::uint32_t lane = cell.use == Use::None || ordered || one_lane ? address.lane : kManyLanes;
+  cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_, lane};
 }
 
 void CheckedMemory::write(Address address, const Allowed& value) {
@@ -89,26 +112,38 @@ Allowed CheckedMemory::load(Address address) {
 }
 
 void CheckedMemory::store(Address address, const Allowed& value) {
-  claim(address, Use::Written);
+  const Expectation::Contents& contents = result_.buffers[address.buffer];
+  const auto index = static_cast<std::size_t>(address.index);
+  claim(address, Use::Written, index < contents.written.size() && contents.allowed.allowed(index) == value);
   if (histories_.contains(address.pointer())) refuse(address, "is stored to as well as updated atomically");
   write(address, value);
 }
 
-Allowed CheckedMemory::update(Address address, const AtomicUpdate& update, Exclusion exclusion) {
+CheckedMemory::History& CheckedMemory::claim_atomically(Address address, Exclusion exclusion) {
   claim(address, Use::Atomic);
   if (synchronized_) refuse(address, "is updated atomically after the last program's arrival");
   if (case_.inputs[set_].buffers[address.buffer].empty()) refuse(address, "is updated, but has no initial value");
   History& history = histories_[address.pointer()];
-  history.several_programs |= !history.updates.empty() && history.program != program_;
-  if (!history.updates.empty() && history.exclusion.lock != exclusion.lock) {
+  const bool first = history.updates.empty() && history.terms.empty();
+  history.several_programs |= !first && history.program != program_;
+  if (!first && history.exclusion.lock != exclusion.lock) {
     refuse(address, "is not always updated under the same lock (a race)");
   }
   history.exclusion = {history.exclusion.one_program || exclusion.one_program, exclusion.lock};
   if (history.several_programs && history.exclusion.one_program) {
-    refuse(address, "is updated by several programs under scope \"cta\" (a race)");
+    refuse(address, "is updated by several programs under scope \"cta\" (a race)", true);
   }
   history.program = program_;
-  history.updates.push_back(update);
+  return history;
+}
+
+Allowed CheckedMemory::accumulate(Address address, const Allowed& term, Exclusion exclusion) {
+  claim_atomically(address, exclusion).terms.push_back(term);
+  return Allowed::any();
+}
+
+Allowed CheckedMemory::update(Address address, const AtomicUpdate& update, Exclusion exclusion) {
+  claim_atomically(address, exclusion).updates.push_back(update);
   result_.atomics.push_back({address, update});
   return Allowed::old(result_.atomics.size() - 1);
 }
@@ -125,7 +160,10 @@ void CheckedMemory::synchronize() {
   for (const auto& [pointer, history] : histories_) {
     const Address address = Address::of(pointer);
     const DType type = case_.buffers[address.buffer].dtype;
-    write(address, final_value(type, initial_bits(case_, set_, address), history.updates));
+    const Bits initial = initial_bits(case_, set_, address);
+    if (!history.terms.empty() && !history.updates.empty()) refuse(address, "gets float additions and other updates");
+    write(address, history.terms.empty() ? final_value(type, initial, history.updates)
+                                         : accumulated(type, initial, history.terms));
   }
   for (std::vector<Cell>& cells : cells_) std::ranges::fill(cells, Cell());
 }

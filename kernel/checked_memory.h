@@ -13,7 +13,8 @@ namespace tridiff {
 
 // Triton orders no two accesses, even within a program, since different threads may own an
 // element. So a cell may be read, or written once, or updated atomically, but no two of these,
-// unless one program does both with a barrier between.
+// unless one program does both with a barrier between. With the option `customary`, one lane may also
+// read and write its cell in turn, and any may write the same value again.
 class CheckedMemory final : public Memory {
  public:
   CheckedMemory(const Case& c, std::size_t set);
@@ -23,6 +24,7 @@ class CheckedMemory final : public Memory {
   Allowed load(Address address) override;
   void store(Address address, const Allowed& value) override;
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
+  Allowed accumulate(Address address, const Allowed& term, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits last) override;
   void barrier() override { ++barriers_; }
   void describe(std::size_t buffer) override { described_[buffer] = true; }
@@ -33,6 +35,8 @@ class CheckedMemory final : public Memory {
  private:
   enum class Use : std::uint8_t { None, Read, Written, Atomic, Flag };
 
+  static constexpr std::uint32_t kManyLanes = UINT32_MAX;
+
   // The last access of one cell.
   struct Cell {
     Use use = Use::None;
@@ -40,18 +44,22 @@ class CheckedMemory final : public Memory {
     bool written = false;
     std::uint16_t program = 0;
     std::uint32_t barriers = 0;
+    std::uint32_t lane = 0;  // of all accesses since the last barrier, or kManyLanes
   };
 
   // The atomic updates of one cell.
   struct History {
     std::vector<AtomicUpdate> updates;
+    std::vector<Allowed> terms;  // that were accumulated, in place of updates
     std::int64_t program = 0;
     bool several_programs = false;
     Exclusion exclusion;
   };
 
-  void claim(Address address, Use use);
-  [[noreturn]] void refuse(Address address, std::string_view reason) const;
+  // `repeats` says that a store leaves the cell as it is.
+  void claim(Address address, Use use, bool repeats = false);
+  History& claim_atomically(Address address, Exclusion exclusion);
+  [[noreturn]] void refuse(Address address, std::string_view reason, bool proven = false) const;
   void write(Address address, const Allowed& value);
 
   const Case& case_;

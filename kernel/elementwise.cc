@@ -126,7 +126,17 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
     overflows_ |= lane_.overflowed;
     return result;
   }
-  if (unknown || (ranges && !op_.monotone)) {
+  // A masked-off lane is undefined and yet no poison, and real kernels mask what they compute from it.
+  if (unknown && frame_.launch().options.customary && (op_.name == "and" || op_.name == "or")) {
+    const Allowed deciding = Allowed::exact(op_.name == "or" ? all_ones(lane_.type) : 0);
+    if (operands[0].allowed == deciding || operands[1].allowed == deciding) return deciding;
+  }
+  // As in x != x, the test for a NaN.
+  const bool with_itself = op_.family.empty() && op_.gives_bool && statement_.operands[0] == statement_.operands[1];
+  const bool by_points = !ranges || op_.monotone || with_itself;
+  if (!unknown && !by_points && op_.over_ranges != nullptr && !is_loose(op_, frame_, lane_.type))
+    return op_.over_ranges(lane_, {operands[0].allowed, operands[1].allowed, operands[2].allowed});
+  if (unknown || !by_points) {
     if (op_.steers) throw UndefinedBehaviour("{} has an undefined operand", op_.name);
     if (op_.divides && (!operands[1].allowed.is_exact() || lane_.integer(1) == 0 || lane_.integer(1) == -1)) {
       throw UndefinedBehaviour("an integer division has an undefined operand, and may be by zero or overflow");
@@ -144,11 +154,15 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   Allowed result;
   for (std::size_t n = 0; n < a.count * b.count * c.count; ++n) {
     lane_.bits = {a.bits[n % a.count], b.bits[n / a.count % b.count], c.bits[n / a.count / b.count]};
+    if (with_itself) lane_.bits[1] = lane_.bits[0];
     const Allowed one = evaluate(op_, frame_, lane_);
     result = n == 0 ? one : join(lane_.result, result, one);
   }
   may_overflow_ |= lane_.overflowed;
-  return ranges ? widen(lane_.result, result) : result;
+  // Nothing lies between two neighbouring integers.
+  const bool neighbours = !is_float(lane_.result) && result.kind == Kind::Pair &&
+                          to_int(lane_.result, result.hi) - to_int(lane_.result, result.lo) == 1;
+  return ranges && !neighbours ? widen(lane_.result, result) : result;
 }
 
 // Adds what the sum may be if a product enters it unrounded.

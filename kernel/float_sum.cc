@@ -39,6 +39,8 @@ void FloatSum::add(const Element& term) {
   const bool sized = std::isfinite(size) && size != 0;
   terms_ = std::min(kMostTerms, terms_ + (sum ? origin.terms : 1));
   magnitude_ += std::max(sum ? origin.a : 0, sized ? size : 0);
+  positive_ += std::max(sum ? origin.a : 0, sized ? hi : 0);
+  negative_ += std::max(sum ? origin.a : 0, sized ? -lo : 0);
   if (sum) quantum_ = std::min(quantum_, origin.b);
   if (sum && origin.dot_bits != 0 && (dot_bits_ == 0 || origin.dot_bits < dot_bits_)) dot_bits_ = origin.dot_bits;
   if (sized) quantum_ = lo == hi ? std::min(quantum_, lowest_bit(lo)) : 0;
@@ -49,9 +51,12 @@ Allowed FloatSum::result() const {
   if (nan_) return Allowed::nan();
   const int precision = std::min(dot_bits_ != 0 ? dot_bits_ : 64, format_of(type_).fraction + 1);
   const bool exact = magnitude_ < std::ldexp(quantum_, precision);
-  // Twice the bound n u / (1 - n u), the other half covering this class's own arithmetic.
+  // Each addition is off by at most u times its result, and none exceeds the terms of one sign. That gives the
+  // bound n u / (1 - n u) times their sum. Tensor cores cut off more, and in fp64 this class's own arithmetic counts.
+  const bool usual = dot_bits_ == 0 && type_ != DType::F64;
+  const double reach = usual ? 1.001 * std::max(positive_, negative_) : 2 * magnitude_;
   const double share = std::ldexp(terms_, -precision);
-  const double error = exact ? 0 : 2 * magnitude_ * share / (1 - share);
+  const double error = exact ? 0 : reach * share / (1 - share);
   const double largest = decode(type_, max_finite(type_));
   if ((!exact && (share > 0.25 || terms_ == kMostTerms)) || !(magnitude_ + error <= largest)) return Allowed::any();
   if (!std::isfinite(lo_)) return Allowed::computed(type_, encode(type_, lo_));

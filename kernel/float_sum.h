@@ -28,6 +28,8 @@ class FloatSum {
   double lo_ = 0;
   double hi_ = 0;
   double magnitude_ = 0;       // of the finite terms, added up
+  double positive_ = 0;        // the same for what may be above zero
+  double negative_ = 0;        // and below
   double quantum_ = HUGE_VAL;  // a power of two that divides every term; 0 if a term is inexact
   std::uint32_t terms_ = 0;
   std::uint8_t dot_bits_ = 0;  // the fewest of any term

@@ -61,7 +61,12 @@ Address Frame::whole_element(DType type, Address address) const {
 }
 
 void Frame::run(const Statement& statement) {
-  statement.op->run(*this, statement);
+  try {
+    statement.op->run(*this, statement);
+  } catch (UndefinedBehaviour& error) {
+    if (error.line == 0) error.line = statement.line;
+    throw;
+  }
   if (launch_->observer) launch_->observer(*this, statement);
 }
 

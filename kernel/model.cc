@@ -2,10 +2,27 @@
 
 #include "kernel/checked_memory.h"
 #include "kernel/error.h"
+#include "kernel/own_source.h"
 
 namespace tridiff {
+namespace {
+
+// Only the guard bands are judged.
+Expectation anything(const Case& c) {
+  Expectation expectation;
+  for (const Buffer& buffer : c.buffers) {
+    const auto size = static_cast<std::size_t>(buffer.size);
+    Expectation::Contents contents{Tile(size), std::vector<bool>(size, true), 0, buffer.size - 1};
+    for (std::size_t i = 0; i < size; ++i) contents.allowed.set(i, {Allowed::any()});
+    expectation.buffers.push_back(std::move(contents));
+  }
+  return expectation;
+}
+
+}  // namespace
 
 Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
+  if (is_unjudged(c)) return c.source->reference ? *c.source->reference : anything(c);
   CheckedMemory memory(c, set);
   Launch launch{.grid = c.grid, .options = c.options, .memory = &memory};
   launch.observer = observer;
@@ -32,7 +49,9 @@ std::vector<Expectation> expect_all(const Case& c) {
     try {
       expectations.push_back(expect(c, set));
     } catch (const UndefinedBehaviour& error) {
-      throw UndefinedBehaviour("input set {} has undefined behaviour: {}", set, error.what());
+      const std::string place = c.source ? describe_line(*c.source, error.line) : "";
+      throw UndefinedBehaviour("input set {} has undefined behaviour{}: {}", set, place.empty() ? "" : " at " + place,
+                               error.what());
     }
   }
   return expectations;

@@ -40,6 +40,39 @@ TEST(Model, Integers) {
   });
 }
 
+// The first written element with the option `customary`, or why the kernel is undefined.
+std::string customary_verdict(const std::string& text) {
+  Case c = sketch(text);
+  EXPECT_THROW(expect(c, 0), UndefinedBehaviour) << text;
+  c.options.customary = true;
+  try {
+    return element_text(c.buffers[0].dtype, expect(c, 0).buffers[0].allowed.allowed(0));
+  } catch (const ProvenUndefined& error) {
+    return error.what();
+  }
+}
+
+TEST(Model, GrantsWhatRealKernelsRelyOnAndNoMore) {
+  const std::string line = "b = buffer int32 5 6; r = arange start=0 shape=[2]; p = addptr b r; ";
+  const std::string race = "element 0 of in0 is written and also accessed, in no defined order (a race)";
+  const std::vector<std::pair<std::string, std::string>> claims{
+      {line + "x = load p; y = add x 1; store p y; z = load p; w = add z 1; store p w", "7"},
+      {line + "k = xor r 1; q = addptr b k; x = load q; store p x", race},
+      {line + "k = mul r 0; q = addptr b k; x = load q; y = load p; store p y", race},
+      {"grid 2; b = buffer int32 5; x = load b; store b x", race},
+      {"grid 2; b = buffer int32 5; store b 3", "3"},
+      {"grid 2; b = buffer int32 5; i = program_id axis=0; store b i", race},
+      {line + "c = buffer int32 1 1; q = addptr c r; m = lt r 1; x = load q m; n = gt x 0; k = and n m; store p 9 k",
+       "9"},
+      {line + "k = add r 0; h = hint k multiple_of=[16]; store p h", "0"},
+      {line + "k = add r 1; h = hint k multiple_of=[16]; store p h", "a hint about axis 0 is false"},
+  };
+  for (const auto& [text, verdict] : claims) EXPECT_EQ(customary_verdict(text), verdict) << text;
+  EXPECT_THAT(customary_verdict(
+                  "grid 2; b = buffer fp32 1; x = tile fp32 1; y = fdiv x 3.0; s = sum y axis=0; o = atomic_add b s"),
+              testing::MatchesRegex("1.66666[0-9]*..1.66666[0-9]*"));
+}
+
 TEST(Model, Floats) {
   expect_verdicts({
       {"a = tile fp32 0 -inf; n = fneg a; b = fabs a; result n; result b", "-0.0 inf; 0.0 inf"},
@@ -278,7 +311,7 @@ TEST(Atomics, AreFreeWhereItDoes) {
       {cells("int32 5 6", "atomic_add base 1; atomic_xor base 3"), "any _"},
       {cells("fp32 nan 1", "atomic_max base 1.0"), "any _"},
       {cells("fp32 0 0", "atomic_add base 0x1:fp32"), "any _"},
-      {cells("fp16 2048 0", "atomic_add q 1:fp16"), "2043.0..2058.0 _"},
+      {cells("fp16 2048 0", "atomic_add q 1:fp16"), "2046.0..2056.0 _"},
   });
 }
 

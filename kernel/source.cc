@@ -6,6 +6,7 @@
 
 #include "kernel/elementwise.h"
 #include "kernel/op.h"
+#include "kernel/own_source.h"
 #include "kernel/text.h"
 
 namespace tridiff {
@@ -69,6 +70,21 @@ std::set<ValueId> captured_by(const Program& program, const Region& region) {
     }
   });
   return used;
+}
+
+// Its own source, for reading. Whatever it holds, Python takes all of it for a comment.
+std::string commented_source(const Case& c) {
+  const OwnSource* const source = own_source(c);
+  if (source == nullptr) return {};
+  std::string text = "# The case's own source, which runs only with --trust-source:\n#\n# ";
+  for (const char each : source->text) {
+    if (each == '\n') {
+      text += "\n# ";
+    } else {
+      text += each >= ' ' && each <= '~' ? each : '?';
+    }
+  }
+  return text + (is_unjudged(c) ? "\n" : "\n# As it was imported:\n\n");
 }
 
 }  // namespace
@@ -317,9 +333,11 @@ std::string kernel_imports(const Case& c) {
   return printer.imports();
 }
 
-std::string kernel_functions(const Case& c) { return Printer(c).finish(); }
+std::string kernel_functions(const Case& c) { return runs_own_source(c) ? c.source->text : Printer(c).finish(); }
 
 std::string kernel_source(const Case& c) {
+  if (runs_own_source(c)) return c.source->text;
+  if (is_unjudged(c)) throw BadInput("{}", kOnlyOwnSource);
   Printer printer(c);
   const std::string functions = printer.finish();
   return printer.imports() + "\n\n" + functions;
@@ -338,7 +356,9 @@ std::string annotated_source(const Case& c) {
     comment += fmt::format("# {}: {}[{}]{}\n", arguments[i], name_of(type.dtype), c.buffers[binding.buffer].size,
                            binding.offset == 0 ? "" : fmt::format(", from element {}", binding.offset));
   }
-  return fmt::format("{}\n\n{}# {}\n", kernel_source(c), comment, launch_source(c, arguments));
+  const std::string kernel = is_unjudged(c) && !runs_own_source(c) ? "" : kernel_source(c) + "\n\n";
+  return fmt::format("{}{}{}# {}\n", runs_own_source(c) ? "" : commented_source(c), kernel, comment,
+                     launch_source(c, arguments));
 }
 
 std::string launch_source(const Case& c, const std::vector<std::string>& arguments) {

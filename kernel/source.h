@@ -12,7 +12,8 @@
 
 namespace tridiff {
 
-// A Python module that defines `kernel`. It holds no text taken from the case file.
+// A Python module that defines `kernel`. It holds no code taken from the case file, unless the case's own
+// source is trusted. Throws BadInput for a case that has only its own, untrusted.
 std::string kernel_source(const Case& c);
 
 // The same, followed by a comment that shows how its first input set is launched.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/own_source.h"
 #include "kernel/text.h"
 
 namespace tridiff {
@@ -39,9 +40,10 @@ std::string explain(const Evidence& evidence) {
   const Mismatch& mismatch = *failure.mismatch;
   const DType dtype = evidence.c.buffers[mismatch.buffer].dtype;
   std::string text = fmt::format("{}\nElement {} of the buffer of {} ({}), in input set {}; {} wrong:\n", failure.rule,
-                                 mismatch.index, buffer_name(evidence.c, mismatch.buffer), name_of(dtype), failure.set,
+                                 mismatch.index, shown_name(evidence.c, mismatch.buffer), name_of(dtype), failure.set,
                                  counted(mismatch.count, "element"));
-  text += fmt::format("  {:<12} {}\n", "model", describe(dtype, mismatch.expected));
+  text +=
+      fmt::format("  {:<12} {}\n", is_unjudged(evidence.c) ? "reference" : "model", describe(dtype, mismatch.expected));
   for (const auto& [backend, bits] : evidence.results) {
     text += fmt::format("  {:<12} {}{}\n", backend, describe(dtype, bits),
                         allows(dtype, mismatch.expected, bits) ? "" : "  wrong");

@@ -6,6 +6,7 @@
 
 #include "harness/campaign.h"
 #include "harness/campaign/cluster.h"
+#include "harness/capture/variations.h"
 #include "harness/cli/commands.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
@@ -56,6 +57,7 @@ Action fuzz_command(Arguments arguments) {
     std::vector<std::string> known;
     bool guided = false;
     std::string corpus;
+    std::vector<std::string> from;
     std::string shard = "1/1";
     std::string scheduler;
     bool json = false;
@@ -74,6 +76,7 @@ Action fuzz_command(Arguments arguments) {
   arguments.option("--out", given->out, "The results folder; the same command on it continues the campaign");
   arguments.flag("--guided", given->guided, "Breed cases from those that made the compiler do something new");
   arguments.option("--corpus", given->corpus, "Where --guided keeps them (default: corpus in the results folder)");
+  arguments.option("--from", given->from, "Vary these cases, or folders of them, in place of generating; may repeat");
   arguments.option("--shard", given->shard, "I/N: run every Nth case from the Ith on, for merge to join");
   arguments.option("--scheduler", given->scheduler, "The address of a Dask scheduler, whose workers do the testing");
   arguments.known(given->known);
@@ -89,6 +92,9 @@ Action fuzz_command(Arguments arguments) {
     settings.profile = parse_profile(given->profile);
     settings.known = load_known_issues(given->rig.installation, given->known);
     parse_shard(given->shard, settings);
+    if (!given->from.empty() && (given->guided || arguments.given("--profile")))
+      throw BadInput("--from varies given cases, so --guided and --profile cannot go with it");
+    if (!given->from.empty()) settings.source = variations_of(given->from, settings.input_sets, note);
     settings.any_seed = !arguments.given("--seed");
     if (settings.any_seed) settings.seed = std::random_device()();
     if (!arguments.given("--time") && !arguments.given("--cases")) settings.seconds = kDefaultSeconds;

@@ -6,6 +6,8 @@
 
 #include "harness/cli/gate_options.h"
 #include "harness/gate/bundle.h"
+#include "harness/gate/scripts.h"
+#include "harness/replay.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
 
@@ -19,6 +21,7 @@ struct GateOptions {
   SidesOptions sides;
   WorkOptions work;
   GateSettings gate;
+  ScriptSettings scripts;
   std::string bundle;
   bool reverse = false;
   std::string waivers;
@@ -61,8 +64,8 @@ fs::path unused_folder(const fs::path& out) {
 }
 
 BySide<std::unique_ptr<Rig>> bundled_rigs(Bundle& bundle, const GateOptions& options, Arguments arguments) {
-  for (const char* const name :
-       {"cases", "--suite", "--cases", "--seed", "--profile", "--input-sets", "--reduce-time"}) {
+  for (const char* const name : {"cases", "--suite", "--cases", "--seed", "--profile", "--input-sets", "--reduce-time",
+                                 "--script", "--trust-source"}) {
     if (arguments.given(name))
       throw BadInput("a bundle brings its own cases and no compiler, so '{}' cannot go with --bundle", name);
   }
@@ -89,8 +92,15 @@ GateReport decide(GateOptions& options, Arguments arguments) {
   BySide<std::unique_ptr<Rig>> rigs;
   if (options.bundle.empty()) {
     if (options.reverse) throw BadInput("--reverse is for --bundle");
+    for (const std::string& script : options.scripts.scripts) {
+      if (!fs::is_regular_file(script)) throw BadInput("there is no script {}", script);
+    }
+    work.has_other_work = !options.scripts.scripts.empty();
     work.resolve(arguments, options.rig.installation, {Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh});
     settings.known = work.settings.known;
+    // Whoever names all the work does not ask for a number of cases.
+    const bool only_own = std::ranges::all_of(work.settings.suites, [](Suite suite) { return suite == Suite::User; });
+    if (only_own && work.has_other_work && !arguments.given("--min-cases")) settings.least_cases = 0;
     if (!arguments.given("--reduce-time") && !std::isinf(work.seconds))
       settings.reduce_seconds = std::max(settings.reduce_seconds, work.seconds / 4);
     rigs = options.sides.start(options.rig);
@@ -103,8 +113,9 @@ GateReport decide(GateOptions& options, Arguments arguments) {
     if (rig->no_device_reason().empty()) continue;
     throw CannotTest(
         "there is no device ({}), so no compiled kernel can be checked; to gate without one, name --backend "
-        "cuda-compile{}",
-        rig->no_device_reason(), bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
+        "{}-compile{}",
+        rig->no_device_reason(), rig->arch().is_ascend() ? "ascend" : "cuda",
+        bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
   }
 
   settings.folder = unused_folder(options.out);
@@ -121,6 +132,10 @@ GateReport decide(GateOptions& options, Arguments arguments) {
     return agenda;
   };
   GateReport report = run_gate({rigs[kBaseline].get(), rigs[kCandidate].get()}, plan, settings);
+  gate_scripts(options.scripts, settings.folder, settings.interrupted, report);
+  if (work.as_imported != 0)
+    report.untested.push_back(
+        fmt::format("The own source of {}, which needs --trust-source.", counted(work.as_imported, "captured case")));
   report.bundle = options.bundle;
   report.fail_on = fail_on;
   report.apply(waivers);
@@ -152,6 +167,9 @@ Action gate_command(Arguments arguments) {
   arguments.option("--bundle", options->bundle, "Take both sides and the cases from this bundle");
   arguments.flag("--reverse", options->reverse, "Take the bundle's candidate as the baseline, and the other way round");
   options->work.declare(arguments);
+  arguments.flag("--trust-source", options->work.settings.trust, kTrustHelp);
+  arguments.option("--script", options->scripts.scripts, "A Python script to run on both sides; may repeat");
+  arguments.duration("--script-time", options->scripts.seconds, "When one run of a script has failed (default: 30m)");
   arguments.duration("--reduce-time", options->gate.reduce_seconds,
                      "How long to reduce regressions afterwards (default: 2m, or a quarter of --time)");
   arguments.option("--min-cases", options->gate.least_cases, 1, INT64_MAX,

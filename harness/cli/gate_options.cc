@@ -79,8 +79,10 @@ void WorkOptions::resolve(Arguments arguments, const Installation& installation,
   if (!fresh && arguments.given("--cases")) throw BadInput("--cases counts fresh cases; add --suite fresh");
   settings.profile = parse_profile(profile);
   settings.files = find_cases(paths);
-  for (const std::filesystem::path& file : settings.files) load_defined_case(file);
-  if (settings.files.empty() &&
+  for (const std::filesystem::path& file : settings.files)
+    as_imported += load_defined_case(file, settings.trust).source && !settings.trust ? 1 : 0;
+  if (as_imported != 0) note(kRunsAsImported);
+  if (settings.files.empty() && !has_other_work &&
       std::ranges::all_of(settings.suites, [](Suite suite) { return suite == Suite::User || suite == Suite::Smaller; }))
     throw BadInput("there is no work: name some cases, or another --suite");
   settings.known = load_known_issues(installation, known);

@@ -26,6 +26,8 @@ struct WorkOptions {
   std::string profile = "default";
   double seconds = std::numeric_limits<double>::infinity();
   WorkSettings settings;
+  bool has_other_work = false;   // than cases
+  std::int64_t as_imported = 0;  // captured cases whose own source will not run
 
   void declare(Arguments arguments);
   // Fills in `settings` and `seconds`. Throws BadInput.

@@ -7,6 +7,7 @@
 #include "harness/parallel.h"
 #include "harness/replay.h"
 #include "kernel/case_file.h"
+#include "kernel/own_source.h"
 #include "kernel/source.h"
 #include "reports/summary.h"
 
@@ -37,17 +38,20 @@ Action reduce_command(Arguments arguments) {
     std::string out = "tridiff-out/reduced";
     std::vector<std::string> known;
     double seconds = 600;
+    bool trust = false;
     bool json = false;
   };
   const auto given = std::make_shared<Given>();
   arguments.option("case", given->path, "A failing case file, or a finding's folder", true);
   arguments.option("--out", given->out, "A new folder for the result");
   arguments.duration("--time", given->seconds, "When to settle for the best case so far (default: 10m)");
+  arguments.flag("--trust-source", given->trust, kTrustHelp);
   arguments.known(given->known);
   arguments.rig(given->rig);
   arguments.json(given->json);
   return [given, arguments] {
-    const Case c = load_defined_case(case_file_in(given->path));
+    const Case c = load_defined_case(case_file_in(given->path), given->trust);
+    if (c.source && !given->trust) note(kRunsAsImported);
     std::vector<KnownIssue> issues = load_known_issues(given->rig.installation, given->known);
     const std::function<bool()> interrupted = catch_interrupts();
     const Rig rig(given->rig);
@@ -63,6 +67,9 @@ Action reduce_command(Arguments arguments) {
     const auto fresh =
         std::ranges::find_if(failed, [&](const Trial* trial) { return known.explain(c, *trial) == nullptr; });
     const Trial& trial = **(fresh == failed.end() ? failed.begin() : fresh);
+    if (is_unjudged(c) && !try_case(*trial.backend, {c, {0}}, verdict.expected).failure)
+      throw BadInput("{} fails only under other launch options, and cannot be reduced: {}", given->path,
+                     c.source->unjudged);
     const Specimen specimen = Specimen::of(c, trial.failure.value());
     const std::vector<Cause> causes = known.causes(trial.backend->name());
     const Attribution attribution = attribute(*trial.backend, specimen, causes);
@@ -81,11 +88,12 @@ Action reduce_command(Arguments arguments) {
       finding.upstream = known.find(causes[*attribution.cause].id)->upstream;
     }
     summary.seconds = stopwatch.seconds();
+    const Case reduced = load_case(folder / "case.json");
+    if (reduced.source) note("Its statements could not be reduced, so the result still holds its own source.");
     const std::string is_known =
         attribution.cause ? fmt::format("It is the known issue {}.\n", causes[*attribution.cause].id) : "";
-    print(given->json
-              ? summary_json(summary) + "\n"
-              : annotated_source(load_case(folder / "case.json")) + "\n" + printable(finding_text(finding) + is_known));
+    print(given->json ? summary_json(summary) + "\n"
+                      : annotated_source(reduced) + "\n" + printable(finding_text(finding) + is_known));
     return finding.known ? kNothingNew : kNewFindings;
   };
 }

@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <mutex>
 
+#include "harness/cli/capture_output.h"
 #include "harness/cli/commands.h"
 #include "harness/gate/bundle.h"
 #include "harness/known.h"
 #include "harness/parallel.h"
 #include "harness/replay.h"
 #include "kernel/case_file.h"
+#include "kernel/own_source.h"
 #include "kernel/text.h"
 #include "reports/gate.h"
 #include "reports/summary.h"
@@ -15,14 +17,27 @@
 namespace tridiff {
 namespace {
 
+using Kernels = std::map<std::filesystem::path, Assessment>;
+
 class Run {
  public:
   Run(const Rig& rig, std::vector<KnownIssue> issues, bool quiet)
       : rig_(rig), issues_(std::move(issues)), quiet_(quiet), summary_(start_summary(rig)) {}
 
-  void replay_file(const std::filesystem::path& path) {
-    replay_case(path, load_case(path),
-                [&](Finding&, std::size_t) { return path.has_parent_path() ? path.parent_path() : "."; });
+  void replay_file(const std::filesystem::path& path, bool trust) {
+    const Case c = load_runnable_case(path, trust);
+    const auto folder = [&](Finding&, std::size_t) { return path.has_parent_path() ? path.parent_path() : "."; };
+    if (!c.source) {
+      replay_case(path, c, folder);
+      return;
+    }
+    const Assessment assessment = assess(c);
+    const std::string heading = fmt::format("{}: {}\n", path.string(), assessment_text(assessment));
+    if (!assessment.unjudged.empty() && !is_unjudged(c)) throw BadInput("{}: {}", path.string(), assessment.unjudged);
+    if (assessment.undefined.empty()) replay_case(path, c, folder, heading);
+    const std::scoped_lock lock(mutex_);
+    if (!assessment.undefined.empty() && !quiet_) print(printable(heading));
+    kernels_[path] = assessment;
   }
 
   // A failing case has no file yet, so it gets a folder below `out`.
@@ -43,14 +58,16 @@ class Run {
   }
 
   Summary& summary() { return summary_; }
+  // Those that were captured.
+  const Kernels& kernels() const { return kernels_; }
   // Cases that every backend skipped.
   std::int64_t untested() const { return untested_; }
 
  private:
   void replay_case(const std::string& name, const Case& c,
-                   const std::function<std::filesystem::path(Finding&, std::size_t set)>& folder_for) {
+                   const std::function<std::filesystem::path(Finding&, std::size_t set)>& folder_for,
+                   std::string text = {}) {
     const Verdict verdict = replay(rig_, c);
-    std::string text;
     std::vector<Finding> findings;
     for (const Trial& trial : verdict.trials) {
       const std::string where = fmt::format("{} on {}", name, trial.backend->name());
@@ -103,6 +120,7 @@ class Run {
   bool quiet_;
   std::mutex mutex_;
   Summary summary_;
+  Kernels kernels_;
   std::int64_t untested_ = 0;
   std::map<std::string, int> statements_;  // of the case that is stored for each finding
 };
@@ -113,14 +131,23 @@ struct RunOptions {
   std::vector<std::string> known;
   std::string side = "candidate";
   std::string out = "tridiff-out/bundle";
+  bool trust = false;
   bool json = false;
 };
 
 // `untested` cases make it "could not test".
-ExitStatus conclude(Summary summary, double seconds, std::int64_t untested, bool json) {
+ExitStatus conclude(Summary summary, double seconds, std::int64_t untested, bool json, const Kernels& kernels = {}) {
   summary.seconds = seconds;
-  print(json ? summary_json(summary) + "\n" : "\n" + summary_text(summary));
+  Json result = Json::parse(summary_json(summary));
+  std::int64_t undefined = 0;
+  for (const auto& [file, assessment] : kernels) {
+    result["kernels"].push_back(assessment_json(file, assessment));
+    undefined += assessment.undefined.empty() ? 0 : 1;
+  }
+  print(json ? json_text(result) + "\n" : "\n" + summary_text(summary));
   if (summary.new_findings() != 0) return kNewFindings;
+  if (undefined != 0)
+    throw BadInput("undefined behaviour in {}, which did not run", counted(undefined, "captured kernel"));
   if (untested != 0) throw CannotTest("no backend could run {}", counted(untested, "case"));
   return kNothingNew;
 }
@@ -129,18 +156,26 @@ ExitStatus run_files(const RunOptions& options) {
   const Stopwatch stopwatch;
   const std::vector<std::filesystem::path> files = find_cases(options.paths);
   // Bad input is refused before anything runs.
-  for (const std::filesystem::path& file : files) load_defined_case(file);
+  bool captured = false;
+  for (const std::filesystem::path& file : files) {
+    const bool has_source = load_runnable_case(file, options.trust).source != nullptr;
+    // Undefined behaviour in a user's kernel is a result, and does not keep the others from running.
+    if (!has_source) load_defined_case(file);
+    captured |= has_source;
+  }
+  if (captured && !options.trust) note(kRunsAsImported);
   std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
   const Rig rig(options.rig);
   Run run(rig, std::move(issues), options.json);
-  parallel_for(files.size(), rig.jobs(), [&](std::size_t i) { run.replay_file(files[i]); });
-  return conclude(run.summary(), stopwatch.seconds(), run.untested(), options.json);
+  parallel_for(files.size(), rig.jobs(), [&](std::size_t i) { run.replay_file(files[i], options.trust); });
+  return conclude(run.summary(), stopwatch.seconds(), run.untested(), options.json, run.kernels());
 }
 
 ExitStatus run_bundle(const RunOptions& options) {
   const Stopwatch stopwatch;
   if (options.paths.size() != 1 || !options.rig.toolchain.empty())
     throw BadInput("a bundle runs alone, with no other cases and no --toolchain");
+  if (options.trust) throw BadInput("a bundle holds compiled kernels, so --trust-source cannot go with it");
   if (std::ranges::count(kSideNames, options.side) == 0)
     throw BadInput("--side is baseline or candidate, not '{}'", options.side);
   Bundle bundle(options.paths.front());
@@ -172,6 +207,7 @@ Action run_command(Arguments arguments) {
   arguments.option("cases", options->paths, "Case files, or folders of them, or one bundle", true);
   arguments.option("--side", options->side, "Of a bundle with two toolchains: baseline or candidate");
   arguments.option("--out", options->out, "The folder for a bundle's failing cases");
+  arguments.flag("--trust-source", options->trust, kTrustHelp);
   arguments.known(options->known);
   arguments.rig(options->rig);
   arguments.json(options->json);

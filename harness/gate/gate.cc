@@ -4,9 +4,11 @@
 #include <future>
 #include <numeric>
 
+#include "harness/capture/reference.h"
 #include "harness/gate/ledger.h"
 #include "harness/gate/notices.h"
 #include "harness/parallel.h"
+#include "kernel/own_source.h"
 #include "kernel/text.h"
 #include "kernel/verify.h"
 
@@ -135,8 +137,14 @@ class Gate {
       return;
     }
     bool tested = false;
-    for (std::size_t b = 0; b < report_.backends.size(); ++b)
-      tested |= examine_on(b, work, sweep ? &*sweep : nullptr, expected);
+    for (std::size_t b = 0; b < report_.backends.size(); ++b) {
+      if (is_unjudged(work.c)) {
+        const Work held{work.suite, work.name, with_reference(*rigs_[kBaseline]->backends()[b], work.c)};
+        tested |= examine_on(b, held, nullptr, expect_all(held.c));
+      } else {
+        tested |= examine_on(b, work, sweep ? &*sweep : nullptr, expected);
+      }
+    }
     const std::scoped_lock lock(mutex_);
     ++report_.summary.cases;
     ++done_[work.suite];
@@ -311,7 +319,7 @@ class Gate {
                                                    rigs_[kCandidate]->find("ascend") != nullptr)) ||
                          !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
                          !report_.about(Topic::Results).empty();
-    if (same_files && !changed && !settings_.allow_same) {
+    if (same_files && !changed && !settings_.allow_same && !agenda_->suites.empty()) {
       obstacles.emplace_back(
           "The sides differ only in settings, and those had no effect on any kernel. If that is expected, add "
           "--allow-same.");

@@ -5,6 +5,7 @@
 #include "harness/investigate.h"
 #include "harness/parallel.h"
 #include "kernel/case_file.h"
+#include "kernel/own_source.h"
 #include "kernel/source.h"
 #include "kernel/text.h"
 #include "reports/folder.h"
@@ -61,6 +62,8 @@ Ledger::Entry Ledger::entry_for(const Work& work, std::size_t backend, const Dif
     finding.title = fmt::format("{} in {}", finding.title, work.label());
     if (!work.group(name).empty()) finding.id = work.group(name);
   }
+  // It has no statements to name a cause by.
+  shown.named |= is_unjudged(c);
   Entry entry{std::move(shown), backend};
   if (difference.change == Change::Regression) entry.specimen = difference.specimen;
   return entry;
@@ -186,7 +189,8 @@ void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
     shown.finding.statements = concluded.statements;
     shown.finding.failure_rate = concluded.failure_rate;
     shown.finding.reduce_seconds = concluded.reduce_seconds;
-    const Case c = load_case(shown.finding.dir / "case.json");
+    Case c = load_case(shown.finding.dir / "case.json");
+    trust_as_before(c, specimen.c);
     if (const std::optional<Failure> failure =
             try_case(backend, {c, {0}, {}, patience_for(concluded.kind)}, expect_all(c)).failure)
       shown.detail = explain(evidence_of({c, *failure}, backend.name())) + "\n" + kernel_functions(c);

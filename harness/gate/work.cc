@@ -60,6 +60,10 @@ class Plan final : public Agenda {
       if (!std::filesystem::is_directory(installation.corpus()))
         throw CannotTest("{} is missing; install tridiff again", installation.corpus().string());
       corpus_ = find_cases({installation.corpus()});
+      // They were made for a GPU.
+      if (generator_.target.tolerant)
+        std::erase_if(corpus_,
+                      [&](const std::filesystem::path& file) { return !generator_.target.offers(load_case(file)); });
       choices.shuffle(corpus_);
       suites[Suite::Corpus] = std::ssize(corpus_);
     }
@@ -102,7 +106,7 @@ class Plan final : public Agenda {
  private:
   Work make(Suite suite, std::size_t i) const {
     switch (suite) {
-      case Suite::User: return {suite, settings_.files[i], load_case(settings_.files[i])};
+      case Suite::User: return {suite, settings_.files[i], load_runnable_case(settings_.files[i], settings_.trust)};
       case Suite::Known: return work_of(settings_.known[i]);
       case Suite::Corpus: return {suite, corpus_[i].stem(), load_case(corpus_[i])};
       case Suite::Fresh: return {suite, fmt::format("seed {} index {}", seed, i), generate(generator_, seed, i)};

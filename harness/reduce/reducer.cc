@@ -40,7 +40,7 @@ Size size_of(const Case& c) {
   for (const bool differs :
        {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages, !c.options.fp_fusion,
         c.options.debug, !c.options.sanitize_overflow, !c.options.flush_to_zero, c.options.num_ctas != 1,
-        c.options.maxnreg != 0, !c.options.tuning.empty()}) {
+        c.options.maxnreg != 0, !c.options.tuning.empty(), c.options.customary}) {
     size[Options] += differs ? 1 : 0;
   }
   for (const Buffer& buffer : c.buffers) size[Memory] += buffer.size;

@@ -126,7 +126,8 @@ std::vector<Edit> shrink_shapes(const Case& c) {
 }
 
 std::vector<Edit> drop_rare_options(const Case& /*c*/) {
-  return {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero), reset(&Options::tuning)};
+  return {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero), reset(&Options::tuning),
+          reset(&Options::customary)};
 }
 
 std::vector<Edit> reset_options(const Case& c) {

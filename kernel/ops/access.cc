@@ -86,7 +86,7 @@ Allowed load_as(Memory& memory, DType type, Address address) {
   Bits bits = 0;
   for (int byte = 0; byte < size_of(type); byte += size_of(held)) {
     const std::int64_t at = address.index * size_of(type) + byte;
-    const Allowed part = memory.load({address.buffer, at >> shift});
+    const Allowed part = memory.load({address.buffer, at >> shift, address.lane});
     if (!part.is_exact()) return Allowed::any();
     bits |= part.lo >> (8 * (at & (size_of(held) - 1))) << (8 * byte);
   }
@@ -99,7 +99,7 @@ void store_as(Memory& memory, DType type, Address address, const Allowed& value)
   const int parts = size_of(type) / size_of(held);
   for (int part = 0; part < parts; ++part) {
     memory.store(
-        {address.buffer, address.index * parts + part},
+        {address.buffer, address.index * parts + part, address.lane},
         value.is_exact() ? Allowed::exact((value.lo >> (part * width_of(held))) & all_ones(held)) : Allowed::any());
   }
 }

@@ -35,7 +35,9 @@ class Access {
   }
   Address target(std::size_t lane) const {
     if (!pointers_->is_exact(lane)) throw UndefinedBehaviour("an address has no single defined value");
-    return Address::of(pointers_->bits()[lane]);
+    Address address = Address::of(pointers_->bits()[lane]);
+    address.lane = static_cast<std::uint32_t>(lane);
+    return address;
   }
 
  private:

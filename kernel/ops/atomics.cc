@@ -46,10 +46,17 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
             const bool one_program = s.attrs.has("scope") && s.attrs.text("scope") == "cta";
             if (one_program) require_one_block(frame, "scope \"cta\"");
             frame.count_work(kAtomicWork * access.size());
+            const bool accumulates = kKind == AtomicKind::Add && frame.launch().options.customary &&
+                                     is_float(frame.type(s.results[0]).dtype);
             Tile result(access.size());
             for (std::size_t i = 0; i < result.size(); ++i) {
               if (!access.is_on(i)) {
                 result.set(i, {Allowed::any()});
+                continue;
+              }
+              if (accumulates) {
+                result.set(i, {frame.launch().memory->accumulate(access.address(i), values->allowed(i),
+                                                                 {.one_program = one_program})});
                 continue;
               }
               const AtomicUpdate update{kKind, defined(*values, i), kCompares ? defined(*expected, i) : 0};

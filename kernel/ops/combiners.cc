@@ -6,6 +6,7 @@
 #include "kernel/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/welford.h"
 #include "kernel/source.h"
 #include "kernel/text.h"
 
@@ -66,6 +67,7 @@ std::vector<const Combiner*> combiners_of(const Attrs& attrs) {
 
 // "combine" names one combiner for each operand, separated by commas.
 Types infer_combined(const Signature& s, bool is_scan) {
+  if (!is_scan && is_welford(s.attrs)) return infer_welford(s);
   s.expect(1, 4);
   const std::vector<const Combiner*> combiners = combiners_of(s.attrs);
   require(combiners.size() == s.operands.size(), "needs one combiner for each operand");
@@ -86,6 +88,10 @@ Types infer_combined(const Signature& s, bool is_scan) {
 }
 
 void run_combined(Frame& frame, const Statement& s, bool is_scan) {
+  if (is_welford(s.attrs)) {
+    run_welford(frame, s);
+    return;
+  }
   const std::vector<const Combiner*> combiners = combiners_of(s.attrs);
   const Lines lines(frame.type(s.operands[0]).shape, s.attrs);
   const bool reverse = s.attrs.flag("reverse");
@@ -113,6 +119,10 @@ void run_combined(Frame& frame, const Statement& s, bool is_scan) {
 
 // Adds the combining function to the source, and returns its name.
 std::string print_combiner(Printer& p, const Attrs& attrs) {
+  if (is_welford(attrs)) {
+    p.helper(std::string(kWelfordSource));
+    return "combine_welford";
+  }
   std::string name = "combine";
   std::vector<std::string> left;
   std::vector<std::string> right;

@@ -7,6 +7,17 @@
 namespace tridiff {
 namespace {
 
+// Ranges that share no number compare as any two of their patterns do.
+template <bool kIfEqual>
+Allowed equality_of_ranges(Lane& x, const std::array<Allowed, 3>& operands) {
+  const Allowed& a = operands[0];
+  const Allowed& b = operands[1];
+  if (format_of(x.type).encoding == Encoding::Finite) return Allowed::any();
+  const bool apart = a.kind == Allowed::Kind::Nan || b.kind == Allowed::Kind::Nan ||
+                     !(decode(x.type, a.lo) <= decode(x.type, b.hi) && decode(x.type, b.lo) <= decode(x.type, a.hi));
+  return apart ? Allowed::exact(kIfEqual ? 0 : 1) : Allowed{0, 1, Allowed::Kind::Pair};
+}
+
 // As in IEEE 754: the zeros are equal, and only != holds for a NaN.
 template <typename Relation>
 constexpr Elementwise comparison(std::string_view name, std::string_view spelling, bool ordering) {
@@ -26,6 +37,7 @@ constexpr Elementwise comparison(std::string_view name, std::string_view spellin
             return x.wrapped(is_float(x.type) ? Relation()(x.real(0), x.real(1))
                                               : Relation()(x.integer(0), x.integer(1)));
           },
+      .over_ranges = ordering ? nullptr : equality_of_ranges<Relation()(0, 0)>,
   };
 }
 
@@ -35,6 +47,16 @@ constexpr Elementwise kGreater = comparison<std::greater<>>("gt", "{0} > {1}", t
 constexpr Elementwise kGreaterEqual = comparison<std::greater_equal<>>("ge", "{0} >= {1}", true);
 constexpr Elementwise kEqual = comparison<std::equal_to<>>("eq", "{0} == {1}", false);
 constexpr Elementwise kNotEqual = comparison<std::not_equal_to<>>("ne", "{0} != {1}", false);
+
+// The compiler may still merge either of them with an addition that follows.
+Element either_of(DType type, const Element& a, const Element& b) {
+  using enum Origin::Kind;
+  const Allowed both = join(type, a.allowed, b.allowed);
+  if (a.origin.kind != Sum && b.origin.kind != Sum)
+    return {both, {.kind = a.origin.kind == None && b.origin.kind == None ? None : UnknownProduct}};
+  if (a.origin.kind != None && b.origin.kind != None) return {Allowed::any()};
+  return {both, a.origin.kind == None ? b.origin : a.origin};
+}
 
 // where(condition, a, b). The element that is not chosen may be undefined.
 constexpr Op kWhere{
@@ -59,10 +81,8 @@ constexpr Op kWhere{
               result.set(i, (condition->bits()[i] != 0 ? a : b)->at(i));
               continue;
             }
-            const bool either = !condition->allowed(i).is_unknown() && !type.pointer &&
-                                a->at(i).origin.kind == Origin::Kind::None &&
-                                b->at(i).origin.kind == Origin::Kind::None;
-            result.set(i, {either ? join(type.dtype, a->allowed(i), b->allowed(i)) : Allowed::any()});
+            const bool either = !condition->allowed(i).is_unknown() && !type.pointer;
+            result.set(i, either ? either_of(type.dtype, a->at(i), b->at(i)) : Element{Allowed::any()});
           }
           frame.set(s.results[0], std::move(result));
         },

@@ -30,7 +30,7 @@ void run_loop(Frame& frame, const Statement& s) {
   const Int stop = frame.steering(s.operands[1], "a loop's stop");
   const Int step = frame.steering(s.operands[2], "a loop's step");
   if (step == 0 || (step < 0 && !frame.program().is_constant(s.operands[2]))) {
-    throw UndefinedBehaviour("a loop's step is {}, and must be positive or a negative constant", step);
+    throw ProvenUndefined("a loop's step is {}, and must be positive or a negative constant", step);
   }
   // Triton's own counter arithmetic, which also counts trips, must not overflow.
   for (const Int reached : {start - step, start + stop, stop - start + step, start - stop - step, stop + step}) {
@@ -171,15 +171,20 @@ constexpr Op kCall{
     .print = [](Printer& p, const Statement& s) { p.define(s, p.call(s.regions[0], s.attrs.flag("noinline"))); },
 };
 
-std::string assertion_message(const Statement& s) { return fmt::format("check {} failed", s.attrs.number("id")); }
+std::string assertion_message(const Statement& s) {
+  return s.attrs.has("message") ? s.attrs.text("message") : fmt::format("check {} failed", s.attrs.number("id"));
+}
 
 // assert(condition): with `debug` on, the launch traps if any element is false.
 constexpr Op kAssert{
     .name = "assert",
-    .attrs = "id",
+    .attrs = "id message",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
-      s.attrs.number("id");
+      if (!s.attrs.has("message")) s.attrs.number("id");
+      const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+      require(!s.attrs.has("message") || std::ranges::all_of(s.attrs.text("message"), is_plain),
+              "its message is not one line of ASCII");
       require(s.operands[0].is(kBool), "its condition is not an int1");
       return {};
     },
@@ -200,7 +205,7 @@ constexpr Op kAssert{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.line(fmt::format("tl.device_assert({}, \"{}\")", p.argument(s.operands[0]), assertion_message(s)));
+          p.line(fmt::format("tl.device_assert({}, {:?})", p.argument(s.operands[0]), assertion_message(s)));
         },
     .has_effect = true,
 };

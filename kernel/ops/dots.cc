@@ -30,8 +30,10 @@ struct Operand {
       // Splitting an fp32 into narrower parts may flush the smaller ones, or overflow.
       const bool extreme = bits != 0 && size != 0 && (size < 0x1p-100 || size > 0x1p100);
       const bool known = !allowed.is_unknown() && !allowed.or_nan && std::isfinite(lo) && std::isfinite(hi) && !extreme;
-      values[i] = known ? lo : 0;
-      radii[i] = known ? std::abs(hi - lo) + (cut ? std::ldexp(size, 1 - bits) : 0) : HUGE_VAL;
+      values[i] = !known ? 0 : lo == hi ? lo : lo / 2 + hi / 2;
+      radii[i] =
+          known ? std::max(std::abs(hi - values[i]), std::abs(values[i] - lo)) + (cut ? std::ldexp(size, 1 - bits) : 0)
+                : HUGE_VAL;
     }
   }
 
@@ -123,7 +125,9 @@ class Products {
     const double sum = sums_[i] + start;
     const double size = largest_[i] + std::abs(start) + radius;
     if (!is_float(type_))
-      return {size < 0x1p31 && radius == 0 ? Allowed::exact(wrap(type_, static_cast<Int>(sum))) : Allowed::any()};
+      return {size < 0x1p31 && radius == 0 && largest_[i] == magnitudes_[i]
+                  ? Allowed::exact(wrap(type_, static_cast<Int>(sum)))
+                  : Allowed::any()};
     const double by_products =
         largest_[i] == 0 ? HUGE_VAL : row_quanta_[row] * column_quanta_[row / sizes_.m * sizes_.n + column];
     const double quantum = std::min(by_products, radius == 0 ? quantum_of(start) : 0);

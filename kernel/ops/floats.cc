@@ -1,6 +1,7 @@
 // Float arithmetic: IEEE 754 with ties to even, except where an op says that it is approximate.
 #include "kernel/ops/floats.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernel/elementwise.h"
@@ -221,6 +222,21 @@ constexpr Elementwise kClamp{
           const Allowed above = float_extreme(x.type, x.bits[0], x.bits[1], true);
           return join(x.type, float_extreme(x.type, above.lo, x.bits[2], false),
                       float_extreme(x.type, above.hi, x.bits[2], false));
+        },
+    .over_ranges =
+        [](Lane& x, const std::array<Allowed, 3>& operands) {
+          const auto& [value, least, most] = operands;
+          if (value.or_nan || least.or_nan || most.or_nan || is_nan(x.type, value.lo) ||
+              !(decode(x.type, least.hi) <= decode(x.type, most.lo)))
+            return Allowed::any();
+          const auto clamped = [&](Bits Allowed::* end) {
+            return encode(
+                x.type, std::clamp(decode(x.type, value.*end), decode(x.type, least.*end), decode(x.type, most.*end)));
+          };
+          // An end that is a zero may be either.
+          const Bits lo = clamped(&Allowed::lo);
+          const Bits hi = clamped(&Allowed::hi);
+          return Allowed::range(lo == 0 ? sign_bit(x.type) : lo, hi == sign_bit(x.type) ? 0 : hi);
         },
 };
 

@@ -18,7 +18,7 @@ constexpr Op kAssume{
     },
     .run =
         [](Frame& frame, const Statement& s) {
-          if (frame.steering(s.operands[0], "an assumption") == 0) throw UndefinedBehaviour("an assumption is false");
+          if (frame.steering(s.operands[0], "an assumption") == 0) throw ProvenUndefined("an assumption is false");
         },
     .print = [](Printer& p, const Statement& s) { p.line(fmt::format("tl.assume({})", p.argument(s.operands[0]))); },
     .has_effect = true,
@@ -27,8 +27,9 @@ constexpr Op kAssume{
 constexpr std::array<std::string_view, 3> kHints{"multiple_of", "max_contiguous", "max_constancy"};
 
 // Along each axis, the elements come in runs of max_contiguous that count up from a multiple of
-// multiple_of, and in runs of max_constancy that are equal.
-void check_hints(const Type& type, const Tile& tile, const Attrs& attrs) {
+// multiple_of, and in runs of max_constancy that are equal. Real kernels leave it to the compiler to find the
+// runs, so where that is `customary`, multiple_of speaks only of the first element, and of a line's declared runs.
+void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool customary) {
   const Shape shape = type.is_scalar() ? Shape{1} : type.shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const auto hint = [&](std::string_view name) {
@@ -41,10 +42,12 @@ void check_hints(const Type& type, const Tile& tile, const Attrs& attrs) {
     for (std::size_t line = 0; line < lines.count; ++line) {
       const auto value = [&](std::size_t i) { return to_int(type.dtype, tile.bits()[lines.at(line, i)]); };
       for (std::size_t i = 0; i < lines.length; ++i) {
-        const bool holds = tile.is_exact(lines.at(line, i)) &&
-                           (i % contiguous == 0 ? value(i) % Int{multiple} == 0 : value(i) == value(i - 1) + 1) &&
-                           (i % constant == 0 || value(i) == value(i - 1));
-        if (!holds) throw UndefinedBehaviour("a hint about axis {} is false", axis);
+        if (!tile.is_exact(lines.at(line, i))) throw UndefinedBehaviour("a hint is about no single defined value");
+        const bool spared = customary && lines.at(line, i) != 0 && (shape.size() > 1 || contiguous == 1);
+        const bool holds =
+            (i % contiguous == 0 ? spared || value(i) % Int{multiple} == 0 : value(i) == value(i - 1) + 1) &&
+            (i % constant == 0 || value(i) == value(i - 1));
+        if (!holds) throw ProvenUndefined("a hint about axis {} is false", axis);
       }
     }
   }
@@ -71,7 +74,7 @@ constexpr Op kHint{
     },
     .run =
         [](Frame& frame, const Statement& s) {
-          check_hints(frame.type(s.operands[0]), *frame.get(s.operands[0]), s.attrs);
+          check_hints(frame.type(s.operands[0]), *frame.get(s.operands[0]), s.attrs, frame.launch().options.customary);
           frame.set(s.results[0], frame.get(s.operands[0]));
         },
     .print =

@@ -54,10 +54,10 @@ constexpr Elementwise kNeg{
 
 // Truncates toward zero, as in C. Undefined in masked-off lanes too.
 Int quotient(const Lane& x) {
-  if (x.bits[1] == 0) throw UndefinedBehaviour("integer division by zero");
+  if (x.bits[1] == 0) throw ProvenUndefined("integer division by zero");
   if (!is_signed(x.type)) return x.bits[0] / x.bits[1];
   if (x.integer(0) == min_int(x.type) && x.integer(1) == -1) {
-    throw UndefinedBehaviour("the smallest {} is divided by -1", name_of(x.type));
+    throw ProvenUndefined("the smallest {} is divided by -1", name_of(x.type));
   }
   return static_cast<std::int64_t>(x.integer(0)) / static_cast<std::int64_t>(x.integer(1));
 }

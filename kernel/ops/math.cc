@@ -165,6 +165,21 @@ constexpr Elementwise smooth(std::string_view call, Course course = Course::Mono
   return approximation<bounded<kFunction, kUlps32, kUlps64>>(call, course);
 }
 
+// A sine or a cosine moves no further than its operand does. A little more covers its error on the way, and flushing.
+template <auto kFunction, int kUlps = kNumPyUlps>
+constexpr Elementwise wave(std::string_view call) {
+  Elementwise rule = smooth<kFunction, kUlps, kUlps>(call, Course::Other);
+  rule.over_ranges = [](Lane& x, const std::array<Allowed, 3>& operands) {
+    const double reach = 1.001 * (decode(x.type, operands[0].hi) - x.real(0)) + 2 * kSmallestNormal;
+    if (operands[0].or_nan || !(reach < 2)) return Allowed::any();
+    const Allowed start = bounded<kFunction, kUlps, kUlps>(x);
+    const Allowed reached = Allowed::range(encode(x.type, decode(x.type, start.lo) - reach),
+                                           encode(x.type, decode(x.type, start.hi) + reach));
+    return widen(x.type, reached, 1);
+  };
+  return rule;
+}
+
 constexpr Elementwise predicate(std::string_view call, Allowed (*eval)(Lane&)) {
   Elementwise rule = function(call, Course::Monotone, eval);
   rule.gives_bool = true;
@@ -210,8 +225,8 @@ constexpr std::array kRules{
     smooth<logl>("tl.log({0})"),
     smooth<log2l>("tl.log2({0})"),
     smooth<inverse_root>("tl.rsqrt({0})"),
-    smooth<sinl>("tl.sin({0})", Course::Other),
-    smooth<cosl>("tl.cos({0})", Course::Other),
+    wave<sinl>("tl.sin({0})"),
+    wave<cosl>("tl.cos({0})"),
     smooth<erfl>("tl.erf({0})"),
     approximation<sigmoid>("tl.sigmoid({0})"),
     kFastDivide,
@@ -245,8 +260,8 @@ constexpr std::array kRules{
     smooth<inverse_root, 2, 1>("extra.libdevice.rsqrt({0})"),
     smooth<hypotl, 3, 2>("extra.libdevice.hypot({0}, {1})"),
     approximation<power>("extra.libdevice.pow({0}, {1})", Course::Other),
-    smooth<sinl, 2, 2>("extra.libdevice.sin({0})", Course::Other),
-    smooth<cosl, 2, 2>("extra.libdevice.cos({0})", Course::Other),
+    wave<sinl, 2>("extra.libdevice.sin({0})"),
+    wave<cosl, 2>("extra.libdevice.cos({0})"),
     smooth<tanl, 4, 2>("extra.libdevice.tan({0})", Course::Other),
     smooth<asinl, 4, 2>("extra.libdevice.asin({0})"),
     smooth<acosl, 3, 2>("extra.libdevice.acos({0})"),

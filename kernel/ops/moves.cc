@@ -129,8 +129,8 @@ constexpr Op kGather{
             for (std::size_t i = 0; i < to.length; ++i) {
               const std::size_t at = to.at(line, i);
               const Int wanted = to_int(index_type.dtype, index->bits()[at]);
-              if (!index->is_exact(at) || wanted < 0 || wanted >= Int{from.length})
-                throw UndefinedBehaviour("a gather's index is out of range");
+              if (!index->is_exact(at)) throw UndefinedBehaviour("a gather's index has no single defined value");
+              if (wanted < 0 || wanted >= Int{from.length}) throw ProvenUndefined("a gather's index is out of range");
               result.set(at, source->at(from.at(line, static_cast<std::size_t>(wanted))));
             }
           }

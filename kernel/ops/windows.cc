@@ -56,7 +56,8 @@ class View {
       }
       if (!inside) continue;
       if (index <= -Address::kReach || index >= Address::kReach) throw UndefinedBehaviour("a window is out of bounds");
-      visit(static_cast<std::size_t>(i), Address{base().buffer, static_cast<std::int64_t>(index)});
+      visit(static_cast<std::size_t>(i),
+            Address{base().buffer, static_cast<std::int64_t>(index), static_cast<std::uint32_t>(i)});
     }
   }
 

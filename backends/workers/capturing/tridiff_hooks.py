@@ -1,0 +1,175 @@
+"""Shows each launch of a Triton kernel to tridiff_launch, before it happens.
+
+Triton's modules are changed as the script imports them, since it may first set variables that they read.
+"""
+
+import functools
+import importlib.util
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_in_jit = threading.local()
+
+
+def _save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> None:
+    import tridiff_launch  # noqa: PLC0415 (most Pythons that get here never launch)
+
+    tridiff_launch.save(kernel, describe)
+
+
+def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The launch of kernel[grid](*args, **kwargs)."""
+    bound = kernel.signature.bind(*args, **{name: kwargs[name] for name in kernel.arg_names if name in kwargs})
+    bound.apply_defaults()
+    options = {name: value for name, value in kwargs.items() if name not in bound.arguments}
+    options |= {name: kwargs[name] for name in ("num_warps", "num_stages") if name in kwargs}
+    options["debug"] = bool(options.get("debug", kernel.debug)) or os.environ.get("TRITON_DEBUG") == "1"
+    options.setdefault("enable_fp_fusion", os.environ.get("TRITON_DEFAULT_FP_FUSION") != "0")
+    return {
+        "grid": grid(dict(bound.arguments)) if callable(grid) else grid,
+        "values": bound.arguments,
+        "types": {param.name: "constexpr" if param.is_constexpr else param.annotation_type for param in kernel.params},
+        "unspecialized": {param.name for param in kernel.params if param.do_not_specialize},
+        "unaligned": {param.name for param in kernel.params if param.do_not_specialize_on_alignment},
+        "options": options,
+    }
+
+
+def _by_launcher(compiled: Any, args: tuple[Any, ...]) -> dict[str, Any]:
+    """The launch of a kernel that was compiled beforehand. The grid comes first, and the kernel's arguments last."""
+    source = compiled.src
+    names = source.fn.arg_names
+    by_position = isinstance(source.attrs, dict)
+    if by_position:
+        constants = {names[path[0]]: value for path, value in source.constants.items() if len(path) == 1}
+        aligned = {names[path[0]] for path, attrs in source.attrs.items() if attrs}
+    else:
+        constants = {names[key] if isinstance(key, int) else key: value for key, value in source.constants.items()}
+        aligned = {names[i] for i in source.attrs.divisibility_16}
+    passed = [name for name in names if by_position or name in source.signature]
+    values = dict(zip(passed, args[len(args) - len(passed) :], strict=True)) | constants
+    kept = "num_warps num_stages num_ctas maxnreg debug sanitize_overflow enable_fp_fusion enable_reflect_ftz"
+    return {
+        "grid": args[:3],
+        "values": {name: values[name] for name in names},
+        "types": {name: "constexpr" if name in constants else source.signature[name] for name in names},
+        "unspecialized": set(names) - aligned,
+        "unaligned": set(),
+        "options": {name: value for name, value in compiled.metadata._asdict().items() if name in kept.split()},
+    }
+
+
+def _hook_jit(module: Any) -> None:
+    run = module.JITFunction.run
+
+    @functools.wraps(run)
+    def saving_run(self: Any, *args: object, grid: Any, warmup: bool, **kwargs: object) -> Any:
+        if not warmup:
+            _save(self, lambda: _by_jit(self, grid, args, kwargs))
+        _in_jit.active = True
+        try:
+            return run(self, *args, grid=grid, warmup=warmup, **kwargs)
+        finally:
+            _in_jit.active = False
+
+    module.JITFunction.run = saving_run
+
+
+def _hook_interpreter(module: Any) -> None:
+    from tridiff_source import as_jit  # noqa: PLC0415
+
+    run = module.InterpretedFunction.run
+
+    @functools.wraps(run)
+    def saving_run(self: Any, *args: object, grid: Any, warmup: bool = False, **kwargs: object) -> Any:
+        if not warmup:
+            _save(as_jit(self), lambda: _by_jit(as_jit(self), grid, args, kwargs))
+        return run(self, *args, grid=grid, warmup=warmup, **kwargs)
+
+    module.InterpretedFunction.run = saving_run
+    module.InterpretedFunction.__getitem__ = lambda self, grid: functools.partial(self.run, grid=grid)
+
+
+class _Launcher:
+    """Stands in for a compiled kernel's, which torch.compile and others call without the JIT."""
+
+    def __init__(self, compiled: Any, launcher: Any) -> None:
+        self._compiled = compiled
+        self._launcher = launcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_launcher"), name)
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        if not getattr(_in_jit, "active", False) and hasattr(self._compiled.src, "fn"):
+            _save(self._compiled.src.fn, lambda: _by_launcher(self._compiled, args))
+        return self._launcher(*args, **kwargs)
+
+
+def _hook_compiler(module: Any) -> None:
+    load = module.CompiledKernel._init_handles
+
+    def saving_load(self: Any) -> None:
+        load(self)
+        for name in vars(self).keys() & {"run", "_run"}:
+            if not isinstance(vars(self)[name], _Launcher):
+                vars(self)[name] = _Launcher(self, vars(self)[name])
+
+    module.CompiledKernel._init_handles = saving_load
+
+
+def _hook_autotuner(module: Any) -> None:
+    """Timing needs a GPU, so in the interpreter each configuration runs once, and the first wins."""
+    init = module.Autotuner.__init__
+
+    def once(call: Callable[[], object], **_settings: object) -> list[float]:
+        call()
+        return [1.0, 1.0, 1.0]
+
+    @functools.wraps(init)
+    def untimed_init(*args: object, **kwargs: object) -> None:
+        bound = inspect.signature(init).bind(*args, **kwargs)
+        if os.environ.get("TRITON_INTERPRET") == "1":
+            bound.arguments.update(do_bench=once, warmup=None, rep=None, use_cuda_graph=False)
+        init(*bound.args, **bound.kwargs)
+
+    module.Autotuner.__init__ = untimed_init
+
+
+class _Finder:
+    def __init__(self, hooks: dict[str, Callable[[Any], None]]) -> None:
+        self._hooks = hooks
+
+    def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
+        hook = self._hooks.pop(name, None)
+        if hook is None:
+            return None
+        spec: Any = importlib.util.find_spec(name)
+        self._hooks[name] = hook
+        if spec is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_hook(module: ModuleType) -> None:
+            execute(module)
+            hook(module)
+
+        spec.loader.exec_module = execute_and_hook
+        found: ModuleSpec = spec
+        return found
+
+
+def install() -> None:
+    hooks: dict[str, Callable[[Any], None]] = {
+        "triton.runtime.jit": _hook_jit,
+        "triton.runtime.interpreter": _hook_interpreter,
+        "triton.runtime.autotuner": _hook_autotuner,
+        "triton.compiler.compiler": _hook_compiler,
+    }
+    sys.meta_path.insert(0, _Finder(hooks))

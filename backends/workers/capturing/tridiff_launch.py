@@ -1,0 +1,260 @@
+"""Saves a launch as a case file whose kernel is not imported yet.
+
+Its source ends with a function `kernel`, which takes only pointers and plain numbers, and calls the user's with those
+and with the constants.
+"""
+
+import ctypes
+import functools
+import hashlib
+import json
+import os
+import re
+import struct
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tridiff_source import Module, Unsupported
+
+# From `tridiff capture`.
+*_numbers, _FOLDER = os.environ["TRIDIFF_CAPTURE"].split(" ", 3)
+_VERSION, _MOST_ELEMENTS, _MOST_CASES = map(int, _numbers)
+
+_FP8 = {"fp8_e4m3fn": "fp8e4nv", "fp8_e5m2": "fp8e5", "fp8_e4m3fnuz": "fp8e4b8", "fp8_e5m2fnuz": "fp8e5b16"}
+_OPTIONS = {
+    "num_warps": "num_warps",
+    "num_stages": "num_stages",
+    "num_ctas": "num_ctas",
+    "maxnreg": "maxnreg",
+    "debug": "debug",
+    "sanitize_overflow": "sanitize_overflow",
+    "enable_fp_fusion": "fp_fusion",
+    "enable_reflect_ftz": "flush_to_zero",
+}
+_seen: set[str] = set()
+_launched: dict[str, Any] = {}  # its values keep the kernels, and so their ids, alive
+
+
+def _type_name(dtype: object) -> str:
+    """A case's name for a type of PyTorch, of Triton, or of a signature."""
+    name = str(dtype).rpartition(".")[2].lstrip("*k").replace("bfloat", "bf").replace("float", "fp")
+    name = re.sub(r"^(u?)i?(?=\d)", r"\1int", name)
+    name = "int1" if name in ("bool", "uint1") else _FP8.get(name, name)
+    if not re.fullmatch(r"u?int\d+|fp\d+|bf16|fp8e\w+", name):
+        raise Unsupported(f"a case has no type {dtype}")
+    return name
+
+
+def _size(name: str) -> int:
+    return (int(re.findall(r"\d+", name)[0]) + 7) // 8
+
+
+def _spelled(name: str) -> str:
+    return "tl." + name.replace("fp", "float").replace("bf", "bfloat")
+
+
+class _Storage:
+    """The whole allocation that a tensor views, since a kernel may reach all of it."""
+
+    def __init__(self, tensor: Any) -> None:
+        tensor = tensor.base if type(tensor).__name__ == "TensorWrapper" else tensor
+        arrays = [each for each in getattr(tensor, "__dict__", {}).values() if isinstance(each, np.ndarray)]
+        self.views: list[tuple[dict[str, Any], int]] = []  # parameters, and their addresses
+        self.device = str(getattr(tensor, "device", "cpu"))
+        if arrays:
+            array = arrays[0].base if isinstance(arrays[0].base, np.ndarray) else arrays[0]
+            self.start, self.bytes = array.ctypes.data, array.nbytes
+            self._read: Callable[[], bytes] = lambda: ctypes.string_at(array.ctypes.data, array.nbytes)
+        elif hasattr(tensor, "untyped_storage"):
+            storage = tensor.untyped_storage()
+            self.start, self.bytes = storage.data_ptr(), storage.nbytes()
+            self._read = lambda: self._copy(storage.cpu())
+        else:
+            raise Unsupported(f"the extent of a {type(tensor).__name__} is not known")
+
+    def _copy(self, on_host: Any) -> bytes:
+        return ctypes.string_at(on_host.data_ptr(), self.bytes)
+
+    def dtype(self) -> str:
+        """The narrowest of its views. A bool is held as a byte, which need not be 0 or 1."""
+        name: str = min((param["type"].lstrip("*") for param, _ in self.views), key=_size)
+        return "int8" if name == "int1" else name
+
+    def lead(self) -> int:
+        """The bytes to put before it, so that its pointers are aligned as they were."""
+        return int(self.start % 16 // _size(self.dtype()) * _size(self.dtype()))
+
+    def elements(self) -> int:
+        return max(1, int(self.lead() + self.bytes) // _size(self.dtype()))
+
+    def words(self) -> str:
+        size = _size(self.dtype())
+        data = (bytes(self.lead()) + self._read()).ljust(size, b"\0")
+        return np.frombuffer(data, f"<u{size}", self.elements()).byteswap().tobytes().hex(" ", size)
+
+
+class _Launch:
+    def __init__(self, kernel: Any, launch: dict[str, Any]) -> None:
+        self.module = Module()
+        self.callee = self.module.bind(kernel.__name__, kernel)
+        self.params: list[dict[str, Any]] = []
+        self.scalars: dict[str, str] = {}
+        self.storages: dict[tuple[str, int], _Storage] = {}
+        self.decorator: dict[str, list[str]] = {"do_not_specialize": [], "do_not_specialize_on_alignment": []}
+        self.launch = launch
+        self.arguments = [
+            f"{name}={self._argument(name, name, value, launch['types'][name] or '')}"
+            for name, value in launch["values"].items()
+        ]
+
+    def _param(self, name: str, owner: str, dtype: str) -> dict[str, Any]:
+        while name in self.module.names or any(param["name"] == name for param in self.params):
+            name += "_"
+        for key, owners in zip(self.decorator, ("unspecialized", "unaligned"), strict=True):
+            if owner in self.launch[owners]:
+                self.decorator[key].append(name)
+        self.params.append({"name": name, "type": dtype})
+        return self.params[-1]
+
+    def _integer(self, name: str, owner: str, value: int) -> str:
+        value = (value + 2**63) % 2**64 - 2**63
+        param = self._param(name, owner, "int32" if -(2**31) <= value < 2**31 else "int64")
+        self.scalars[param["name"]] = str(value)
+        return str(param["name"])
+
+    def _argument(self, name: str, owner: str, value: Any, declared: Any) -> str:
+        """How `kernel` passes the value on."""
+        if declared == "constexpr" or value is None or type(value).__name__ == "constexpr":
+            return self.module.spell(getattr(value, "value", value))
+        if type(value) is tuple:
+            types = declared if isinstance(declared, tuple) else [""] * len(value)
+            items = (self._argument(f"{name}_{i}", owner, each, types[i]) for i, each in enumerate(value))
+            return "(" + "".join(item + ", " for item in items).rstrip() + ")"
+        if hasattr(value, "block_shape"):
+            if getattr(value, "padding", "zero") != "zero":
+                raise Unsupported("a descriptor pads with NaN")
+            lists = ", ".join(self.module.spell(list(each)) for each in (value.shape, value.strides, value.block_shape))
+            return f"tl.make_tensor_descriptor({self._argument(name, owner, value.base, '')}, {lists})"
+        if hasattr(value, "data_ptr"):
+            param = self._param(name, owner, _type_name(declared if declared.startswith("*") else value.dtype))
+            storage = _Storage(value)
+            storage = self.storages.setdefault((storage.device, storage.start), storage)
+            storage.views.append((param, value.data_ptr()))
+            return f"\0{param['name']}\0"
+        if not isinstance(value, int | float):
+            return self.module.spell(value)
+        if declared.startswith("*"):
+            raise Unsupported("a pointer is given as a number")
+        return self._number(name, owner, value, _type_name(declared) if declared else "")
+
+    def _number(self, name: str, owner: str, value: Any, dtype: str) -> str:
+        if dtype == "fp64":
+            bits = self._integer(name, owner, struct.unpack("<q", struct.pack("<d", value))[0])
+            return f"tl.cast({bits}, tl.int64).to(tl.float64, bitcast=True)"
+        if dtype.startswith(("fp", "bf")) or isinstance(value, float):
+            param = self._param(name, owner, "fp32")
+            self.scalars[param["name"]] = repr(float(value))
+            return f"tl.cast({param['name']}, {_spelled(dtype or 'fp32')})"
+        if isinstance(value, bool):
+            self.launch["unspecialized"].add(owner)
+            return f"tl.cast({self._integer(name, owner, value)}, {_spelled(dtype or 'int1')})"
+        if value == 1 and not dtype and owner not in self.launch["unspecialized"]:
+            return "1"  # the JIT makes it a constant
+        passed = self._integer(name, owner, value)
+        dtype = dtype or ("uint64" if value >= 2**63 else self.params[-1]["type"])
+        return passed if dtype == self.params[-1]["type"] and value != 1 else f"tl.cast({passed}, {_spelled(dtype)})"
+
+    def case(self, name: str) -> dict[str, Any]:
+        """All of the case but its inputs."""
+        call = ", ".join(self.arguments)
+        for number, storage in enumerate(self.storages.values()):
+            dtype = storage.dtype()
+            for param, address in storage.views:
+                offset, rest = divmod(storage.lead() + address - storage.start if address else 0, _size(dtype))
+                if rest:
+                    raise Unsupported(f"{param['name']} is not aligned to its elements")
+                cast = "" if param["type"] == dtype else f".to(tl.pointer_type({_spelled(param['type'])}))"
+                call = call.replace(f"\0{param['name']}\0", param["name"] + cast)
+                param.update(type="*" + dtype, buffer=number, offset=offset)
+        names = [param["name"] for param in self.params]
+        keywords = ", ".join(f"{key}={json.dumps(each)}" for key, each in self.decorator.items() if each)
+        decorator = f"@triton.jit({keywords})" if keywords else "@triton.jit"
+        text, places = self.module.finish(f"{decorator}\ndef kernel({', '.join(names)}):\n    {self.callee}({call})")
+        options = {key: value for key, value in self.launch["options"].items() if value is not None}
+        kept = {ours: options[theirs] for theirs, ours in _OPTIONS.items() if theirs in options}
+        for flag in kept.keys() & {"debug", "sanitize_overflow", "fp_fusion", "flush_to_zero"}:
+            kept[flag] = bool(kept[flag])
+        left = ", ".join(sorted(key for key, value in options.items() if key not in _OPTIONS and value))
+        tolerant = any(storage.device.startswith("npu") for storage in self.storages.values())
+        return {
+            "format": "tridiff-case",
+            "version": _VERSION,
+            "note": f"a launch of {name}" + (f", without its options {left}" if left else ""),
+            "grid": [int(size) for size in self.launch["grid"]],
+            "options": kept | {"customary": True, "tolerant": tolerant},
+            "buffers": [{"type": each.dtype(), "size": each.elements()} for each in self.storages.values()],
+            "params": self.params,
+            "source": {"name": name, "params": names, "unjudged": "it is not imported", "places": places, "text": text},
+            "body": [],
+        }
+
+
+def _write(name: str, identity: object, suffix: str, content: Callable[[], str]) -> None:
+    """Writes the file unless some process of the script has."""
+    key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
+    path = Path(_FOLDER, f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:80]}-{key}{suffix}")
+    if key in _seen or path.exists():
+        return
+    _seen.add(key)
+    partial = path.with_suffix(f".{os.getpid()}")
+    partial.write_text(content(), encoding="utf-8", errors="replace")
+    partial.replace(path)
+
+
+def _with_inputs(launch: _Launch, case: dict[str, Any]) -> str:
+    elements = sum(buffer["size"] for buffer in case["buffers"])
+    if elements > _MOST_ELEMENTS:
+        raise Unsupported(f"its tensors have {elements} elements, and a case at most {_MOST_ELEMENTS}")
+    if len(list(Path(_FOLDER).glob("*.json"))) >= _MOST_CASES:
+        raise Unsupported(f"there are {_MOST_CASES} cases already; see --max-cases")
+    buffers = [storage.words() for storage in launch.storages.values()]
+    return json.dumps(case | {"inputs": [{"scalars": launch.scalars, "buffers": buffers}]})
+
+
+def _outline(value: Any) -> object:
+    if type(value) is tuple:
+        return [_outline(each) for each in value]
+    if hasattr(value, "block_shape"):
+        return [_outline(value.base), value.shape, value.strides, value.block_shape]
+    return [value.data_ptr(), value.dtype, getattr(value, "shape", None)] if hasattr(value, "data_ptr") else value
+
+
+def _is_in_graph() -> bool:
+    torch: Any = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+
+
+def save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> None:
+    """Whatever goes wrong here is reported as a launch that was left out, and the script goes on."""
+    name = kernel.__name__
+    try:
+        if _is_in_graph():
+            return  # nothing can be copied now, and it has been launched before, to warm it up
+        described = describe()
+        # A benchmark repeats one launch many times.
+        outline = repr((id(kernel), described | {"values": _outline(tuple(described["values"].values()))}))
+        if outline in _launched:
+            return
+        _launched[outline] = kernel
+        launch = _Launch(kernel, described)
+        case = launch.case(name)
+        # The file that Inductor writes a kernel to has a new name in every run.
+        identity = [case | {"source": case["source"]["text"]}, launch.scalars]
+        if 0 not in case["grid"]:
+            _write(name, identity, ".json", functools.partial(_with_inputs, launch, case))
+    except Exception as error:
+        reason = str(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {error}"
+        _write(name, [name, reason], ".left", lambda: f"{name}: {reason}")

@@ -1,0 +1,154 @@
+#include "harness/capture/assess.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "kernel/edit.h"
+#include "kernel/model.h"
+#include "kernel/op.h"
+#include "kernel/own_source.h"
+
+namespace tridiff {
+namespace {
+
+// docs/capture.md says whose these are.
+double usual_tolerance(DType type) {
+  switch (type) {
+    case DType::F64: return 1e-7;
+    case DType::F32: return 1e-4;
+    case DType::F16: return 1e-2;
+    case DType::BF16: return 1.6e-2;
+    default: return 0;
+  }
+}
+
+// Returns the width of a range of floats.
+std::optional<double> count_in(Precision& precision, DType type, const Allowed& allowed) {
+  if (allowed.is_tight() || allowed.kind == Allowed::Kind::Old) {
+    ++precision.exact;
+    return {};
+  }
+  if (allowed.kind == Allowed::Kind::Any) {
+    ++precision.open;
+    return {};
+  }
+  if (!is_float(type)) {
+    ++(to_int(type, allowed.hi) - to_int(type, allowed.lo) == 1 ? precision.close : precision.loose);
+    return {};
+  }
+  const double lo = decode(type, allowed.lo);
+  const double hi = decode(type, allowed.hi);
+  const double width = (hi / 2 - lo / 2) / (1 + std::abs(lo / 2 + hi / 2));
+  const bool close = width <= usual_tolerance(type) || rank_of(type, allowed.hi) - rank_of(type, allowed.lo) <= 1;
+  ++(close && !allowed.or_nan ? precision.close : precision.loose);
+  return std::isfinite(width) ? width : 1;
+}
+
+Precision precision_of(const Case& c) {
+  Precision precision;
+  std::vector<double> widths;
+  for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+    const Expectation expected = expect(c, set);
+    for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+      const Expectation::Contents& contents = expected.buffers[b];
+      for (std::size_t i = 0; i < contents.written.size(); ++i) {
+        if (!contents.written[i]) continue;
+        if (const auto width = count_in(precision, c.buffers[b].dtype, contents.allowed.allowed(i)))
+          widths.push_back(*width);
+      }
+    }
+  }
+  if (widths.empty()) return precision;
+  std::ranges::sort(widths);
+  precision.median_width = widths[widths.size() / 2];
+  precision.largest_width = widths.back();
+  return precision;
+}
+
+bool lacks_other(const Statement& statement) {
+  return (statement.op->name == "load" && statement.operands.size() == 2) ||
+         (statement.op->name == "block_load" && statement.attrs.has("boundary_check") &&
+          !statement.attrs.has("padding_option"));
+}
+
+// How many elements are left open once these loads have an `other`; none if the model still cannot run the case.
+std::optional<std::int64_t> open_with_other(Case c, const std::vector<std::size_t>& loads) {
+  for (const std::size_t number : loads) {
+    Statement& load = locate(c.program, number).statement();
+    const DType type = c.program.type(load.results[0]).dtype;
+    if (load.op->name == "load") {
+      load.operands.push_back(c.program.add_constant(type, is_float(type) ? encode(type, 1) : 1));
+    } else {
+      load.attrs.items.emplace("padding_option", std::string("zero"));
+    }
+  }
+  try {
+    return precision_of(c).open;
+  } catch (const BadInput&) {
+    return {};
+  }
+}
+
+// The model does not say why it knows nothing of an element. A load is the cause if an `other` there helps.
+// `open` is as from open_with_other() for no load.
+const Statement* find_used_hole(const Case& c, std::optional<std::int64_t> open) {
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  std::vector<std::size_t> loads;
+  for (std::size_t number = 0; number < statements.size(); ++number) {
+    if (lacks_other(*statements[number])) loads.push_back(number);
+  }
+  const std::optional<std::int64_t> least = loads.empty() ? open : open_with_other(c, loads);
+  if (!least || least == open) return nullptr;
+  for (std::size_t i = 0; i + 1 < loads.size(); ++i) {
+    if (open_with_other(c, {loads.begin() + static_cast<std::ptrdiff_t>(i) + 1, loads.end()}) != least)
+      return statements[loads[i]];
+  }
+  return statements[loads.back()];
+}
+
+std::string located(const Case& c, int line, std::string_view what) {
+  const std::string place = c.source ? describe_line(*c.source, line) : "";
+  return place.empty() ? std::string(what) : fmt::format("{}, at {}", what, place);
+}
+
+}  // namespace
+
+std::string Precision::text() const {
+  if (written() == 0) return "it writes nothing";
+  const auto share = [&](std::int64_t count) {
+    return 100.0 * static_cast<double>(count) / static_cast<double>(written());
+  };
+  const std::string widths =
+      largest_width == 0 ? "" : fmt::format(" (widths: median {:.1e}, largest {:.1e})", median_width, largest_width);
+  return fmt::format(
+      "of {} written, {:.1f}% exact, {:.1f}% within the usual tolerance, {:.1f}% wider, {:.1f}% not held{}", written(),
+      share(exact), share(close), share(loose), share(open), widths);
+}
+
+Assessment assess(const Case& c) {
+  if (is_unjudged(c)) return {.undefined = {}, .unjudged = c.source->unjudged, .precision = {}};
+  Assessment assessment;
+  std::optional<std::int64_t> open;
+  try {
+    assessment.precision = precision_of(c);
+    open = assessment.precision.open;
+  } catch (const ProvenUndefined& error) {
+    assessment.undefined = located(c, error.line, error.what());
+    return assessment;
+  } catch (const UndefinedBehaviour& error) {
+    assessment.unjudged = located(c, error.line, fmt::format("the model cannot follow it: {}", error.what()));
+  } catch (const BadInput& error) {
+    assessment.unjudged = fmt::format("the model cannot run it: {}", error.what());
+    return assessment;
+  }
+  const Statement* const load = open == 0 ? nullptr : find_used_hole(c, open);
+  if (load == nullptr) return assessment;
+  const std::string_view missing = load->op->name == "load" ? "other" : "padding_option";
+  return {
+      located(c, load->line, fmt::format("a lane that a load leaves out is used, and the load has no `{}`", missing)),
+      {},
+      {}};
+}
+
+}  // namespace tridiff

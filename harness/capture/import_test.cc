@@ -1,0 +1,101 @@
+#include "kernel/ttir/import.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <mutex>
+
+#include "backends/front_end.h"
+#include "fuzzers/generator.h"
+#include "harness/parallel.h"
+#include "harness/testing.h"
+#include "kernel/case_file.h"
+#include "kernel/model.h"
+#include "kernel/text.h"
+
+namespace tridiff {
+namespace {
+
+// What comes of importing one generated case: "same", or why not.
+std::string compare(const Case& c, const Case& imported) {
+  bool same = true;
+  for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+    const Expectation before = expect(c, set);
+    const Expectation after = expect(imported, set);
+    if ((before.traps.certain && after.traps.possible.empty()) ||
+        (after.traps.certain && before.traps.possible.empty()))
+      return "WRONG: only one traps";
+    if (!before.traps.possible.empty()) continue;
+    for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+      if (before.buffers[b].written != after.buffers[b].written) return "WRONG: other elements are written";
+      const DType type = c.buffers[b].dtype;
+      for (std::size_t i = 0; i < before.buffers[b].written.size(); ++i) {
+        const Allowed x = before.buffers[b].allowed.allowed(i);
+        const Allowed y = after.buffers[b].allowed.allowed(i);
+        if (x == y || (x.kind == Allowed::Kind::Old && y.kind == x.kind)) continue;
+        same = false;
+        const bool overlap = allows(type, x, example_of(type, y)) || allows(type, y, example_of(type, x)) ||
+                             allows(type, x, y.hi) || allows(type, y, x.hi);
+        if (!overlap)
+          return fmt::format("WRONG: element {} of buffer {} is {}, not {}", i, b, describe(type, y),
+                             describe(type, x));
+      }
+    }
+  }
+  return same ? "same" : "compatible, with other ranges";
+}
+
+// Returns how many cases ended in each way.
+std::map<std::string, int> round_trips(const std::string& python, std::uint64_t count) {
+  const Toolchain toolchain = Toolchain::probe(Installation::of_this_executable(), python);
+  GeneratorSettings settings{cuda_target(90), Profile::Default, 2};
+  settings.target.remove(toolchain.missing);
+  // Triton's front end changes their meaning, so its TTIR does not have the case's.
+  settings.target.avoid = {{{"op:fneg"}}, {{"literal:negative-zero"}}, {{"literal:bf16"}}};
+  FrontEnd front_end(toolchain, {90}, 2);
+  std::map<std::string, int> endings;
+  std::mutex mutex;
+  parallel_for(count, 2, [&](std::size_t index) {
+    const Case c = generate(settings, 9, index);
+    std::string ending;
+    try {
+      ending = compare(c, parse_case(case_text(front_end.import(c))));
+    } catch (const NotImportable& error) {
+      ending = fmt::format("refused: {:.90}", error.what());
+    } catch (const ProvenUndefined& error) {
+      ending = fmt::format("WRONG: {}", error.what());
+    } catch (const UndefinedBehaviour& error) {
+      ending = fmt::format("unjudged: {:.60}", error.what());
+    }
+    const std::scoped_lock lock(mutex);
+    if (ending.starts_with("WRONG")) {
+      ADD_FAILURE() << "case " << index << ": " << ending << "\n" << (count > 100 ? "" : case_text(c));
+      save_case(c, std::filesystem::path(testing::TempDir()) / fmt::format("round-trip-{}.json", index));
+    }
+    ++endings[ending];
+  });
+  return endings;
+}
+
+void expect_round_trips(const std::string& python) {
+  const char* const wanted = std::getenv("TRIDIFF_ROUND_TRIPS");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  const std::uint64_t count = wanted != nullptr ? parse_number<std::uint64_t>(wanted) : 60;
+  std::map<std::string, int> endings = round_trips(python, count);
+  for (const auto& [ending, cases] : endings) fmt::print("{:6} {}\n", cases, ending);
+  EXPECT_GE(endings["same"], count * 3 / 4);
+}
+
+TEST(Import, GeneratedCasesKeepTheirResults) { expect_round_trips(test_settings({}).toolchain); }
+
+TEST(Import, GeneratedCasesKeepTheirResultsOnTheNewestRelease) {
+  std::string newest;
+  std::error_code error;
+  for (const auto& release : std::filesystem::directory_iterator(TRIDIFF_SOURCE_DIR "/build/releases", error))
+    newest = std::max(newest, (release.path() / "bin/python").string(),
+                      [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  if (newest.empty()) GTEST_SKIP() << "run ./dev releases first";
+  expect_round_trips(newest);
+}
+
+}  // namespace
+}  // namespace tridiff

@@ -1,0 +1,110 @@
+// What the files that import ops share. All of it throws BadInput.
+//
+// TTIR's integers have no sign, and it spells out each broadcast. Here a value keeps the type and the shape that it was
+// made with, and is cast or broadcast only where an op needs that. So the program reads like the kernel's source.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "kernel/case.h"
+#include "kernel/op.h"
+#include "kernel/ttir/syntax.h"
+
+namespace tridiff::ttir {
+
+using Ids = std::vector<ValueId>;
+
+struct Known {
+  enum class Kind : std::uint8_t {
+    Plain,
+    Shuffled,  // its elements are in no defined order, so only a reduction may take it
+    Address,   // the pointer as an integer, plus `bytes`
+    Poison,
+  };
+
+  ValueId id = 0;
+  Kind kind = Kind::Plain;
+  std::optional<ValueId> bytes = {};
+};
+
+template <typename Item>
+const Item& item(const std::vector<Item>& items, std::size_t i) {
+  require(i < items.size(), "it lacks an operand, a result or a region");
+  return items[i];
+}
+
+DType with_sign(DType integer, bool is_signed);
+
+class Importer {
+ public:
+  Importer(const Module& module, Case& c) : module_(module), case_(c) {}
+
+  void import_kernel(const std::vector<std::size_t>& passed);
+
+  const Program& program() const { return case_.program; }
+  Type type(ValueId id) const { return program().type(id); }
+  DType dtype(ValueId id) const { return program().type(id).dtype; }
+  bool is_literal(ValueId id, Bits bits) const { return program().values[id].constant == bits; }
+  bool checks_overflow() const { return case_.options.debug && case_.options.sanitize_overflow; }
+  // The statement that made it, without its regions; null for a literal or a parameter.
+  const Statement* maker(ValueId id) const;
+
+  ValueId literal(DType type, Bits bits) { return case_.program.add_constant(type, bits); }
+  Ids emit(Statement statement);
+  ValueId emit(std::string_view op, Ids operands, Attrs attrs = {});
+  // The same bits in another type.
+  ValueId as(ValueId id, DType to);
+  // The same number in another type, as far as it fits.
+  ValueId converted(ValueId id, DType to);
+  ValueId shaped(ValueId id, const Shape& shape);
+
+  const Known& known(const Operation& op, std::size_t i) const;
+  // With the bits of its TTIR type in any type, and perhaps a smaller shape.
+  ValueId bits(const Operation& op, std::size_t i) const;
+  // The same as a float of its TTIR type, or as an integer of either sign.
+  ValueId operand(const Operation& op, std::size_t i);
+  // The same in its full shape.
+  ValueId whole(const Operation& op, std::size_t i);
+  void bind(const Operation& op, std::size_t result, Known value);
+  void bind(const Operation& op, const Ids& results);
+
+  // The region as one of ours, whose parameters have these types.
+  Region import_region(const Blocks& blocks, const Types& params);
+
+ private:
+  using Values = std::vector<Known>;
+  using Scope = std::map<std::string, Known, std::less<>>;
+
+  Values run(const Blocks& blocks, const Block& block, const Values& arguments, Words* types = nullptr);
+  Values leave(const Blocks& blocks, const Operation& terminator, Words* types);
+  Ids settle(const Values& values, const Words& types, const Types& wanted = {});
+  Region nested(const Types& params, const std::function<Ids(const Values&)>& fill);
+  Values branch(ValueId condition, Words* types, const std::function<Values(std::size_t arm, Words*)>& take);
+  void translate(const Operation& op);
+  bool import_control(const Operation& op);
+  void import_for(const Operation& op);
+  void import_while(const Operation& op);
+  void import_call(const Operation& op);
+  void import_hints(const Operation& op);
+  ValueId in_type(ValueId id, const Type& wanted);
+
+  const Module& module_;
+  Case& case_;
+  Scope scope_;
+  std::vector<Statement>* body_ = nullptr;
+  std::map<ValueId, Statement> makers_;
+  int line_ = 0;
+  int depth_ = 0;
+  int steps_ = 0;
+};
+
+// Each returns whether the op is one of its own.
+bool import_arithmetic(Importer& importer, const Operation& op);
+bool import_access(Importer& importer, const Operation& op);
+bool import_tile_op(Importer& importer, const Operation& op);
+
+}  // namespace tridiff::ttir
