@@ -24,13 +24,13 @@ Markup bits_of(DType type, Bits bits, Bits marked) {
 }
 
 // The path that covers the cells of one kind.
-std::string cells_path(const TileMap& map, char kind, std::size_t size) {
+std::string cells_path(const TileMap& map, char kind, std::size_t across, std::size_t down) {
   std::string path;
   for (std::size_t y = 0; y < map.rows.size(); ++y) {
     const std::string& row = map.rows[y];
     for (std::size_t x = row.find(kind); x != std::string::npos;) {
       const std::size_t end = std::min(row.find_first_not_of(kind, x), row.size());
-      path += fmt::format("M{} {}h{}v{}H{}z", x * size, y * size, (end - x) * size, size, x * size);
+      path += fmt::format("M{} {}h{}v{}H{}z", x * across, y * down, (end - x) * across, down, x * across);
       x = row.find(kind, end);
     }
   }
@@ -79,15 +79,16 @@ Markup results_figure(const WrongElement& element) {
 }
 
 Markup map_figure(const TileMap& map) {
-  constexpr std::size_t kSide = 512;
   const std::size_t columns = map.rows.front().size();
-  const std::size_t size = std::clamp<std::size_t>(kSide / std::max(columns, map.rows.size()), 4, 20);
-  const std::size_t width = columns * size;
-  const std::size_t height = map.rows.size() * size;
+  // A cell is as near to 20 pixels each way as the page has room for.
+  const std::size_t across = std::clamp<std::size_t>(768 / columns, 4, 20);
+  const std::size_t down = std::clamp<std::size_t>(512 / map.rows.size(), 4, 20);
+  const std::size_t width = columns * across;
+  const std::size_t height = map.rows.size() * down;
   std::string grid;
-  for (std::size_t x = size; size > 4 && x < width; x += size) grid += fmt::format("M{} 0v{}", x, height);
-  for (std::size_t y = size; size > 4 && y < height; y += size) grid += fmt::format("M0 {}h{}", y, width);
-  const std::string unstored = cells_path(map, TileMap::kNotStored, size);
+  for (std::size_t x = across; across > 6 && x < width; x += across) grid += fmt::format("M{} 0v{}", x, height);
+  for (std::size_t y = down; down > 6 && y < height; y += down) grid += fmt::format("M0 {}h{}", y, width);
+  const std::string unstored = cells_path(map, TileMap::kNotStored, across, down);
   return markup(
       "<figure><figcaption>{2} <span class='key wrong'>wrong</span> <span class='key right'>right</span>{3}"
       "</figcaption><svg class='map' role='img' aria-label='{2}' width='{0}' height='{1}' viewBox='0 0 {0} {1}'>"
@@ -95,7 +96,7 @@ Markup map_figure(const TileMap& map) {
       "<path class='grid' d='{7}'/></svg></figure>\n",
       width, height, map_caption(map),
       unstored.empty() ? Markup() : markup(" <span class='key unstored'>not stored</span>"), unstored,
-      cells_path(map, TileMap::kRight, size), cells_path(map, TileMap::kWrong, size), grid);
+      cells_path(map, TileMap::kRight, across, down), cells_path(map, TileMap::kWrong, across, down), grid);
 }
 
 Markup chart_figure(std::string_view title, const std::vector<std::vector<Point>>& lines) {

@@ -47,6 +47,8 @@ Entry entry_of(const FindingHistory& history) {
   } else if (history.standing != Standing::New) {
     entry.note = "first seen " + day(history.first);
   }
+  entry.needs =
+      fmt::format("It failed on Triton {}. If that is not the default one, add --toolchain.", history.last.triton);
   entry.facts = {{"First seen", sighting_text(history.first)}, {"Last seen", sighting_text(history.last)}};
   if (history.fixed) entry.facts.emplace_back("Passed", sighting_text(*history.fixed));
   entry.facts.emplace_back(
@@ -207,8 +209,9 @@ std::string Entry::line() const {
 
 std::string Entry::command() const {
   const bool needs_arch = finding.backend.ends_with("-compile") && !arch.empty();
-  return fmt::format("tridiff run {} --backend {}{} --known none", shell_path(finding.dir), shell_word(finding.backend),
-                     needs_arch ? " --arch " + shell_word(arch) : "");
+  return fmt::format("tridiff run {} --backend {}{}{} --known none", shell_path(finding.dir),
+                     shell_word(finding.backend), needs_arch ? " --arch " + shell_word(arch) : "",
+                     python.empty() ? "" : " --toolchain " + shell_path(python));
 }
 
 std::string StoredGate::headline() const {

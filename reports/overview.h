@@ -22,6 +22,8 @@ struct Entry {
   std::string note;  // its history, or what a gate says of it, in a few words
   Facts facts = {};
   std::string arch = {};
+  std::string python = {};              // that of a gate's side; a campaign keeps none
+  std::string needs = {};               // a sentence on the toolchain that fails, beyond what the command says
   std::optional<Exhibit> exhibit = {};  // from a sweep's table; the others' are in their folders
   std::string page = {};                // unique in the report, and safe in a path and in a link
 

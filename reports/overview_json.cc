@@ -126,7 +126,11 @@ StoredGate gate_from(const Json& json, const fs::path& folder) {
     const std::string change = finding.value("waived", false) ? "waived" : text_at(finding, "change");
     const auto section = std::ranges::find(gate.sections, change, &Section::name);
     if (section == gate.sections.end()) throw BadInput("there is no change '{:.40}'", change);
-    section->entries.push_back(gate_entry(finding, folder, text_at(json, "arch")));
+    Entry& entry = section->entries.emplace_back(gate_entry(finding, folder, text_at(json, "arch")));
+    const Json& failing = member(json, change == "fixed" ? "baseline" : "candidate");
+    entry.python = text_at(failing, "python");
+    if (const std::string environment = text_at(failing, "environment"); !environment.empty())
+      entry.needs = fmt::format("First set up its environment: {}", environment);
   }
   std::erase_if(gate.sections, [](const Section& section) { return section.entries.empty(); });
   return gate;

@@ -60,10 +60,10 @@ class Document {
 void add_tests(TestSuite& suite, const std::string& prefix, const std::vector<Section>& sections) {
   for (const Section& section : sections) {
     for (const Entry& entry : section.entries) {
-      suite.add(
-          prefix + section.name, fmt::format("{} on {}", entry.finding.id, entry.finding.backend), section.result,
-          entry.finding.title,
-          fmt::format("{}{}\n{}\npages/{}/index.html", entry.line(), blame_of(entry), entry.command(), entry.page));
+      suite.add(prefix + section.name, fmt::format("{} on {}", entry.finding.id, entry.finding.backend), section.result,
+                entry.finding.title,
+                fmt::format("{}{}\n{}\n{}\npages/{}/index.html", entry.line(), blame_of(entry), entry.needs,
+                            entry.command(), entry.page));
     }
   }
 }

@@ -94,9 +94,11 @@ Markup blame_part(const Finding& finding) {
 }
 
 Markup reproduce_part(const Entry& entry, std::string_view root) {
-  Markup part = markup("<pre class='command'>{}</pre>\n", entry.command());
+  Markup part = entry.needs.empty() ? Markup() : markup("<p class='aside'>{}</p>\n", entry.needs);
+  part += markup("<pre class='command'>{}</pre>\n", entry.command());
   if (has(entry, "repro.py"))
-    part += markup("<pre class='command'>python {}</pre>\n", shell_path(entry.finding.dir / "repro.py"));
+    part += markup("<pre class='command'>{} {}</pre>\n", shell_path(entry.python.empty() ? "python" : entry.python),
+                   shell_path(entry.finding.dir / "repro.py"));
   Markup links;
   for (const auto& [file, copy] : kAttachments) {
     if (has(entry, file)) links += markup(" <a href='{0}pages/{1}/{2}'>{2}</a>", root, entry.page, copy);

@@ -210,7 +210,7 @@ Markup charts_part(const Overview& overview) {
   }
   if (rates.empty()) return {};
   return markup("<div class='pair'>\n{}{}</div>\n", chart_figure("Cases a second", rates),
-                chart_figure("Distinct findings, known issues included", findings));
+                chart_figure("Distinct findings, triaged or known", findings));
 }
 
 Markup history_part(const Overview& overview) {

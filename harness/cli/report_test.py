@@ -32,18 +32,12 @@ CREATE TABLE findings (campaign INTEGER NOT NULL REFERENCES campaigns, id TEXT N
   kind TEXT NOT NULL, backend TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, dir TEXT NOT NULL,
   blame TEXT, evidence TEXT, statements INTEGER, failure_rate REAL, PRIMARY KEY (campaign, id));
 """
-ISSUE = b"""# NVIDIA backend: ` x `
-
-## What goes wrong
-
-````text
-%s
-Element 0 of the buffer of out0 (bf16), in input set 0; 1 element wrong:
+EXPLANATION = b"""Element 0 of the buffer of out0 (bf16), in input set 0; 1 element wrong:
   model        0x3f81 (1.008)
   cuda         0x3f83 (1.023)  wrong
   interpreter  0x3f81 (1.008)
-````
 """
+ISSUE = b"# NVIDIA backend: ` x `\n\n## What goes wrong\n\n````text\n%s\n" + EXPLANATION + b"````\n"
 
 
 @pytest.fixture
@@ -228,13 +222,19 @@ def test_a_real_compilers_output_stays_text(cli, cast_file, browser, tmp_path):
     browser.open(*report.glob("pages/*/index.html"))
     assert browser.ask("document.querySelectorAll('img, script, [onclick]').length") == 0
     assert VISIBLE in browser.texts(".log")[0]
+    assert f"--arch sm_90 --toolchain {sys.executable}" in browser.texts(".command")[0]
+    assert f"TRITON_PTXAS_PATH={ptxas}" in browser.texts(".details")[0]
     assert "bfloat16" in browser.texts(".kernel")[0]
     assert VISIBLE.replace("/", "") in browser.texts("dl")[0]
     assert junit_in(report)["report.gate", "verdict"].tag == "failure"
     assert [text for kind, text in markdown_in(report) if kind.startswith("html")] == []
 
 
-def test_a_real_campaign_and_sweep(cli, browser, tmp_path):
+def test_a_real_campaign_and_sweep(cli, results, cast_file, browser, tmp_path):
+    # An earlier night's finding, whose case passes now.
+    shutil.copy(cast_file(), results(["cured"]) / "findings/cured.1/case.json")
+    with closing(sqlite3.connect(tmp_path / "out/results.db")) as database, database:
+        database.execute("UPDATE findings SET backend = 'interpreter'")
     quick = ["--backend=interpreter", "--known=none", "--jobs=1", "--out=out"]
     assert cli("sweep", "--op=fma", "--type=fp32", *quick).returncode == 1
     assert cli("fuzz", "--seed=1", "--cases=3", "--profile=fp8", "--triage-share=0", *quick).returncode == 1
@@ -243,6 +243,8 @@ def test_a_real_campaign_and_sweep(cli, browser, tmp_path):
     report = (tmp_path / "out/report").rename(tmp_path / "artifact")
     browser.open(report / "index.html")
     assert "nothing ran on a device" in browser.ask("document.body.innerText")
+    assert "passes on Triton" in browser.texts("#fixed")[0]
+    assert junit_in(report)["report.fixed", "cured on interpreter"].tag == "system-out"
     links = browser.ask("[...document.querySelectorAll('[href]')].map(a => a.getAttribute('href'))")
     assert [link for link in links if not (report / link.partition("#")[0]).exists()] == []
 
@@ -257,6 +259,10 @@ def test_a_real_campaign_and_sweep(cli, browser, tmp_path):
 @pytest.mark.parametrize("count", [3, 1000])
 def test_the_pages_fit_their_window(cli, results, browser, count):
     folder = results([f"cuda-{n}" for n in range(count)], text=b"long" * 100)
+    evidence = {"format": "tridiff-evidence", "version": 1, "case": "", "explanation": EXPLANATION.decode()}
+    rows = [".x" * 64, "." * 127 + " "]
+    evidence["map"] = {"shape": [2, 128], "wrong": 64, "cell_height": 1, "cell_width": 1, "rows": rows}
+    (folder / "findings/cuda-2.1/evidence.json").write_text(json.dumps(evidence))
     assert cli("report", "out").returncode == 0
     report = folder / "report"
     assert len((report / "summary.md").read_text()) < 65_536
@@ -278,3 +284,12 @@ def test_the_pages_fit_their_window(cli, results, browser, count):
     bits = browser.ask("[...document.querySelectorAll('.bits')].map(cell => cell.innerHTML)")
     right = "<span>0</span><span>01111111</span><span>0000001</span>"
     assert bits == [right, right.replace("0000001", "00000<mark>1</mark>1"), right]
+    painted = browser.ask(
+        """{
+        const map = document.querySelector('.map'), box = map.viewBox.baseVal;
+        const middle = (x, y) => new DOMPoint((x + 0.5) * box.width / 128, (y + 0.5) * box.height / 2);
+        const kind = at => [...map.children].find(path => path.isPointInFill(at)).getAttribute('class');
+        [middle(0, 0), middle(1, 0), middle(1, 1), middle(127, 1)].map(kind)
+        }"""
+    )
+    assert painted == ["right", "wrong", "right", "unstored"]
