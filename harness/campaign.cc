@@ -23,6 +23,10 @@ constexpr std::size_t kMostSamples = 300;
 
 bool has_case_limit(const CampaignSettings& settings) { return settings.cases != UINT64_MAX; }
 
+std::string limits_of(const CampaignSettings& settings) {
+  return fmt::format("{} cases, {} s", settings.cases, settings.seconds);
+}
+
 void check_guidance(const Tester& tester, const CampaignSettings& settings) {
   if (settings.corpus.empty()) return;
   if (tester.rig() == nullptr)
@@ -54,6 +58,14 @@ std::optional<StoredCampaign> take_soon(Store& store, std::int64_t id) {
   }
 }
 
+// Of a campaign with the same identity. A command that is not the same must never be left with nothing to test.
+bool is_wanted(const StoredCampaign& stored, const Platform& platform, const CampaignSettings& settings) {
+  if (!settings.any_seed)
+    return stored.summary.seed == settings.seed && (!stored.finished || stored.summary.device == platform.device);
+  return !stored.finished &&
+         (!has_case_limit(settings) || parse_record<CampaignState>(stored.state).limits == limits_of(settings));
+}
+
 // The campaign that these settings continue, or else a new one.
 StoredCampaign find_campaign(Store& store, const Platform& platform, const CampaignSettings& settings) {
   StoredCampaign fresh;
@@ -64,7 +76,7 @@ StoredCampaign find_campaign(Store& store, const Platform& platform, const Campa
   std::ranges::reverse(all);
   for (const StoredCampaign& stored : all) {
     if (stored.identity != fresh.identity || stored.shards != fresh.shards || stored.shard_count != fresh.shard_count ||
-        (settings.any_seed ? stored.finished : stored.summary.seed != settings.seed)) {
+        !is_wanted(stored, platform, settings)) {
       continue;
     }
     if (std::optional<StoredCampaign> taken = take_soon(store, stored.id)) return std::move(*taken);
@@ -119,6 +131,8 @@ class Campaign {
       state_.renewed_after = earlier_seconds_;
     }
     if (fuzzes_) {
+      if (std::exchange(state_.limits, limits_of(settings_)) != limits_of(settings_))
+        state_.renewed_after = earlier_seconds_;
       stored_.finished = state_.in_order = false;
       announce(is_new);
     }

@@ -34,7 +34,7 @@ struct CampaignSettings {
   std::filesystem::path corpus = {};
   // The percentage of the cores' time that triage may take. If it is not 0, triage also goes on after the
   // last case: to its end, or if `seconds` is set for a minute or a tenth of the time, whichever is longer.
-  std::uint64_t triage_share = 40;
+  std::uint64_t triage_share = 50;
   // Called about once a second.
   std::function<void(const Summary&)> progress = [](const Summary&) {};
   // Once it returns true the campaign ends soon, with everything stored.

@@ -60,7 +60,8 @@ TEST(Recorded, AFlippedBitIsFoundWhereItIs) {
     if (outcomes.front().status != Status::Ran || !exact_element(expected.front(), false)) continue;
     ++cases;
     for (const bool last : {false, true}) {
-      const auto [buffer, index] = exact_element(expected.front(), last).value();
+      const Address address = exact_element(expected.front(), last).value();
+      const auto [buffer, index] = std::pair(address.buffer, address.index);
       std::vector<Outcome> flipped = outcomes;
       const auto offset = static_cast<std::size_t>(index * size_of(c.buffers[buffer].dtype));
       flipped.front().image[Layout(c).start(buffer) + offset] ^= 1;

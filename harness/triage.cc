@@ -280,35 +280,42 @@ Triage::Task Triage::task_of(const Kept& kept) {
 }
 
 // Time may run out. So a failure that may be anything comes before a crash that has its name, a
-// device's before the interpreter's, and a rare symptom before a flood.
+// device's before the interpreter's, and a rare symptom before a common one. A flood on the interpreter
+// comes first for a while, since each of its causes accounts for hundreds.
 std::optional<Triage::Key> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
-  // Comparing one with new causes is quick, and any thread may do it. More reductions at once than
-  // this would mostly be of the same common bug.
+  constexpr int kFlood = 16;
+  constexpr int kMostFloodTurns = 64;
+  // Comparing one with new causes is quick, and any thread may do it. More reductions of one symptom at
+  // once than this would mostly be of the same common bug.
   const int most = std::max(2, static_cast<int>(jobs / 4));
-  const auto line_of = [](const Kept& kept) { return kept.speaks ? std::string_view() : std::string_view(kept.side); };
-  std::map<std::string_view, int> busy;
-  std::set<std::string_view> shrinking;  // by symptom
+  struct Load {
+    int waiting = 0;
+    int reducing = 0;
+  };
+  std::map<std::string_view, Load> loads;  // by symptom
   for (const Key& key : due_) {
     const Kept& kept = failures_.at(key);
-    if (kept.task == 0 || !kept.reduces) continue;
-    ++busy[line_of(kept)];
-    if (kept.speaks) shrinking.insert(kept.symptom);
+    loads[kept.symptom].waiting += kept.waiting ? 1 : 0;
+    loads[kept.symptom].reducing += kept.task != 0 && kept.reduces ? 1 : 0;
   }
   std::optional<Key> best;
-  std::tuple<bool, bool, bool, bool, int> best_rank;
-  std::map<std::string_view, int> waiting;  // so far, by side
+  std::tuple<bool, bool, bool, bool, bool, int> best_rank;
+  std::map<std::string_view, int> ahead;  // that wait, by side
   for (const Key& key : due_) {
     const Kept& kept = failures_.at(key);
+    const Load& load = loads[kept.symptom];
     const Task task = task_of(kept);
     const bool reduces = task == Task::Reduce || task == Task::Shrink;
     // What the failures before it will teach may call for doing it again.
-    const bool is_early = settings_.in_order && ((task != Task::Compare && kept.index >= horizon) ||
-                                                 (task == Task::Recheck && waiting[kept.side] >= most));
-    waiting[kept.side] += kept.waiting && !kept.speaks ? 1 : 0;
-    if (kept.task != 0 || is_early || (reduces && (busy[line_of(kept)] >= most || shrinking.contains(kept.symptom))))
-      continue;
-    const std::tuple rank(task == Task::Recheck, task == Task::Shrink, kept.side == "interpreter", reduces,
-                          settings_.keeps_all ? 0 : turns_[kept.symptom]);
+    const bool is_early = settings_.in_order && task != Task::Compare &&
+                          (kept.index >= horizon || (task == Task::Recheck && ahead[kept.side] >= most));
+    ahead[kept.side] += kept.waiting && !kept.speaks ? 1 : 0;
+    if (kept.task != 0 || is_early || (reduces && load.reducing >= (kept.speaks ? 1 : most))) continue;
+    // Where all will be triaged, the order of the cases wastes least.
+    const int turns = settings_.keeps_all ? kMostFloodTurns : turns_[kept.symptom];
+    const bool interpreted = kept.side == "interpreter";
+    const bool is_flood = interpreted && load.waiting >= kFlood && turns < kMostFloodTurns;
+    const std::tuple rank(task == Task::Recheck, task == Task::Shrink, !is_flood, interpreted, reduces, turns);
     if (best && rank >= best_rank) continue;
     best = key;
     best_rank = rank;

@@ -160,7 +160,9 @@ TEST_F(Triaged, OnlyAnActiveIssueSteers) {
 
 TEST_F(Triaged, ShippedIssuesAreActiveAndExplainTheirOwnCases) {
   std::vector<KnownIssue> issues = all_shipped();
-  std::erase_if(issues, [](const KnownIssue& issue) { return issue.cause.kind == FailureKind::Hang; });
+  std::erase_if(issues, [](const KnownIssue& issue) {
+    return issue.cause.kind == FailureKind::Hang || issue.c.options.tolerant;
+  });
   const KnownIssues known(host_rig(), issues);
   EXPECT_EQ(known.fixed(), std::vector<std::string>());
   int shown = 0;

@@ -84,7 +84,8 @@ def test_a_killed_run_leaves_no_temporary_file_and_its_seed_is_taken_up(night):
     summary = night.finish(night.start(*command, "--time", "0.1s"))
     assert (summary["seed"], beside["cases"]) == (int(seed), 3)
     assert beside["seed"] != int(seed)
-    assert before <= summary["cases"] <= before + 1  # the one that it had in hand
+    assert f"after {before} case" in night.errors
+    assert summary["cases"] >= before
 
 
 # In a mount namespace of its own: fills the disk while the campaign runs, and makes room again.

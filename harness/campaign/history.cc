@@ -9,7 +9,8 @@ namespace tridiff {
 std::vector<Finding> replays_due(std::vector<StoredCampaign> all, const StoredCampaign& campaign) {
   constexpr std::size_t kMostUntriaged = 1000;
   std::erase_if(all, [&](const StoredCampaign& other) {
-    const bool is_sibling = other.identity == campaign.identity && other.summary.seed == campaign.summary.seed;
+    const bool is_sibling =
+        other.shard_count > 1 && other.identity == campaign.identity && other.summary.seed == campaign.summary.seed;
     return other.id == campaign.id || is_sibling || other.started > campaign.started;
   });
   std::vector<FindingHistory> histories = history_of(all);

@@ -32,20 +32,23 @@ Part part_of(const fs::path& dir, bool is_ours, StoredCampaign campaign) {
   return part;
 }
 
+bool is_further(const ShardProgress& a, const ShardProgress& b) {
+  return a.run == b.run ? a.seconds > b.seconds : a.done() > b.done();
+}
+
+// `other` came before `one`, so it is ours if either is.
 bool is_one_campaign(const Part& one, const Part& other) {
   const StoredCampaign& a = one.campaign;
   const StoredCampaign& b = other.campaign;
   if (a.identity != b.identity || a.summary.seed != b.summary.seed || a.shard_count != b.shard_count) return false;
   if (a.identity.empty()) return a.started == b.started && a.setup == b.setup && a.summary.seconds == b.summary.seconds;
-  // Two guided runs with one seed have different cases.
-  return !a.guided || std::ranges::all_of(one.state.shards, [&](const auto& shard) {
+  // Of two runs of one shard only one is kept, if they tested the same. What is ours is never given up for that.
+  const bool test_the_same = !a.guided && a.summary.device == b.summary.device && !one.is_ours;
+  return std::ranges::all_of(one.state.shards, [&](const auto& shard) {
     const auto same = other.state.shards.find(shard.first);
-    return same == other.state.shards.end() || same->second.run == shard.second.run;
+    if (same == other.state.shards.end() || same->second.run == shard.second.run) return true;
+    return test_the_same && !(other.is_ours && is_further(shard.second, same->second));
   });
-}
-
-bool is_further(const ShardProgress& a, const ShardProgress& b) {
-  return a.run == b.run ? a.seconds > b.seconds : a.done() > b.done();
 }
 
 // Those that hold each shard once, and as far as it has come. Ours are first in `parts`.

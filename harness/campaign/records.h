@@ -23,6 +23,7 @@ struct ShardProgress {
 struct CampaignState {
   std::optional<Brief> brief = {};  // once the known issues have been replayed
   std::map<std::uint64_t, ShardProgress> shards = {};
+  std::string limits = {};   // on its cases and its time, as its last run had them
   double renewed_after = 0;  // seconds; its time limit counts from there
   // Its failures are all grouped as if they had been triaged one by one, in the order of their cases.
   bool in_order = false;
