@@ -31,6 +31,7 @@ ValueId far_pointers(Draft& d, DType dtype, Formula formula, ValueId index) {
 ValueId cast_pointers(Draft& d, DType dtype, std::optional<Fill> fill, ValueId index) {
   std::vector<DType> others = (d.target.types - kBool - DTypeSet{dtype}).list();
   std::erase_if(others, [&](DType other) { return !fill && size_of(other) > size_of(dtype); });
+  if (others.empty()) reject();
   const DType held = d.choices.pick(others);
   const ValueId base = d.buffer_parameter(held, fill ? fill_formula(d, held, *fill) : Formula(), {.aligned = true});
   const Attrs to{{"to", std::string(name_of(dtype))}};

@@ -81,6 +81,7 @@ ValueId any_value(Draft& d, DTypeSet types) {
   if (const std::optional<ValueId> value = pick_value(d, types)) return *value;
   std::vector<DType> candidates = d.policy.types;
   std::erase_if(candidates, [&](DType dtype) { return !types.has(dtype); });
+  if ((types & d.target.types).empty()) reject();
   const DType dtype = d.choices.pick(candidates.empty() ? (types & d.target.types).list() : candidates);
   const Shape shape = any_shape(d);
   return load(d, dtype, shape, any_fill(d));
@@ -236,6 +237,7 @@ ValueId bitcast(Draft& d) {
   const DType from = d.type(value).dtype;
   std::vector<DType> others = d.target.types.list();
   std::erase_if(others, [&](DType to) { return to == from || width_of(to) != width_of(from); });
+  if (others.empty()) reject();
   return d.emit("bitcast", {value}, to_attr(d.choices.pick(others)));
 }
 

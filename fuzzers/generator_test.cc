@@ -72,6 +72,22 @@ TEST_P(EveryProfile, AnyBytesGiveAValidCaseThatSurvivesSaving) {
   });
 }
 
+TEST(AscendCases, StayWithinWhatTheChipOffers) {
+  for (const char* chip : {"Ascend910B4", "Ascend910_9589"}) {
+    const GeneratorSettings settings = small(Profile::Default, Arch::parse(chip).target());
+    std::set<std::string> tunings;
+    for (std::uint64_t index = 0; index < 300; ++index) {
+      const Case c = parse_case(case_text(generate(settings, 1, index)));
+      expect_all(c);
+      ASSERT_EQ(settings.target.lack(c), "") << c.note;
+      ASSERT_TRUE(c.options.tolerant);
+      tunings.insert(c.options.tuning);
+    }
+    EXPECT_EQ(tunings.size(), settings.target.tunings.size() + 1);
+  }
+  EXPECT_THROW(generate(small(Profile::Fp8, Arch::parse(kUsualChip).target()), 1, 0), BadInput);
+}
+
 TEST_P(EveryProfile, NearlyEveryElementIsHeldToOnePattern) {
   const Census census(small(parse_profile(GetParam())), 300);
   ASSERT_GT(census.written, 0);

@@ -58,6 +58,8 @@ class NotOnCpu(Exception):
 
 def lower(linalg: str) -> str:
     """As assembly for the host."""
+    if "GenericAtomicRMW" in linalg:  # an attribute that changes what its op means, and that these passes ignore
+        raise NotOnCpu
     lowered = _FOLDER / "kernel.llvm.mlir"
     command = ["bishengir-opt", f"--pass-pipeline=builtin.module({','.join(_PASSES)})", "-o", str(lowered)]
     # A program is one thread here, and has nothing to wait for.
