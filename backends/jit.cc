@@ -36,6 +36,7 @@ class Jit final : public Backend {
     device_ = {reply.header.at("name"), reply.header.at("capability"), reply.header.at("driver"),
                reply.header.value("chip", "")};
     if (!device_.chip.empty()) check_chip(device_.chip);
+    workers_.spread(std::min({reply.header.at("count").get<std::size_t>(), settings.jobs, kind.most_workers}));
   }
 
   std::string_view name() const override { return kind_.backend; }

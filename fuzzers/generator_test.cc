@@ -7,6 +7,7 @@
 #include "kernel/ops/lists.h"
 #include "kernel/properties.h"
 #include "kernel/source.h"
+#include "kernel/testing.h"
 #include "kernel/verify.h"
 
 namespace tridiff {
@@ -86,6 +87,41 @@ TEST(AscendCases, StayWithinWhatTheChipOffers) {
     EXPECT_EQ(tunings.size(), settings.target.tunings.size() + 1);
   }
   EXPECT_THROW(generate(small(Profile::Fp8, Arch::parse(kUsualChip).target()), 1, 0), BadInput);
+}
+
+TEST(AscendCases, ALimitIsNamedAndHoldsOnlyWhereItIsDocumented) {
+  const auto lack = [](const char* arch, std::string_view text) {
+    return Arch::parse(arch).target().lack(sketch(text));
+  };
+  constexpr std::string_view kWhere = "a = tile int64 1 2; m = lt a 2:int64; w = where m a 0:int64; result w";
+  EXPECT_EQ(lack("Ascend910B4", kWhere), "where and permute of int64");
+  EXPECT_EQ(lack("Ascend910_9391", kWhere), "where and permute of int64");
+  EXPECT_EQ(lack("Ascend910_9589", kWhere), "");
+  EXPECT_EQ(lack("sm_90", kWhere), "");
+  EXPECT_EQ(lack("Ascend910B4", "a = tile uint32 1 2; result a"), "an op");
+  EXPECT_EQ(lack("Ascend910B4", "a = tile fp32 1.0; e = exp a; result e"),
+            "the precision of a case that is not tolerant");
+  for (const char* unknown : {"Ascend310B1", "Ascend910B\"", "910B4", ""}) EXPECT_THROW(Arch::parse(unknown), BadInput);
+}
+
+TEST(AscendCases, ToleranceWidensOnlyWhatIsDocumented) {
+  const auto allowed = [](std::string_view text, bool tolerant) {
+    Case c = sketch(text);
+    c.options.tolerant = tolerant;
+    EXPECT_NE(case_text(c).find(tolerant ? R"("version": 3)" : R"("version": 2)"), std::string::npos);
+    return expect(c, 0).buffers.back().allowed.allowed(0);
+  };
+  const auto allows_value = [](const Allowed& result, double value) {
+    return allows(DType::F32, result, encode(DType::F32, value));
+  };
+  constexpr std::string_view kExp = "a = tile fp32 0.0; e = exp a; result e";
+  EXPECT_FALSE(allows_value(allowed(kExp, false), 1.000015));
+  EXPECT_TRUE(allows_value(allowed(kExp, true), 1.000015));
+  EXPECT_FALSE(allows_value(allowed(kExp, true), 1.000025));
+  EXPECT_TRUE(allowed("a = tile fp32 0.1; s = fadd a a; result s", true).is_exact());
+  EXPECT_EQ(allowed("a = tile int64 16777217; r = rem a 7:int64; result r", true), Allowed::any());
+  EXPECT_EQ(allowed("a = tile int64 16777216; r = rem a 7:int64; result r", true), Allowed::exact(1));
+  EXPECT_EQ(allowed("a = tile int32 16777217; q = div a 1; result q", true), Allowed::exact(16777217));
 }
 
 TEST_P(EveryProfile, NearlyEveryElementIsHeldToOnePattern) {

@@ -58,6 +58,8 @@ std::optional<Blame> blame_tool(const Failure& failure) {
     if (failure.kind == FailureKind::Hang && line.starts_with(kRunning)) tool = line.substr(kRunning.size());
   }
   if (tool != "triton-adapter-opt" && tool != "bishengir-compile") return {};
+  if (failure.log.find("Failed to parse input file") != std::string::npos)
+    return Blame{"triton-adapter-opt", "It succeeds, but bishengir-compile cannot read what it wrote."};
   const std::string pass = failed_pass(failure.log);
   return Blame{
       tool,
@@ -126,8 +128,12 @@ Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std:
   Backend& backend = *rig.find(evidence.backend);
   const std::vector<Expectation> expected = expect_all(evidence.c);
   const Job job{evidence.c, std::vector<std::size_t>(launches, 0)};
-  if (rig.arch().is_ascend() && evidence.failure.is_in_compiler())
-    return {"unknown", "It fails before the fork starts any of its programs, and the log names no pass."};
+  if (rig.arch().is_ascend() && evidence.failure.is_in_compiler()) {
+    return {
+        "Triton's IR",
+        "It fails before the fork starts any of its programs, and raises nothing: while Triton's own code builds or "
+        "optimizes the IR."};
+  }
   if (rig.arch().is_ascend()) return blame_ascend(rig, evidence, job, expected);
   if (std::optional<Blame> launcher = blame_launcher(rig, evidence, job, expected)) return *launcher;
   if (evidence.failure.kind == FailureKind::Hang)

@@ -54,7 +54,10 @@ std::string without_parameters(std::string_view text) {
 }
 
 std::string generalize(std::string_view text) {
-  static const std::array<std::pair<std::regex, const char*>, 7> kVariables{{
+  static const std::array<std::pair<std::regex, const char*>, 10> kVariables{{
+      {std::regex(R"(\(const[LR]HS\.)"), "(constant."},
+      {std::regex(R"('bool' (object has no attribute 'type'))"), "'int' $1"},
+      {std::regex(R"('\w+' (does not reference a valid function))"), "@F $1"},
       {std::regex(R"((cannot cast) \w+\[constexpr.*)"), "$1 a tile whose sizes are constexprs"},
       {std::regex(R"((materialization) from \(.*\) to \(.*\))"), "$1"},
       {std::regex(R"(@\S+)"), "@F"},
@@ -83,9 +86,15 @@ std::string apply_rule(const Rule& rule, std::string_view log) {
 }  // namespace
 
 std::string crash_signature(std::string_view log) {
+  // A pass of triton-ascend's reports errors where it only gives up on a pointer, and then goes on.
+  if (const std::size_t last = log.rfind("remark: PtrAnalysis: Failed"); last != std::string_view::npos)
+    log.remove_prefix(last);
   for (const Rule& rule : rules()) {
     std::string found = generalize(apply_rule(rule, log));
     if (found.empty()) continue;
+    // The fork's adapter says this of any op that it leaves out, with types that vary from run to run.
+    if (found.starts_with("failed to legalize unresolved materialization") && !failed_tool(log).empty())
+      return fmt::format("an error in {}: an unresolved materialization", failed_tool(log));
     const std::string pass = failed_pass(log);
     if (pass.empty()) return found;
     // An assertion in a header is a library's, and any pass can break it.

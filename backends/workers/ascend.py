@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import traceback
 import types
 from pathlib import Path
 from typing import Any
@@ -32,15 +33,18 @@ class ToolFailed(Exception):
     """Its text is the tool's, and ends with the tool's name and how it ended."""
 
 
-def report(channel: Channel, error: BaseException | None) -> bool:
-    """Answers a request if this is a tool's failure. Running out of on-chip memory is a documented limit."""
-    if not isinstance(error, ToolFailed):
-        return False
-    if _OUT_OF_ROOM in str(error):
+def report(channel: Channel, error: BaseException) -> None:
+    """Answers a request whose compilation raised this. Running out of on-chip memory is a documented limit."""
+    cause = error
+    while earlier := cause.__cause__ or cause.__context__:
+        cause = earlier
+    text = str(cause) if isinstance(cause, ToolFailed) else "".join(traceback.format_exception(error))
+    if isinstance(cause, AssertionError) and not cause.args:  # the fork has many, which would all look alike
+        text = f"AssertionError: {traceback.extract_tb(cause.__traceback__)[-1].line}\n{text}"
+    if _OUT_OF_ROOM in text:
         channel.send("skipped", text="out of on-chip memory")
     else:
-        channel.send("error", text=str(error))
-    return True
+        channel.send("error", text=text)
 
 
 def find_tools() -> None:
@@ -100,7 +104,8 @@ def _help(program: str) -> Any:
 
 
 def _stopped_at_cann(done: Any, hivm: Path) -> bool:
-    return done.returncode > 0 and hivm.exists() and b"Cannot find hivmc" in done.stderr
+    got_there = hivm.exists() or b"External hivmc run fails" in done.stderr
+    return done.returncode > 0 and got_there and b"Cannot find hivmc" in done.stderr
 
 
 def _failure(command: list[str], done: Any, folder: str) -> ToolFailed:
@@ -133,7 +138,8 @@ def _run_tool(command: Any, *, retries: bool, **keywords: Any) -> Any:
             shutil.copy(hivm, Path(os.environ["TRITON_CACHE_DIR"], "kernel.hivm"))
         if _stopped_at_cann(done, hivm):
             # That is as far as it goes, and takes the place of the binary.
-            shutil.copy(hivm, command[command.index("-o") + 1] + ".o")
+            for ending in (".o", "_reloc.o"):
+                Path(command[command.index("-o") + 1] + ending).write_bytes(hivm.read_bytes() if hivm.exists() else b"")
         elif done.returncode != 0:
             raise _failure(command, done, folder)
         return done
@@ -144,6 +150,7 @@ def watch_tools(*, retries: bool) -> None:
 
     Without `retries`, a kernel that does not fit on the chip is not tried with other settings, which can take minutes.
     """
+    os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"  # the tools have no symbols, and looking for them takes long
     subprocess.run = functools.partial(_run_tool, retries=retries)
 
 

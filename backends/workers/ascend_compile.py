@@ -28,18 +28,20 @@ def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
     code = b""
     try:
         for name, result in stages.run(ascend.for_chip(request, sys.argv[1])):
-            code = result if isinstance(result, bytes) else str(result).encode()
             hivm = Path(os.environ["TRITON_CACHE_DIR"], "kernel.hivm")
+            if name == "npubin":
+                code += result
             if name == "ttadapter":
+                code = result.encode()
                 channel.send("stage", features=features_of("linalg", result))
                 if not shutil.which("bishengir-compile"):
                     break
             elif name == "npubin" and hivm.exists():
                 channel.send("stage", features=features_of("hivm", hivm.read_text()))
-    except ascend.ToolFailed as error:
+    except Exception as error:
         ascend.report(channel, error)
-    else:
-        channel.send("compiled", digest=hashlib.sha256(code).hexdigest()[:16], seconds=sum(os.times()[:4]) - start)
+        return isinstance(error, ascend.ToolFailed) and not kernels.has_switches(request)
+    channel.send("compiled", digest=hashlib.sha256(code).hexdigest()[:16], seconds=sum(os.times()[:4]) - start)
     return not kernels.has_switches(request)
 
 

@@ -116,9 +116,12 @@ def launch(library: ctypes.CDLL, request: Header, scalars: list[int], image: mem
 
 def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
     try:
-        library = link(lower(ascend.to_linalg(request, sys.argv[1])))
-    except ascend.ToolFailed as error:
+        linalg = ascend.to_linalg(request, sys.argv[1])
+    except Exception as error:
         ascend.report(channel, error)
+        return False
+    try:
+        library = link(lower(linalg))
     except NotOnCpu:
         channel.send("skipped", text="lacks an op")
     else:

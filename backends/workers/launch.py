@@ -58,8 +58,16 @@ def check_device() -> None:
         raise RuntimeError("the device no longer runs kernels")
 
 
+def devices_alike() -> list[int]:
+    """Those that run the first one's code."""
+    devices = getattr(torch, DEVICE)
+    return [i for i in range(devices.device_count()) if devices.get_device_name(i) == devices.get_device_name(0)]
+
+
 @functools.cache
 def warm_up() -> None:
+    alike = devices_alike()
+    getattr(torch, DEVICE).set_device(alike[int(os.environ["TRIDIFF_WORKER"]) % len(alike)])
     os.environ["TRITON_CACHE_DIR"] = str(WARM_CACHE)
     check_device()
 
@@ -72,15 +80,23 @@ def describe_device(channel: Channel) -> None:
     warm_up()
     major, minor = (0, 0) if chip() else devices.get_device_capability()
     driver = f"PyTorch {torch.__version__}" + (f", CANN {ascend.cann_version()}" if chip() else "")
-    channel.send("device", name=devices.get_device_name(), capability=10 * major + minor, chip=chip(), driver=driver)
+    channel.send(
+        "device",
+        name=devices.get_device_name(),
+        capability=10 * major + minor,
+        chip=chip(),
+        driver=driver,
+        count=len(devices_alike()),
+    )
 
 
 def compiles(channel: Channel, kernel: Any, arguments: list[object], options: dict[str, object]) -> bool:
     try:
         kernel.run(*arguments, grid=(1,), warmup=True, **options)
     except Exception as error:
-        if not ascend.report(channel, error.__context__):
+        if not chip():
             raise
+        ascend.report(channel, error)
         return False
     channel.send("compiled")
     return True
@@ -108,7 +124,7 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
         for i, (scalars, image) in enumerate(kernels.input_sets(request, payload)):
             arguments = kernels.arguments(request, scalars, lambda dtype, at: tensor_at(whole, dtype, gap + at))
             if i == 0 and not compiles(channel, kernel, arguments, options):
-                break
+                return False
             try:
                 memory.copy_(torch.frombuffer(image, dtype=torch.uint8))
                 kernel[grid](*arguments, **options)

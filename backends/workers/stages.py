@@ -46,7 +46,8 @@ def run(request: Header) -> Iterator[tuple[str, Any]]:
         stages: dict[str, Any] = {}
         _call(backend.add_stages, stages=stages, options=options, language=getattr(source, "language", None))
         context = ir.context()
-        context.disable_multithreading()  # there is a worker for every core, and they fork
+        if hasattr(context, "disable_multithreading"):  # later releases start none
+            context.disable_multithreading()
         ir.load_dialects(context)
         backend.load_dialects(context)
         result = _call(
