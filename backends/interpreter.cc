@@ -16,9 +16,11 @@ class Interpreter final : public Backend {
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
-    return run_sets(*worker, job, 30 * kProcessorSeconds, [&](std::size_t first) {
+    // A user's kernel is larger than a generated one.
+    const double seconds = kProcessorSeconds * (job.c.source ? 10 : 1);
+    return run_sets(*worker, job, 30 * seconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
-      request["processor_seconds"] = job.limit(kProcessorSeconds);
+      request["processor_seconds"] = job.limit(seconds);
       worker->send(std::move(request), images_of(job, first));
       return std::nullopt;
     });

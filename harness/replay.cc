@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/capture/assess.h"
 #include "harness/capture/reference.h"
 #include "kernel/case_file.h"
 #include "kernel/own_source.h"
@@ -57,6 +58,8 @@ Case load_runnable_case(const fs::path& path, bool trust) {
 
 Case load_defined_case(const fs::path& path, bool trust) {
   Case c = load_runnable_case(path, trust);
+  if (const std::string undefined = c.source ? assess(c).undefined : ""; !undefined.empty())
+    throw BadInput("{}: the kernel has undefined behaviour: {}", path.string(), undefined);
   try {
     expect_all(c);
   } catch (const BadInput& error) {

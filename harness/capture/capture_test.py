@@ -21,7 +21,7 @@ def kernel(x):
 """
 
 SCRIPT = """
-import os, sys
+import contextlib, os, sys
 sys.path.insert(0, {here!r})
 import numpy as np, triton, triton.language as tl
 import helpers
@@ -68,11 +68,13 @@ def mean(a, b):
 def own_combiner(x, out):
     tl.store(out, tl.reduce(tl.load(x + tl.arange(0, 8)), 0, mean))
 
-@triton.jit
-def column_scan(x, out):
-    r = tl.arange(0, 32)[:, None]
-    tile = r * 32 + tl.arange(0, 32)[None, :]
-    tl.store(out + tile, tl.load(x + tile) * 5 + tl.cumsum(r + 2, 0))
+def count(x, out):
+    tl.store(out + tl.arange(0, 32), tl.histogram(tl.load(x + tl.arange(0, 256)), 32))
+
+for kind in ("*i32", "*i8"):  # the second crashes the compiler
+    source = triton.compiler.ASTSource(triton.JITFunction(count), dict(x=kind, out="*i32"))
+    with contextlib.suppress(RuntimeError):
+        triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", 90, 32))
 
 @triton.jit
 def to_bf16(x, out):
@@ -92,7 +94,6 @@ racing[(2,)](numbers())
 without_other[(1,)](numbers(), numbers(), 5)
 by_zero[(1,)](numbers(), numbers())
 own_combiner[(1,)](numbers(), numbers())
-column_scan[(1,)](numbers(1024), numbers(1024))
 to_bf16[(1,)](*(tensor(np.full(4, 0.003, np.float32), tl.float32) for _ in range(2)))
 racing[(1,)](numbers(2**24 + 1))
 if os.fork() == 0:
@@ -114,7 +115,7 @@ def captured(tmp_path_factory):
     (folder / "helpers.py").write_text(HELPERS)
     (folder / "my script.py").write_text(SCRIPT.format(here=str(Path(__file__).parent)))
     command = [Path(sys.executable).with_name("tridiff"), "capture", "my script.py", "-q", "--out", folder / "cases"]
-    environment = os.environ | {"TRITON_INTERPRET": "1"}
+    environment = os.environ | {"TRITON_INTERPRET": "1", "TRITON_CACHE_DIR": str(folder / "cache")}
     result = subprocess.run([*command, "--json", "--", "--out"], cwd=folder, env=environment, capture_output=True)
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
@@ -187,8 +188,9 @@ def test_a_wrong_result_is_reduced_to_a_case_without_the_users_source(captured, 
     assert (case["version"], "source" in case) == (2, False)
 
 
-def test_a_kernel_that_crashes_the_compiler_is_imported_and_is_a_finding(captured, cli):
-    result = cli("run", captured["column_scan"]["file"], "--trust-source", *COMPILING, "--json")
+def test_a_kernel_that_crashes_the_compiler_before_its_launch_is_kept(captured, cli):
+    assert captured["count"]["exact"] == 32
+    result = cli("run", captured["count"]["file"], "--trust-source", *COMPILING, "--json")
     assert [finding["kind"] for finding in json.loads(result.stdout)["findings"]] == ["compile-crash"]
 
 

@@ -223,6 +223,7 @@ def test_on_a_gpu_they_pass_and_a_planted_fault_is_caught(cli, tmp_path, monkeyp
     if not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     kernels = kernels_of(cli("capture", __file__, what, "0", "4", "--out", "cases", "--json"))
+    print(*kernels, sep="\n")
     assert_held_closely(kernels)
     run = ["run", "cases", "--trust-source", "--backend", "cuda", "--known", "none"]
     result = cli(*run)
@@ -231,12 +232,15 @@ def test_on_a_gpu_they_pass_and_a_planted_fault_is_caught(cli, tmp_path, monkeyp
     caught = set()
     for name, edit in FAULTS.items():
         stand_in = tmp_path / f"ptxas-{name}"
-        # A backend's self-test has no floats, and still passes.
-        plant = f"for each; do case $each in *.ptx) sed -i -z -E '/f32/{edit}' \"$each\";; esac; done"
-        stand_in.write_text(f'#!/bin/sh\n{plant}\nexec "{real}" "$@"\n')
+        # The backend's self-test must still pass.
+        spare = 'grep -q "^def kernel(in0, n0" "$TMPDIR/kernel/kernel.py"'
+        plant = f"for each; do case $each in *.ptx) sed -i -z -E '{edit}' \"$each\";; esac; done"
+        stand_in.write_text(f'#!/bin/sh\n{spare} || {plant}\nexec "{real}" "$@"\n')
         stand_in.chmod(0o755)
         monkeypatch.setenv("TRITON_PTXAS_PATH", str(stand_in))
-        caught |= set(re.findall(r"(\S+) on cuda: wrong-result", cli(*run).stdout))
+        failing = re.findall(r"(\S+) on cuda: wrong-result", cli(*run).stdout)
+        print(f"The fault '{name}' shows in {len(failing)} of {len(kernels)} cases.")
+        caught |= set(failing)
     assert caught == {kernel["file"] for kernel in kernels}
 
 

@@ -80,9 +80,10 @@ BySide<Trial> Comparison::run(const Case& c, const std::vector<std::size_t>& set
     return try_case(backend(side), {c, sets, {}, patience(confirming)}, expected);
   };
   BySide<Trial> trials{attempt(kBaseline, false), attempt(kCandidate, false)};
-  if (ran_out_of_time(trials[kBaseline]) != ran_out_of_time(trials[kCandidate])) {
-    const std::size_t late = ran_out_of_time(trials[kBaseline]) ? kBaseline : kCandidate;
-    trials.at(late) = attempt(late, true);
+  // A user's kernel may take both sides long to compile.
+  if (!c.source && ran_out_of_time(trials[kBaseline]) == ran_out_of_time(trials[kCandidate])) return trials;
+  for (const std::size_t side : {kBaseline, kCandidate}) {
+    if (ran_out_of_time(trials.at(side))) trials.at(side) = attempt(side, true);
   }
   return trials;
 }

@@ -125,9 +125,16 @@ std::vector<Edit> shrink_shapes(const Case& c) {
   return edits;
 }
 
-std::vector<Edit> drop_rare_options(const Case& /*c*/) {
-  return {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero), reset(&Options::tuning),
-          reset(&Options::customary)};
+std::vector<Edit> drop_rare_options(const Case& c) {
+  std::vector<Edit> edits;
+  // A captured launch has many programs, which make every later step slow.
+  for (std::size_t axis = 0; c.source && axis < 3; ++axis) {
+    for (std::int64_t size = 1; size < c.grid.at(axis); size *= 4)
+      edits.emplace_back([=](Case& changed) { changed.grid.at(axis) = size; });
+  }
+  edits.insert(edits.end(), {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero),
+                             reset(&Options::tuning), reset(&Options::customary)});
+  return edits;
 }
 
 std::vector<Edit> reset_options(const Case& c) {

@@ -11,16 +11,17 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 _in_jit = threading.local()
 
 
-def _save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> None:
+def _save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> list[Path]:
     import tridiff_launch  # noqa: PLC0415 (most Pythons that get here never launch)
 
-    tridiff_launch.save(kernel, describe)
+    return tridiff_launch.save(kernel, describe)
 
 
 def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -29,7 +30,9 @@ def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, 
     bound.apply_defaults()
     options = {name: value for name, value in kwargs.items() if name not in bound.arguments}
     options |= {name: kwargs[name] for name in ("num_warps", "num_stages") if name in kwargs}
-    options["debug"] = bool(options.get("debug", kernel.debug)) or os.environ.get("TRITON_DEBUG") == "1"
+    options["debug"] = (
+        bool(options.get("debug", getattr(kernel, "debug", False))) or os.environ.get("TRITON_DEBUG") == "1"
+    )
     options.setdefault("enable_fp_fusion", os.environ.get("TRITON_DEFAULT_FP_FUSION") != "0")
     return {
         "grid": grid(dict(bound.arguments)) if callable(grid) else grid,
@@ -41,9 +44,13 @@ def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, 
     }
 
 
-def _by_launcher(compiled: Any, args: tuple[Any, ...]) -> dict[str, Any]:
-    """The launch of a kernel that was compiled beforehand. The grid comes first, and the kernel's arguments last."""
-    source = compiled.src
+def _by_source(source: Any, options: dict[str, object], args: tuple[Any, ...] | None) -> dict[str, Any]:
+    """The launch of a kernel that is compiled apart from the JIT.
+
+    `args` are its launcher's: the grid comes first, and the kernel's arguments last. Without them they are made up.
+    """
+    from tridiff_launch import OPTIONS, made_up  # noqa: PLC0415
+
     names = source.fn.arg_names
     by_position = isinstance(source.attrs, dict)
     if by_position:
@@ -52,16 +59,19 @@ def _by_launcher(compiled: Any, args: tuple[Any, ...]) -> dict[str, Any]:
     else:
         constants = {names[key] if isinstance(key, int) else key: value for key, value in source.constants.items()}
         aligned = {names[i] for i in source.attrs.divisibility_16}
-    passed = [name for name in names if by_position or name in source.signature]
-    values = dict(zip(passed, args[len(args) - len(passed) :], strict=True)) | constants
-    kept = "num_warps num_stages num_ctas maxnreg debug sanitize_overflow enable_fp_fusion enable_reflect_ftz"
+    if args is None:
+        values = {name: made_up(source.signature[name]) for name in names if name not in constants}
+    else:
+        passed = [name for name in names if by_position or name in source.signature]
+        values = dict(zip(passed, args[len(args) - len(passed) :], strict=True))
     return {
-        "grid": args[:3],
-        "values": {name: values[name] for name in names},
+        "grid": args[:3] if args else (1,),
+        "values": {name: (values | constants)[name] for name in names},
         "types": {name: "constexpr" if name in constants else source.signature[name] for name in names},
         "unspecialized": set(names) - aligned,
         "unaligned": set(),
-        "options": {name: value for name, value in compiled.metadata._asdict().items() if name in kept.split()},
+        "options": {name: value for name, value in options.items() if name in OPTIONS},
+        "made_up": args is None,
     }
 
 
@@ -72,7 +82,7 @@ def _hook_jit(module: Any) -> None:
     def saving_run(self: Any, *args: object, grid: Any, warmup: bool, **kwargs: object) -> Any:
         if not warmup:
             _save(self, lambda: _by_jit(self, grid, args, kwargs))
-        _in_jit.active = True
+        _in_jit.active = not warmup
         try:
             return run(self, *args, grid=grid, warmup=warmup, **kwargs)
         finally:
@@ -84,15 +94,23 @@ def _hook_jit(module: Any) -> None:
 def _hook_interpreter(module: Any) -> None:
     from tridiff_source import as_jit  # noqa: PLC0415
 
-    run = module.InterpretedFunction.run
+    init = module.InterpretedFunction.__init__
 
-    @functools.wraps(run)
-    def saving_run(self: Any, *args: object, grid: Any, warmup: bool = False, **kwargs: object) -> Any:
-        if not warmup:
-            _save(as_jit(self), lambda: _by_jit(as_jit(self), grid, args, kwargs))
-        return run(self, *args, grid=grid, warmup=warmup, **kwargs)
+    # In some releases `run` is the object's own, and kernel[grid] goes past it.
+    def saving_init(self: Any, fn: Callable[..., object], **settings: object) -> None:
+        init(self, fn, **settings)
+        run = self.run
 
-    module.InterpretedFunction.run = saving_run
+        def saving_run(*args: object, grid: Any, warmup: bool = False, **kwargs: object) -> Any:
+            if not warmup:
+                _save(self, lambda: _by_jit(as_jit(self), grid, args, kwargs))
+            # Triton 3.2 would fail on some of its own autotuner's options.
+            own = {name: kwargs[name] for name in self.arg_names if name in kwargs}
+            return run(*args, grid=grid, warmup=warmup, **own)
+
+        self.run = saving_run
+
+    module.InterpretedFunction.__init__ = saving_init
     module.InterpretedFunction.__getitem__ = lambda self, grid: functools.partial(self.run, grid=grid)
 
 
@@ -108,7 +126,9 @@ class _Launcher:
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
         if not getattr(_in_jit, "active", False) and hasattr(self._compiled.src, "fn"):
-            _save(self._compiled.src.fn, lambda: _by_launcher(self._compiled, args))
+            _save(
+                self._compiled.src.fn, lambda: _by_source(self._compiled.src, self._compiled.metadata._asdict(), args)
+            )
         return self._launcher(*args, **kwargs)
 
 
@@ -121,7 +141,20 @@ def _hook_compiler(module: Any) -> None:
             if not isinstance(vars(self)[name], _Launcher):
                 vars(self)[name] = _Launcher(self, vars(self)[name])
 
+    compile_source = module.compile
+
+    # There is no launch yet. A case with made-up arguments stays only if the compiler fails.
+    @functools.wraps(compile_source)
+    def saving_compile(src: Any, target: object = None, options: Any = None, *args: object, **kwargs: object) -> Any:
+        apart = not getattr(_in_jit, "active", False) and hasattr(src, "fn")
+        files = _save(src.fn, lambda: _by_source(src, options or {}, None)) if apart else []
+        compiled = compile_source(src, target, options, *args, **kwargs)
+        for file in files:
+            file.unlink(missing_ok=True)
+        return compiled
+
     module.CompiledKernel._init_handles = saving_load
+    module.compile = saving_compile
 
 
 def _hook_autotuner(module: Any) -> None:

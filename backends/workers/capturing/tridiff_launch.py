@@ -14,6 +14,7 @@ import struct
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from tridiff_source import Module, Unsupported
 _VERSION, _MOST_ELEMENTS, _MOST_CASES = map(int, _numbers)
 
 _FP8 = {"fp8_e4m3fn": "fp8e4nv", "fp8_e5m2": "fp8e5", "fp8_e4m3fnuz": "fp8e4b8", "fp8_e5m2fnuz": "fp8e5b16"}
-_OPTIONS = {
+OPTIONS = {
     "num_warps": "num_warps",
     "num_stages": "num_stages",
     "num_ctas": "num_ctas",
@@ -54,6 +55,14 @@ def _size(name: str) -> int:
 
 def _spelled(name: str) -> str:
     return "tl." + name.replace("fp", "float").replace("bf", "bfloat")
+
+
+def made_up(declared: str) -> object:
+    """An argument of this type of a signature, for a kernel that was never launched."""
+    if not declared.startswith("*"):
+        return 1.0 if declared.startswith(("fp", "bf")) else 64
+    array = np.zeros(_size(_type_name(declared)) << 16, np.uint8)
+    return SimpleNamespace(array=array, dtype=declared, data_ptr=lambda: array.ctypes.data)
 
 
 class _Storage:
@@ -184,34 +193,37 @@ class _Launch:
         decorator = f"@triton.jit({keywords})" if keywords else "@triton.jit"
         text, places = self.module.finish(f"{decorator}\ndef kernel({', '.join(names)}):\n    {self.callee}({call})")
         options = {key: value for key, value in self.launch["options"].items() if value is not None}
-        kept = {ours: options[theirs] for theirs, ours in _OPTIONS.items() if theirs in options}
+        kept = {ours: options[theirs] for theirs, ours in OPTIONS.items() if theirs in options}
         for flag in kept.keys() & {"debug", "sanitize_overflow", "fp_fusion", "flush_to_zero"}:
             kept[flag] = bool(kept[flag])
-        left = ", ".join(sorted(key for key, value in options.items() if key not in _OPTIONS and value))
+        left = ", ".join(sorted(key for key, value in options.items() if key not in OPTIONS and value))
         tolerant = any(storage.device.startswith("npu") for storage in self.storages.values())
+        invented = self.launch.get("made_up")
+        what = "made-up arguments for a failed compilation" if invented else "a launch"
+        unjudged = "its arguments are made up" if invented else "it is not imported"
         return {
             "format": "tridiff-case",
             "version": _VERSION,
-            "note": f"a launch of {name}" + (f", without its options {left}" if left else ""),
+            "note": f"{what} of {name}" + (f", without its options {left}" if left else ""),
             "grid": [int(size) for size in self.launch["grid"]],
             "options": kept | {"customary": True, "tolerant": tolerant},
             "buffers": [{"type": each.dtype(), "size": each.elements()} for each in self.storages.values()],
             "params": self.params,
-            "source": {"name": name, "params": names, "unjudged": "it is not imported", "places": places, "text": text},
+            "source": {"name": name, "params": names, "unjudged": unjudged, "places": places, "text": text},
             "body": [],
         }
 
 
-def _write(name: str, identity: object, suffix: str, content: Callable[[], str]) -> None:
-    """Writes the file unless some process of the script has."""
+def _write(name: str, identity: object, suffix: str, content: Callable[[], str]) -> list[Path]:
+    """Writes the file and returns it, unless some process of the script has."""
     key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
     path = Path(_FOLDER, f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:80]}-{key}{suffix}")
     if key in _seen or path.exists():
-        return
+        return []
     _seen.add(key)
     partial = path.with_suffix(f".{os.getpid()}")
     partial.write_text(content(), encoding="utf-8", errors="replace")
-    partial.replace(path)
+    return [partial.replace(path)]
 
 
 def _with_inputs(launch: _Launch, case: dict[str, Any]) -> str:
@@ -237,24 +249,25 @@ def _is_in_graph() -> bool:
     return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
-def save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> None:
-    """Whatever goes wrong here is reported as a launch that was left out, and the script goes on."""
+def save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> list[Path]:
+    """Returns the file that it made. What goes wrong is reported as a launch left out, and the script goes on."""
     name = kernel.__name__
     try:
         if _is_in_graph():
-            return  # nothing can be copied now, and it has been launched before, to warm it up
+            return []  # nothing can be copied now, and it has been launched before, to warm it up
         described = describe()
         # A benchmark repeats one launch many times.
         outline = repr((id(kernel), described | {"values": _outline(tuple(described["values"].values()))}))
         if outline in _launched:
-            return
+            return []
         _launched[outline] = kernel
         launch = _Launch(kernel, described)
         case = launch.case(name)
         # The file that Inductor writes a kernel to has a new name in every run.
         identity = [case | {"source": case["source"]["text"]}, launch.scalars]
-        if 0 not in case["grid"]:
-            _write(name, identity, ".json", functools.partial(_with_inputs, launch, case))
+        return (
+            [] if 0 in case["grid"] else _write(name, identity, ".json", functools.partial(_with_inputs, launch, case))
+        )
     except Exception as error:
         reason = str(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {error}"
-        _write(name, [name, reason], ".left", lambda: f"{name}: {reason}")
+        return _write(name, [name, reason], ".left", lambda: f"{name}: {reason}")

@@ -174,8 +174,11 @@ class Module:
                     break
                 words.append(attribute.attr)
                 value = getattr(value, attribute.attr)
-            # Triton takes a global only as a constexpr.
-            if isinstance(value, int | float | str) and len(words) > 1:
+            if callable(value) and getattr(triton.language, getattr(value, "__name__", ""), None) is value:
+                # The interpreter finds the language's functions only there.
+                edits.append((chain[len(words) - 1], f"tl.{value.__name__}"))
+            elif isinstance(value, int | float | str) and len(words) > 1:
+                # Triton takes a global only as a constexpr.
                 edits.append((chain[len(words) - 1], f"({self.spell(value)})"))
             else:
                 edits.append((chain[len(words) - 1], self.bind("_".join(words), value)))
