@@ -355,14 +355,14 @@ bool Triage::work(Tester& tester, const Brief& brief, std::uint64_t horizon) {
   if (now == failures_.end() || now->second.task != before.task) return true;  // it was a rest, and was withdrawn
   now->second.task = 0;
   if (ruling) {
-    apply(*key, std::move(body), std::move(*ruling), basis);
+    apply(*key, body, std::move(*ruling), basis);
   } else if (!now->second.waiting && now->second.current) {
     due_.erase(*key);
   }
   return true;
 }
 
-void Triage::apply(const Key& key, FailureBody body, Ruling ruling, const std::string& basis) {
+void Triage::apply(const Key& key, const FailureBody& body, Ruling ruling, const std::string& basis) {
   using Kind = Ruling::Kind;
   Kept& kept = failures_.at(key);
   const Key rest_key{kept.side, kept.index, true};

@@ -75,7 +75,7 @@ class Triage {
   static Task task_of(const Kept& kept);
   std::optional<Key> most_urgent(std::size_t jobs, std::uint64_t horizon);
   void enter(Compared compared);
-  void apply(const Key& key, FailureBody body, Ruling ruling, const std::string& basis);
+  void apply(const Key& key, const FailureBody& body, Ruling ruling, const std::string& basis);
   // These return false if the finding that the ruling refers to has been withdrawn meanwhile.
   bool count_duplicate(Kept& kept, const Lead& lead, const Ruling& ruling);
   bool count_named(Kept& kept, Ruling& ruling);

@@ -46,8 +46,7 @@ void check(sqlite3* handle, int code, const fs::path& dir) {
   std::string message = fmt::format("cannot use {}: {}", (dir / "results.db").string(), sqlite3_errmsg(handle));
   if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT || code == SQLITE_ERROR)
     throw BadInput("{}; choose another folder", message);
-  if (code == SQLITE_IOERR)
-    message += fmt::format(" ({})", std::generic_category().message(sqlite3_system_errno(handle)));
+  if (code == SQLITE_IOERR) message += "; check the disk, and any quota or limit on the size of files";
   throw CannotTest("{}", message);
 }
 

@@ -47,7 +47,7 @@ class Results : public testing::Test {
             {.id = "cuda-1", .title = failure.signature, .backend = "cuda-compile", .dir = dir()},
             {},
             "",
-            90};
+            {90}};
   }
 
  private:

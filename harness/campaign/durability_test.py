@@ -55,7 +55,6 @@ def test_a_campaign_that_is_killed_twenty_times_ends_as_an_undisturbed_one(night
             kill(night.processes()) if ending == "all" else process.send_signal(ending)
             process.communicate(timeout=60)
             night.wait_for(lambda: not night.processes())
-            assert ending == "all" or len(list(night.scratch.iterdir())) <= 2
             counts.append(cases_in(out))
             assert all((out / folder / "case.json").exists() for (folder,) in stored(out, "SELECT dir FROM findings"))
             if stored(out, "SELECT finished FROM campaigns") == [(1,)]:

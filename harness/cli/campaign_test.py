@@ -43,7 +43,14 @@ def test_a_campaign_reports_its_findings_until_they_are_adopted(cli, tmp_path):
         assert (finding["backend"], finding["status"], finding["blame"]) == ("interpreter", "new", "interpreter")
         report = "limitation.txt" if finding.get("limitation") else "issue.md"
         files = {path.name for path in (tmp_path / finding["dir"]).iterdir()}
-        assert files - {"log.txt"} == {"case.json", "original.json", "known-issue.json", "repro.py", report}
+        assert files - {"log.txt", report} == {
+            "case.json",
+            "original.json",
+            "evidence.json",
+            "known-issue.json",
+            "repro.py",
+        }
+        assert report in files
     assert stored(tmp_path / "one") == sorted((f["id"], f["count"], f"findings/{f['id']}") for f in findings)
     assert {path.name for path in (tmp_path / "one" / "findings").iterdir()} == {f["id"] for f in findings}
 
