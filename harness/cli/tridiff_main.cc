@@ -167,7 +167,8 @@ void Arguments::backends(RigSettings& settings) {
 
 void Arguments::machine(RigSettings& settings) {
   settings.installation = Installation::of_this_executable();
-  option("--arch", settings.arch, "What cuda-compile compiles for (default: sm_90)");
+  option("--arch", settings.arch,
+         "What to compile for without a device: sm_90 (the default), or an Ascend chip such as Ascend910B4");
   option("--jobs", settings.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
 }
 
