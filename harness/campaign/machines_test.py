@@ -32,6 +32,20 @@ def test_merged_shards_give_the_findings_of_one_run(night, undisturbed):
     assert night.finish(night.start("merge", *shards, "all", "--out", "all")) == merged
 
 
+def test_a_stopped_shard_can_go_on_after_a_merge_in_its_own_folder(night):
+    def shard(i):
+        return night.fuzz("--shard", f"{i}/2", "--out", "both", "--jobs", 1, "--triage-share", 0)
+
+    shard(1), shard(2)
+    with contextlib.closing(sqlite3.connect(night.folder / "both" / "results.db")) as database, database:
+        database.execute("UPDATE campaigns SET finished = 0 WHERE id = 2")
+    assert night.finish(night.start("merge", "both", "--out", "both"))["cases"] == night.cases
+    shard(2)
+    assert "This continues" in night.errors
+    assert night.finish(night.start("merge", "both", "--out", "both"))["cases"] == night.cases
+    assert "not complete" not in night.errors
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

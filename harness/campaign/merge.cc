@@ -259,15 +259,23 @@ Summary merge_results(const MergeSettings& settings) {
     if (same == campaigns.end()) same = campaigns.emplace(same);
     same->push_back(std::move(part));
   };
-  for (StoredCampaign& campaign : Store(settings.out).campaigns())
-    place(part_of(settings.out, true, std::move(campaign)));
+  const bool out_is_input = std::ranges::any_of(settings.inputs, is_out);
+  Parts stopped;  // shards that ran in this very folder, and could not be continued once they were joined
+  for (StoredCampaign& campaign : Store(settings.out).campaigns()) {
+    Part part = part_of(settings.out, true, std::move(campaign));
+    if (theirs.empty() && !part.campaign.finished && part.campaign.shards.size() == 1) {
+      stopped.push_back(std::move(part));
+    } else {
+      place(std::move(part));
+    }
+  }
   for (Part& part : theirs) place(std::move(part));
+  for (Part& part : stopped) campaigns.push_back({std::move(part)});
   for (const Parts& parts : campaigns) choose(parts);
   std::ranges::sort(campaigns, {}, [](const Parts& parts) {
     return std::pair(parts.front().campaign.started, parts.front().campaign.id);
   });
 
-  const bool out_is_input = std::ranges::any_of(settings.inputs, is_out);
   std::vector<std::int64_t> latest;
   for (const Parts& parts : campaigns) {
     if (settings.interrupted()) throw CannotTest("interrupted; the same command goes on with the merge");
