@@ -115,6 +115,8 @@ Attribution attribute(Backend& backend, const Specimen& specimen, std::span<cons
   if (!retrial || !retrial->trial.failure) return {.rest = specimen};
 
   const Specimen rest{std::move(retrial->c), retrial->trial.failure.value()};
+  // A compiler stops at its first crash, so what is left may meet a second one that is known too.
+  if (specimen.failure.is_in_compiler() && speaks_for_itself(rest.failure)) return attribute(backend, rest, causes, 0);
   if (symptom_class(rest.failure.kind) == symptom_class(specimen.failure.kind)) return {.rest = rest};
   // A failure that comes earlier than the first one says nothing about that one.
   const bool earlier =
