@@ -66,7 +66,7 @@ std::vector<std::pair<std::string, Options>> other_options(const Options& own) {
 
 Trial confirmed(Backend& backend, const Case& c) {
   const std::vector<Expectation> expected = expect_all(c);
-  const Trial trial = try_case(backend, {c, {0}}, expected);
+  Trial trial = try_case(backend, {c, {0}}, expected);
   if (!trial.failure || !trial.failure->needs_confirming()) return trial;
   return try_case(backend, {.c = c, .sets = {0}, .patience = Patience::Alone}, expected);
 }

@@ -150,7 +150,7 @@ CaseSource variations_of(const std::vector<std::string>& paths, std::size_t inpu
     if (!assessment.unjudged.empty()) say(fmt::format("Leaving out {}: {}.", file.string(), assessment.unjudged));
     if (!assessment.undefined.empty() || !assessment.unjudged.empty()) continue;
     files.push_back(file);
-    identity = stable_hash(identity + case_text(c));
+    identity = stable_hash(case_text(c).append(identity));
   }
   if (files.empty()) throw BadInput("--from has no case that the model can judge");
   return {identity, [=](std::uint64_t seed, std::uint64_t index) {

@@ -13,8 +13,9 @@ Allowed equality_of_ranges(Lane& x, const std::array<Allowed, 3>& operands) {
   const Allowed& a = operands[0];
   const Allowed& b = operands[1];
   if (format_of(x.type).encoding == Encoding::Finite) return Allowed::any();
-  const bool apart = a.kind == Allowed::Kind::Nan || b.kind == Allowed::Kind::Nan ||
-                     !(decode(x.type, a.lo) <= decode(x.type, b.hi) && decode(x.type, b.lo) <= decode(x.type, a.hi));
+  const bool apart = a.kind == Allowed::Kind::Nan || b.kind == Allowed::Kind::Nan || is_nan(x.type, a.lo) ||
+                     is_nan(x.type, b.lo) || decode(x.type, a.lo) > decode(x.type, b.hi) ||
+                     decode(x.type, b.lo) > decode(x.type, a.hi);
   return apart ? Allowed::exact(kIfEqual ? 0 : 1) : Allowed{0, 1, Allowed::Kind::Pair};
 }
 

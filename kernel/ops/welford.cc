@@ -61,7 +61,7 @@ std::array<Allowed, 3> joined(const std::vector<Part>& parts) {
     size += std::abs(squares.middle) + squares.radius;
   }
   const auto n = static_cast<double>(parts.size());
-  if (!(count > 0 && count <= 1 / kUnit) || !std::isfinite(radius + size) || n * kUnit > 0x1p-8)
+  if (count == 0 || count > 1 / kUnit || !std::isfinite(radius + size) || n * kUnit > 0x1p-8)
     return {Allowed::any(), Allowed::any(), Allowed::any()};
   double between = 0;
   double deviations = 0;

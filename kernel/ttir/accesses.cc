@@ -77,7 +77,7 @@ void store(Importer& im, const Operation& op) {
 // Triton spells a float minimum or maximum as two masked atomics on the bits: a signed one for the values from +0 up,
 // and the opposite unsigned one for the others.
 std::string update_of(Importer& im, const Operation& op, DType held) {
-  const std::string kind = choice(op, "atomic_rmw_op", "and or xor add fadd max min umax umin xchg");
+  std::string kind = choice(op, "atomic_rmw_op", "and or xor add fadd max min umax umin xchg");
   if (kind == "xchg") return kind;
   const bool extreme = kind.ends_with("max") || kind.ends_with("min");
   const bool is_unsigned = kind.starts_with('u');

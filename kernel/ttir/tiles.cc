@@ -108,6 +108,7 @@ class Fold {
     const DType type = im_.dtype(maker->operands[0]);
     if (name == "bitcast" && !is_float(type) && !is_float(im_.dtype(id))) return formula(maker->operands[0], depth + 1);
     std::vector<std::string> parts;
+    parts.reserve(maker->operands.size());
     for (const ValueId operand : maker->operands) parts.push_back(formula(operand, depth + 1));
     if (is_among(name, "add mul and or xor min max eq ne fadd fmul fmin fmax fmin_nan fmax_nan"))
       std::ranges::sort(parts);
