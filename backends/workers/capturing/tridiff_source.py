@@ -174,9 +174,10 @@ class Module:
                     break
                 words.append(attribute.attr)
                 value = getattr(value, attribute.attr)
-            if callable(value) and getattr(triton.language, getattr(value, "__name__", ""), None) is value:
+            own_name = getattr(value, "__name__", "")
+            if callable(value) and getattr(triton.language, own_name, None) is value:
                 # The interpreter finds the language's functions only there.
-                edits.append((chain[len(words) - 1], f"tl.{value.__name__}"))
+                edits.append((chain[len(words) - 1], f"tl.{own_name}"))
             elif isinstance(value, int | float | str) and len(words) > 1:
                 # Triton takes a global only as a constexpr.
                 edits.append((chain[len(words) - 1], f"({self.spell(value)})"))
