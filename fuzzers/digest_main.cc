@@ -12,6 +12,8 @@
 namespace tridiff {
 namespace {
 
+constexpr std::size_t kMostInputs = 800;  // of each operation
+
 std::string digest_of(const Case& c) {
   std::vector<Bits> words;
   std::string traps;
@@ -20,7 +22,7 @@ std::string digest_of(const Case& c) {
       for (std::size_t i = 0; i < contents.written.size(); ++i) {
         const Allowed allowed = contents.allowed.allowed(i);
         words.insert(words.end(),
-                     {contents.written[i], allowed.lo, allowed.hi, static_cast<Bits>(allowed.kind), allowed.or_nan});
+                     {contents.written[i] ? 1U : 0U, allowed.lo, allowed.hi, static_cast<Bits>(allowed.kind), allowed.or_nan ? 1U : 0U});
       }
     }
     for (const AtomicEvent& event : expected.atomics)
@@ -41,7 +43,7 @@ void print_digests(std::uint64_t count) {
   // Generated cases seldom use the math functions, for which the model asks the host's library.
   for (const Operation& operation : sweep_operations()) {
     std::vector<Input> inputs = sweep_inputs(operation);
-    inputs.resize(std::min<std::size_t>(inputs.size(), 8 * count) / kWarpSize * kWarpSize);
+    inputs.resize(std::min<std::size_t>(inputs.size(), kMostInputs) / kWarpSize * kWarpSize);
     if (!inputs.empty()) fmt::print("{}: {}\n", operation.name(), digest_of(sweep_case(operation, inputs, kWarpSize)));
   }
 }

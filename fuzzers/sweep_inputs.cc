@@ -102,8 +102,8 @@ void add_singles(const Operation& operation, Inputs& inputs) {
 // Pairs whose sum, difference or product is at an end of the type, whose quotient is whole or nearly
 // so, and shifts by every amount.
 void aim_integers(DType type, Choices& choices, Inputs& inputs) {
-  const Int a =
-      to_int(type, draw_value(type, choices.pick({Fill::Random, Fill::Edges, Fill::Ordinary}), choices.bits()));
+  const Bits word = choices.bits();  // apart, since processors differ in which argument they evaluate first
+  const Int a = to_int(type, draw_value(type, choices.pick({Fill::Random, Fill::Edges, Fill::Ordinary}), word));
   const Int divisor = a == 0 ? 1 : a;
   const Int factor = choices.between(-1000, 1000);
   const Int amount = choices.between(0, width_of(type) - 1);
@@ -125,7 +125,8 @@ double half_gap(DType type, double value) {
 // Pairs whose sum, difference, product or quotient ties, cancels, overflows or goes subnormal, and
 // for three operands the addends that do the same to their product or just break its tie.
 void aim_floats(DType type, std::size_t arity, Choices& choices, Inputs& inputs) {
-  const Bits first = draw_value(type, choices.pick({Fill::Ordinary, Fill::Ordinary, Fill::Random}), choices.bits());
+  const Bits word = choices.bits();
+  const Bits first = draw_value(type, choices.pick({Fill::Ordinary, Fill::Ordinary, Fill::Random}), word);
   const double a = decode(type, first);
   if (!std::isfinite(a) || a == 0) return;
   const double top = decode(type, max_finite(type));

@@ -85,7 +85,7 @@ def test_a_gate_sees_a_bishengir_that_got_worse(cli, cast_file, tmp_path):
     result = cli(
         *("gate", cast_file(to="bf16"), cast_file(to="fp16"), "--baseline", PYTHON, "--candidate", PYTHON),
         *("--candidate-env", f"PATH={worse.parent}:{os.environ['PATH']}", "--backend", "ascend-compile"),
-        *("--known", "none", "--min-cases", 1, "--jobs", 1, "--reduce-time", "0.1s"),
+        *("--suite", "none", "--known", "none", "--min-cases", 1, "--jobs", 1, "--reduce-time", "0.1s"),
     )
     assert result.returncode == 1, result.stderr
     assert "LLVM ERROR: planted" in result.stdout

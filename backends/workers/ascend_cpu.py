@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from triton._C.libtriton import ir, llvm
 
@@ -100,7 +101,8 @@ def launch(library: ctypes.CDLL, request: Header, scalars: list[int], image: mem
         memory[:] = image
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
         arguments = [*memref(0), *memref(0)]  # a lock and a workspace, which only later stages use
-        for param, value in zip(request["params"], kernels.arguments(request, scalars, lambda _, at: at), strict=True):
+        values: list[Any] = kernels.arguments(request, scalars, lambda _, at: at)
+        for param, value in zip(request["params"], values, strict=True):
             if "at" in param:
                 arguments += memref(start + param["at"])
             elif param["type"] == "fp32":

@@ -25,7 +25,7 @@ DEVICE = sys.argv[1]
 WARM_CACHE = Path(tempfile.gettempdir(), "warm")
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def canary(flag):  # type: ignore[no-untyped-def]
     tl.store(flag, 1)
 
