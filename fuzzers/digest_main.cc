@@ -21,8 +21,8 @@ std::string digest_of(const Case& c) {
     for (const Expectation::Contents& contents : expected.buffers) {
       for (std::size_t i = 0; i < contents.written.size(); ++i) {
         const Allowed allowed = contents.allowed.allowed(i);
-        words.insert(words.end(),
-                     {contents.written[i] ? 1U : 0U, allowed.lo, allowed.hi, static_cast<Bits>(allowed.kind), allowed.or_nan ? 1U : 0U});
+        words.insert(words.end(), {contents.written[i] ? 1U : 0U, allowed.lo, allowed.hi,
+                                   static_cast<Bits>(allowed.kind), allowed.or_nan ? 1U : 0U});
       }
     }
     for (const AtomicEvent& event : expected.atomics)
