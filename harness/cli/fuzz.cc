@@ -72,7 +72,7 @@ Action fuzz_command(Arguments arguments) {
   arguments.option("--input-sets", campaign.input_sets, 1, kMostGeneratedSets,
                    "Input sets for each kernel (default: 16)");
   arguments.option("--triage-share", campaign.triage_share, 0, 100,
-                   "The percentage of the time that triage may take (default: 40)");
+                   "The percentage of the time that triage may take (default: 50)");
   arguments.option("--out", given->out, "The results folder; the same command on it continues the campaign");
   arguments.flag("--guided", given->guided, "Breed cases from those that made the compiler do something new");
   arguments.option("--corpus", given->corpus, "Where --guided keeps them (default: corpus in the results folder)");
