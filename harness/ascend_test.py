@@ -53,10 +53,13 @@ def test_generated_kernels_compile(cli, chip, cases, seed):
 
 
 @needs_fork
-def test_the_known_issues_still_fail_as_they_say(cli):
-    issues = sorted(KNOWN.glob("ascend-*"))[:: 1 if "TRIDIFF_ALL_ASCEND_ISSUES" in os.environ else 5]
+@pytest.mark.parametrize(("backend", "kind"), [("ascend-compile", "compile-crash"), ("ascend-cpu", "wrong-result")])
+def test_the_known_issues_still_fail_as_they_say(cli, backend, kind):
+    files = sorted(KNOWN.glob("ascend-*/known-issue.json"))
+    issues = [file.parent for file in files if json.loads(file.read_text())["kind"] == kind]
+    issues = issues[:: 1 if "TRIDIFF_ALL_ASCEND_ISSUES" in os.environ else 5]
     known = [word for issue in issues for word in ("--known", issue)]
-    result = cli("run", *issues, *COMPILING, *known, "--json")
+    result = cli("run", *issues, "--toolchain", PYTHON, "--backend", backend, *known, "--json")
     assert result.returncode == 0, result.stdout + result.stderr
     assert sorted(each["id"] for each in json.loads(result.stdout)["findings"]) == [issue.name for issue in issues]
 
