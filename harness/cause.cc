@@ -24,7 +24,8 @@ enum class Weight : std::uint8_t {
   Distinct,
   Informs,  // what the compiler assumes of a value, or rewrites it to, which then goes wrong in whichever op uses it
   Scan,
-  Optional
+  Optional,
+  OptionalRegion
 };
 
 struct Subject {
@@ -43,9 +44,9 @@ std::optional<DType> float_literal(const Program& program, const Statement& stat
 // Those that ask the compiler or the front end for something. Reduction has tried to drop each.
 std::vector<std::string> requests_of(const Statement& statement) {
   static const Traits kOrdinary{
-      "axis",           "shape",          "start",   "order", "to",      "rounding", "value", "wrap",
-      "keep_dims",      "reverse",        "sem",     "scope", "id",      "combine",  "k",     "descending",
-      "boundary_check", "padding_option", "guarded", "half",  "unscaled"};
+      "axis",           "shape",          "start",   "order", "to",       "rounding", "value", "wrap",
+      "keep_dims",      "reverse",        "sem",     "scope", "id",       "combine",  "k",     "descending",
+      "boundary_check", "padding_option", "guarded", "half",  "unscaled", "message"};
   std::vector<std::string> names;
   for (const auto& [name, value] : statement.attrs.items) {
     if (!kOrdinary.contains(name)) names.push_back(name);
@@ -71,7 +72,8 @@ std::optional<int> accumulator_of(const Traits& traits) {
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
   if (statement.op->annotates || accumulator_of(traits)) return Weight::Informs;
   // Reduction has tried to make a plain `for` of every loop.
-  if (!requests_of(statement).empty() || statement.op->name == "while") return Weight::Optional;
+  if (!requests_of(statement).empty() || statement.op->name == "while")
+    return statement.regions.empty() ? Weight::Optional : Weight::OptionalRegion;
   if (!statement.regions.empty()) return Weight::Region;
   const int distinct = distinctness(program, statement);
   // A scan or a dot may go wrong only in the layout that its users give it, so they stay in the kernel too.
@@ -310,7 +312,10 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
     cause.goes_away_with = {{std::string(cure->off), "1"}};
   }
   cause.id = id(key);
-  cause.symptom = failure.signature;
+  // A loop that goes astray raises whatever its body comes to, and passing without its option is proof enough.
+  const bool loops = Pattern{{"op:for|op:while"}}.matches(subject.traits);
+  const auto is_option = [](const std::string& clause) { return clause.starts_with("attr:"); };
+  if (!raised || !loops || std::ranges::none_of(subject.clauses, is_option)) cause.symptom = failure.signature;
   cause.patterns.push_back({subject.clauses});
   return cause;
 }

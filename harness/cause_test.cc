@@ -35,6 +35,16 @@ TEST(Cause, ATotalThatItsLoopReadsIsACauseOfItsOwn) {
   EXPECT_TRUE(std::ranges::none_of(traits_of(reading), [&](const Traits& each) { return plain.matches(each); }));
 }
 
+TEST(Cause, ALoopWithAnOptionIsNamedAndMayRaiseAnything) {
+  const Case c = sketch(
+      "t = tile int32 1; e = expand_dims t axis=0 implicit=1;"
+      "y = while 0 2 1 e disable_licm=1 { i a; yield a; }; result y");
+  const Cause cause = cause_of(c, "interpreter", {FailureKind::Fault, "IndexError"});
+  EXPECT_EQ(cause.title, "while with disable_licm: IndexError");
+  EXPECT_TRUE(cause.can_show_as({FailureKind::Fault, "the process ended with signal SIGSEGV"}));
+  EXPECT_FALSE(cause.can_show_as({}));
+}
+
 TEST(Cause, AMissingAttributeIsOneCauseAndOtherExceptionsAreNamedByTheirOp) {
   const auto raised = [](std::string_view op, std::string text) {
     const Case c = sketch(fmt::format("t = tile int32 1 2; u = {} t t; result u", op));

@@ -107,7 +107,7 @@ std::vector<Edit> use_ordinary_types(const Case& c) {
     });
   }
   for (const DType from : used) {
-    for (const DType to : {I32, F32, U32, I8, U8, E5M2}) {
+    for (const DType to : {I32, F32, U32, I16, U16, I8, U8, E5M2}) {
       // Only where ops mean the same: within a kind, or to int32 if nothing is converted.
       const bool akin =
           from != I1 && (is_float(from) ? (is_float(to) && (kFp8.has(from) || !kFp8.has(to))) || (to == I32 && !casts)

@@ -137,6 +137,9 @@ TEST(Reducer, CutsAndZeroesInputs) {
 TEST(Reducer, ReachesANormalForm) {
   EXPECT_EQ(after(use_ordinary_types, "a = tile int8 4 6; b = xor a a; result b", has("xor")).buffers[0].dtype,
             DType::I32);
+  const auto is_narrow = [](const Case& c) { return size_of(c.buffers[0].dtype) < 4; };
+  EXPECT_EQ(after(use_ordinary_types, "a = tile int8 4 6; b = xor a a; result b", is_narrow).buffers[0].dtype,
+            DType::I16);
   EXPECT_EQ(count(after(use_simpler_ops, "a = tile int32 4 6; b = cummax a axis=0; result b", has("load")), "cumsum"),
             1);
 }
