@@ -105,7 +105,7 @@ jobs:
       - name: Merge
         run: |
           mapfile -t shards < <(find shards -name results.db -printf '%h\n')
-          tridiff merge "${shards[@]}" --out results || test $? = 1
+          tridiff merge "${shards[@]}" --out results || echo "MERGED=$?" >>"$GITHUB_ENV"
       - name: Keep the history
         uses: actions/cache/save@v4
         with:
@@ -115,7 +115,7 @@ jobs:
         env:
           FUZZING: ${{ needs.fuzz.result }}
         run: |
-          status=0
+          status=${MERGED-0}
           tridiff report results --check || status=$?
           if [[ $FUZZING != success ]]; then
             printf '**A shard could not test, so this may be from an earlier night.**\n\n' >>"$GITHUB_STEP_SUMMARY"

@@ -27,15 +27,16 @@ case ${1-} in
     night=nights/$2
     databases=("$night"/shard-*[0-9]/results.db)
     finished=("$night"/done-*)
-    status=0
+    merged=0 status=0
     if ((${#databases[@]} != 0)); then
-      tridiff merge "${databases[@]%/*}" --out results || (($? == 1))
+      tridiff merge "${databases[@]%/*}" --out results || merged=$?
       tridiff report results --check || status=$?
     fi
     if ((${#finished[@]} != $3)); then
       echo "Only ${#finished[@]} of $3 shards finished; see logs/$2-*.txt and $night." >&2
       exit 3
     fi
+    ((merged <= 1)) || exit "$merged"
     rm -r "$night"
     exit "$status"
     ;;

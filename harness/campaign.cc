@@ -58,10 +58,16 @@ std::optional<StoredCampaign> take_soon(Store& store, std::int64_t id) {
   }
 }
 
+// Another build may have another model, and so another verdict on the same cases.
+std::string this_build() { return stable_hash(read_file("/proc/self/exe", std::size_t{1} << 30)); }
+
 // Of a campaign with the same identity. A command that is not the same must never be left with nothing to test.
 bool is_wanted(const StoredCampaign& stored, const Platform& platform, const CampaignSettings& settings) {
-  if (!settings.any_seed)
-    return stored.summary.seed == settings.seed && (!stored.finished || stored.summary.device == platform.device);
+  if (!settings.any_seed) {
+    return stored.summary.seed == settings.seed &&
+           (!stored.finished || (stored.summary.device == platform.device &&
+                                 parse_record<CampaignState>(stored.state).build == this_build()));
+  }
   return !stored.finished &&
          (!has_case_limit(settings) || parse_record<CampaignState>(stored.state).limits == limits_of(settings));
 }
@@ -94,8 +100,8 @@ StoredCampaign find_campaign(Store& store, const Platform& platform, const Campa
   fresh.summary.device = platform.device;
   fresh.summary.backends = platform.backends;
   std::random_device random;
-  fresh.state =
-      record_text(CampaignState{.shards = {{settings.shard, {fmt::format("{:08x}{:08x}", random(), random())}}}});
+  fresh.state = record_text(CampaignState{
+      .shards = {{settings.shard, {fmt::format("{:08x}{:08x}", random(), random())}}}, .build = this_build()});
   return fresh;
 }
 
@@ -310,6 +316,14 @@ class Campaign {
     while (triages_ && !stopped_ && (horizon() != UINT64_MAX || !triage_.is_idle())) triage_or_wait();
   }
 
+  // As after `adopt`.
+  bool is_known_now(const Finding& finding, const Case& c) {
+    if (state_.brief->known.issues.empty()) return false;
+    std::vector<Lead> leads = tester_.test(*state_.brief, 0, c).leads;
+    std::erase_if(leads, [&](const Lead& lead) { return side_of(lead.backend) != side_of(finding.backend); });
+    return !leads.empty() && std::ranges::all_of(leads, [](const Lead& lead) { return lead.known.has_value(); });
+  }
+
   // False if there is none left.
   bool replay() {
     const std::size_t next = next_replay_++;
@@ -317,7 +331,9 @@ class Campaign {
     const Finding& finding = replays_[next];
     std::optional<bool> passed;
     try {
-      passed = tester_.replay(finding, load_defined_case(finding.dir / "case.json"));
+      const Case c = load_defined_case(finding.dir / "case.json");
+      passed = tester_.replay(finding, c);
+      if (passed == false && !finding.known && is_known_now(finding, c)) passed.reset();
     } catch (const BadInput& error) {
       settings_.say(fmt::format("The finding {} cannot be replayed: {}.", finding.id, error.what()));
     }
@@ -421,6 +437,9 @@ class Campaign {
 Summary run_campaign(Tester& tester, const CampaignSettings& settings) {
   if (settings.shard < 1 || settings.shard > settings.shards)
     throw BadInput("there is no shard {} of {}; they are numbered from 1", settings.shard, settings.shards);
+  if (settings.cases < settings.shard)
+    throw BadInput("shard {} would have none of the {}", settings.shard,
+                   counted(static_cast<std::int64_t>(settings.cases), "case"));
   check_guidance(tester, settings);
   Store store(settings.out);
   Campaign campaign(tester, settings, store, find_campaign(store, tester.platform(), settings), true);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/arch.h"
 #include "harness/parallel.h"
 #include "harness/trial.h"
 #include "kernel/case_file.h"
@@ -41,17 +42,6 @@ void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
                    toolchain.python, backend.name(), reason);
 }
 
-// What is asked for, or else what is usual for the toolchain.
-Arch arch_for(const RigSettings& settings, const Toolchain& toolchain) {
-  if (settings.arch.empty()) return Arch::parse(toolchain.ascend ? kUsualChip : "sm_90");
-  Arch arch = Arch::parse(settings.arch);
-  if (arch.is_ascend() != toolchain.ascend.has_value()) {
-    throw BadInput("--arch is {}, but the Triton in {} is {}triton-ascend; name another with --toolchain",
-                   settings.arch, toolchain.python, toolchain.ascend ? "" : "not ");
-  }
-  return arch;
-}
-
 }  // namespace
 
 Case self_test_case() { return parse_case(kSelfTest); }
@@ -72,7 +62,7 @@ Rig::Rig(const RigSettings& settings)
 Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled)
     : toolchain_(std::move(toolchain)),
       jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()),
-      arch_(arch_for(settings, toolchain_)) {
+      arch_(arch_for(settings.arch, toolchain_)) {
   const std::string device = toolchain_.ascend ? "ascend" : "cuda";
   if (settings.backends.empty()) {
     try {

@@ -82,8 +82,10 @@ void CheckedMemory::claim(Address address, Use use, bool repeats) {
       !shared && !described_[address.buffer] && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
   const bool plain = std::max(cell.use, use) <= Use::Written;
   const bool one_lane = plain && !shared && cell.lane == address.lane;
-  const bool customary =
-      (one_lane && (cell.use == Use::Read || !described_[address.buffer])) || (repeats && cell.use == Use::Written);
+  // One thread stores a scalar, and every thread loads it.
+  const bool rereads = address.lane == 1 && cell.written && use == Use::Read;
+  const bool customary = (one_lane && !rereads && (cell.use == Use::Read || !described_[address.buffer])) ||
+                         (repeats && cell.use == Use::Written);
   if (!agree && !ordered && !(customary && case_.options.customary))
     refuse(address, "is written and also accessed, in no defined order (a race)", plain || shared);
   const std::uint32_t lane = cell.use == Use::None || ordered || one_lane ? address.lane : kManyLanes;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "kernel/error.h"
 #include "kernel/json.h"
@@ -70,6 +71,7 @@ std::string details_text(const StoredCampaign& campaign) {
                {"renewed", campaign.renewed},   {"replays", campaign.replays}, {"device", summary.device},
                {"skips", summary.skips},        {"fixed", summary.fixed},      {"samples", Json::array()}};
   for (const auto& [name, count] : kCounts) details[name] = summary.*count;
+  if (!campaign.night.empty()) details["night"] = campaign.night;
   if (summary.corpus) details["corpus"] = *summary.corpus;
   for (const Checkpoint& at : campaign.samples)
     details["samples"].push_back({at.seconds, at.cases, at.executions, at.findings});
@@ -89,6 +91,7 @@ void read_details(StoredCampaign& campaign, const std::string& text) {
   details.at("skips").get_to(summary.skips);
   details.at("fixed").get_to(summary.fixed);
   for (const auto& [name, count] : kCounts) summary.*count = details.at(name);
+  campaign.night = details.value("night", "");
   if (details.contains("corpus")) summary.corpus = details["corpus"].get<std::int64_t>();
   for (const auto& at : details.at("samples")) campaign.samples.push_back({at.at(0), at.at(1), at.at(2), at.at(3)});
 }
@@ -141,18 +144,24 @@ Finding finding_in(const Database::Row& row, const StoredCampaign& campaign) {
   return finding;
 }
 
-// Tonight's are the one of each command that wrote last, its other shards, and those that overlapped with it.
+// Tonight's are the one of each command that wrote last, those that overlapped or were merged with it, and the
+// latest run of each of its other shards.
 void mark_tonight(std::vector<StoredCampaign>& campaigns) {
+  std::vector<StoredCampaign*> order;  // the latest first
+  order.reserve(campaigns.size());
+  for (StoredCampaign& each : campaigns) order.push_back(&each);
+  std::ranges::sort(order, std::greater(), [](const StoredCampaign* each) { return std::pair(each->updated, each); });
   std::map<std::string, const StoredCampaign*> latest;
-  for (const StoredCampaign& each : campaigns) {
-    const StoredCampaign*& last = latest[each.command];
-    if (last == nullptr || each.updated >= last->updated) last = &each;
-  }
-  for (StoredCampaign& each : campaigns) {
-    const StoredCampaign& last = *latest[each.command];
-    const bool sibling =
-        each.shard_count > 1 && each.identity == last.identity && each.summary.seed == last.summary.seed;
-    each.tonight = &each == &last || sibling || each.updated > std::max(last.started, last.renewed);
+  std::set<std::uint64_t> shards;
+  for (StoredCampaign* each : order) {
+    const StoredCampaign& last = *latest.emplace(each->command, each).first->second;
+    bool sibling = each->shard_count > 1 && each->identity == last.identity && each->summary.seed == last.summary.seed;
+    if (sibling) {
+      sibling = std::ranges::none_of(each->shards, [&](std::uint64_t shard) { return shards.contains(shard); });
+      shards.insert(each->shards.begin(), each->shards.end());
+    }
+    each->tonight = each == &last || sibling || (!each->night.empty() && each->night == last.night) ||
+                    each->updated > std::max(last.started, last.renewed);
   }
 }
 

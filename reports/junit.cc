@@ -7,10 +7,10 @@ void TestSuite::add(std::string_view group, std::string_view name, Result result
   constexpr std::array<std::string_view, 4> kElements{"system-out", "failure", "error", "skipped"};
   const auto index = static_cast<std::size_t>(result);
   ++counts_.at(index);
-  body_ += markup("    <testcase classname=\"{}.{}\" name=\"{}\">{}</testcase>\n", name_, group, name,
-                  result == Result::Passed
-                      ? markup("<{0}>{1}\n{2}</{0}>", kElements.at(index), message, text)
-                      : markup("<{0} message=\"{1}\">{2}</{0}>", kElements.at(index), message, text));
+  body_ +=
+      markup("    <testcase classname=\"{}.{}\" name=\"{}\">{}</testcase>\n", name_, group, name,
+             result == Result::Passed ? markup("<{0}>{1}\n{2}</{0}>", kElements.at(index), message, text)
+                                      : markup("<{0} message=\"{1}\">{2}</{0}>", kElements.at(index), message, text));
 }
 
 std::string TestSuite::text(double seconds) const {

@@ -29,7 +29,8 @@ std::string code_span(std::string_view text) {
 
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
-    return c < 0x80 && (std::isalnum(c) != 0 || std::string_view("/._-+").find(static_cast<char>(c)) != std::string_view::npos);
+    return c < 0x80 &&
+           (std::isalnum(c) != 0 || std::string_view("/._-+").find(static_cast<char>(c)) != std::string_view::npos);
   };
   const auto is_quotable = [](char c) { return c >= ' ' && c <= '~' && c != '\''; };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);

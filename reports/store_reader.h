@@ -45,6 +45,7 @@ struct StoredCampaign {
   std::map<std::string, bool> replays = {};  // whether the cases of earlier findings passed, by id
   // With the seed and the shards, it tells which runs are of one campaign. Empty if it cannot be continued.
   std::string identity = {};
+  std::string night = {};  // if not empty, the same in campaigns that one merge summed
   std::string state = {};  // what it needs to be continued
 };
 

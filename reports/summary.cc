@@ -133,8 +133,10 @@ std::string summary_text(const Summary& summary) {
                                  counted(summary.executions, "execution"), summary.seconds, summary.triton,
                                  fmt::join(summary.backends, ", "));
   text += summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
-  text += fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.\n",
-                      100 * summary.exact_share());
+  if (summary.written != 0) {
+    text += fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.\n",
+                        100 * summary.exact_share());
+  }
   text += features_text(summary);
   if (summary.corpus) text += fmt::format("The corpus has {}.\n", counted(*summary.corpus, "input"));
   for (const auto& [reason, count] : summary.skips)

@@ -52,7 +52,8 @@ TileMap fold(const std::string& elements, const Shape& shape) {
 }  // namespace
 
 std::optional<TileMap> map_of(const Case& c, std::size_t set, const Mismatch& mismatch) {
-  if (std::ssize(mismatch.wrong) != c.buffers[mismatch.buffer].size || std::ranges::count(mismatch.wrong, true) == 0) return {};
+  if (std::ssize(mismatch.wrong) != c.buffers[mismatch.buffer].size || std::ranges::count(mismatch.wrong, true) == 0)
+    return {};
   std::optional<TileMap> map;
   // Of several stores, the last one's value stays.
   const Expectation expected = expect(c, set, [&](const Frame& frame, const Statement& s) {

@@ -35,7 +35,8 @@ class OverlappingBugs final : public Tester {
     const Cause cause{.id = std::string(kOps.at(op)),
                       .title = c.note,
                       .patterns = {{{fmt::format("op:{}|op:{}", kOps.at(op), kOps.at((op + 1) % kOps.size()))}}}};
-    Ruling ruling{Ruling::Kind::Named, cause, Finding{.id = cause.id, .title = c.note, .backend = "interpreter", .blame = Blame()}};
+    Ruling ruling{Ruling::Kind::Named, cause,
+                  Finding{.id = cause.id, .title = c.note, .backend = "interpreter", .blame = Blame()}};
     ruling.files["case.json"] = c.note;
     return ruling;
   }

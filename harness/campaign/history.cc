@@ -39,6 +39,10 @@ void add_history(Summary& summary, const std::vector<StoredCampaign>& all, const
     first_seen[history.finding.id] = history.finding.first_seen;
     if (history.fixed && std::ranges::count(campaigns, history.fixed->campaign) != 0)
       summary.now_fixed.push_back(history.finding.id);
+    const bool is_back = history.standing == Standing::Returned && !history.finding.known &&
+                         std::ranges::count(campaigns, history.last.campaign) != 0;
+    if (is_back && std::ranges::count(summary.findings, history.finding.id, &Finding::id) == 0)
+      summary.findings.emplace_back(history.finding).count = 1;  // the case that was replayed
   }
   for (Finding& finding : summary.findings) finding.first_seen = first_seen[finding.id];
 }

@@ -11,6 +11,7 @@ namespace tridiff {
 std::vector<Finding> replays_due(std::vector<StoredCampaign> all, const StoredCampaign& campaign);
 
 // Fills in since when each of the summary's findings is known, and what those campaigns found to be fixed.
+// Adds the findings that were fixed, and failed their replay in those.
 void add_history(Summary& summary, const std::vector<StoredCampaign>& all, const std::vector<std::int64_t>& campaigns);
 
 }  // namespace tridiff

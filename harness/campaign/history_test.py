@@ -1,9 +1,11 @@
 """Nights that follow each other in one folder, which begins as one of format 1."""
 
 import contextlib
+import json
 import sqlite3
 import sys
 import tarfile
+import time
 from pathlib import Path
 
 BF16_LITERAL = "interpreter-d93bf1ff"
@@ -60,7 +62,9 @@ def test_a_finding_is_fixed_only_once_its_case_passes(night):
     fixed = fuzz(1, "--toolchain", mended)["now_fixed"]
     assert BF16_LITERAL in fixed
     assert FP8_CAST not in fixed
-    assert fuzz(2)["now_fixed"] == []
+    returned = night.finish(night.start(*command, "--backend", "interpreter", "--seed", 2), statuses=[1])
+    assert returned["now_fixed"] == []
+    assert BF16_LITERAL in [f["id"] for f in returned["findings"]]
     assert BF16_LITERAL in fuzz(3, "--toolchain", mended)["now_fixed"]  # it had returned
     assert files.items() <= files_of(out).items()
     assert rows <= rows_of(out)
@@ -73,3 +77,48 @@ def test_a_folder_of_format_1_is_merged_whole_and_once(cli, tmp_path):
         assert cli("merge", "old", "--out", "new").returncode == 1
         assert (files_of(tmp_path / "new"), rows_of(tmp_path / "new")) == (files, rows)
     assert (tmp_path / "old" / "results.db").read_bytes() == database
+
+
+def one_case(cli, *more):
+    result = cli("fuzz", "--backend", "interpreter", "--input-sets", 1, "--jobs", 1, "--json", *more)
+    assert result.returncode in (0, 1), result.stderr
+    return result
+
+
+def test_an_adopted_finding_no_longer_fails_the_night(cli, tmp_path):
+    unpack(tmp_path / "out")
+    one_case(cli, "--cases", 1, "--seed", 1, "--known", "none", "--out", "out")
+    assert cli("report", "out", "--check").returncode == 1
+    for finding in (BF16_LITERAL, FP8_CAST):
+        assert cli("adopt", f"out/findings/{finding}", "--into", "ours").returncode == 0
+    time.sleep(1.1)  # campaigns in the same second ran at the same time
+    one_case(cli, "--cases", 1, "--seed", 1, "--known", "ours", "--out", "out")
+    assert cli("report", "out", "--check").returncode == 0
+
+
+def test_merge_and_report_count_every_run_of_a_night_and_none_of_another(cli, tmp_path):
+    def run(out, *more):
+        one_case(cli, "--known", "none", "--triage-share", 0, "--seed", 1, "--out", out, *more)
+        time.sleep(1.1)
+
+    def counts(*folders):
+        merged = cli("merge", *folders, "--out", "all", "--json")
+        report = cli("report", "all", "--check", "--json")
+        assert merged.returncode == report.returncode, merged.stderr
+        return merged.returncode, json.loads(merged.stdout)["cases"], json.loads(report.stdout)["cases"]
+
+    run("a", "--cases", 1), run("again", "--cases", 1)
+    assert counts("a", "again") == counts("a", "again") == (0, 2, 2)
+    run("one", "--cases", 2, "--shard", "1/2"), run("two", "--cases", 2, "--shard", "2/2")
+    assert counts("one", "two")[1:] == (2, 2)
+    run("later", "--cases", 2, "--shard", "1/2")
+    assert counts("later") == (3, 1, 1)
+
+
+def test_another_build_does_not_take_over_a_verdict(cli, tmp_path):
+    command = ["--cases", 1, "--seed", 1, "--known", "none"]
+    one_case(cli, *command)
+    assert "complete already" in one_case(cli, *command).stderr
+    with contextlib.closing(sqlite3.connect(tmp_path / "tridiff-out" / "results.db")) as database, database:
+        database.execute("""UPDATE campaigns SET state = replace(state, '"build":"', '"build":"other ')""")
+    assert "complete already" not in one_case(cli, *command).stderr

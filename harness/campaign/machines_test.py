@@ -52,6 +52,7 @@ def test_a_stopped_shard_can_go_on_after_a_merge_in_its_own_folder(night):
         (["fuzz", "--shard", "0/4"], "--shard takes I/N"),
         (["fuzz", "--shard", "5/4"], "--shard takes I/N"),
         (["fuzz", "--shard", "2"], "--shard takes I/N"),
+        (["fuzz", "--shard", "2/2", "--cases", "1", "--backend", "interpreter"], "none of the 1 case"),
         (["merge", "nowhere"], "nowhere holds no results"),
     ],
 )

@@ -32,22 +32,17 @@ Part part_of(const fs::path& dir, bool is_ours, StoredCampaign campaign) {
   return part;
 }
 
-bool is_further(const ShardProgress& a, const ShardProgress& b) {
-  return a.run == b.run ? a.seconds > b.seconds : a.done() > b.done();
-}
+bool is_further(const ShardProgress& a, const ShardProgress& b) { return a.seconds > b.seconds; }
 
-// `other` came before `one`, so it is ours if either is.
+// Two runs of one shard are two campaigns: a flaky failure may be in either.
 bool is_one_campaign(const Part& one, const Part& other) {
   const StoredCampaign& a = one.campaign;
   const StoredCampaign& b = other.campaign;
   if (a.identity != b.identity || a.summary.seed != b.summary.seed || a.shard_count != b.shard_count) return false;
   if (a.identity.empty()) return a.started == b.started && a.setup == b.setup && a.summary.seconds == b.summary.seconds;
-  // Of two runs of one shard only one is kept, if they tested the same. What is ours is never given up for that.
-  const bool test_the_same = !a.guided && a.summary.device == b.summary.device && !one.is_ours;
   return std::ranges::all_of(one.state.shards, [&](const auto& shard) {
     const auto same = other.state.shards.find(shard.first);
-    if (same == other.state.shards.end() || same->second.run == shard.second.run) return true;
-    return test_the_same && !(other.is_ours && is_further(shard.second, same->second));
+    return same == other.state.shards.end() || same->second.run == shard.second.run;
   });
 }
 
@@ -117,11 +112,13 @@ void add_part(StoredCampaign& joined, CampaignState& state, const Part& part) {
   if (!state.brief) state.brief = part.state.brief;
 }
 
-// Replaces what the store has of one campaign, and returns its id there.
-std::int64_t join(Store& store, const fs::path& out, const Parts& all) {
+// Replaces what the store has of one campaign, and returns its id there. An empty `night` changes none.
+std::int64_t join(Store& store, const fs::path& out, const Parts& all, const std::string& night) {
   Parts parts = choose(all);
   const auto ours = std::ranges::count(all, true, &Part::is_ours);
-  if (parts.size() == 1 && parts.front().is_ours && ours == 1) return parts.front().campaign.id;
+  const StoredCampaign& first = parts.front().campaign;
+  const bool keeps_night = night.empty() || night == first.night || first.identity.empty();
+  if (parts.size() == 1 && parts.front().is_ours && ours == 1 && keeps_night) return first.id;
   for (const Part& part : all) {
     if (part.is_ours && !store.take(part.campaign.id)) {
       throw CannotTest("a run is still working on the campaign with seed {} in {}; merge once it has ended",
@@ -138,6 +135,7 @@ std::int64_t join(Store& store, const fs::path& out, const Parts& all) {
   StoredCampaign joined = parts.front().campaign;
   CampaignState state = parts.front().state;
   joined.id = 0;
+  if (!night.empty()) joined.night = night;
   if (parts.size() > 1) {
     for (std::size_t i = 1; i < parts.size(); ++i) add_part(joined, state, parts[i]);
     const bool in_order =
@@ -200,8 +198,9 @@ void settle(const MergeSettings& settings, std::int64_t id) {
   settle_campaign(tester, {.out = settings.out, .interrupted = settings.interrupted, .say = settings.say}, id);
 }
 
-Summary sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& ids) {
+Merged sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& ids) {
   Summary sum;
+  bool is_complete = true;
   std::map<std::string, Finding> findings;
   std::set<std::string> versions;
   std::set<std::string> backends;
@@ -210,6 +209,7 @@ Summary sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& i
     if (std::ranges::count(ids, campaign.id) == 0) continue;
     const Summary& summary = campaign.summary;
     if (campaign.shards.size() != campaign.shard_count || !campaign.finished) {
+      is_complete = false;
       settings.say(fmt::format("The campaign with seed {} is not complete: it has {} of its {}{}.", summary.seed,
                                campaign.shards.size(),
                                counted(static_cast<std::int64_t>(campaign.shard_count), "shard"),
@@ -234,12 +234,12 @@ Summary sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& i
   for (auto& [id, finding] : findings) sum.findings.push_back(std::move(finding));
   sum.sort_findings();
   add_history(sum, all, ids);
-  return sum;
+  return {std::move(sum), is_complete};
 }
 
 }  // namespace
 
-Summary merge_results(const MergeSettings& settings) {
+Merged merge_results(const MergeSettings& settings) {
   const auto is_out = [&](const fs::path& dir) {
     std::error_code absent;
     return fs::equivalent(dir, settings.out, absent);
@@ -276,15 +276,24 @@ Summary merge_results(const MergeSettings& settings) {
     return std::pair(parts.front().campaign.started, parts.front().campaign.id);
   });
 
+  const auto is_given = [&](const Part& part) { return !part.is_ours || out_is_input; };
+  const auto is_latest = [&](const Parts& parts) {
+    return std::ranges::any_of(parts, [&](const Part& part) { return is_given(part) && part.campaign.tonight; });
+  };
+  // What is summed here is one night in the report too, even if its campaigns ran one after another.
+  std::vector<std::string> starts;
+  for (const Parts& parts : campaigns) {
+    if (is_latest(parts)) starts.push_back(parts.front().campaign.started + parts.front().campaign.setup);
+  }
+  const std::string night = starts.size() > 1 ? stable_hash(fmt::to_string(fmt::join(starts, " "))) : "";
+
   std::vector<std::int64_t> latest;
   for (const Parts& parts : campaigns) {
     if (settings.interrupted()) throw CannotTest("interrupted; the same command goes on with the merge");
-    const auto is_given = [&](const Part& part) { return !part.is_ours || out_is_input; };
     if (std::ranges::none_of(parts, is_given)) continue;
     Store store(settings.out);
-    const std::int64_t id = join(store, settings.out, parts);
-    if (std::ranges::any_of(parts, [&](const Part& part) { return is_given(part) && part.campaign.tonight; }))
-      latest.push_back(id);
+    const std::int64_t id = join(store, settings.out, parts, is_latest(parts) ? night : "");
+    if (is_latest(parts)) latest.push_back(id);
   }
   for (const fs::path& dir : settings.inputs) {
     if (!is_out(dir)) copy_the_rest(dir, settings.out);

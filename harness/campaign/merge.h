@@ -21,8 +21,13 @@ struct MergeSettings {
   std::function<void(std::string_view)> say = [](std::string_view) {};
 };
 
-// Adds the inputs' campaigns to `out`, each once, with the shards of one campaign as one. Returns the sum of
-// each input's latest. Throws BadInput or CannotTest.
-Summary merge_results(const MergeSettings& settings);
+struct Merged {
+  Summary summary;          // the sum of each input's latest campaigns
+  bool is_complete = true;  // those have all their shards, and have finished
+};
+
+// Adds the inputs' campaigns to `out`, each once, with the shards of one campaign as one. Throws BadInput or
+// CannotTest.
+Merged merge_results(const MergeSettings& settings);
 
 }  // namespace tridiff

@@ -16,8 +16,6 @@ struct ShardProgress {
   std::uint64_t next = 0;
   std::set<std::uint64_t> open = {};  // those below `next` that are not done
   double seconds = 0;
-
-  std::uint64_t done() const { return next - open.size(); }
 };
 
 struct CampaignState {
@@ -28,6 +26,7 @@ struct CampaignState {
   // Its failures are all grouped as if they had been triaged one by one, in the order of their cases.
   bool in_order = false;
   bool to_regroup = false;  // that holds only within each of the shards that it was merged from
+  std::string build = {};   // of the tridiff that started it
 };
 
 // Of a failure that is kept.

@@ -18,6 +18,7 @@ struct Precision {
   double largest_width = 0;
 
   std::int64_t written() const { return exact + close + loose + open; }
+  bool holds_nothing() const { return open != 0 && open == written(); }
   std::string text() const;
 };
 

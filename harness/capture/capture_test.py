@@ -68,6 +68,14 @@ def mean(a, b):
 def own_combiner(x, out):
     tl.store(out, tl.reduce(tl.load(x + tl.arange(0, 8)), 0, mean))
 
+@triton.jit
+def unheld(x, out):
+    tl.store(out, tl.argmax(tl.exp(tl.load(x + tl.arange(0, 8))), 0))
+
+@triton.jit
+def uncompared(x, out):
+    tl.store(out, tl.reduce(tl.load(x + tl.arange(0, 8)).to(tl.int32), 0, mean))
+
 def count(x, out):
     tl.store(out + tl.arange(0, 32), tl.histogram(tl.load(x + tl.arange(0, 256)), 32))
 
@@ -95,6 +103,8 @@ without_other[(1,)](numbers(), numbers(), 5)
 by_zero[(1,)](numbers(), numbers())
 own_combiner[(1,)](numbers(), numbers())
 to_bf16[(1,)](*(tensor(np.full(4, 0.003, np.float32), tl.float32) for _ in range(2)))
+for kernel in (unheld, uncompared):
+    kernel[(1,)](tensor(np.full(8, 3, np.float32), tl.float32), numbers())
 racing[(1,)](numbers(2**24 + 1))
 if os.fork() == 0:
     crashing[(1,)](numbers())
@@ -177,6 +187,14 @@ def test_an_op_that_cannot_be_imported_is_named_and_the_case_is_still_compared(c
     result = cli("gate", *gate, "--candidate-env", f"PYTHONPATH={tmp_path}")
     [finding] = json.loads(result.stdout)["findings"]
     assert (result.returncode, finding["change"], finding["kind"]) == (1, "regression", "wrong-result")
+
+
+@pytest.mark.parametrize("name", ["unheld", "uncompared"])
+def test_a_kernel_whose_output_is_not_checked_does_not_pass(captured, cli, name):
+    case = [captured[name]["file"], "--trust-source", *INTERPRETING]
+    assert cli("run", *case).returncode == 3
+    result = cli("gate", *case, *SIDES, "--min-cases", 1)
+    assert (result.returncode, "writes can be compared" in result.stdout + result.stderr) == (3, True)
 
 
 def test_a_wrong_result_is_reduced_to_a_case_without_the_users_source(captured, cli, tmp_path):

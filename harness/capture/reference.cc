@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/image.h"
+#include "harness/capture/assess.h"
 #include "kernel/own_source.h"
 
 namespace tridiff {
@@ -91,7 +92,7 @@ Trial compare_on(Backend& backend, const Case& c) {
                                       trial.failure->is_in_compiler() ? "" : " The compiler or the kernel is wrong.");
     return trial;
   }
-  return own;
+  return holds_output(other) ? own : skipped("nothing that it writes can be compared");
 }
 
 }  // namespace
@@ -105,6 +106,21 @@ Case with_reference(Backend& backend, Case c) {
   source.reference = std::make_shared<const Expectation>(std::move(reference));
   attach(c, std::move(source));
   return c;
+}
+
+bool holds_output(const Case& c) {
+  if (!is_unjudged(c)) return !assess(c).precision.holds_nothing();
+  if (!c.source->reference) return true;  // it was only compiled
+  bool leaves_out = false;
+  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+    const Tile& held = c.source->reference->buffers[b].allowed;
+    for (std::size_t i = 0; i < held.size(); ++i) {
+      leaves_out |= held.allowed(i).is_unknown();
+      const Bits before = initial_bits(c, 0, {b, static_cast<std::int64_t>(i)});
+      if (!allows(c.buffers[b].dtype, held.allowed(i), before)) return true;
+    }
+  }
+  return !leaves_out;
 }
 
 Verdict compare_options(const Rig& rig, const Case& c) {

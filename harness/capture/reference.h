@@ -8,6 +8,9 @@ namespace tridiff {
 // The unjudged case, held to what it does on this backend. It stays as it is if it does not run to its end there.
 Case with_reference(Backend& backend, Case c);
 
+// False if the model, or the case's reference, holds none of the elements that the kernel writes.
+bool holds_output(const Case& c);
+
 // Runs an unjudged case with its own options and with others. What may as well be the kernel's fault, such as a fault
 // under its own options, is a skip that says so.
 Verdict compare_options(const Rig& rig, const Case& c);

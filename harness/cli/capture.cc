@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "harness/arch.h"
 #include "harness/cli/capture_output.h"
 #include "harness/cli/commands.h"
 #include "harness/parallel.h"
@@ -86,13 +87,13 @@ ExitStatus run_capture(CaptureOptions options, const std::vector<std::string>& w
   const std::string& first = settings.arguments.front();
   if (first.starts_with('-') ? !first.starts_with("-m") : !fs::exists(first))
     throw BadInput("'{}' is neither a script nor -m MODULE; see --help", first);
-  settings.arch = Arch::parse(options.arch.empty() ? "sm_90" : options.arch);
   settings.most_cases = options.most_cases;
   settings.keep_stdout = !options.json;
   settings.jobs = usable_cores();
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here sets it
   settings.interpret = !has_accelerator() && std::getenv("TRITON_INTERPRET") == nullptr;
   const Toolchain toolchain = Toolchain::probe(Installation::of_this_executable(), options.toolchain);
+  settings.arch = arch_for(options.arch, toolchain);
   if (settings.interpret) note("There is no GPU, so the script runs in Triton's interpreter.");
   // The first Ctrl-C ends the script, and what it has launched is kept.
   catch_interrupts();
@@ -109,7 +110,7 @@ Action capture_command(Arguments arguments) {
   arguments.option("--out", options->out, "The folder for the cases");
   arguments.option("--toolchain", options->toolchain,
                    "The Python that runs the script (default: the one beside tridiff, else python3)");
-  arguments.option("--arch", options->arch, "What the kernels are imported for (default: sm_90)");
+  arguments.option("--arch", options->arch, "What the kernels are imported for (default: sm_90, or Ascend910B4)");
   arguments.option("--max-cases", options->most_cases, 1, UINT64_MAX, "Later launches are left out (default: 1000)");
   arguments.json(options->json);
   const auto words = arguments.rest(

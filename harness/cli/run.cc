@@ -148,6 +148,9 @@ ExitStatus conclude(Summary summary, double seconds, std::int64_t untested, bool
   if (summary.new_findings() != 0) return kNewFindings;
   if (undefined != 0)
     throw BadInput("undefined behaviour in {}, which did not run", counted(undefined, "captured kernel"));
+  const auto holds_nothing = [](const auto& kernel) { return kernel.second.precision.holds_nothing(); };
+  if (const std::int64_t open = std::ranges::count_if(kernels, holds_nothing); open != 0)
+    throw CannotTest("nothing could be checked of the output of {}", counted(open, "captured kernel"));
   if (untested != 0) throw CannotTest("no backend could run {}", counted(untested, "case"));
   return kNothingNew;
 }

@@ -137,10 +137,12 @@ class Gate {
       return;
     }
     bool tested = false;
+    bool holds = !work.c.source || holds_output(work.c);
     for (std::size_t b = 0; b < report_.backends.size(); ++b) {
       if (is_unjudged(work.c)) {
         const Work held{work.suite, work.name, with_reference(*rigs_[kBaseline]->backends()[b], work.c)};
         tested |= examine_on(b, held, nullptr, expect_all(held.c));
+        holds &= holds_output(held.c);
       } else {
         tested |= examine_on(b, work, sweep ? &*sweep : nullptr, expected);
       }
@@ -154,6 +156,8 @@ class Gate {
     }
     if (!tested && work.suite == Suite::User)
       report_.obstacles.push_back(fmt::format("Neither side can run {}.", work.name));
+    if (tested && !holds)
+      report_.obstacles.push_back(fmt::format("Nothing that {} writes can be compared.", work.name));
   }
 
   // Returns whether either side took the case.

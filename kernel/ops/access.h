@@ -36,7 +36,8 @@ class Access {
   Address target(std::size_t lane) const {
     if (!pointers_->is_exact(lane)) throw UndefinedBehaviour("an address has no single defined value");
     Address address = Address::of(pointers_->bits()[lane]);
-    address.lane = static_cast<std::uint32_t>(lane);
+    // Tiles of two sizes are spread over the threads in two ways, so their positions never meet. A scalar's is 1.
+    address.lane = static_cast<std::uint32_t>(size() + lane);
     return address;
   }
 
