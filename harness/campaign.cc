@@ -333,7 +333,7 @@ class Campaign {
     try {
       const Case c = load_defined_case(finding.dir / "case.json");
       passed = tester_.replay(finding, c);
-      if (passed == false && !finding.known && is_known_now(finding, c)) passed.reset();
+      if (!passed.value_or(true) && !finding.known && is_known_now(finding, c)) return true;
     } catch (const BadInput& error) {
       settings_.say(fmt::format("The finding {} cannot be replayed: {}.", finding.id, error.what()));
     }

@@ -205,7 +205,9 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
   if (const Pattern broadcasts{{"family:atomic", "shape:broadcasts"}}; broadcasts.matches(traits[n]))
     return {"an atomic op that broadcasts", broadcasts.clauses, traits[n]};
   if (!statement.regions.empty()) {
-    subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
+    // Only an option is taken from a loop that has one, so its pattern can be wider.
+    if (requests_of(statement).empty())
+      subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
     if (subject.traits.contains("operands:repeated")) subject.clauses.emplace_back("operands:repeated");
   } else if (!statement.operands.empty()) {
     describe_op(subject, c.program, statement, kind);

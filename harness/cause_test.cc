@@ -45,6 +45,7 @@ TEST(Cause, ALoopWithAnOptionIsNamedAndMayRaiseAnything) {
   EXPECT_EQ(cause.title, "while with disable_licm: IndexError");
   EXPECT_TRUE(cause.can_show_as({FailureKind::Fault, "the process ended with signal SIGSEGV"}));
   EXPECT_FALSE(cause.can_show_as({}));
+  EXPECT_TRUE(cause.matches({"op:while", "operands:7", "attr:disable_licm"}));
 }
 
 TEST(Cause, AMissingAttributeIsOneCauseAndOtherExceptionsAreNamedByTheirOp) {
