@@ -16,6 +16,8 @@ Header = dict[str, Any]
 
 _SIZES = struct.Struct("<QQ")
 _RETIRE_AT_GROWTH_KIB = 256 << 10
+# Triton keeps a little of every kernel, and gets slower for it.
+_RETIRE_AT_REQUESTS = 500
 
 
 class Channel:
@@ -66,7 +68,7 @@ def _peak_kib() -> int:
 
 def _answer_until_unfit(channel: Channel, handle: Handler) -> None:
     first_peak = 0
-    while True:
+    for _ in range(_RETIRE_AT_REQUESTS):
         request, payload = channel.receive()
         try:
             fit = handle(channel, request, payload)
