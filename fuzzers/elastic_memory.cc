@@ -32,6 +32,14 @@ void ElasticMemory::store(Address address, const Allowed& value) {
   if (!value.is_tight() && value.kind != Allowed::Kind::Old) ++stored_loose;
 }
 
+[[gnu::flatten]] void ElasticMemory::load_all(const Addresses& from, Tile& tile) {
+  from.each([&](std::size_t lane, Address address) { tile.set(lane, {load(address)}); });
+}
+
+[[gnu::flatten]] void ElasticMemory::store_all(const Addresses& to, const Tile& tile) {
+  to.each([&](std::size_t lane, Address address) { store(address, tile.allowed(lane)); });
+}
+
 Allowed ElasticMemory::update(Address address, const AtomicUpdate& /*update*/, Exclusion /*exclusion*/) {
   touch(address);
   return Allowed::old(0);

@@ -43,6 +43,8 @@ class ElasticMemory final : public Memory {
   DType type_of(std::size_t buffer) const override { return extents[buffer].dtype; }
   Allowed load(Address address) override;
   void store(Address address, const Allowed& value) override;
+  void load_all(const Addresses& from, Tile& tile) override;
+  void store_all(const Addresses& to, const Tile& tile) override;
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits /*last*/) override { touch(address); }
   void barrier() override {}

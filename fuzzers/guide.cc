@@ -92,7 +92,7 @@ std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& lessons,
   }
   if (reply.payload.size() == kInputSize) {
     losses_ = 0;
-    return std::move(reply.payload);
+    return reply.payload;
   }
   if (++losses_ == kMostLosses)
     throw CannotTest("tridiff-guide failed {} times in a row: {}", losses_, trim(reply.log));

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
-#include <numeric>
 
 #include "harness/trial.h"
 #include "kernel/case_file.h"
@@ -98,8 +97,7 @@ std::string what_happened(const Trial& trial) {
 }
 
 Check check_right(Backend& backend, std::string name, const Case& c) {
-  std::vector<std::size_t> sets(c.inputs.size());
-  std::iota(sets.begin(), sets.end(), 0);
+  const std::vector<std::size_t> sets = c.all_sets();
   const Trial trial = try_case(backend, {c, sets}, expect_all(c));
   return {std::move(name), trial.passed(), trial.passed() ? "" : what_happened(trial)};
 }

@@ -1,7 +1,6 @@
 #include "harness/sweep_cells.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/image.h"
 #include "fuzzers/choices.h"
@@ -266,8 +265,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
                                       std::int64_t& inputs) {
   const Case c = digest_case(operation, blocks);
   if (std::optional<std::string> reason = refusal(backend, c)) return {{Status::Unsupported, *reason}};
-  Job job{c, std::vector<std::size_t>(c.inputs.size())};
-  std::iota(job.sets.begin(), job.sets.end(), 0);
+  Job job{c, c.all_sets()};
   std::vector<Outcome> outcomes = backend.run(job);
   if (outcomes.back().status != Outcome::Status::Ran) {
     job.patience = Patience::Alone;

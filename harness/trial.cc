@@ -1,7 +1,6 @@
 #include "harness/trial.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/image.h"
 #include "oracles/judge.h"
@@ -23,8 +22,7 @@ Verdict examine(const Rig& rig, const Case& c, bool interpret_all) {
   Verdict verdict{expect_all(c), {}};
   const auto is_quiet = [&](std::size_t set) { return verdict.expected[set].traps.possible.empty(); };
   // A trap costs the device's process, so those sets come last.
-  std::vector<std::size_t> all(c.inputs.size());
-  std::iota(all.begin(), all.end(), 0);
+  std::vector<std::size_t> all = c.all_sets();
   std::ranges::sort(all, {}, [&](std::size_t set) { return std::pair(!is_quiet(set), set); });
   std::vector<std::size_t> few{all.front()};
   const auto also = [&](std::size_t set) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <numeric>
 
 namespace tridiff {
 namespace {
@@ -26,6 +27,12 @@ ValueId Case::add_buffer(Buffer buffer, std::int64_t offset) {
 
 Case Case::with_input(std::size_t set) const {
   return {program, grid, options, buffers, bindings, {inputs[set]}, note, source};
+}
+
+std::vector<std::size_t> Case::all_sets() const {
+  std::vector<std::size_t> sets(inputs.size());
+  std::iota(sets.begin(), sets.end(), 0);
+  return sets;
 }
 
 std::vector<std::string> param_names(const Case& c) {

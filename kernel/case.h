@@ -77,6 +77,8 @@ struct Case {
 
   // The same case with just this input set.
   Case with_input(std::size_t set) const;
+  // The numbers of its input sets, in order.
+  std::vector<std::size_t> all_sets() const;
 };
 
 // Every byte of an output buffer and of the guard bands before a launch.

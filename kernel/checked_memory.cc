@@ -76,8 +76,12 @@ void CheckedMemory::claim(Address address, Use use, bool repeats) {
   contents.first = std::min(contents.first, address.index);
   contents.last = std::max(contents.last, address.index);
   Cell& cell = cells_[address.buffer][static_cast<std::size_t>(address.index)];
-  const bool shared = cell.shared || (cell.use != Use::None && std::cmp_not_equal(cell.program, program_));
-  const bool agree = cell.use == Use::None || (cell.use == use && use != Use::Written && !(shared && cell.written));
+  if (cell.use == Use::None) {
+    cell = {use, false, use == Use::Written, static_cast<std::uint16_t>(program_), barriers_, address.lane};
+    return;
+  }
+  const bool shared = cell.shared || std::cmp_not_equal(cell.program, program_);
+  const bool agree = cell.use == use && use != Use::Written && !(shared && cell.written);
   const bool ordered =
       !shared && !described_[address.buffer] && cell.barriers < barriers_ && std::max(cell.use, use) <= Use::Written;
   const bool plain = std::max(cell.use, use) <= Use::Written;
@@ -88,7 +92,7 @@ void CheckedMemory::claim(Address address, Use use, bool repeats) {
                          (repeats && cell.use == Use::Written);
   if (!agree && !ordered && !(customary && case_.options.customary))
     refuse(address, "is written and also accessed, in no defined order (a race)", plain || shared);
-  const std::uint32_t lane = cell.use == Use::None || ordered || one_lane ? address.lane : kManyLanes;
+  const std::uint32_t lane = ordered || one_lane ? address.lane : kManyLanes;
   cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_, lane};
 }
 
@@ -119,6 +123,14 @@ void CheckedMemory::store(Address address, const Allowed& value) {
   claim(address, Use::Written, index < contents.written.size() && contents.allowed.allowed(index) == value);
   if (histories_.contains(address.pointer())) refuse(address, "is stored to as well as updated atomically");
   write(address, value);
+}
+
+[[gnu::flatten]] void CheckedMemory::load_all(const Addresses& from, Tile& tile) {
+  from.each([&](std::size_t lane, Address address) { tile.set(lane, {load(address)}); });
+}
+
+[[gnu::flatten]] void CheckedMemory::store_all(const Addresses& to, const Tile& tile) {
+  to.each([&](std::size_t lane, Address address) { store(address, tile.allowed(lane)); });
 }
 
 CheckedMemory::History& CheckedMemory::claim_atomically(Address address, Exclusion exclusion) {

@@ -23,6 +23,8 @@ class CheckedMemory final : public Memory {
   DType type_of(std::size_t buffer) const override { return case_.buffers[buffer].dtype; }
   Allowed load(Address address) override;
   void store(Address address, const Allowed& value) override;
+  void load_all(const Addresses& from, Tile& tile) override;
+  void store_all(const Addresses& to, const Tile& tile) override;
   Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) override;
   Allowed accumulate(Address address, const Allowed& term, Exclusion exclusion) override;
   void use_as_flag(Address address, Bits last) override;
@@ -59,7 +61,7 @@ class CheckedMemory final : public Memory {
   // `repeats` says that a store leaves the cell as it is.
   void claim(Address address, Use use, bool repeats = false);
   History& claim_atomically(Address address, Exclusion exclusion);
-  [[noreturn]] void refuse(Address address, std::string_view reason, bool proven = false) const;
+  [[noreturn, gnu::noinline]] void refuse(Address address, std::string_view reason, bool proven = false) const;
   void write(Address address, const Allowed& value);
 
   const Case& case_;

@@ -30,9 +30,47 @@ struct Lane {
     overflowed |= !fits(result, value);
     return wrapped(value);
   }
+  Allowed checked_product() {
+    Int product = 0;
+    overflowed |= __builtin_mul_overflow(integer(0), integer(1), &product);
+    return checked(product);
+  }
   // Add, subtract, multiply, divide and square root may be done in double first: for formats of
   // up to 25 bits, rounding twice gives the same as rounding once.
   Allowed rounded(double value) const { return Allowed::computed(result, encode(result, value, rounding)); }
+};
+
+// The same for integers of up to 32 bits and an integer result. It has no branch and nothing wider than 64 bits, so
+// that a loop over such lanes becomes vector code.
+struct NarrowLane {
+  Bits sign;  // the operands' sign bit, or 0
+  Bits mask;  // all of the result's bits
+  std::array<Bits, 2> bits{};
+  Bits overflowed = 0;
+
+  std::int64_t integer(std::size_t i) const { return static_cast<std::int64_t>((bits[i] ^ sign) - sign); }
+
+  Allowed wrapped(auto value) const { return Allowed::exact(static_cast<Bits>(value) & mask); }
+  Allowed checked(auto value) {
+    overflowed |= (static_cast<Bits>(value) + sign) & ~mask;
+    return wrapped(value);
+  }
+  Allowed checked_product() { return checked(static_cast<Bits>(integer(0)) * static_cast<Bits>(integer(1))); }
+};
+
+// What an op does with exact operands. A lambda that takes `auto&` serves narrow lanes too, and must then be exact.
+struct Eval {
+  template <typename Function>
+  constexpr Eval(Function function) : wide(function) {
+    if constexpr (std::is_invocable_v<Function, NarrowLane&>) narrow = function;
+    has_narrow = std::is_invocable_v<Function, NarrowLane&>;
+  }
+
+  Allowed operator()(Lane& lane) const { return wide(lane); }
+
+  Allowed (*wide)(Lane&);
+  Allowed (*narrow)(NarrowLane&) = nullptr;
+  bool has_narrow = false;
 };
 
 // An op's part in a fused multiply-add. A division may be compiled as a multiplication. The code of
@@ -68,7 +106,7 @@ struct Elementwise {
   std::string_view checked_as = {};
   // Its spelling with the attribute "wrap", which opts out of the check.
   std::string_view wrapping = {};
-  Allowed (*eval)(Lane&);
+  Eval eval;
   // For an op that is not monotone: its results where an operand is a range, and none is unknown.
   Allowed (*over_ranges)(Lane&, const std::array<Allowed, 3>&) = nullptr;
 
@@ -87,6 +125,12 @@ class ElementwiseRun {
   template <const Elementwise& kOp>
   void run() {
     const std::size_t size = operands_[0]->size();
+    if constexpr (kOp.eval.has_narrow) {
+      if (simple_ && !is_float(lane_.type) && width_of(lane_.type) <= 32 && !is_float(lane_.result)) {
+        finish(run_narrow<kOp>());
+        return;
+      }
+    }
     Tile result(size);
     Lane lane = lane_;
     for (std::size_t i = 0; i < size; ++i) {
@@ -103,6 +147,23 @@ class ElementwiseRun {
 
  private:
   using Operands = std::array<Element, 3>;
+
+  template <const Elementwise& kOp>
+  Tile run_narrow() {
+    const NarrowLane like{is_signed(lane_.type) ? sign_bit(lane_.type) : 0, all_ones(lane_.result)};
+    std::vector<Bits> result(operands_[0]->size());
+    const Bits* const a = operands_[0]->bits().data();
+    const Bits* const b = operands_[kOp.arity - 1]->bits().data();
+    Bits overflowed = 0;
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      NarrowLane lane = like;
+      lane.bits = {a[i], b[i]};
+      result[i] = kOp.eval.narrow(lane).lo;
+      overflowed |= lane.overflowed;
+    }
+    overflows_ = overflowed != 0;
+    return Tile(std::move(result));
+  }
 
   Element general(std::size_t i);
   Allowed over_all(const Operands& operands);

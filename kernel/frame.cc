@@ -15,12 +15,16 @@ TileRef Frame::get(ValueId id) const {
 TileRef Frame::get(ValueId id, const Shape& broadcast_to) const {
   const Shape& shape = type(id).shape;
   if (shape == broadcast_to) return get(id);
+  const auto size = static_cast<std::size_t>(count_of(broadcast_to));
+  count_work(size);
+  const TileRef tile = get(id);
+  if (tile->size() == 1 && tile->is_plain())
+    return std::make_shared<const Tile>(std::vector<Bits>(size, tile->bits()[0]));
   Shape strides = shape.empty() ? Shape(broadcast_to.size()) : strides_of(shape);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) strides[axis] = 0;
   }
-  count_work(static_cast<std::size_t>(count_of(broadcast_to)));
-  return std::make_shared<const Tile>(get(id)->strided(broadcast_to, strides));
+  return std::make_shared<const Tile>(tile->strided(broadcast_to, strides));
 }
 
 void Frame::set(ValueId id, TileRef tile) {

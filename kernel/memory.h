@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernel/tile.h"
 
@@ -43,6 +44,25 @@ struct Exclusion {
   Bits lock = 0;             // it is not atomic, but holds the lock that this points to
 };
 
+// The addresses of one load or store, all in one buffer.
+struct Addresses {
+  const std::vector<Bits>& pointers;
+  const Bits* mask;  // null if every lane is on
+
+  // Tiles of two sizes are spread over the threads in two ways, so their positions never meet. A scalar's is 1.
+  static constexpr std::uint32_t position(std::size_t size, std::size_t lane) {
+    return static_cast<std::uint32_t>(size + lane);
+  }
+
+  // Calls `visit` with each lane that is on, and its address.
+  void each(const auto& visit) const {
+    const std::size_t buffer = Address::of(pointers.front()).buffer;
+    for (std::size_t i = 0, size = pointers.size(); i < size; ++i) {
+      if (mask == nullptr || mask[i] != 0) visit(i, Address{buffer, Address::of(pointers[i]).index, position(size, i)});
+    }
+  }
+};
+
 // The model checks every access against real buffers; the generator lets its buffers grow to fit.
 // Accesses throw UndefinedBehaviour.
 class Memory {
@@ -51,6 +71,9 @@ class Memory {
   virtual DType type_of(std::size_t buffer) const = 0;
   virtual Allowed load(Address address) = 0;
   virtual void store(Address address, const Allowed& value) = 0;
+  // The same for a whole tile. Lanes that are off stay as they are.
+  virtual void load_all(const Addresses& from, Tile& tile) = 0;
+  virtual void store_all(const Addresses& to, const Tile& tile) = 0;
   // Returns the old value.
   virtual Allowed update(Address address, const AtomicUpdate& update, Exclusion exclusion) = 0;
   // An atomic float addition whose operand need not be exact. Returns the old value.

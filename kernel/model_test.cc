@@ -196,6 +196,8 @@ TEST(UndefinedBehaviour, InMemory) {
   expect_undefined({
       {cells("int32 5 6", "e = addptr p 1; x = load e"), "element 2 of in0 is out of bounds"},
       {cells("int32 5 6", "e = addptr p -1; store e 0"), "element -1 of in0 is out of bounds"},
+      {cells("int32 5 6", "e = addptr base 0xffffffffffffffff:uint64; x = load e"), "an address has no single"},
+      {cells("int32 5 6", "e = addptr base -140737488355328:int64; x = load e"), "an address has no single"},
       {cells("int32 5 6", "e = addptr base 0x1000000000000:int64; x = load e"), "an address has no single"},
       {cells("int32 5 6", undefined("e = addptr p u; x = load e")), "an address has no single"},
       {cells("int32 5 6", undefined("x = load p m")), "a mask has no single"},

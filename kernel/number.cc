@@ -86,6 +86,8 @@ Bits encode_narrow(DType type, double value, Rounding rounding) {
 }
 
 Bits encode_int(DType type, Int value) {
+  constexpr Int kExact = Int{1} << kDoubleFraction;
+  if (-kExact < value && value < kExact) return encode(type, static_cast<double>(static_cast<std::int64_t>(value)));
   const auto nearest = static_cast<double>(value);
   if (type == DType::F64) return encode(type, nearest);
   return encode(type, round_to_odd(nearest, static_cast<double>(value - static_cast<Int>(nearest))));

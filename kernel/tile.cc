@@ -1,5 +1,7 @@
 #include "kernel/tile.h"
 
+#include <algorithm>
+
 namespace tridiff {
 namespace {
 
@@ -8,6 +10,8 @@ Item* copy_strided(const Item* from, Item* to, const Shape& shape, const Shape& 
   const std::int64_t size = shape[axis];
   const std::int64_t stride = strides[axis];
   if (axis + 1 == shape.size()) {
+    if (stride == 0) return std::fill_n(to, size, *from);
+    if (stride == 1) return std::copy_n(from, size, to);
     for (std::int64_t i = 0; i < size; ++i) to[i] = from[i * stride];
     return to + size;
   }

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
-#include <numeric>
 #include <set>
 
 #include "backends/channel.h"
@@ -65,8 +64,7 @@ class Hunter {
     if (std::ranges::none_of(hunts_, [&](const Hunt& hunt) { return wants(hunt, profile, index); })) return;
     const Case c = generate({rig_.target(), profile}, seed_, index);
     const std::vector<Expectation> expected = expect_all(c);
-    std::vector<std::size_t> sets(c.inputs.size());
-    std::iota(sets.begin(), sets.end(), 0);
+    const std::vector<std::size_t> sets = c.all_sets();
 
     const ScratchDir kept(rig_.scratch());
     const bool sound = try_case(backend_, {.c = c, .sets = sets, .keep_ir = kept.path()}, expected).passed();

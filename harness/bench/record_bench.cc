@@ -1,7 +1,6 @@
 // Records what a device does with small generated cases, for corpus/recorded.
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 
 #include "fuzzers/generator.h"
 #include "harness/bench/bench.h"
@@ -50,8 +49,7 @@ std::vector<NamedCase> small_cases(const Target& target, std::uint64_t seed, std
 // Returns the heading under which the case is counted.
 std::string record(Backend& backend, const NamedCase& named, const fs::path& agreeing, const fs::path& disagreeing) {
   const Case& c = named.c;
-  std::vector<std::size_t> sets(c.inputs.size());
-  std::iota(sets.begin(), sets.end(), 0);
+  const std::vector<std::size_t> sets = c.all_sets();
   Verdict verdict{expect_all(c), {}};
   const Trial& trial = verdict.trials.emplace_back(try_case(backend, {c, sets}, verdict.expected));
   if (!trial.failure && !trial.passed()) return "skipped: " + trial.outcomes.back().log;

@@ -2,6 +2,7 @@
 #include "kernel/ops/access.h"
 
 #include <bit>
+#include <optional>
 
 #include "kernel/ops/lists.h"
 
@@ -11,6 +12,21 @@ namespace {
 Allowed pointer_to(std::size_t buffer, Int index) {
   if (index <= -Address::kReach || index >= Address::kReach) return Allowed::any();
   return Allowed::exact(Address{buffer, static_cast<std::int64_t>(index)}.pointer());
+}
+
+// Nothing if one of them goes out of reach.
+std::optional<Tile> moved_plainly(std::vector<Bits> pointers, DType type, const std::vector<Bits>& offsets) {
+  const Bits sign = is_signed(type) ? sign_bit(type) : 0;
+  const Bits bias = is_signed(type) ? Address::kReach : 0;
+  Bits far = 0;
+  for (std::size_t i = 0; i < pointers.size(); ++i) {
+    const Bits offset = (offsets[i] ^ sign) - sign;
+    const Bits to = pointers[i] + offset;
+    far |= (offset + bias) | (to ^ pointers[i]) | (to ^ (to - 1));
+    pointers[i] = to;
+  }
+  if (far >> Address::kIndexBits != 0) return {};
+  return Tile(std::move(pointers));
 }
 
 // addptr(pointer, offset), in elements.
@@ -27,6 +43,12 @@ constexpr Op kAddPtr{
           const DType offset_type = frame.type(s.operands[1]).dtype;
           const TileRef pointers = frame.get(s.operands[0], shape);
           const TileRef offsets = frame.get(s.operands[1], shape);
+          if (pointers->is_plain() && offsets->is_plain()) {
+            if (std::optional<Tile> moved = moved_plainly(pointers->bits(), offset_type, offsets->bits())) {
+              frame.set(s.results[0], std::move(*moved));
+              return;
+            }
+          }
           Tile result(pointers->size());
           for (std::size_t i = 0; i < result.size(); ++i) {
             const Address from = Address::of(pointers->bits()[i]);
@@ -132,13 +154,15 @@ constexpr Op kLoad{
           const DType type = frame.type(s.results[0]).dtype;
           Memory& memory = *frame.launch().memory;
           Tile result(access.size());
-          for (std::size_t i = 0; i < result.size(); ++i) {
-            if (access.is_on(i)) {
+          const std::optional<Addresses> all = access.plainly();
+          if (all) memory.load_all(*all, result);
+          for (std::size_t i = 0; i < result.size() && !(all && all->mask == nullptr); ++i) {
+            if (!access.is_on(i)) {
+              result.set(i, other ? other->at(i) : Element{Allowed::any()});
+            } else if (!all) {
               const Address address = access.target(i);
               result.set(
                   i, {memory.type_of(address.buffer) == type ? memory.load(address) : load_as(memory, type, address)});
-            } else {
-              result.set(i, other ? other->at(i) : Element{Allowed::any()});
             }
           }
           frame.set(s.results[0], std::move(result));
@@ -170,6 +194,10 @@ constexpr Op kStore{
           const DType type = frame.type(s.operands[0]).dtype;
           Memory& memory = *frame.launch().memory;
           frame.count_work(access.size());
+          if (const std::optional<Addresses> all = access.plainly()) {
+            memory.store_all(*all, *values);
+            return;
+          }
           for (std::size_t i = 0; i < access.size(); ++i) {
             if (!access.is_on(i)) continue;
             const Address address = access.target(i);
@@ -230,6 +258,16 @@ Access::Access(const Frame& frame, const Statement& s, std::size_t mask)
       shape_(frame.type(s.operands[0]).shape),
       pointers_(frame.get(s.operands[0])),
       mask_(s.operands.size() > mask ? data(mask) : nullptr) {}
+
+std::optional<Addresses> Access::plainly() const {
+  if (!pointers_->is_plain() || (mask_ && !mask_->is_plain())) return {};
+  const std::vector<Bits>& pointers = pointers_->bits();
+  Bits differing = 0;
+  for (const Bits pointer : pointers) differing |= pointer ^ pointers.front();
+  const DType held = frame_.launch().memory->type_of(Address::of(pointers.front()).buffer);
+  if (differing >> Address::kIndexBits != 0 || held != frame_.type(statement_.operands[0]).dtype) return {};
+  return Addresses{pointers, mask_ ? mask_->bits().data() : nullptr};
+}
 
 std::span<const Op> memory_ops() { return kOps; }
 

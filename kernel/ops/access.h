@@ -1,6 +1,7 @@
 // What loads, stores and atomics have in common: a pointer operand first, and an optional mask.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "kernel/frame.h"
@@ -36,10 +37,11 @@ class Access {
   Address target(std::size_t lane) const {
     if (!pointers_->is_exact(lane)) throw UndefinedBehaviour("an address has no single defined value");
     Address address = Address::of(pointers_->bits()[lane]);
-    // Tiles of two sizes are spread over the threads in two ways, so their positions never meet. A scalar's is 1.
-    address.lane = static_cast<std::uint32_t>(size() + lane);
+    address.lane = Addresses::position(size(), lane);
     return address;
   }
+  // Nothing unless all are exact, and in one buffer of the pointer's own type.
+  std::optional<Addresses> plainly() const;
 
  private:
   const Frame& frame_;

@@ -95,8 +95,9 @@ Allowed convert(DType from, Bits bits, DType to, Rounding rounding) {
   const double value = decode(from, bits);
   if (is_float(to)) return Allowed::computed(to, encode(to, value, rounding));
   if (to == DType::I1) return Allowed::exact(value != 0 ? 1 : 0);
-  if (!(std::abs(value) < 0x1p64) || !fits(to, static_cast<Int>(value))) return Allowed::any();
-  return Allowed::exact(wrap(to, static_cast<Int>(value)));
+  if (!(std::abs(value) < 0x1p64)) return Allowed::any();
+  const Int whole = value < 0 ? -Int{static_cast<Bits>(-value)} : Int{static_cast<Bits>(value)};
+  return fits(to, whole) ? Allowed::exact(wrap(to, whole)) : Allowed::any();
 }
 
 std::span<const Op> cast_ops() { return kOps; }

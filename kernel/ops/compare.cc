@@ -30,13 +30,15 @@ constexpr Elementwise comparison(std::string_view name, std::string_view spellin
       .gives_bool = true,
       .monotone = ordering,
       .eval =
-          [](Lane& x) {
-            if (format_of(x.type).encoding == Encoding::Finite &&
-                (is_nan(x.type, x.bits[0]) || is_nan(x.type, x.bits[1]))) {
-              return Allowed::any();
+          [](auto& x) {
+            if constexpr (requires { x.real(0); }) {
+              if (format_of(x.type).encoding == Encoding::Finite &&
+                  (is_nan(x.type, x.bits[0]) || is_nan(x.type, x.bits[1]))) {
+                return Allowed::any();
+              }
+              if (is_float(x.type)) return x.wrapped(Relation()(x.real(0), x.real(1)));
             }
-            return x.wrapped(is_float(x.type) ? Relation()(x.real(0), x.real(1))
-                                              : Relation()(x.integer(0), x.integer(1)));
+            return x.wrapped(Relation()(x.integer(0), x.integer(1)));
           },
       .over_ranges = ordering ? nullptr : equality_of_ranges<Relation()(0, 0)>,
   };
@@ -76,6 +78,13 @@ constexpr Op kWhere{
           const TileRef condition = frame.get(s.operands[0], type.shape);
           const TileRef a = frame.get(s.operands[1], type.shape);
           const TileRef b = frame.get(s.operands[2], type.shape);
+          if (condition->is_plain() && a->is_plain() && b->is_plain()) {
+            std::vector<Bits> chosen = b->bits();
+            for (std::size_t i = 0; i < chosen.size(); ++i)
+              chosen[i] ^= (chosen[i] ^ a->bits()[i]) & -(condition->bits()[i] & 1);
+            frame.set(s.results[0], Tile(std::move(chosen)));
+            return;
+          }
           Tile result(a->size());
           for (std::size_t i = 0; i < result.size(); ++i) {
             if (condition->is_exact(i)) {

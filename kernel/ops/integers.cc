@@ -14,7 +14,7 @@ constexpr Elementwise kAdd{
     .types = kIntegers,
     .checked_as = "add",
     .wrapping = "tl.add({0}, {1}, sanitize_overflow=False)",
-    .eval = [](Lane& x) { return x.checked(x.integer(0) + x.integer(1)); },
+    .eval = [](auto& x) { return x.checked(x.integer(0) + x.integer(1)); },
 };
 
 constexpr Elementwise kSub{
@@ -24,7 +24,7 @@ constexpr Elementwise kSub{
     .types = kIntegers,
     .checked_as = "sub",
     .wrapping = "tl.sub({0}, {1}, sanitize_overflow=False)",
-    .eval = [](Lane& x) { return x.checked(x.integer(0) - x.integer(1)); },
+    .eval = [](auto& x) { return x.checked(x.integer(0) - x.integer(1)); },
 };
 
 constexpr Elementwise kMul{
@@ -34,12 +34,7 @@ constexpr Elementwise kMul{
     .types = kIntegers,
     .checked_as = "mul",
     .wrapping = "tl.mul({0}, {1}, sanitize_overflow=False)",
-    .eval =
-        [](Lane& x) {
-          Int product = 0;
-          x.overflowed |= __builtin_mul_overflow(x.integer(0), x.integer(1), &product);
-          return x.checked(product);
-        },
+    .eval = [](auto& x) { return x.checked_product(); },
 };
 
 // Triton checks it as 0 - x.
@@ -49,7 +44,7 @@ constexpr Elementwise kNeg{
     .arity = 1,
     .types = kIntegers,
     .checked_as = "sub",
-    .eval = [](Lane& x) { return x.checked(-x.integer(0)); },
+    .eval = [](auto& x) { return x.checked(-x.integer(0)); },
 };
 
 // Truncates toward zero, as in C. Undefined in masked-off lanes too.
@@ -83,21 +78,21 @@ constexpr Elementwise kAnd{
     .name = "and",
     .spelling = "{0} & {1}",
     .types = kIntegers | kBool,
-    .eval = [](Lane& x) { return Allowed::exact(x.bits[0] & x.bits[1]); },
+    .eval = [](auto& x) { return Allowed::exact(x.bits[0] & x.bits[1]); },
 };
 
 constexpr Elementwise kOr{
     .name = "or",
     .spelling = "{0} | {1}",
     .types = kIntegers | kBool,
-    .eval = [](Lane& x) { return Allowed::exact(x.bits[0] | x.bits[1]); },
+    .eval = [](auto& x) { return Allowed::exact(x.bits[0] | x.bits[1]); },
 };
 
 constexpr Elementwise kXor{
     .name = "xor",
     .spelling = "{0} ^ {1}",
     .types = kIntegers | kBool,
-    .eval = [](Lane& x) { return Allowed::exact(x.bits[0] ^ x.bits[1]); },
+    .eval = [](auto& x) { return Allowed::exact(x.bits[0] ^ x.bits[1]); },
 };
 
 constexpr Elementwise kNot{
@@ -105,7 +100,7 @@ constexpr Elementwise kNot{
     .spelling = "~{0}",
     .arity = 1,
     .types = kIntegers | kBool,
-    .eval = [](Lane& x) { return x.wrapped(~x.integer(0)); },
+    .eval = [](auto& x) { return x.wrapped(~x.integer(0)); },
 };
 
 // A shift by a negative amount, or by the width or more, is undefined.
@@ -131,7 +126,7 @@ constexpr Elementwise kMin{
     .spelling = "tl.minimum({0}, {1})",
     .types = kIntegers,
     .literals = Literals::Natural,
-    .eval = [](Lane& x) { return x.wrapped(std::min(x.integer(0), x.integer(1))); },
+    .eval = [](auto& x) { return x.wrapped(std::min(x.integer(0), x.integer(1))); },
 };
 
 constexpr Elementwise kMax{
@@ -139,7 +134,7 @@ constexpr Elementwise kMax{
     .spelling = "tl.maximum({0}, {1})",
     .types = kIntegers,
     .literals = Literals::Natural,
-    .eval = [](Lane& x) { return x.wrapped(std::max(x.integer(0), x.integer(1))); },
+    .eval = [](auto& x) { return x.wrapped(std::max(x.integer(0), x.integer(1))); },
 };
 
 // Undefined for the smallest value, whose magnitude does not fit.

@@ -1,5 +1,6 @@
 // Block pointers and tensor descriptors: a tile-sized window onto a strided tensor in memory.
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "kernel/frame.h"
@@ -50,7 +51,9 @@ class View {
       Int index = base().index;
       bool inside = true;
       for (std::size_t axis = 0; axis < rank(); ++axis) {
-        const std::int64_t at = offset(axis) + i / steps[axis] % type_.shape[axis];
+        // Sizes are powers of two.
+        const std::int64_t at =
+            offset(axis) + ((i >> std::countr_zero(static_cast<Bits>(steps[axis]))) & (type_.shape[axis] - 1));
         inside &= (at >= 0 && at < size(axis)) || std::ranges::count(checked, axis) == 0;
         index += Int{at} * stride(axis);
       }
