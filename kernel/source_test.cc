@@ -111,6 +111,7 @@ TEST(Source, ResultsKeepTheirTypes) {
       {"a = tile bf16 1; fmin a a", "tl.minimum(v0, v0).to(tl.bfloat16)"},
       {"a = tile int8 1 2; sum a axis=0", "tl.sum(v0, 0, dtype=tl.int8)"},
       {"a = tile bf16 1 2; cumsum a axis=0 reverse=1", "tl.cumsum(v0, 0, reverse=True, dtype=tl.bfloat16)"},
+      {"a = tile int8 1 2; cumprod a axis=0", "tl.cumprod(v0, 0).to(tl.int8)"},
       {"a = tile fp16 1 2; reduce_max a axis=0", "tl.max(v0, 0).to(tl.float16)"},
       {"a = tile fp32 1; cast a to=bf16 rounding=rtz", "v0.to(tl.bfloat16, fp_downcast_rounding=\"rtz\")"},
       {"a = tile int8 1; mul a a wrap=1", "tl.mul(v0, v0, sanitize_overflow=False)"},

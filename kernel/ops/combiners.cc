@@ -254,8 +254,12 @@ constexpr Op kCumProd{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.define(s, fmt::format("tl.cumprod({}, {}{})", p.argument(s.operands[0]), s.attrs.number("axis"),
-                                  flag_keyword(s, "reverse")));
+          const DType type = p.type(s.operands[0]).dtype;
+          std::string code = fmt::format("tl.cumprod({}, {}{})", p.argument(s.operands[0]), s.attrs.number("axis"),
+                                         flag_keyword(s, "reverse"));
+          // Later releases widen narrow integers, and earlier ones have no `dtype=`. Every product fits.
+          if (!is_float(type) && width_of(type) < 32) code += fmt::format(".to({})", format_of(type).spelling);
+          p.define(s, std::move(code));
         },
     .types = kMultiplied,
 };
