@@ -133,7 +133,11 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   const Case& c = specimen_.c;
   Verdict verdict{expect_all(c), {}};
   // A rare failure may not show again, and then the one that was seen stands, with its case.
-  const std::optional<Failure> failure = recurs(c, verdict.expected, Patience::Usual);
+  const int most_tries = specimen_.failure.kind == FailureKind::Hang ? 1 : 10;
+  std::optional<Failure> failure;
+  int tries = 0;
+  for (; tries < most_tries && !failure; ++tries) failure = recurs(c, verdict.expected, Patience::Usual);
+  if (failure) rate_ /= tries;
   if (!failure) {
     specimen_.c = original_;
     verdict.expected = expect_all(c);

@@ -32,5 +32,18 @@ TEST(Reproducer, SeesAWriteThatStrayedFromOneBufferToAnother) {
   EXPECT_EQ(status_of(script.insert(script.find(store) + store.size(), " - 128")), 1);
 }
 
+TEST(Reproducer, SeesAReadBesideABufferOfZeros) {
+  Dossier dossier;
+  dossier.evidence = {sketch("p = buffer int32 0; x = load p; q = output int32 1; store q x"),
+                      "interpreter",
+                      {.kind = FailureKind::WrongResult, .mismatch = Mismatch{1, 0, Allowed::exact(0), 0xa5a5a5a5, 1}}};
+  std::string script = reproducer(dossier);
+  EXPECT_EQ(status_of(script), 0);
+  EXPECT_NE(script.find("in0 = padded(in0)"), std::string::npos);
+  const std::string load = "tl.load(in0";
+  ASSERT_NE(script.find(load), std::string::npos);
+  EXPECT_EQ(status_of(script.insert(script.find(load) + load.size(), " + 1")), 1);
+}
+
 }  // namespace
 }  // namespace tridiff

@@ -194,8 +194,8 @@ std::string check_source(const Case& c, const Expectation& expected, const Failu
   return got + fmt::format(
                    "print(f\"element {0}: got {{got[{0}]:#x}}, want {1}\")\nreturn any(lo <= got[{0}] <= hi for lo, hi "
                    "in {2})\n",
-                   mismatch.index, describe(type, mismatch.expected),
-                   list_source(allowed_ranges(type, mismatch.expected)));
+                   mismatch.index + static_cast<std::int64_t>(padding) / size_of(type),
+                   describe(type, mismatch.expected), list_source(allowed_ranges(type, mismatch.expected)));
 }
 
 }  // namespace tridiff

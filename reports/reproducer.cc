@@ -53,7 +53,7 @@ constexpr std::string_view kToDevice = R"(def to_device(array):
 )";
 
 constexpr std::string_view kPadded = R"(def padded(array):
-    """With {0} marker bytes on each side, in which a stray write shows."""
+    """With {0} marker bytes on each side, in which a stray access shows."""
     return np.pad(array.view(np.uint8), {0}, constant_values={1:#x}).view(array.dtype)
 )";
 
@@ -203,8 +203,20 @@ return 0 if all(message in [{}] for message in traps) else 1
   return fmt::format("if child.returncode == 0:\n    return 0\nreturn 1 if {} else 125\n", shows);
 }
 
-// A write that was seen in one buffer may have come from any other, as far away as the backend had put them.
-std::size_t padding_for(const Case& c) {
+// The wrong value may be a guard band's. Reduction then leaves only zeros in the buffer that was missed, and
+// zeros are what fresh memory around it would hold.
+bool may_read_guard(const Case& c, const Failure& failure) {
+  if (failure.kind != FailureKind::WrongResult || !failure.mismatch) return false;
+  const auto is_blank = [](const std::vector<Bits>& data) {
+    return !data.empty() && std::ranges::count(data, 0) == std::ssize(data);
+  };
+  const auto reads = [](const Statement* statement) { return statement->op->reads_memory; };
+  return std::ranges::any_of(c.inputs[0].buffers, is_blank) && std::ranges::any_of(list_statements(c.program), reads);
+}
+
+std::size_t padding_for(const Case& c, const Failure& failure) {
+  if (failure.kind != FailureKind::StrayWrite) return may_read_guard(c, failure) ? Layout::kGuard : 0;
+  // A write that was seen in one buffer may have come from any other, as far away as the backend had put them.
   constexpr std::size_t kMost = std::size_t{1} << 24;
   return c.buffers.size() == 1 ? Layout::kGuard : std::min(Layout(c).size(), kMost);
 }
@@ -216,7 +228,7 @@ class Script {
         c_(dossier.evidence.c),
         failure_(dossier.evidence.failure),
         expected_(expect(c_, 0)),
-        padding_(failure_.kind == FailureKind::StrayWrite ? padding_for(c_) : 0) {
+        padding_(padding_for(c_, failure_)) {
     way_ = dossier.evidence.backend == "interpreter" ? Way::Interpret
            : failure_.is_in_compiler()               ? Way::Compile
                                                      : Way::Launch;
@@ -350,7 +362,7 @@ class Script {
     if (describes && way_ == Way::Launch && !is_ascend()) text += kAllocator;
     for (std::size_t b = 0; b < c_.buffers.size(); ++b) text += buffer_source(b);
     text += launch + (way_ == Way::Launch ? fmt::format("\ntorch.{}.synchronize()\n", device()) : "\n");
-    if (padding_ != 0 && c_.buffers.size() > 1) text += other_paddings_check();
+    if (failure_.kind == FailureKind::StrayWrite && c_.buffers.size() > 1) text += other_paddings_check();
     return text + check_source(c_, expected_, failure_, padding_, [&](std::size_t b) {
              return fmt::format("{}{}.view({})", buffer_name(c_, b), way_ == Way::Launch ? ".cpu().numpy()" : "",
                                 bits_dtype(c_.buffers[b].dtype));
