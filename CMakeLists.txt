@@ -25,11 +25,14 @@ add_library(tridiff_options INTERFACE)
 target_include_directories(tridiff_options INTERFACE ${PROJECT_SOURCE_DIR})
 # The model must round the same way on every host.
 target_compile_options(tridiff_options INTERFACE -ffp-contract=off -Wall -Wextra -Wconversion -Wshadow)
+# Or position-independent code could inline no function that another file may call.
+target_compile_options(tridiff_options INTERFACE -fno-semantic-interposition)
 target_link_libraries(tridiff_options INTERFACE tridiff::fmt tridiff::json tridiff::xxhash Threads::Threads)
 if(TRIDIFF_PORTABLE)
   target_link_options(tridiff_options INTERFACE -static-libstdc++ -static-libgcc -s)
 endif()
 
+include(cmake/folder.cmake)
 if(TRIDIFF_SANITIZE)
   include(cmake/sanitize.cmake)
   return()
@@ -39,16 +42,21 @@ if(TRIDIFF_TESTS)
   enable_testing()
 endif()
 
-include(cmake/folder.cmake)
 tridiff_folder(kernel)
+# At -O2 GCC vectorizes no loop of unknown length. Clang does, and clang-tidy does not know the other flag for it.
+target_compile_options(tridiff_kernel PRIVATE -ftree-vectorize)
 tridiff_folder(backends tridiff_kernel)
 tridiff_folder(oracles tridiff_backends)
 tridiff_folder(fuzzers tridiff_oracles)
 tridiff_folder(reports tridiff_fuzzers tridiff::sqlite)
 tridiff_folder(harness tridiff_reports tridiff::zstd tridiff::toml)
+# They spend their time waiting for the others, and build much sooner so.
+target_compile_options(tridiff_reports PRIVATE -O1)
+target_compile_options(tridiff_harness PRIVATE -O1)
 
 add_executable(tridiff harness/cli/tridiff_main.cc)
 target_compile_definitions(tridiff PRIVATE TRIDIFF_VERSION="${PROJECT_VERSION}")
+target_compile_options(tridiff PRIVATE -O1)
 target_link_libraries(tridiff PRIVATE tridiff_harness tridiff::cli11)
 
 if(TRIDIFF_CUDA)
@@ -65,6 +73,7 @@ if(TRIDIFF_PYTHON)
   Python_add_library(tridiff_module MODULE WITH_SOABI harness/python/tridiff_module.cc)
   set_target_properties(tridiff_module PROPERTIES OUTPUT_NAME _native CXX_VISIBILITY_PRESET hidden)
   target_compile_definitions(tridiff_module PRIVATE TRIDIFF_VERSION="${PROJECT_VERSION}")
+  target_compile_options(tridiff_module PRIVATE -O1)
   target_link_libraries(tridiff_module PRIVATE tridiff_harness pybind11::headers)
   # Triton and PyTorch bring their own fmt and libstdc++ into the process, so ours stay private.
   target_link_options(tridiff_module PRIVATE LINKER:--exclude-libs,ALL)

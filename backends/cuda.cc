@@ -30,8 +30,7 @@ class TritonCompiler final : public Compiler {
     if (reply.status != "compiled") return {compile_failure(std::move(reply))};
     const Json& facts = reply.header;
     const std::string launch = json_text(facts.at("kernel"));
-    const Code code{stable_hash(launch + facts.at("digest").get<std::string>()), facts.at("seconds"),
-                    facts.at("kernel").at("shared"), facts.at("spilled")};
+    const Code code{code_digest(facts), facts.at("seconds"), facts.at("kernel").at("shared"), facts.at("spilled")};
     return {{.status = Outcome::Status::Compiled, .features = facts.at("features"), .code = code},
             launch,
             std::move(reply.payload)};
@@ -41,6 +40,9 @@ class TritonCompiler final : public Compiler {
   static Command command(const Toolchain& toolchain, int capability) {
     Command command = toolchain.worker("compile.py");
     command.arguments.push_back(std::to_string(capability));
+    // Huge pages halve the page faults, most of which are ptxas's.
+    if (std::getenv("GLIBC_TUNABLES") == nullptr)  // NOLINT(concurrency-mt-unsafe): nothing here sets it
+      command.environment.emplace("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
     return command;
   }
 

@@ -71,6 +71,10 @@ std::string images_of(const Job& job, std::size_t first) {
   return images;
 }
 
+std::string code_digest(const Json& reply) {
+  return stable_hash(json_text(reply.at("kernel")) + reply.at("digest").get<std::string>());
+}
+
 Outcome compile_failure(Reply reply) { return failure(std::move(reply), Status::CompileCrash, Status::CompileHang); }
 
 std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,

@@ -17,6 +17,9 @@ Json describe_job(const Job& job, std::size_t first = 0);
 // The memory images of the same input sets, one after the other.
 std::string images_of(const Job& job, std::size_t first = 0);
 
+// Of a reply "compiled": the same for the same machine code, launched in the same way.
+std::string code_digest(const Json& reply);
+
 // What a reply other than "compiled" means while a kernel compiles. Throws CannotTest if the
 // worker says that the machine is at fault.
 Outcome compile_failure(Reply reply);

@@ -1,7 +1,19 @@
+# Parsing these takes a third of the build. The first target of a kind compiles them, and the others share that.
+function(share_headers target kind)
+  get_property(first GLOBAL PROPERTY tridiff_headers_of_${kind})
+  if(first)
+    target_precompile_headers(${target} REUSE_FROM ${first})
+    return()
+  endif()
+  set_property(GLOBAL PROPERTY tridiff_headers_of_${kind} ${target})
+  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <chrono> <cmath> <filesystem> <functional> <map> <memory>
+                                              <mutex> <optional> <set> <span> <variant> <fmt/format.h> <fmt/ranges.h> ${ARGN})
+endfunction()
+
 # tridiff_folder(NAME LIBRARY...) builds the sources below a folder, by the ends of their names:
 #   *_test.cc    together, the test executable NAME_test
-#   *_bench.cc   each a benchmark, under its own name
-#   *_main.cc    each a development tool: some_tool_main.cc is tridiff-some-tool
+#   *_bench.cc   each a benchmark, built only when it is named
+#   *_main.cc    each a development tool, likewise: some_tool_main.cc is tridiff-some-tool
 #   *_fuzz.cc    left to sanitize.cmake
 #   *_module.cc  left to CMakeLists.txt, like the executables that are installed
 #   the rest     the library tridiff_NAME, which uses the LIBRARYs
@@ -12,6 +24,7 @@ function(tridiff_folder name)
   list(FILTER sources EXCLUDE REGEX "_(test|bench|main)\\.cc$")
   add_library(tridiff_${name} STATIC ${sources})
   target_link_libraries(tridiff_${name} PUBLIC tridiff_options ${ARGN})
+  share_headers(tridiff_${name} library)
   if(NOT TRIDIFF_TESTS)
     return()
   endif()
@@ -24,6 +37,7 @@ function(tridiff_folder name)
     target_compile_options(${name}_test PRIVATE -O0)
     target_compile_definitions(${name}_test PRIVATE TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_link_libraries(${name}_test PRIVATE tridiff_${name} tridiff::testing tridiff::cuda)
+    share_headers(${name}_test test <gmock/gmock.h>)
     if(TRIDIFF_GUIDE AND name STREQUAL fuzzers)
       add_dependencies(${name}_test tridiff-guide)
     endif()
@@ -44,7 +58,7 @@ function(tridiff_folder name)
     if(program MATCHES "(.*)_main$")
       string(REPLACE "_" "-" program tridiff-${CMAKE_MATCH_1})
     endif()
-    add_executable(${program} ${source})
+    add_executable(${program} EXCLUDE_FROM_ALL ${source})
     target_link_libraries(${program} PRIVATE tridiff_${name} tridiff::cli11)
   endforeach()
 endfunction()

@@ -13,15 +13,14 @@ target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefi
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(sanitized PUBLIC -fsanitize=fuzzer,address,undefined LINKER:--gc-sections,-z,start-stop-gc)
 target_link_libraries(sanitized PUBLIC tridiff_options)
-target_precompile_headers(sanitized PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set>
-                                            <span> <variant> <fmt/format.h> <fmt/ranges.h>)
+share_headers(sanitized sanitized)
 
 # Further arguments are patterns of files to start from.
 function(fuzz_target source)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE sanitized)
-  target_precompile_headers(${name} REUSE_FROM sanitized)
+  share_headers(${name} sanitized)
   set(corpus ${PROJECT_BINARY_DIR}/corpus/${name})
   file(MAKE_DIRECTORY ${corpus})
   set(options -max_len=1024 -len_control=0)

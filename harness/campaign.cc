@@ -58,9 +58,6 @@ std::optional<StoredCampaign> take_soon(Store& store, std::int64_t id) {
   }
 }
 
-// Another build may have another model, and so another verdict on the same cases.
-std::string this_build() { return stable_hash(read_file("/proc/self/exe", std::size_t{1} << 30)); }
-
 // Of a campaign with the same identity. A command that is not the same must never be left with nothing to test.
 bool is_wanted(const StoredCampaign& stored, const Platform& platform, const CampaignSettings& settings) {
   if (!settings.any_seed) {

@@ -62,3 +62,11 @@ def without_gpu():
         return
     if driver.cuInit(0) == 0:
         pytest.skip("this machine has a GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The tests share their probes of known issues with each other, and not with the user."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("caches")))
+        yield

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/parallel.h"
+#include "harness/probe_cache.h"
 #include "kernel/case_file.h"
 #include "kernel/json.h"
 #include "kernel/text.h"
@@ -97,6 +98,22 @@ Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& sid
   return nullptr;
 }
 
+// False if its case passes, and nothing if that is skipped or fails in another way.
+std::optional<bool> shows(Backend& backend, const KnownIssue& issue, ProbeCache& cache) {
+  const Cause& cause = issue.cause;
+  std::string probe =
+      fmt::format("{}\n{}\n{}\n{}", case_text(issue.c), cause.signature, cause.symptom, name_of(cause.kind));
+  for (const FailureKind kind : cause.also) probe += name_of(kind);
+  if (const std::optional<bool> cached = cache.find(backend, probe)) return cached;
+  // Several launches, so that one that fails only now and then is not taken for fixed.
+  const std::vector<std::size_t> sets(issue.c.options.debug || backend.is_interpreter() ? 1 : 4, 0);
+  const Trial trial = try_case(backend, {issue.c, sets, {}, patience_for(cause.kind)}, expect_all(issue.c));
+  const bool fails = trial.failure && cause.can_show_as(*trial.failure);
+  if (!fails && !trial.passed()) return {};
+  cache.add(backend, probe, fails);
+  return fails;
+}
+
 }  // namespace
 
 KnownIssue KnownIssue::load(const fs::path& folder) {
@@ -142,22 +159,19 @@ std::vector<KnownIssue> load_known_issues(const Installation& installation, cons
 
 KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issues_(std::move(issues)) {
   std::vector<int> passed(issues_.size());
+  ProbeCache cache(rig);
   parallel_for(issues_.size(), rig.jobs(), [&](std::size_t i) {
     KnownIssue& issue = issues_[i];
-    // Several launches, so that one that fails only now and then is not taken for fixed.
-    const std::vector<std::size_t> sets(issue.c.options.debug ? 1 : 4, 0);
     std::erase_if(issue.sides, [&](const std::string& side) {
       Backend* const backend = witness(rig, issue, side);
       if (backend == nullptr) return true;
-      const Trial trial = try_case(
-          *backend,
-          {issue.c, backend->is_interpreter() ? std::vector<std::size_t>{0} : sets, {}, patience_for(issue.cause.kind)},
-          expect_all(issue.c));
+      const std::optional<bool> result = shows(*backend, issue, cache);
       // That backend leaves out the later stages, and the device.
-      passed[i] += trial.passed() && backend->name() != "ascend-cpu" ? 1 : 0;
-      return !trial.failure || !issue.cause.can_show_as(*trial.failure);
+      passed[i] += result == false && backend->name() != "ascend-cpu" ? 1 : 0;
+      return result != true;
     });
   });
+  cache.save();
   for (std::size_t i = 0; i < issues_.size(); ++i) {
     if (passed[i] != 0 && issues_[i].sides.empty()) fixed_.push_back(issues_[i].cause.id);
   }

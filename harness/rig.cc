@@ -46,6 +46,11 @@ void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
 
 Case self_test_case() { return parse_case(kSelfTest); }
 
+const std::string& this_build() {
+  static const std::string kHash = stable_hash(read_file("/proc/self/exe", std::size_t{1} << 30));
+  return kHash;
+}
+
 const RigSettings& RigSettings::checked() const {
   for (const std::string& name : backends) {
     if (std::ranges::count(kBackendNames, name) == 0) {
@@ -62,7 +67,8 @@ Rig::Rig(const RigSettings& settings)
 Rig::Rig(const RigSettings& settings, Toolchain toolchain, const Precompiled* precompiled)
     : toolchain_(std::move(toolchain)),
       jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()),
-      arch_(arch_for(settings.arch, toolchain_)) {
+      arch_(arch_for(settings.arch, toolchain_)),
+      probe_cache_(precompiled == nullptr ? settings.probe_cache : "") {
   const std::string device = toolchain_.ascend ? "ascend" : "cuda";
   if (settings.backends.empty()) {
     try {

@@ -21,6 +21,7 @@ struct RigSettings {
   std::vector<std::string> backends = {};  // empty for the interpreter and the device, else the compiler
   std::string arch = {};                   // to compile for; empty for the device's, else sm_90 or kUsualChip
   std::size_t jobs = 0;                    // 0 for all cores
+  std::filesystem::path probe_cache = {};  // a file; if empty, known issues are always probed
 
   // Throws BadInput for an unknown backend or architecture.
   const RigSettings& checked() const;
@@ -41,6 +42,9 @@ struct Precompiled {
 
 // What each backend must pass before it is used.
 Case self_test_case();
+
+// A hash of the running executable. Another build may have another model, and so another verdict on the same cases.
+const std::string& this_build();
 
 class Rig {
  public:
@@ -69,6 +73,7 @@ class Rig {
   // Why the backend cannot be given this case; empty if it can.
   std::string lack(const Backend& backend, const Case& c) const;
   const std::filesystem::path& scratch() const { return scratch_.path(); }
+  const std::filesystem::path& probe_cache() const { return probe_cache_; }
   // While this is set, every job on the rig ends at once and throws Cancelled.
   void set_cancelled(bool cancelled) const { cancelled_ = cancelled; }
 
@@ -78,6 +83,7 @@ class Rig {
   Toolchain toolchain_;
   std::size_t jobs_;
   Arch arch_;
+  std::filesystem::path probe_cache_;
   mutable std::atomic<bool> cancelled_ = false;
   ScratchDir scratch_;
   std::vector<std::unique_ptr<Backend>> backends_;

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import sys
 import traceback
 import types
 from collections.abc import Callable, Iterator
@@ -30,6 +31,13 @@ def compile_for(backend: str, arch: int | str) -> None:
             get_current_target=lambda: target,
         )
     )
+
+
+def skip_installation_hash() -> None:
+    """Triton hashes its own library into each cache key, which a cache that starts empty has no use for."""
+    for module in (triton.runtime.cache, sys.modules["triton.compiler.compiler"]):
+        if hasattr(module, "triton_key"):
+            vars(module)["triton_key"] = str
 
 
 def traits() -> dict[str, bool]:

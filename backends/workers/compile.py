@@ -37,6 +37,8 @@ def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
 def warm_up(capability: int) -> list[str]:
     """Compile once, so that forked children start warm. Returns the passes that ran."""
     adapter.compile_for("cuda", capability)
+    adapter.skip_installation_hash()
+    os.environ["TRITON_CACHE_MANAGER"] = "brief_cache:BriefCache"
     with adapter.recording_passes() as passes:
         compile_kernel(kernels.WARM_UP)
     return passes

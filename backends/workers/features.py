@@ -4,6 +4,7 @@ They come from the text of TTGIR and PTX, which changes less between releases th
 and counts are left out, or nearly every kernel would have features of its own.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -34,8 +35,11 @@ class _Layouts:
 
     def __init__(self, ttgir: str) -> None:
         self._aliases = {name: (kind, rest) for name, kind, rest in _ALIAS.findall(ttgir)}
+        # A module asks about the same few on every line.
+        self.kind = functools.cache(self._kind)
+        self.spread = functools.cache(self._spread)
 
-    def kind(self, layout: str) -> str:
+    def _kind(self, layout: str) -> str:
         """Such as "blocked", "nvidia_mma3" or "slice.blocked"."""
         kinds = re.findall(r"#\w+\.(\w+)", layout)
         for alias in re.findall(r"#(\w+)\b(?!\.)", layout)[:1]:
@@ -43,7 +47,7 @@ class _Layouts:
             kinds.append(kind + "".join(re.findall(r"versionMajor = (\d)", rest)))
         return ".".join(dict.fromkeys(kinds))
 
-    def spread(self, layout: str, shape: str, axis: int | None) -> str:
+    def _spread(self, layout: str, shape: str, axis: int | None) -> str:
         """Whether registers, lanes and warps share an axis (by default the fastest), and how they fit its size."""
         kind, rest = self._aliases.get(layout[1:], ("", ""))
         fields = {name: [int(n) for n in re.findall(r"\d+", numbers)] for name, numbers in _FIELD.findall(rest)}

@@ -36,16 +36,20 @@ def has_switches(request: Header) -> bool:
     return bool(request["environment"] or request["skipped_passes"])
 
 
+def folder() -> Path:
+    """Holds the loaded kernel's source and, unless the request keeps it, what the compiler writes."""
+    return Path(tempfile.gettempdir(), "kernel")
+
+
 @contextlib.contextmanager
 def loaded(request: Header) -> Iterator[Any]:
     """The request's kernel, with an empty compiler cache that is removed afterwards."""
-    folder = Path(tempfile.gettempdir(), "kernel")
-    shutil.rmtree(folder, ignore_errors=True)  # left by a process that died
-    folder.mkdir()
-    os.environ.update(request["environment"], TRITON_CACHE_DIR=request["keep_ir"] or str(folder))
+    shutil.rmtree(folder(), ignore_errors=True)  # left by a process that died
+    folder().mkdir()
+    os.environ.update(request["environment"], TRITON_CACHE_DIR=request["keep_ir"] or str(folder()))
     adapter.skip_passes(request["skipped_passes"])
     # Triton reads the source back from the file.
-    path = folder / "kernel.py"
+    path = folder() / "kernel.py"
     path.write_text(request["source"])
     linecache.cache.pop(str(path), None)
     module = types.ModuleType(f"kernel{next(_numbers)}")
@@ -53,7 +57,7 @@ def loaded(request: Header) -> Iterator[Any]:
     try:
         yield module.kernel
     finally:
-        shutil.rmtree(folder)
+        shutil.rmtree(folder())
 
 
 def long_name(dtype: str) -> str:

@@ -1,99 +1,239 @@
-// Kernels per second of a default campaign, against only compiling the same kernels on the same cores.
+// A campaign's speed against stock triton.compile, and against the loop that a user would write.
+#include <sched.h>
+
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
+#include "backends/request.h"
 #include "fuzzers/generator.h"
 #include "harness/bench/bench.h"
 #include "harness/campaign.h"
 #include "harness/parallel.h"
-#include "reports/summary.h"
 
 namespace tridiff {
 namespace {
 
-struct Timing {
-  double start_up = 0;
-  double work = 0;
-};
+namespace fs = std::filesystem;
 
 // Workers start on first use, so keep as many busy at once as there are cores.
-void start_workers(const Rig& rig) {
-  const Case small = generate({rig.target(), Profile::Default, 1, 4}, 0, 0);
-  for (const auto& backend : rig.backends()) {
-    parallel_for(rig.jobs(), rig.jobs(), [&](std::size_t) { backend->run({small, {0}}); });
-  }
+void start_workers(const Rig& rig, const std::function<void(const Job&)>& run) {
+  const Case small = self_test_case();
+  const Stopwatch clock;
+  // A job is over in milliseconds, and the last worker may take seconds.
+  constexpr double kSeconds = 4;
+  parallel_for(2 * rig.jobs(), 2 * rig.jobs(), [&](std::size_t) {
+    while (clock.seconds() < (rig.jobs() == 1 ? 1 : kSeconds)) run({small, {0}});
+  });
 }
 
-struct CampaignRun {
-  Timing timing;
-  double last_case = 0;  // seconds into the work, up to one late
-  Target target;         // with what the active known issues made it avoid
-  int capability = 0;
+void start_workers(const Rig& rig) {
+  start_workers(rig, [&](const Job& job) {
+    for (const auto& backend : rig.backends()) backend->run(job);
+  });
+}
+
+// The sides of the comparison, each timed on the first kernels of one campaign.
+class Race {
+ public:
+  explicit Race(const BenchOptions& options)
+      : options_(options), known_(load_known_issues(Installation::of_this_executable(), {})) {
+    const Rig rig(rig_settings({}));
+    fmt::print("{}\n", describe_rig(rig));
+    device_ = rig.backends().front()->name();
+    arch_ = rig.arch().name();
+    generator_.target = rig.target();
+    generator_.target.avoid = KnownIssues(rig, known_).to_avoid();
+  }
+
+  bool has_device() const { return device_ == "cuda"; }
+
+  struct Rate {
+    double kernels = 0;  // a second
+    double checked = 0;  // launches on the device that were compared with something, a second
+  };
+
+  Rate campaign(std::size_t kernels, bool interprets) const {
+    const Rig rig(rig_settings(interprets ? std::vector<std::string>() : std::vector{device_}));
+    start_workers(rig);
+    const ScratchDir out;
+    const Stopwatch clock;
+    const Summary summary = run_campaign(
+        rig,
+        {.out = out.path(), .seed = options_.number("seed"), .cases = kernels, .known = known_, .triage_share = 0});
+    return {static_cast<double>(kernels) / clock.seconds(), static_cast<double>(summary.executions) / clock.seconds()};
+  }
+
+  struct Compiled {
+    double rate = 0;
+    std::vector<std::string> digests;  // empty for a kernel that did not compile
+  };
+
+  Compiled stock(std::size_t kernels) const {
+    const std::vector<Case> cases = first_cases(kernels);
+    const Rig rig(rig_settings({"cuda-compile"}));
+    const Toolchain& toolchain = rig.toolchain();
+    Command command = toolchain.worker("");
+    command.arguments = {"env", "PYTHONPATH=" + command.arguments.back(), toolchain.python,
+                         fs::absolute("harness/bench/stock.py"), std::to_string(rig.capability())};
+    WorkerPool workers(command, rig.scratch(), rig.jobs());
+    start_workers(rig, [&](const Job& job) {
+      const WorkerPool::Lease worker = workers.lease();
+      worker->send(describe_job(job));
+      worker->receive(kCompileSeconds);
+    });
+    std::vector<std::string> digests(kernels);
+    std::atomic<double> busy = 0;
+    std::atomic<double> compiling = 0;
+    const Stopwatch clock;
+    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
+      const Stopwatch job;
+      const WorkerPool::Lease worker = workers.lease();
+      worker->send(describe_job({cases[i], {0}}));
+      const Reply reply = worker->receive(kCompileSeconds);
+      if (reply.status == "compiled") digests[i] = code_digest(reply.header);
+      compiling += reply.header.value("seconds", job.seconds());
+      busy += job.seconds();
+    });
+    // The time outside triton.compile is taken off its clock.
+    return {static_cast<double>(kernels) / (clock.seconds() * compiling / busy), std::move(digests)};
+  }
+
+  Compiled our_compiling(std::size_t kernels) const {
+    const std::vector<Case> cases = first_cases(kernels);
+    const Rig rig(rig_settings({"cuda-compile"}));
+    start_workers(rig);
+    std::vector<std::string> digests(kernels);
+    const Stopwatch clock;
+    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
+      digests[i] = rig.backends().front()->run({cases[i], {0}}).front().code.value_or(Code()).digest;
+    });
+    return {static_cast<double>(kernels) / clock.seconds(), std::move(digests)};
+  }
+
+  // Every input set is launched through the JIT, and interpreted.
+  Rate users_loop(std::size_t kernels) const {
+    const std::vector<Case> cases = first_cases(kernels);
+    const Rig rig(rig_settings({"cuda-jit", "interpreter"}));
+    // Importing PyTorch takes longer.
+    for (int n = 0; n < 3; ++n) start_workers(rig);
+    std::atomic<std::size_t> checked = 0;
+    std::atomic<double> busy = 0;
+    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
+      const Stopwatch clock;
+      const auto ended = [&](Backend& backend) {
+        return std::ranges::count_if(backend.run({cases[i], cases[i].all_sets()}), [](const Outcome& outcome) {
+          return outcome.status == Outcome::Status::Ran || outcome.status == Outcome::Status::Trapped;
+        });
+      };
+      checked += static_cast<std::size_t>(std::min(ended(*rig.backends().front()), ended(*rig.backends().back())));
+      busy += clock.seconds();
+    });
+    // As if no core were idle at the end, where a few slow kernels would count against the loop.
+    const double seconds = busy / static_cast<double>(rig.jobs());
+    return {static_cast<double>(kernels) / seconds, static_cast<double>(checked) / seconds};
+  }
+
+ private:
+  RigSettings rig_settings(std::vector<std::string> backends) const {
+    RigSettings settings = options_.rig(std::move(backends));
+    settings.arch = arch_;
+    settings.probe_cache = scratch_.path() / "probes";
+    return settings;
+  }
+
+  std::vector<Case> first_cases(std::size_t count) const {
+    std::vector<Case> cases(count);
+    parallel_for(count, usable_cores(),
+                 [&](std::size_t i) { cases[i] = generate(generator_, options_.number("seed"), i); });
+    return cases;
+  }
+
+  const BenchOptions& options_;
+  ScratchDir scratch_;
+  std::vector<KnownIssue> known_;
+  std::string device_;
+  std::string arch_;
+  GeneratorSettings generator_;
 };
 
-CampaignRun time_campaign(const RigSettings& rig_settings, CampaignSettings settings) {
-  const Stopwatch clock;
-  const Rig rig(rig_settings);
-  start_workers(rig);
-  const double start_up = clock.seconds();
-  std::optional<double> last_case;
-  settings.progress = [&](const Summary& summary) {
-    if (!last_case && std::cmp_equal(summary.cases, settings.cases)) last_case = summary.seconds;
-  };
-  const Summary summary = run_campaign(rig, settings);
-  const double work = clock.seconds() - start_up;
-  fmt::print("{}\n{}\n", describe_rig(rig), summary_text(summary));
-  Target target = rig.target();
-  target.avoid = KnownIssues(rig, settings.known).to_avoid();
-  return {{start_up, work}, last_case.value_or(work), std::move(target), rig.capability()};
+// Threads and processes that start from now on inherit it.
+void keep_to_one_core() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) != 0) throw CannotTest("cannot keep to one core");
 }
 
-Timing time_compiling(const RigSettings& rig_settings, const CampaignSettings& campaign, const Target& target) {
-  // One input set decides how a kernel is specialized.
-  std::vector<Case> cases(campaign.cases);
-  parallel_for(cases.size(), usable_cores(), [&](std::size_t i) {
-    cases[i] = generate({target, campaign.profile, campaign.input_sets}, campaign.seed, i).with_input(0);
-  });
-  const Stopwatch clock;
-  const Rig rig(rig_settings);
-  start_workers(rig);
-  const double start_up = clock.seconds();
-  std::atomic<std::size_t> compiled = 0;
-  parallel_for(cases.size(), rig.jobs(), [&](std::size_t i) {
-    if (rig.backends().front()->run({cases[i], {0}}).front().status == Outcome::Status::Compiled) ++compiled;
-  });
-  const double work = clock.seconds() - start_up;
-  fmt::print("Compiling only: {} of {} kernels compiled.\n\n", compiled.load(), cases.size());
-  return {start_up, work};
+// The median of three runs, after one that fills the cache of probes.
+double seconds_to_first_result(const BenchOptions& options) {
+  const ScratchDir folder;
+  std::vector<double> times;
+  for (int run = 0; run < 4; ++run) {
+    const Stopwatch clock;
+    Process fuzz(
+        {{Installation::of_this_executable().prefix / "bin" / "tridiff", "fuzz", "--cases", "1", "--seed",
+          std::to_string(run), "--toolchain", options.text("toolchain"), "--out", folder.path() / std::to_string(run)},
+         {{"XDG_CACHE_HOME", folder.path()}}});
+    receive_message(fuzz.channel());  // returns when it has exited
+    if (fuzz.stop() != "exit status 0") throw CannotTest("tridiff fuzz failed: {}", fuzz.take_output());
+    times.push_back(clock.seconds());
+  }
+  fmt::print("Runs of one case took {:.2f} s, the first with its probes.\n", fmt::join(times, ", "));
+  std::sort(times.begin() + 1, times.end());
+  return times[2];
+}
+
+void row(std::string_view what, double ours, double theirs) {
+  fmt::print("| {} | {:.1f} | {:.1f} | {:.2f} |\n", what, ours, theirs, ours / theirs);
+  std::fflush(stdout);
 }
 
 void compare(const BenchOptions& options) {
-  const ScratchDir scratch;
-  const RigSettings defaults = options.rig({});
-  const CampaignSettings campaign{
-      .out = options.text("out").empty() ? scratch.path() : std::filesystem::path(options.text("out")),
-      .seed = options.number("seed"),
-      .cases = options.number("kernels"),
-      .known = load_known_issues(defaults.installation, {})};
-  if (campaign.cases == 0) throw BadInput("--kernels must be at least 1");
-  const CampaignRun run = time_campaign(defaults, campaign);
-  RigSettings compile_only = options.rig({"cuda-compile"});
-  compile_only.arch = fmt::format("sm_{}", run.capability);
-  const Timing compiling = time_compiling(compile_only, campaign, run.target);
-
-  const auto row = [kernels = static_cast<double>(campaign.cases)](std::string_view timed, double ours, double theirs) {
-    fmt::print("| {:<22} | {:6.1f} in {:5.1f} s | {:6.1f} in {:5.1f} s | {:.2f} |\n", timed, kernels / ours, ours,
-               kernels / theirs, theirs, theirs / ours);
+  const std::size_t kernels = options.number("kernels");
+  if (kernels == 0) throw BadInput("--kernels must be at least 1");
+  const auto wants = [&](std::string_view part) {
+    return std::ranges::count(split(options.text("parts"), ","), part) != 0;
   };
-  fmt::print("| Timed | Campaign, kernels/s | Compiling only, kernels/s | Ratio |\n|---|--:|--:|--:|\n");
-  row("the whole campaign", run.timing.work, compiling.work);
-  row("with start-up", run.timing.start_up + run.timing.work, compiling.start_up + compiling.work);
-  row("up to the last case", run.last_case, compiling.work);
+  if (wants("start")) fmt::print("First result after {:.2f} s.\n\n", seconds_to_first_result(options));
+  const Race race(options);
+  const Race::Compiled stock = race.stock(kernels);
+  fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
+  const Race::Compiled ours = race.our_compiling(kernels);
+  row("kernels, only compiling", ours.rate, stock.rate);
+  if (wants("campaign")) {
+    const Race::Rate device = race.campaign(kernels, false);
+    const Race::Rate both = race.campaign(kernels, true);
+    row("kernels, a campaign without the interpreter", device.kernels, stock.rate);
+    row("kernels, a campaign with it", both.kernels, stock.rate);
+    if (wants("loop") && race.has_device()) {
+      const Race::Rate loop = race.users_loop(kernels / 4);
+      row("kernels, against a user's loop", both.kernels, loop.kernels);
+      // The interpreter's own executions are left out of the campaign's.
+      row("checked launches, against a user's loop", both.kernels * device.checked / device.kernels, loop.checked);
+    }
+    if (wants("scaling")) {
+      const std::size_t cores = usable_cores();
+      keep_to_one_core();
+      const double compiling = race.stock(kernels / cores).rate;
+      const double campaign = race.campaign(kernels / cores, true).kernels;
+      row("kernels on one core, a campaign with the interpreter", campaign, compiling);
+      row(fmt::format("speed-up from 1 to {} cores", cores), both.kernels / campaign, stock.rate / compiling);
+    }
+  }
+  std::vector<std::size_t> differing;
+  for (std::size_t i = 0; i < kernels; ++i) {
+    if (ours.digests[i] != stock.digests[i]) differing.push_back(i);
+  }
+  fmt::print("\n{} of {} kernels compiled. The machine code differs from stock's for {}: {}\n",
+             kernels - static_cast<std::size_t>(std::ranges::count(stock.digests, "")), kernels, differing.size(),
+             fmt::join(differing, " "));
 }
 
 }  // namespace
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
-  return tridiff::run_bench(argc, argv, {{"kernels", "1500"}, {"out", ""}}, tridiff::compare);
+  return tridiff::run_bench(argc, argv, {{"kernels", "1600"}, {"parts", "start,campaign,loop,scaling"}},
+                            tridiff::compare);
 }

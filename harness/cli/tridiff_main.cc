@@ -10,6 +10,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/settings_file.h"
+#include "harness/probe_cache.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
 
@@ -155,6 +156,7 @@ void Arguments::duration(const std::string& name, double& seconds, const std::st
 void Arguments::rig(RigSettings& settings) {
   option("--toolchain", settings.toolchain,
          "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
+  settings.probe_cache = default_probe_cache();
   backends(settings);
 }
 

@@ -1,0 +1,37 @@
+// What today's probes of known issues showed, so that another run on the same toolchain and device starts at once.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "harness/rig.h"
+
+namespace tridiff {
+
+// Below XDG_CACHE_HOME, else ~/.cache. Empty if neither is set.
+std::filesystem::path default_probe_cache();
+
+// It remembers nothing if the rig has no cache, or the file cannot be read or written. Threads may share one.
+class ProbeCache {
+ public:
+  explicit ProbeCache(const Rig& rig);
+
+  // Whether this probe showed its issue on the backend. `probe` is a text that changes whenever the probe does.
+  std::optional<bool> find(const Backend& backend, std::string_view probe);
+  void add(const Backend& backend, std::string_view probe, bool shows);
+  void save() const;
+
+ private:
+  std::string key(const Backend& backend, std::string_view probe) const;
+
+  std::filesystem::path file_;
+  std::string day_;
+  std::string platform_;
+  std::mutex mutex_;
+  std::map<std::string, bool> shows_;
+  bool changed_ = false;
+};
+
+}  // namespace tridiff
