@@ -160,9 +160,12 @@ WorkerPool::Lease WorkerPool::lease() {
   std::unique_lock lock(mutex_);
   constexpr std::chrono::milliseconds kPatience(20);
   Worker* worker = nullptr;
+  ++waiting_;
+  const auto leave = [](std::size_t* count) { --*count; };
+  const std::unique_ptr<std::size_t, decltype(leave)> waits(&waiting_, leave);
   for (int round = 0; worker == nullptr; ++round) {
     if (cancelled_ != nullptr && *cancelled_) throw Cancelled("cancelled");
-    if ((round == 1 || workers_.empty()) && workers_.size() < most_) add();
+    if ((round != 0 || workers_.empty()) && workers_.size() < most_ && idle_.size() < waiting_) add();
     const auto started = std::ranges::find_if(idle_, &Worker::has_started);
     if (started == idle_.end()) {
       returned_.wait_for(lock, kPatience);

@@ -72,7 +72,7 @@ class WorkerPool {
       : command_(std::move(command)), scratch_(std::move(scratch)), most_(most), cancelled_(cancelled) {}
 
   // Waits until one is free and has started, so that nobody waits for a slow start while another
-  // worker could serve. Each call that has to wait adds a worker, up to the most.
+  // worker could serve. A call that has to wait adds a worker, up to the most, unless one is starting for it.
   Lease lease();
   // Starts workers until there are that many, even beyond the most. They are lent in turn.
   void spread(std::size_t least);
@@ -89,6 +89,7 @@ class WorkerPool {
   std::condition_variable returned_;
   std::deque<Worker> workers_;
   std::deque<Worker*> idle_;
+  std::size_t waiting_ = 0;  // calls of lease()
 };
 
 }  // namespace tridiff

@@ -98,20 +98,22 @@ Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& sid
   return nullptr;
 }
 
-// False if its case passes, and nothing if that is skipped or fails in another way.
-std::optional<bool> shows(Backend& backend, const KnownIssue& issue, ProbeCache& cache) {
+Probed try_issue(Backend& backend, const KnownIssue& issue, ProbeCache& cache) {
   const Cause& cause = issue.cause;
   std::string probe =
       fmt::format("{}\n{}\n{}\n{}", case_text(issue.c), cause.signature, cause.symptom, name_of(cause.kind));
   for (const FailureKind kind : cause.also) probe += name_of(kind);
-  if (const std::optional<bool> cached = cache.find(backend, probe)) return cached;
+  if (const std::optional<Probed> cached = cache.find(backend, probe)) return *cached;
   // Several launches, so that one that fails only now and then is not taken for fixed.
   const std::vector<std::size_t> sets(issue.c.options.debug || backend.is_interpreter() ? 1 : 4, 0);
   const Trial trial = try_case(backend, {issue.c, sets, {}, patience_for(cause.kind)}, expect_all(issue.c));
-  const bool fails = trial.failure && cause.can_show_as(*trial.failure);
-  if (!fails && !trial.passed()) return {};
-  cache.add(backend, probe, fails);
-  return fails;
+  const bool shows = trial.failure && cause.can_show_as(*trial.failure);
+  const Probed result = shows ? Probed::Shows : trial.passed() ? Probed::Passes : Probed::Other;
+  // Any other hang or fault may be the machine's doing.
+  const bool is_settled = result != Probed::Other || !trial.failure || backend.is_interpreter() ||
+                          trial.failure->kind == FailureKind::CompileCrash;
+  if (is_settled) cache.add(backend, probe, result);
+  return result;
 }
 
 }  // namespace
@@ -165,10 +167,10 @@ KnownIssues::KnownIssues(const Rig& rig, std::vector<KnownIssue> issues) : issue
     std::erase_if(issue.sides, [&](const std::string& side) {
       Backend* const backend = witness(rig, issue, side);
       if (backend == nullptr) return true;
-      const std::optional<bool> result = shows(*backend, issue, cache);
+      const Probed result = try_issue(*backend, issue, cache);
       // That backend leaves out the later stages, and the device.
-      passed[i] += result == false && backend->name() != "ascend-cpu" ? 1 : 0;
-      return result != true;
+      passed[i] += result == Probed::Passes && backend->name() != "ascend-cpu" ? 1 : 0;
+      return result != Probed::Shows;
     });
   });
   cache.save();

@@ -1,5 +1,6 @@
 #include "harness/probe_cache.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "harness/trial.h"
@@ -10,6 +11,7 @@ namespace tridiff {
 namespace {
 
 constexpr std::size_t kMostBytes = 1 << 22;
+constexpr std::array<std::string_view, 3> kWords{"shows", "passes", "other"};
 
 // Empty if it is not set.
 std::filesystem::path folder_in(const char* variable) {
@@ -39,8 +41,8 @@ ProbeCache::ProbeCache(const Rig& rig) : file_(rig.probe_cache()), day_(utc_now(
     if (!text.starts_with(day_)) return;
     for (const std::string_view line : split(text, "\n")) {
       const std::vector<std::string_view> words = split(line, " ");
-      if (words.size() == 2 && (words[1] == "shows" || words[1] == "passes"))
-        shows_.emplace(words[0], words[1] == "shows");
+      const auto* const word = words.size() == 2 ? std::ranges::find(kWords, words[1]) : kWords.end();
+      if (word != kWords.end()) results_.emplace(words[0], static_cast<Probed>(word - kWords.begin()));
     }
   } catch (const BadInput&) {
     return;
@@ -51,23 +53,24 @@ std::string ProbeCache::key(const Backend& backend, std::string_view probe) cons
   return stable_hash(fmt::format("{} {} {}", platform_, backend.name(), probe));
 }
 
-std::optional<bool> ProbeCache::find(const Backend& backend, std::string_view probe) {
+std::optional<Probed> ProbeCache::find(const Backend& backend, std::string_view probe) {
   const std::scoped_lock lock(mutex_);
-  const auto found = shows_.find(key(backend, probe));
-  return found == shows_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = results_.find(key(backend, probe));
+  return found == results_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void ProbeCache::add(const Backend& backend, std::string_view probe, bool shows) {
+void ProbeCache::add(const Backend& backend, std::string_view probe, Probed result) {
   if (file_.empty()) return;
   const std::scoped_lock lock(mutex_);
-  shows_[key(backend, probe)] = shows;
+  results_[key(backend, probe)] = result;
   changed_ = true;
 }
 
 void ProbeCache::save() const {
   if (!changed_) return;
   std::string text = day_ + "\n";
-  for (const auto& [name, shows] : shows_) text += fmt::format("{} {}\n", name, shows ? "shows" : "passes");
+  for (const auto& [name, result] : results_)
+    text += fmt::format("{} {}\n", name, kWords.at(static_cast<std::size_t>(result)));
   std::error_code ignored;
   std::filesystem::create_directories(file_.parent_path(), ignored);
   try {

@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import zlib
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
 from channel import Channel
@@ -21,7 +22,7 @@ _SUFFIXES = (".py", ".so", ".bc", ".c", "")
 def checksum(path: Path) -> int:
     value = 0
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
+        while block := file.read(1 << 22):
             value = zlib.crc32(block, value)
     return value
 
@@ -67,9 +68,15 @@ def digest(entries: list[str]) -> str:
     return hashlib.sha256(os.fsencode("\n".join(sorted(entries)))).hexdigest()[:16]
 
 
-def fingerprints(package: Path, numpy: str, parts: dict[str, str] | None) -> dict[str, str]:
+def start_checksums(package: Path, threads: Executor) -> dict[Path, Future[int]]:
+    """The largest first. They are most of a gigabyte, and are read while NumPy is imported."""
+    paths = sorted(package_files(package), key=lambda path: -path.stat().st_size)
+    return {path.relative_to(package): threads.submit(checksum, path) for path in paths}
+
+
+def fingerprints(checksums: dict[Path, Future[int]], numpy: str, parts: dict[str, str] | None) -> dict[str, str]:
     """Of Triton's files, wherever it is installed; and of those with its settings and the files that they name."""
-    files = [f"{path.relative_to(package)} {checksum(path)}" for path in package_files(package)]
+    files = [f"{path} {value.result()}" for path, value in checksums.items()]
     files += [f"numpy {numpy}", *(f"{path.name} {checksum(path)}" for path in additions())]
     files += [f"{name} {version}" for name, version in (parts or {}).items()]
     settings = []
@@ -98,6 +105,8 @@ def main() -> None:
             advice = "install it there, or name another Python with --toolchain"
             channel.send("error", text=f"{sys.executable} cannot import {name} ({error}); {advice}")
             return
+        if name == "triton":
+            checksums = start_checksums(Path(modules[name].__path__[0]), ThreadPoolExecutor(4))
     try:
         missing = importlib.import_module("offers").missing(sys.argv[1:])
     except Exception as error:
@@ -115,7 +124,7 @@ def main() -> None:
         torch=version_of("torch"),
         ascend=parts,
         missing=missing,
-        **fingerprints(Path(modules["triton"].__path__[0]), modules["numpy"].__version__, parts),
+        **fingerprints(checksums, modules["numpy"].__version__, parts),
     )
 
 

@@ -21,7 +21,7 @@ void start_workers(const Rig& rig, const std::function<void(const Job&)>& run) {
   const Case small = self_test_case();
   const Stopwatch clock;
   // A job is over in milliseconds, and the last worker may take seconds.
-  constexpr double kSeconds = 4;
+  constexpr double kSeconds = 3;
   parallel_for(2 * rig.jobs(), 2 * rig.jobs(), [&](std::size_t) {
     while (clock.seconds() < (rig.jobs() == 1 ? 1 : kSeconds)) run({small, {0}});
   });
@@ -47,6 +47,19 @@ class Race {
   }
 
   bool has_device() const { return device_ == "cuda"; }
+
+  // All that `tridiff fuzz` does up to its first stored verdict, with the probes cached.
+  void time_first_result(std::uint64_t seed) const {
+    const ScratchDir out;
+    const Stopwatch clock;
+    const std::vector<KnownIssue> known = load_known_issues(Installation::of_this_executable(), {});
+    const Rig rig(rig_settings({}));
+    const double ready = clock.seconds();
+    run_campaign(rig, {.out = out.path(), .seed = seed, .cases = 1, .known = known});
+    fmt::print("First result after {:.2f} s, of which {:.2f} s up to the end of the self-tests.\n", clock.seconds(),
+               ready);
+    std::fflush(stdout);
+  }
 
   struct Rate {
     double kernels = 0;  // a second
@@ -165,25 +178,6 @@ void keep_to_one_core() {
   if (sched_setaffinity(0, sizeof cores, &cores) != 0) throw CannotTest("cannot keep to one core");
 }
 
-// The median of three runs, after one that fills the cache of probes.
-double seconds_to_first_result(const BenchOptions& options) {
-  const ScratchDir folder;
-  std::vector<double> times;
-  for (int run = 0; run < 4; ++run) {
-    const Stopwatch clock;
-    Process fuzz(
-        {{Installation::of_this_executable().prefix / "bin" / "tridiff", "fuzz", "--cases", "1", "--seed",
-          std::to_string(run), "--toolchain", options.text("toolchain"), "--out", folder.path() / std::to_string(run)},
-         {{"XDG_CACHE_HOME", folder.path()}}});
-    receive_message(fuzz.channel());  // returns when it has exited
-    if (fuzz.stop() != "exit status 0") throw CannotTest("tridiff fuzz failed: {}", fuzz.take_output());
-    times.push_back(clock.seconds());
-  }
-  fmt::print("Runs of one case took {:.2f} s, the first with its probes.\n", fmt::join(times, ", "));
-  std::sort(times.begin() + 1, times.end());
-  return times[2];
-}
-
 void row(std::string_view what, double ours, double theirs) {
   fmt::print("| {} | {:.1f} | {:.1f} | {:.2f} |\n", what, ours, theirs, ours / theirs);
   std::fflush(stdout);
@@ -195,8 +189,8 @@ void compare(const BenchOptions& options) {
   const auto wants = [&](std::string_view part) {
     return std::ranges::count(split(options.text("parts"), ","), part) != 0;
   };
-  if (wants("start")) fmt::print("First result after {:.2f} s.\n\n", seconds_to_first_result(options));
   const Race race(options);
+  for (std::uint64_t seed = 0; wants("start") && seed < 3; ++seed) race.time_first_result(seed);
   const Race::Compiled stock = race.stock(kernels);
   fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
   const Race::Compiled ours = race.our_compiling(kernels);

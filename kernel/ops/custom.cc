@@ -57,6 +57,7 @@ constexpr Elementwise kSubtractHalves = assembly(
 // So one register goes in, and four and one come out.
 constexpr Op kNibbles{
     .name = "asm_nibbles",
+    .family = "custom",
     .needs = "ptx",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
