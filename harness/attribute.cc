@@ -91,8 +91,8 @@ std::size_t likeliest(Backend& backend, const Specimen& specimen, const std::vec
 Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes, int layers) {
   if (speaks_for_itself(specimen.failure)) {
     const auto same = std::ranges::find(causes, specimen.failure.signature, &Cause::signature);
-    return same == causes.end() ? Attribution{.rest = specimen}
-                                : Attribution{static_cast<std::size_t>(same - causes.begin())};
+    if (same != causes.end()) return {static_cast<std::size_t>(same - causes.begin())};
+    if (specimen.failure.kind != FailureKind::Hang) return {.rest = specimen};
   }
   const std::vector<Suspect> suspects = suspects_for(backend, specimen, causes);
   // With a statement taken out, the case no longer runs its own source. That alone must not be the cure.

@@ -270,6 +270,8 @@ FailureKind symptom_class(FailureKind kind) {
 }
 
 bool Cause::can_show_as(const Failure& failure) const {
+  // A compilation that is only slow is stopped in whichever pass it has come to.
+  if (kind == FailureKind::Hang && signature.empty() && !symptom.empty()) return failure.signature.starts_with(symptom);
   if (speaks_for_itself(failure) || !signature.empty()) return failure.signature == signature;
   if (symptom_class(failure.kind) == symptom_class(kind) && (symptom.empty() || symptom == failure.signature))
     return true;

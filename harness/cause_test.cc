@@ -78,5 +78,15 @@ TEST(Cause, TheOpsThatCannotMoveDataBetweenCtasAreOneCause) {
   EXPECT_NE(refused("ttg.local_load", 1), refused("ttg.convert_layout", 1));
 }
 
+TEST(Cause, OfASlowCompilationShowsInAnyPass) {
+  const Cause slow{.id = "slow",
+                   .title = "",
+                   .kind = FailureKind::Hang,
+                   .patterns = {{{"op:gather"}}},
+                   .symptom = "hang while compiling"};
+  EXPECT_TRUE(slow.can_show_as({FailureKind::Hang, "hang while compiling, in Canonicalizer"}));
+  EXPECT_FALSE(slow.can_show_as({FailureKind::Hang, "hang while running"}));
+}
+
 }  // namespace
 }  // namespace tridiff

@@ -14,6 +14,7 @@
 namespace tridiff {
 namespace {
 
+constexpr std::size_t kMostCompiles = 10;  // to see a flaky failure once
 constexpr std::array<Pass, 7> kStructure{drop_effects, drop_rare_options, expose_values, open_regions,
                                          load_values,  drop_extras,       bypass_values};
 constexpr std::array<Pass, 3> kNormalForm{use_ordinary_types, use_ordinary_values, use_simpler_ops};
@@ -61,6 +62,8 @@ bool Investigation::confirm() {
     const Patience patience = specimen_.failure.needs_confirming() && failures == 0 ? Patience::Alone : Patience::Usual;
     const Trial trial =
         try_case(backend_, {.c = c, .sets = std::vector<std::size_t>(launches, 0), .patience = patience}, expected);
+    // A compilation that is too slow for the usual limit has not passed.
+    if (failures != 0 && trial.outcomes.back().status == Outcome::Status::CompileHang) continue;
     runs += static_cast<int>(trial.outcomes.size());
     // What it does alone in a fresh worker is its own doing, even if that looks different.
     if (patience == Patience::Alone && trial.failure) specimen_.failure = *trial.failure;
@@ -74,7 +77,7 @@ bool Investigation::confirm() {
   // Enough repeats to see it 19 times in 20. If a whole compilation passed, it may be that which varies.
   const auto repeats = std::min(static_cast<std::size_t>(std::ceil(3 / rate_)), kMostRepeats);
   launches_ = launches > 1 ? repeats : 1;
-  compiles_ = std::cmp_less(failed_compiles, compiles) ? std::min<std::size_t>(repeats, 10) : 1;
+  compiles_ = std::cmp_less(failed_compiles, compiles) ? std::min(repeats, kMostCompiles) : 1;
   return true;
 }
 
@@ -133,11 +136,11 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   const Case& c = specimen_.c;
   Verdict verdict{expect_all(c), {}};
   // A rare failure may not show again, and then the one that was seen stands, with its case.
-  const int most_tries = specimen_.failure.kind == FailureKind::Hang ? 1 : 10;
+  const std::size_t most_tries = specimen_.failure.kind == FailureKind::Hang ? 1 : kMostCompiles / compiles_;
   std::optional<Failure> failure;
-  int tries = 0;
+  std::size_t tries = 0;
   for (; tries < most_tries && !failure; ++tries) failure = recurs(c, verdict.expected, Patience::Usual);
-  if (failure) rate_ /= tries;
+  if (failure) rate_ /= static_cast<double>(tries);
   if (!failure) {
     specimen_.c = original_;
     verdict.expected = expect_all(c);

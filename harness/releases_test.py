@@ -46,6 +46,15 @@ def test_a_release_gets_only_what_it_offers(cli, release):
         assert failed + skipped < 0.6 * int(CASES)
 
 
+@pytest.mark.parametrize("release", sorted(PYTHONS))
+def test_no_worker_waits_for_pytorch_to_load(cli, release, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("open(__file__ + '.imported', 'w')\nraise ImportError\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = cli("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", 1, "--seed", 1, "--known", "none")
+    assert result.returncode == 0, result.stderr
+    assert not (tmp_path / "torch.py.imported").exists()
+
+
 @pytest.mark.parametrize(("release", "feature"), [("3.2.0", "fmod"), ("3.9.0", "make_block_ptr"), ("3.6.0", None)])
 def test_changes_of_meaning_and_removals_are_probed(cli, release, feature):
     if release not in PYTHONS:

@@ -158,20 +158,32 @@ TEST_F(Triaged, OnlyAnActiveIssueSteers) {
   EXPECT_EQ(fixed.fixed(), std::vector{crash.cause.id});
 }
 
-TEST_F(Triaged, ShippedIssuesAreActiveAndExplainTheirOwnCases) {
+// Whether its row in docs/findings.md names that release, or a range that holds it.
+bool is_listed_for_3_6_0(const std::string& id) {
+  const std::string table = read_file(TRIDIFF_SOURCE_DIR "/docs/findings.md", 1 << 20);
+  const std::size_t link = table.find(fmt::format("(../corpus/known/{})", id));
+  if (link == std::string::npos) throw BadInput("docs/findings.md lacks {}", id);
+  const std::string_view releases = split(std::string_view(table).substr(link), "|").at(1);
+  return std::ranges::any_of(split(releases, ", "), [](std::string_view range) {
+    return range.substr(0, 3) <= "3.6" && range.substr(range.size() - 3) >= "3.6";
+  });
+}
+
+TEST_F(Triaged, ShippedIssuesAreActiveAsListedAndExplainTheirOwnCases) {
   std::vector<KnownIssue> issues = all_shipped();
   std::erase_if(issues, [](const KnownIssue& issue) {
     return issue.cause.kind == FailureKind::Hang || issue.c.options.tolerant;
   });
   const KnownIssues known(host_rig(), issues);
-  EXPECT_EQ(known.fixed(), std::vector<std::string>());
   int shown = 0;
   for (const KnownIssue& issue : issues) {
     const bool compiles = issue.cause.kind != FailureKind::CompileCrash;
     if (compiles && std::ranges::count(issue.sides, "interpreter") == 0) continue;
     SCOPED_TRACE(issue.cause.id);
+    const bool is_active = known.find(issue.cause.id) != nullptr;
+    EXPECT_EQ(is_active, is_listed_for_3_6_0(issue.cause.id) && !issue.cause.id.starts_with("sm1"));
+    if (!is_active) continue;
     ++shown;
-    EXPECT_NE(known.find(issue.cause.id), nullptr);
     const Trial trial = attempt(*host_rig().find(compiles ? "interpreter" : "cuda-compile"), issue.c);
     const KnownIssue* const cause = trial.failure ? known.explain(issue.c, trial) : nullptr;
     EXPECT_EQ(cause != nullptr ? cause->cause.id : "nothing", issue.cause.id);

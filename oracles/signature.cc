@@ -19,12 +19,14 @@ struct Rule {
 };
 
 // The most telling first. Within a rule the first line wins, since later errors follow from it.
-const std::array<Rule, 11>& rules() {
-  static const std::array<Rule, 11> kRules{{
+const std::array<Rule, 12>& rules() {
+  static const std::array<Rule, 12> kRules{{
       {"Assertion `", std::regex(R"(([\w.]+):\d+: .*Assertion `(.*)' failed)"), "$1: assertion $2"},
       {"UNREACHABLE", std::regex(R"(UNREACHABLE executed at \S*?([\w.]+):\d+)"), "$1: unreachable"},
       {"LLVM ERROR", std::regex(R"(LLVM ERROR: (.*))"), "LLVM ERROR: $1"},
       {"ptxas", std::regex(R"(^ptxas.*(?:error|fatal) *: (.*))"), "ptxas: $1"},
+      // Killed by a signal it says nothing, and Python's exception names a temporary file.
+      {"`ptxas` ", std::regex(R"(`ptxas` (?:failed with error code -\d|raised SIG))"), "a crash in ptxas"},
       {"error: ", std::regex(R"(:\d+:\d+\)*: error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},
       // bishengir-compile's errors about what it has fused, or has no place for.
       {"error: ", std::regex(R"(^loc\(.*\): error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},

@@ -29,6 +29,13 @@ TEST(Signature, IgnoresPathsLinesTypesAndSizes) {
   EXPECT_EQ(crash_signature("/b/c/kernel.py:19:40: error: cannot convert tensor<64x2xbf16> of 128 to i64"), one);
 }
 
+TEST(Signature, OfPtxasKilledByASignalNamesNoFile) {
+  EXPECT_EQ(crash_signature("`ptxas` failed with error code -11\n"
+                            "subprocess.CalledProcessError: Command '['ptxas', 'tmpvjrvap5m.ptx']' died with "
+                            "<Signals.SIGSEGV: 11>.\n"),
+            "a crash in ptxas");
+}
+
 // An empty one would equal that of every cause that is known by its patterns.
 TEST(Signature, IsNeverEmpty) {
   for (const char* log : {"", "\n \n", "\xff\xfe", "/usr/lib/", "k.py:1:1: error: \xe2\x80\xa6"})

@@ -40,6 +40,21 @@ def skip_installation_hash() -> None:
             vars(module)["triton_key"] = str
 
 
+def specialize_without_torch() -> None:
+    """Triton 3.6 looks for PyTorch once, at the first argument that it sees. Importing that takes seconds."""
+
+    def refuse(name: str, *_args: object) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError(name)
+
+    finder: Any = types.SimpleNamespace(find_spec=refuse)
+    sys.meta_path.insert(0, finder)
+    try:
+        getattr(triton.runtime.jit, "mangle_type", repr)(2)
+    finally:
+        sys.meta_path.remove(finder)
+
+
 def traits() -> dict[str, bool]:
     """What differs between releases, and shows in no public name or keyword."""
     from triton.language import random, semantic, standard  # noqa: PLC0415

@@ -38,6 +38,7 @@ def warm_up(capability: int) -> list[str]:
     """Compile once, so that forked children start warm. Returns the passes that ran."""
     adapter.compile_for("cuda", capability)
     adapter.skip_installation_hash()
+    adapter.specialize_without_torch()
     os.environ["TRITON_CACHE_MANAGER"] = "brief_cache:BriefCache"
     with adapter.recording_passes() as passes:
         compile_kernel(kernels.WARM_UP)

@@ -70,4 +70,5 @@ if __name__ == "__main__":
     np.seterr(all="ignore")
     signal.signal(signal.SIGPROF, out_of_time)
     adapter.set_interpreter_checks(debug=False, sanitize_overflow=False)
+    adapter.specialize_without_torch()
     serve(handle)
