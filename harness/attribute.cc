@@ -88,10 +88,20 @@ std::size_t likeliest(Backend& backend, const Specimen& specimen, const std::vec
   return suspects.back().cause;
 }
 
+// Two bugs may end in one assertion. Then a cause with patterns takes the kernels that they match.
+std::optional<std::size_t> with_signature(const Specimen& specimen, std::span<const Cause> causes) {
+  std::optional<std::size_t> found;
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    if (causes[i].signature != specimen.failure.signature) continue;
+    if (causes[i].patterns.empty() && !found) found = i;
+    if (!causes[i].patterns.empty() && any_matches(causes[i].patterns, specimen.c)) return i;
+  }
+  return found;
+}
+
 Attribution attribute(Backend& backend, const Specimen& specimen, std::span<const Cause> causes, int layers) {
   if (speaks_for_itself(specimen.failure)) {
-    const auto same = std::ranges::find(causes, specimen.failure.signature, &Cause::signature);
-    if (same != causes.end()) return {static_cast<std::size_t>(same - causes.begin())};
+    if (const std::optional<std::size_t> same = with_signature(specimen, causes)) return {same};
     if (specimen.failure.kind != FailureKind::Hang) return {.rest = specimen};
   }
   const std::vector<Suspect> suspects = suspects_for(backend, specimen, causes);
