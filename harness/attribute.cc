@@ -88,13 +88,13 @@ std::size_t likeliest(Backend& backend, const Specimen& specimen, const std::vec
   return suspects.back().cause;
 }
 
-// Two bugs may end in one assertion. Then a cause with patterns takes the kernels that they match.
+// Two bugs may end in one assertion. Then the cause whose patterns match comes first, and one with other patterns last.
 std::optional<std::size_t> with_signature(const Specimen& specimen, std::span<const Cause> causes) {
   std::optional<std::size_t> found;
   for (std::size_t i = 0; i < causes.size(); ++i) {
     if (causes[i].signature != specimen.failure.signature) continue;
-    if (causes[i].patterns.empty() && !found) found = i;
-    if (!causes[i].patterns.empty() && any_matches(causes[i].patterns, specimen.c)) return i;
+    if (may_account_for(causes.subspan(i, 1), specimen)) return i;
+    if (!found || !causes[*found].patterns.empty()) found = i;
   }
   return found;
 }

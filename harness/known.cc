@@ -90,9 +90,10 @@ void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
 Backend* witness(const Rig& rig, const KnownIssue& issue, const std::string& side) {
   // Only the fork's interpreter can have an issue that was found with the fork.
   if (issue.c.options.tolerant && !rig.arch().is_ascend()) return nullptr;
+  const Cause& cause = issue.cause;
+  const Failure failure{cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
   for (const auto& backend : rig.backends()) {
-    const bool runs = !backend->only_compiles();
-    if (side_of(backend->name()) == side && (runs || Failure{issue.cause.kind, issue.cause.signature}.is_in_compiler()))
+    if (side_of(backend->name()) == side && (!backend->only_compiles() || failure.is_in_compiler()))
       return rig.lack(*backend, issue.c).empty() ? backend.get() : nullptr;
   }
   return nullptr;

@@ -191,6 +191,16 @@ TEST_F(Triaged, ShippedIssuesAreActiveAsListedAndExplainTheirOwnCases) {
   EXPECT_GE(shown, 20);
 }
 
+TEST_F(Triaged, ASlowCompilationIsKnownInWhicheverPassItIsStopped) {
+  const KnownIssue slow = shipped("gather-slow");
+  const KnownIssues known(host_rig(), std::vector{slow});
+  const Trial stopped{.backend = host_rig().find("cuda-compile"),
+                      .sets = {0},
+                      .outcomes = {},
+                      .failure = Failure{FailureKind::Hang, "hang while compiling, in CSE"}};
+  EXPECT_NE(known.explain(slow.c, stopped), nullptr);
+}
+
 TEST_F(Triaged, AnIssueAboutALoopsOptionHidesNothingElseInThatLoop) {
   const KnownIssues known(host_rig(), {shipped("interpreter-while-condition")});
   const auto explained = [&](std::string_view body) {
