@@ -174,7 +174,7 @@ Markup coverage_part(const Overview& overview) {
   };
   return markup("<div class='pair'><div><h3>Covered</h3>\n{}{}{}</div><div><h3>Not covered</h3>\n{}</div></div>\n",
                 list_of(overview.covered), names(tallied(std::ssize(ops), "op") + " in the compiled kernels", ops),
-                names("Known issues that it does not have", total.fixed), list_of(overview.uncovered));
+                names("Known issues that did not show", total.fixed), list_of(overview.uncovered));
 }
 
 // Samples that are close together would give a rate that is mostly noise.

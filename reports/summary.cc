@@ -89,8 +89,10 @@ std::string findings_text(const Summary& summary) {
     fresh += fmt::format("  and {} more that were not triaged\n", untriaged - kMostUntriagedShown);
   std::string text;
   if (!known.empty()) text += "\nCases that met a known issue:\n" + known;
-  if (!summary.fixed.empty())
-    text += fmt::format("\nKnown issues that this toolchain does not have: {}\n", fmt::join(summary.fixed, ", "));
+  if (!summary.fixed.empty()) {
+    text += fmt::format("\n{} did not show on this toolchain and architecture; --json has the ids.\n",
+                        counted(std::ssize(summary.fixed), "known issue"));
+  }
   if (!summary.now_fixed.empty())
     text += fmt::format("\nEarlier findings whose cases now pass: {}\n", fmt::join(summary.now_fixed, ", "));
   return text + (fresh.empty() ? "\nNothing new.\n"

@@ -156,7 +156,8 @@ constexpr Op kLoad{
           Tile result(access.size());
           const std::optional<Addresses> all = access.plainly();
           if (all) memory.load_all(*all, result);
-          for (std::size_t i = 0; i < result.size() && !(all && all->mask == nullptr); ++i) {
+          const bool is_done = all && all->mask == nullptr;
+          for (std::size_t i = 0; i < result.size() && !is_done; ++i) {
             if (!access.is_on(i)) {
               result.set(i, other ? other->at(i) : Element{Allowed::any()});
             } else if (!all) {
