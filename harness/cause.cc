@@ -130,7 +130,8 @@ void describe_context(Subject& subject, const Program& program, const Statement&
   for (std::size_t i = 0; i < statement.operands.size(); ++i) {
     const Op* const maker = makers[statement.operands[i]];
     if (maker == nullptr || maker->name == "load" || maker->name == "addptr") continue;
-    subject.clauses.push_back(fmt::format("from{}:{}", i, maker->name));
+    // A pattern can name only the first three operands.
+    if (i < 3) subject.clauses.push_back(fmt::format("from{}:{}", i, maker->name));
     if (maker->family == "reduction" && subject.traits.contains("in:loop")) distinct.insert(maker->name);
   }
   if (subject.traits.contains("in:loop")) subject.clauses.emplace_back("in:loop");
@@ -310,6 +311,9 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
   // One wrong op may show as a wrong value or as a stray write, by what is done with it.
   std::string key = raised ? exception_key(subject, failure) : wrong_memory ? subject.text : cause.title;
+  // One slip in a pass goes wrong for several types and precisions, and reduction may not get from one to another.
+  if (failure.kind == FailureKind::CompileCrash)
+    key = fmt::format("{} {} {}", subject.clauses.front(), reduced.options.num_ctas != 1, failure.signature);
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);

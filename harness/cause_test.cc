@@ -48,6 +48,16 @@ TEST(Cause, ALoopWithAnOptionIsNamedAndMayRaiseAnything) {
   EXPECT_TRUE(cause.matches({"op:while", "operands:7", "attr:disable_licm"}));
 }
 
+TEST(Cause, ItsPatternCanBeReadBackIfAnOpHasFourOperands) {
+  const Case c = sketch(
+      "a = broadcast 44:uint8 shape=[1,32]; b = broadcast 1:bf16 shape=[64,1]; s = broadcast 127:uint8 shape=[1,2];"
+      "t = broadcast 126:uint8 shape=[1,2]; d = dot_scaled a b s t; result d");
+  const Cause cause = cause_of(c, "cuda", {});
+  ASSERT_EQ(cause.patterns.size(), 1);
+  EXPECT_EQ(cause.patterns[0].clauses[0], "op:dot_scaled");
+  EXPECT_NO_THROW(cause.patterns[0].check());
+}
+
 TEST(Cause, AMissingAttributeIsOneCauseAndOtherExceptionsAreNamedByTheirOp) {
   const auto raised = [](std::string_view op, std::string text) {
     const Case c = sketch(fmt::format("t = tile int32 1 2; u = {} t t; result u", op));
@@ -76,6 +86,16 @@ TEST(Cause, TheOpsThatCannotMoveDataBetweenCtasAreOneCause) {
   EXPECT_EQ(refused("ttg.local_load", 2), refused("ttg.convert_layout", 4));
   EXPECT_NE(refused("ttg.local_load", 2), refused("tt.dot", 2));
   EXPECT_NE(refused("ttg.local_load", 1), refused("ttg.convert_layout", 1));
+}
+
+TEST(Cause, AnErrorInAPassIsNamedByTheOpAndNotItsType) {
+  const auto id = [](std::string_view op, std::string_view type, std::string_view pass) {
+    const Case c = sketch(fmt::format("t = tile {} 1 2; u = {} t t; result u", type, op));
+    return cause_of(c, "cuda", {FailureKind::CompileCrash, fmt::format("an error in {}", pass)}).id;
+  };
+  EXPECT_EQ(id("fmul", "fp16", "A"), id("fmul", "bf16", "A"));
+  EXPECT_NE(id("fmul", "fp16", "A"), id("fadd", "fp16", "A"));
+  EXPECT_NE(id("fmul", "fp16", "A"), id("fmul", "fp16", "B"));
 }
 
 TEST(Cause, OfASlowCompilationShowsInAnyPass) {

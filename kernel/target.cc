@@ -156,6 +156,14 @@ Target cuda_target(int capability) {
   if (capability < 90) target.missing.insert("option.num_ctas");
   // Triton documents it for Blackwell alone.
   if (capability < 100) target.missing.insert("range.warp_specialize");
+  target.limits.push_back({"warp specialization of a loop without a dot", [](const Spot& spot) {
+                             if (!spot.statement.attrs.flag("warp_specialize")) return false;
+                             bool has_dot = false;
+                             walk(spot.statement.regions.front(), [&](const Statement& statement) {
+                               has_dot |= statement.op->name.starts_with("dot");
+                             });
+                             return !has_dot;
+                           }});
   std::vector<Conversion>& special = target.special_conversions;
   for (const DType wide : {F16, BF16, F32}) {
     for (const DType fp8 : {E4M3, E5M2, E4B15}) {

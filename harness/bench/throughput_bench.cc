@@ -46,6 +46,9 @@ class Race {
     generator_.target.avoid = KnownIssues(rig, known_).to_avoid();
   }
 
+  // From now on the kernels repeat after this many.
+  void repeat_after(std::uint64_t kernels) { period_ = kernels; }
+
   bool has_device() const { return device_ == "cuda"; }
 
   // All that `tridiff fuzz` does up to its first stored verdict, with the probes cached.
@@ -70,10 +73,15 @@ class Race {
     const Rig rig(rig_settings(interprets ? std::vector<std::string>() : std::vector{device_}));
     start_workers(rig);
     const ScratchDir out;
+    const CampaignSettings settings{
+        .out = out.path(),
+        .seed = options_.number("seed"),
+        .cases = kernels,
+        .known = known_,
+        .triage_share = 0,
+        .source = CaseSource{"bench", [this](std::uint64_t, std::uint64_t index) { return case_at(index); }}};
     const Stopwatch clock;
-    const Summary summary = run_campaign(
-        rig,
-        {.out = out.path(), .seed = options_.number("seed"), .cases = kernels, .known = known_, .triage_share = 0});
+    const Summary summary = run_campaign(rig, settings);
     return {static_cast<double>(kernels) / clock.seconds(), static_cast<double>(summary.executions) / clock.seconds()};
   }
 
@@ -155,10 +163,11 @@ class Race {
     return settings;
   }
 
+  Case case_at(std::uint64_t index) const { return generate(generator_, options_.number("seed"), index % period_); }
+
   std::vector<Case> first_cases(std::size_t count) const {
     std::vector<Case> cases(count);
-    parallel_for(count, usable_cores(),
-                 [&](std::size_t i) { cases[i] = generate(generator_, options_.number("seed"), i); });
+    parallel_for(count, usable_cores(), [&](std::size_t i) { cases[i] = case_at(i); });
     return cases;
   }
 
@@ -168,6 +177,7 @@ class Race {
   std::string device_;
   std::string arch_;
   GeneratorSettings generator_;
+  std::uint64_t period_ = UINT64_MAX;
 };
 
 // Threads and processes that start from now on inherit it.
@@ -179,17 +189,30 @@ void keep_to_one_core() {
 }
 
 void row(std::string_view what, double ours, double theirs) {
-  fmt::print("| {} | {:.1f} | {:.1f} | {:.2f} |\n", what, ours, theirs, ours / theirs);
+  fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", what, ours, theirs, ours / theirs);
   std::fflush(stdout);
+}
+
+// A few kernels take much of the time, so every core gets the same ones as the single core does.
+void compare_scaling(Race& race, std::size_t kernels) {
+  const std::size_t cores = usable_cores();
+  const std::size_t each = std::max<std::size_t>(1, kernels / cores);
+  race.repeat_after(each);
+  const double compiling = race.stock(each * cores).rate;
+  const double campaign = race.campaign(each * cores, true).kernels;
+  keep_to_one_core();
+  row(fmt::format("speed-up from 1 to {} cores", cores), campaign / race.campaign(each, true).kernels,
+      compiling / race.stock(each).rate);
 }
 
 void compare(const BenchOptions& options) {
   const std::size_t kernels = options.number("kernels");
+  if (options.number("jobs") != 0) throw BadInput("it uses all cores; give it fewer with taskset");
   if (kernels == 0) throw BadInput("--kernels must be at least 1");
   const auto wants = [&](std::string_view part) {
     return std::ranges::count(split(options.text("parts"), ","), part) != 0;
   };
-  const Race race(options);
+  Race race(options);
   for (std::uint64_t seed = 0; wants("start") && seed < 3; ++seed) race.time_first_result(seed);
   const Race::Compiled stock = race.stock(kernels);
   fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
@@ -206,15 +229,8 @@ void compare(const BenchOptions& options) {
       // The interpreter's own executions are left out of the campaign's.
       row("checked launches, against a user's loop", both.kernels * device.checked / device.kernels, loop.checked);
     }
-    if (wants("scaling")) {
-      const std::size_t cores = usable_cores();
-      keep_to_one_core();
-      const double compiling = race.stock(kernels / cores).rate;
-      const double campaign = race.campaign(kernels / cores, true).kernels;
-      row("kernels on one core, a campaign with the interpreter", campaign, compiling);
-      row(fmt::format("speed-up from 1 to {} cores", cores), both.kernels / campaign, stock.rate / compiling);
-    }
   }
+  if (wants("scaling")) compare_scaling(race, kernels);
   std::vector<std::size_t> differing;
   for (std::size_t i = 0; i < kernels; ++i) {
     if (ours.digests[i] != stock.digests[i]) differing.push_back(i);

@@ -1,5 +1,6 @@
 // Dots, windows, hints, control flow and the ops along an axis, each with what the model must say of it.
 #include "kernel/properties.h"
+#include "kernel/target.h"
 #include "kernel/verdicts.h"
 
 namespace tridiff {
@@ -189,6 +190,15 @@ TEST(Access, OnlyTheFarEndOfASparseBufferIsThere) {
   };
   EXPECT_EQ(far("4294967297"), std::vector<Bits>{8});
   EXPECT_THAT(error_of<UndefinedBehaviour>([&] { far("1"); }), testing::HasSubstr("out of bounds"));
+}
+
+TEST(Loops, AreSpecializedOnlyAroundADot) {
+  const auto offered = [](std::string_view body) {
+    const std::string loop = fmt::format("for 0 2 1 warp_specialize=1 {{ i; {}; }}", body);
+    return cuda_target(100).offers(sketch(row_and_column("fp16", 16, "1", "1", loop)));
+  };
+  EXPECT_TRUE(offered("dot a b"));
+  EXPECT_FALSE(offered("fadd a a"));
 }
 
 TEST(Windows, PadLoadsAndClipStores) {
