@@ -177,7 +177,8 @@ void note_coverage(Overview& overview) {
       uncovered.push_back(fmt::format("Paths of the compiler that no kernel reached: {}.", fmt::join(missed, ", ")));
   }
   if (!total.fixed.empty())
-    covered.push_back(fmt::format("{} did not show on this toolchain and architecture.", tallied(std::ssize(total.fixed), "known issue")));
+    covered.push_back(fmt::format("{} did not show on this toolchain and architecture.",
+                                  tallied(std::ssize(total.fixed), "known issue")));
   for (const auto& [reason, count] : total.skips)
     uncovered.push_back(fmt::format("{} skipped on {}.", tallied(count, "case"), reason));
   if (total.unconfirmed != 0) {
