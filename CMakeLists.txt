@@ -50,9 +50,6 @@ tridiff_folder(oracles tridiff_backends)
 tridiff_folder(fuzzers tridiff_oracles)
 tridiff_folder(reports tridiff_fuzzers tridiff::sqlite)
 tridiff_folder(harness tridiff_reports tridiff::zstd tridiff::toml)
-# They spend their time waiting for the others, and build much sooner so.
-target_compile_options(tridiff_reports PRIVATE -O1)
-target_compile_options(tridiff_harness PRIVATE -O1)
 
 add_executable(tridiff harness/cli/tridiff_main.cc)
 target_compile_definitions(tridiff PRIVATE TRIDIFF_VERSION="${PROJECT_VERSION}")
