@@ -1,4 +1,4 @@
-# Parsing these takes a third of the build. The first target of a kind compiles them, and the others share that.
+# Nearly every file parses these. The first target of a kind compiles them, and the others share that.
 function(share_headers target kind)
   get_property(first GLOBAL PROPERTY tridiff_headers_of_${kind})
   if(first)
