@@ -40,9 +40,12 @@ class TritonCompiler final : public Compiler {
   static Command command(const Toolchain& toolchain, int capability) {
     Command command = toolchain.worker("compile.py");
     command.arguments.push_back(std::to_string(capability));
-    // Huge pages halve the page faults, most of which are ptxas's.
+    // Huge pages halve the page faults, most of which are ptxas's. The rest keeps freed memory for the next kernel.
+    constexpr const char* kTunables =
+        "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.tcache_count=60000:"
+        "glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
     if (std::getenv("GLIBC_TUNABLES") == nullptr)  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-      command.environment.emplace("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
+      command.environment.emplace("GLIBC_TUNABLES", kTunables);
     return command;
   }
 

@@ -96,7 +96,7 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 18> kKeys{"start", "shared", "argument", "elements", "option",  "result",
+  constexpr std::array<std::string_view, 19> kKeys{"beside", "start", "shared", "argument", "elements", "option",  "result",
                                                    "op",    "family", "type",     "to",       "from0",   "from1",
                                                    "from2", "attr",   "in",       "shape",    "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
@@ -108,7 +108,7 @@ void Pattern::check() const {
       if (colon == std::string_view::npos || (!is_value_trait(trait) && std::ranges::find(kKeys, key) == kKeys.end())) {
         throw BadInput("unknown trait '{}'", trait);
       }
-      if (key == "op") find_op(trait.substr(colon + 1));
+      if (key == "op" || key == "beside") find_op(trait.substr(colon + 1));
     }
   }
 }
@@ -170,7 +170,12 @@ std::vector<Traits> traits_of(const Case& c) {
   std::map<const Statement*, std::size_t> numbers;
   walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
   const std::vector<int> uses = count_uses(c.program);
+  std::map<std::string_view, int> ops;
+  for (const auto& [statement, number] : numbers) ++ops[statement->op->name];
   for (const auto& [statement, number] : numbers) {
+    for (const auto& [name, count] : ops) {
+      if (count > 1 || name != statement->op->name) traits[number].insert(fmt::format("beside:{}", name));
+    }
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     for (std::size_t i = 0; i < statement->operands.size(); ++i) {
       if (uses[statement->operands[i]] > 1) traits[number].insert(fmt::format("shared:{}", i));
