@@ -28,6 +28,7 @@ Draft::Draft(const GeneratorSettings& settings, Choices& source)
   case_.options = launch_.options = policy.options;
   case_.inputs.resize(settings.input_sets);
   launch_.memory = &memory_;
+  launch_.memo = &memo_;
   launch_.observer = [this](const Frame& frame, const Statement& statement) {
     const auto found = statement.results.empty() ? watched_.end() : watched_.find(statement.results[0]);
     if (found == watched_.end()) return;
@@ -150,6 +151,8 @@ void Draft::avoid_known_issues(const Statement& statement) {
 
 void Draft::run(const Statement& statement) {
   launch_.traps = {};
+  // A value that was taken back leaves its id to another.
+  memo_.clear();
   // Only the statements that aim at a boundary may overflow, even where the launch opts out.
   launch_.options.sanitize_overflow = policy.options.sanitize_overflow || !traps_allowed;
   memory_.stored = memory_.stored_loose = 0;
@@ -169,8 +172,9 @@ void Draft::learn(const Statement& statement, ValueId result) {
   const Type made = type(result);
   Facts facts{.lo = max_int(made.dtype), .hi = min_int(made.dtype)};
   std::int64_t loose = 0;
+  TileRef tile;
   for (const Frame& frame : frames_) {
-    const TileRef tile = frame.get(result);
+    if (const TileRef last = std::exchange(tile, frame.get(result)); tile == last && tile->is_plain()) continue;
     for (std::size_t i = 0; i < tile->size() && !tile->is_plain(); ++i) {
       const Allowed allowed = tile->allowed(i);
       facts.exact &= allowed.is_exact();

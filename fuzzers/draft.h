@@ -12,6 +12,7 @@
 #include "fuzzers/policy.h"
 #include "kernel/error.h"
 #include "kernel/frame.h"
+#include "kernel/memo.h"
 
 namespace tridiff {
 
@@ -90,6 +91,7 @@ class Draft {
 
   Case case_;
   ElasticMemory memory_;
+  Memo memo_;
   Launch launch_;
   std::vector<Frame> frames_;  // by input set, then by program
   std::vector<Facts> facts_;

@@ -6,6 +6,14 @@
 
 namespace tridiff {
 
+Bits ElasticMemory::Extent::input(std::size_t set, std::int64_t index) const {
+  if (index < origin) return formula(set, index);
+  if (set >= drawn->size()) drawn->resize(set + 1);
+  std::vector<Bits>& values = (*drawn)[set];
+  while (std::ssize(values) <= index - origin) values.push_back(formula(set, origin + std::ssize(values)));
+  return values[static_cast<std::size_t>(index - origin)];
+}
+
 void ElasticMemory::add_buffer(DType dtype, Formula formula, const Placement& placement, std::int64_t misalignment) {
   extents.push_back({dtype, std::move(formula), placement.aligned ? 0 : misalignment, placement.origin});
   if (placement.read_back) extents.back().stored = std::make_shared<decltype(Extent::stored)::element_type>();
@@ -23,7 +31,7 @@ Allowed ElasticMemory::load(Address address) {
   const Extent& extent = touch(address);
   if (extent.stored) return (*extent.stored)[{set, address.index}];
   // What is read back from any other output is only stored again, so its value does not matter here.
-  return Allowed::exact(extent.formula ? extent.formula(set, address.index) : 0);
+  return Allowed::exact(extent.formula ? extent.input(set, address.index) : 0);
 }
 
 void ElasticMemory::store(Address address, const Allowed& value) {
@@ -62,7 +70,8 @@ void ElasticMemory::cut_into(Case& c) const {
     c.buffers[b].size = offset + extent.hi + 1;
     for (std::size_t s = 0; s < c.inputs.size() && extent.formula; ++s) {
       std::vector<Bits>& data = c.inputs[s].buffers[b];
-      for (std::int64_t index = -offset; index <= extent.hi; ++index) data.push_back(extent.formula(s, index));
+      data.reserve(static_cast<std::size_t>(c.buffers[b].size));
+      for (std::int64_t index = -offset; index <= extent.hi; ++index) data.push_back(extent.input(s, index));
     }
   }
 }

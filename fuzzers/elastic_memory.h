@@ -31,8 +31,12 @@ class ElasticMemory final : public Memory {
     std::int64_t origin = 0;
     std::int64_t lo = origin;
     std::int64_t hi = origin;
+    // By input set: the formula's values from the origin on, as far as they were needed.
+    std::shared_ptr<std::vector<std::vector<Bits>>> drawn = std::make_shared<decltype(drawn)::element_type>();
     // If it is read back: by input set and index.
     std::shared_ptr<std::map<std::pair<std::size_t, std::int64_t>, Allowed>> stored = {};
+
+    Bits input(std::size_t set, std::int64_t index) const;
   };
 
   // No access lies further than `reach` elements from its buffer's origin.

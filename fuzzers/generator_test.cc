@@ -48,6 +48,25 @@ struct Census {
 
 using EveryProfile = testing::TestWithParam<std::string_view>;
 
+TEST_P(EveryProfile, RememberedResultsChangeNoExpectation) {
+  for (std::uint64_t index = 0; index < 60; ++index) {
+    const Case c = generate(small(parse_profile(GetParam())), 2, index);
+    const std::vector<Expectation> remembered = expect_all(c);
+    for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+      SCOPED_TRACE(fmt::format("case {}, input set {}", index, set));
+      const Expectation computed = expect(c, set, static_cast<Memo*>(nullptr));
+      EXPECT_EQ(remembered[set].traps.possible, computed.traps.possible);
+      EXPECT_EQ(remembered[set].traps.certain, computed.traps.certain);
+      for (std::size_t b = 0; b < c.buffers.size(); ++b) {
+        const Tile& tile = computed.buffers[b].allowed;
+        ASSERT_EQ(remembered[set].buffers[b].written, computed.buffers[b].written);
+        for (std::size_t i = 0; i < tile.size(); ++i)
+          ASSERT_EQ(remembered[set].buffers[b].allowed.allowed(i), tile.allowed(i));
+      }
+    }
+  }
+}
+
 TEST_P(EveryProfile, AnyBytesGiveAValidCaseThatSurvivesSaving) {
   expect_property(150, [] {
     const auto bytes = *rc::gen::scale(8, rc::gen::container<std::vector<std::uint8_t>>(

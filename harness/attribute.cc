@@ -23,7 +23,8 @@ struct Retrial {
   Trial trial;
 };
 
-std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites& sites) {
+// Unless `insists`, the interpreter may run out of its usual time.
+std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites& sites, bool insists = true) {
   try {
     Case changed = c;
     std::vector<std::size_t> numbers;
@@ -36,7 +37,7 @@ std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites&
     const std::size_t launches = backend.device() && !changed.options.debug ? 16 : 1;
     Trial trial = try_case(backend, {changed, std::vector<std::size_t>(launches, 0)}, expect_all(changed));
     // An exception may have cut short a kernel that takes the interpreter long.
-    if (!trial.failure && !trial.passed() && backend.is_interpreter())
+    if (insists && !trial.failure && !trial.passed() && backend.is_interpreter())
       trial = try_case(backend, {.c = changed, .sets = {0}, .patience = Patience::Alone}, expect_all(changed));
     return Retrial{std::move(changed), std::move(trial)};
   } catch (const BadInput&) {
@@ -113,15 +114,14 @@ Attribution attribute(Backend& backend, const Specimen& specimen, std::span<cons
   }
   Sites all;
   for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
-  std::optional<Retrial> retrial = suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all);
+  const auto same = std::ranges::find_if(suspects, [&](const Suspect& each) {
+    return !specimen.failure.signature.empty() && causes[each.cause].symptom == specimen.failure.signature;
+  });
+  std::optional<Retrial> retrial =
+      suspects.empty() ? std::nullopt : try_without(backend, specimen.c, all, same == suspects.end());
   if (retrial && retrial->trial.passed()) return {likeliest(backend, specimen, suspects, all)};
-  if (retrial && !retrial->trial.failure) {
-    // The rest is skipped, as it would be by itself. That leaves the message to go by.
-    const auto same = std::ranges::find_if(suspects, [&](const Suspect& each) {
-      return !specimen.failure.signature.empty() && causes[each.cause].symptom == specimen.failure.signature;
-    });
-    if (same != suspects.end()) return {same->cause};
-  }
+  // The rest is skipped, as it would be by itself. That leaves the message to go by.
+  if (retrial && !retrial->trial.failure && same != suspects.end()) return {same->cause};
   if (!retrial || !retrial->trial.failure) return {.rest = specimen};
 
   const Specimen rest{std::move(retrial->c), retrial->trial.failure.value()};

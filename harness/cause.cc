@@ -41,15 +41,11 @@ std::optional<DType> float_literal(const Program& program, const Statement& stat
   return {};
 }
 
-// Those that ask the compiler or the front end for something. Reduction has tried to drop each.
+// Reduction has tried to drop each.
 std::vector<std::string> requests_of(const Statement& statement) {
-  static const Traits kOrdinary{
-      "axis",           "shape",          "start",   "order", "to",       "rounding", "value", "wrap",
-      "keep_dims",      "reverse",        "sem",     "scope", "id",       "combine",  "k",     "descending",
-      "boundary_check", "padding_option", "guarded", "half",  "unscaled", "message"};
   std::vector<std::string> names;
   for (const auto& [name, value] : statement.attrs.items) {
-    if (!kOrdinary.contains(name)) names.push_back(name);
+    if (statement.op->is_request(name)) names.push_back(name);
   }
   return names;
 }

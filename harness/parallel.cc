@@ -1,5 +1,6 @@
 #include "harness/parallel.h"
 
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -14,6 +15,12 @@ std::size_t usable_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) != 0) return std::max(1U, std::thread::hardware_concurrency());
   return static_cast<std::size_t>(CPU_COUNT(&cores));
+}
+
+void keep_freed_memory() {
+  constexpr int kBytes = 8 << 20;
+  for (const int option : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD})
+    mallopt(option, kBytes);  // NOLINT(concurrency-mt-unsafe): no other thread runs yet
 }
 
 void parallel_for(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work) {

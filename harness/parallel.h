@@ -10,6 +10,9 @@ namespace tridiff {
 // The cores that this process may use.
 std::size_t usable_cores();
 
+// For a program's main(): with many threads, giving memory back after each case and taking it again is slow.
+void keep_freed_memory();
+
 // Calls `work` with 0 to `count` - 1 on up to `threads` threads. After an exception no more calls
 // start, and it is thrown again here.
 void parallel_for(std::size_t count, std::size_t threads, const std::function<void(std::size_t)>& work);

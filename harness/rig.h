@@ -57,6 +57,8 @@ class Rig {
 
   const Toolchain& toolchain() const { return toolchain_; }
   std::size_t jobs() const { return jobs_; }
+  // Cases to have in hand. More than workers keep the compilers busy while some cases wait for the device.
+  std::size_t lanes() const { return jobs_ + (device_ ? jobs_ / 2 : 0); }
   // In the order of kBackendNames.
   const std::vector<std::unique_ptr<Backend>>& backends() const { return backends_; }
   std::vector<std::string> backend_names() const;

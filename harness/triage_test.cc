@@ -4,9 +4,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "fuzzers/generator.h"
 #include "harness/investigate.h"
+#include "harness/parallel.h"
 #include "harness/testing.h"
 #include "kernel/case_file.h"
 #include "kernel/testing.h"
@@ -270,6 +272,25 @@ TEST_F(Triaged, AFlakyFindingIsNotTakenForFixedByOneGoodRun) {
   EXPECT_EQ(tester.replay(finding, sketch(kMinimum)), false);
   finding.backend = "cuda";
   EXPECT_EQ(tester.replay(finding, sketch(kMinimum)), std::nullopt);
+}
+
+// Or on a device the issue would account for no failure, not even its own.
+TEST_F(Triaged, AKnownWrongResultsCaseCompilesWithoutItsStatements) {
+  Backend& compiler = *host_rig().find("cuda-compile");
+  const std::vector<KnownIssue> issues = all_shipped();
+  std::atomic<int> tried = 0;
+  parallel_for(issues.size(), host_rig().jobs(), [&](std::size_t i) {
+    const KnownIssue& issue = issues[i];
+    const Failure failure{issue.cause.kind, issue.cause.symptom};
+    if (std::ranges::count(issue.sides, "cuda") == 0 || failure.is_in_compiler() || failure.kind == FailureKind::Hang ||
+        !host_rig().lack(compiler, issue.c).empty())
+      return;
+    ++tried;
+    const bool accounts =
+        attribute(compiler, Specimen::of(issue.c, failure), std::span(&issue.cause, 1)).cause.has_value();
+    EXPECT_TRUE(accounts || attempt(compiler, issue.c).failure) << issue.cause.id;
+  });
+  EXPECT_GE(tried, 30);
 }
 
 TEST(KnownIssue, EveryShippedPatternMatchesItsOwnCase) {

@@ -1,6 +1,7 @@
 #include "kernel/checked_memory.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "kernel/error.h"
@@ -104,7 +105,9 @@ void CheckedMemory::write(Address address, const Allowed& value) {
     contents.written.resize(size);
   }
   contents.allowed.set(static_cast<std::size_t>(address.index), {value});
-  contents.written[static_cast<std::size_t>(address.index)] = true;
+  auto written = contents.written[static_cast<std::size_t>(address.index)];
+  result_.written += written ? 0 : 1;
+  written = true;
 }
 
 Allowed CheckedMemory::load(Address address) {
@@ -125,12 +128,41 @@ void CheckedMemory::store(Address address, const Allowed& value) {
   write(address, value);
 }
 
+// Most cells are accessed once. That needs no check but of the bounds, and `first` does the rest; others go to `again`.
+void CheckedMemory::claim_all(const Addresses& addresses, Use use, const auto& first, const auto& again) {
+  const std::span<Cell> cells = cells_[addresses.buffer()];
+  Cell claimed{use, false, use == Use::Written, static_cast<std::uint16_t>(program_), barriers_};
+  std::int64_t lo = INT64_MAX;
+  std::int64_t hi = -1;
+  addresses.each([&](std::size_t lane, Address address) {
+    const auto index = static_cast<std::size_t>(address.index);
+    if (index >= cells.size() || cells[index].use != Use::None) return again(lane, address);
+    claimed.lane = address.lane;
+    cells[index] = claimed;
+    lo = std::min(lo, address.index);
+    hi = std::max(hi, address.index);
+    return first(lane, address);
+  });
+  Expectation::Contents& contents = result_.buffers[addresses.buffer()];
+  contents.first = std::min(contents.first, lo);
+  contents.last = std::max(contents.last, hi);
+}
+
 [[gnu::flatten]] void CheckedMemory::load_all(const Addresses& from, Tile& tile) {
-  from.each([&](std::size_t lane, Address address) { tile.set(lane, {load(address)}); });
+  const auto load_one = [&](std::size_t lane, Address address) { tile.set(lane, {load(address)}); };
+  const std::span<const Bits> data = case_.inputs[set_].buffers[from.buffer()];
+  if (data.empty() || !result_.buffers[from.buffer()].written.empty()) return from.each(load_one);
+  const auto copy = [&](std::size_t lane, Address address) {
+    tile.set(lane, {Allowed::exact(data[static_cast<std::size_t>(address.index)])});
+  };
+  claim_all(from, Use::Read, copy, load_one);
 }
 
 [[gnu::flatten]] void CheckedMemory::store_all(const Addresses& to, const Tile& tile) {
-  to.each([&](std::size_t lane, Address address) { store(address, tile.allowed(lane)); });
+  const auto store_one = [&](std::size_t lane, Address address) { store(address, tile.allowed(lane)); };
+  if (!histories_.empty()) return to.each(store_one);
+  claim_all(
+      to, Use::Written, [&](std::size_t lane, Address address) { write(address, tile.allowed(lane)); }, store_one);
 }
 
 CheckedMemory::History& CheckedMemory::claim_atomically(Address address, Exclusion exclusion) {
@@ -184,12 +216,11 @@ void CheckedMemory::synchronize() {
 
 Expectation CheckedMemory::finish() {
   if (!synchronized_ && !histories_.empty()) synchronize();
+  result_.tight = result_.written;
   for (const Expectation::Contents& contents : result_.buffers) {
-    for (std::size_t i = 0; i < contents.written.size(); ++i) {
-      if (!contents.written[i]) continue;
-      ++result_.written;
-      if (contents.allowed.allowed(i).is_tight()) ++result_.tight;
-    }
+    if (contents.allowed.is_plain()) continue;
+    for (std::size_t i = 0; i < contents.allowed.size(); ++i)
+      result_.tight -= contents.allowed.allowed(i).is_tight() ? 0 : 1;
   }
   return std::move(result_);
 }

@@ -60,6 +60,7 @@ class CheckedMemory final : public Memory {
 
   // `repeats` says that a store leaves the cell as it is.
   void claim(Address address, Use use, bool repeats = false);
+  void claim_all(const Addresses& addresses, Use use, const auto& first, const auto& again);
   History& claim_atomically(Address address, Exclusion exclusion);
   [[noreturn, gnu::noinline]] void refuse(Address address, std::string_view reason, bool proven = false) const;
   void write(Address address, const Allowed& value);

@@ -39,6 +39,8 @@ TEST(Pattern, MatchesByOpTypeMakerPlaceAndValue) {
   EXPECT_EQ(matches(c, {"op:div|op:rem", "!negative:0|in:loop"}), Numbers{2});
   EXPECT_EQ(matches(c, {"from0:div", "operands:repeated"}), Numbers{1});
   EXPECT_EQ(matches(c, {"op:div", "type:float"}), Numbers{});
+  EXPECT_EQ(matches(c, {"op:div|op:mul", "beside:mul"}), (Numbers{0, 4}));
+  EXPECT_EQ(matches(c, {"op:div|op:mul", "beside:div"}), (Numbers{0, 1, 4}));
 }
 
 TEST(Pattern, MatchesALoopThatMayStartPastItsStopAndThoseAroundIt) {

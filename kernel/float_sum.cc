@@ -1,7 +1,6 @@
 #include "kernel/float_sum.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace tridiff {
 namespace {
@@ -10,12 +9,6 @@ namespace {
 constexpr std::uint32_t kMostTerms = 1U << 30;
 
 }  // namespace
-
-double lowest_bit(double value) {
-  const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
-  const bool power_of_two = (raw << 12) == 0;
-  return std::abs(value) - (power_of_two ? 0 : std::bit_cast<double>(raw & (raw - 1)));
-}
 
 void FloatSum::add(const Element& term) {
   const Origin& origin = term.origin;

@@ -1,6 +1,7 @@
 // A float sum whose order is left to the compiler or the hardware.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -9,7 +10,11 @@
 namespace tridiff {
 
 // The value of the lowest set bit of a finite number other than zero.
-double lowest_bit(double value);
+inline double lowest_bit(double value) {
+  const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
+  const bool power_of_two = (raw << 12) == 0;
+  return std::abs(value) - (power_of_two ? 0 : std::bit_cast<double>(raw & (raw - 1)));
+}
 
 class FloatSum {
  public:

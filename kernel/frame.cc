@@ -1,8 +1,17 @@
 #include "kernel/frame.h"
 
+#include "kernel/memo.h"
 #include "kernel/op.h"
 
 namespace tridiff {
+namespace {
+
+void add_work(Launch& launch, std::int64_t work) {
+  launch.work += work;
+  if (launch.work > kMaxWork) throw BadInput("the launch computes more than {} elements", kMaxWork);
+}
+
+}  // namespace
 
 TileRef Frame::get(ValueId id) const {
   const Value& value = program_->values[id];
@@ -30,11 +39,14 @@ TileRef Frame::get(ValueId id, const Shape& broadcast_to) const {
 void Frame::set(ValueId id, TileRef tile) {
   // The limit on work bounds memory too, and elements that are not plain take more of it.
   count_work(tile->size() * (tile->is_plain() ? 1 : 4));
-  if (id >= values_.size()) {
-    count_work(program_->values.size() - values_.size());
-    values_.resize(program_->values.size());
-  }
+  make_room(id);
   values_[id] = std::move(tile);
+}
+
+void Frame::make_room(ValueId id) {
+  if (id < values_.size()) return;
+  count_work(program_->values.size() - values_.size());
+  values_.resize(program_->values.size());
 }
 
 void Frame::set(const std::vector<ValueId>& ids, const std::vector<TileRef>& tiles) {
@@ -43,8 +55,7 @@ void Frame::set(const std::vector<ValueId>& ids, const std::vector<TileRef>& til
 
 void Frame::count_work(std::size_t elements) const {
   constexpr std::int64_t kPerStatement = 32;
-  launch_->work += kPerStatement + static_cast<std::int64_t>(elements);
-  if (launch_->work > kMaxWork) throw BadInput("the launch computes more than {} elements", kMaxWork);
+  add_work(*launch_, kPerStatement + static_cast<std::int64_t>(elements));
 }
 
 Int Frame::steering(ValueId id, std::string_view role) const {
@@ -64,9 +75,34 @@ Address Frame::whole_element(DType type, Address address) const {
   return address;
 }
 
+void Frame::recall_or_run(const Statement& statement) {
+  Memo* const memo = launch_->memo;
+  const std::optional<Memo::Key> key = memo != nullptr ? Memo::key_of(*program_, statement, values_) : std::nullopt;
+  if (!key) {
+    statement.op->run(*this, statement);
+    return;
+  }
+  const ValueId result = statement.results[0];
+  make_room(result);
+  if (const Memo::Entry* const entry = memo->find(*key)) {
+    add_work(*launch_, entry->work);
+    values_[result] = entry->result;
+    return;
+  }
+  const std::int64_t before = launch_->work;
+  statement.op->run(*this, statement);
+  // It may have trapped, which it must do again in the next launch.
+  if (!launch_->traps.possible.empty()) return;
+  Memo::Entry entry{values_[result], launch_->work - before, {}};
+  for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+    if (!type(statement.operands[i]).is_scalar()) entry.operands.at(i) = values_[statement.operands[i]];
+  }
+  memo->add(*key, std::move(entry));
+}
+
 void Frame::run(const Statement& statement) {
   try {
-    statement.op->run(*this, statement);
+    recall_or_run(statement);
   } catch (UndefinedBehaviour& error) {
     if (error.line == 0) error.line = statement.line;
     throw;

@@ -23,6 +23,7 @@ struct Traps {
 inline constexpr std::int64_t kMaxWork = 1 << 27;
 
 class Frame;
+class Memo;
 using Observer = std::function<void(const Frame&, const Statement&)>;
 
 // What the programs of one launch share.
@@ -34,6 +35,7 @@ struct Launch {
   std::int64_t work = 0;
   // Called after each statement, if set.
   Observer observer = {};
+  Memo* memo = nullptr;  // optional
 };
 
 class Frame {
@@ -76,6 +78,9 @@ class Frame {
   std::vector<Int> loops;
 
  private:
+  void make_room(ValueId id);
+  void recall_or_run(const Statement& statement);
+
   const Program* program_;
   Launch* launch_;
   Grid id_;

@@ -54,11 +54,15 @@ struct Addresses {
     return static_cast<std::uint32_t>(size + lane);
   }
 
+  std::size_t buffer() const { return Address::of(pointers.front()).buffer; }
+
   // Calls `visit` with each lane that is on, and its address.
   void each(const auto& visit) const {
-    const std::size_t buffer = Address::of(pointers.front()).buffer;
+    const std::size_t in = buffer();
+    const Bits* const at = pointers.data();
+    const Bits* const on = mask;
     for (std::size_t i = 0, size = pointers.size(); i < size; ++i) {
-      if (mask == nullptr || mask[i] != 0) visit(i, Address{buffer, Address::of(pointers[i]).index, position(size, i)});
+      if (on == nullptr || on[i] != 0) visit(i, Address{in, Address::of(at[i]).index, position(size, i)});
     }
   }
 };

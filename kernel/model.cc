@@ -2,6 +2,7 @@
 
 #include "kernel/checked_memory.h"
 #include "kernel/error.h"
+#include "kernel/memo.h"
 #include "kernel/own_source.h"
 
 namespace tridiff {
@@ -22,10 +23,16 @@ Expectation anything(const Case& c) {
 }  // namespace
 
 Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
+  Memo memo;
+  return expect(c, set, &memo, observer);
+}
+
+Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& observer) {
   if (is_unjudged(c)) return c.source->reference ? *c.source->reference : anything(c);
   CheckedMemory memory(c, set);
   Launch launch{.grid = c.grid, .options = c.options, .memory = &memory};
   launch.observer = observer;
+  launch.memo = memo;
   std::vector<TileRef> arguments;
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     const Type& type = c.program.type(c.params()[i]);
@@ -45,9 +52,10 @@ Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
 
 std::vector<Expectation> expect_all(const Case& c) {
   std::vector<Expectation> expectations;
+  Memo memo;
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
     try {
-      expectations.push_back(expect(c, set));
+      expectations.push_back(expect(c, set, &memo));
     } catch (const UndefinedBehaviour& error) {
       const std::string place = c.source ? describe_line(*c.source, error.line) : "";
       throw UndefinedBehaviour("input set {} has undefined behaviour{}: {}", set, place.empty() ? "" : " at " + place,

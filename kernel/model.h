@@ -34,6 +34,9 @@ struct Expectation {
 // kMaxWork.
 Expectation expect(const Case& c, std::size_t set, const Observer& observer = {});
 
+// The same. With a `memo`, which must serve no other case, it takes what earlier runs have computed.
+Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& observer = {});
+
 // For every input set.
 std::vector<Expectation> expect_all(const Case& c);
 

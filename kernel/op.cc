@@ -45,6 +45,12 @@ std::span<const Op* const> all_ops() {
   return kOps;
 }
 
+bool Op::is_request(std::string_view attr) const { return std::ranges::count(split(requests, " "), attr) != 0; }
+
+bool Op::takes(std::string_view attr) const {
+  return std::ranges::count(split(attrs, " "), attr) != 0 || is_request(attr);
+}
+
 const Op& find_op(std::string_view name) {
   for (const Op* op : all_ops()) {
     if (op->name == name) return *op;

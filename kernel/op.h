@@ -42,6 +42,8 @@ struct Op {
   std::string_view family = {};
   // The attributes that it takes, separated by spaces.
   std::string_view attrs = {};
+  // Those that it can do without, and that ask the front end or the compiler for something.
+  std::string_view requests = {};
   // What a toolchain must offer for it, separated by spaces: a name in triton.language ("topk"), a
   // keyword of one ("range.flatten"), or "ptx". After "X=", only for a statement that has the
   // attribute X, an attribute whose text is X, or X operands.
@@ -71,6 +73,9 @@ struct Op {
   // For ops that the generator, the sweep and the reducer treat alike: the types of their operands.
   DTypeSet types = {};
   const Elementwise* elementwise = nullptr;
+
+  bool is_request(std::string_view attr) const;
+  bool takes(std::string_view attr) const;
 };
 
 // Simpler ops come before their more complex siblings.

@@ -42,10 +42,16 @@ void add_type(Traits& traits, std::string_view key, DType type) {
   traits.insert(fmt::format("{}:{}", key, class_name(type)));
 }
 
+// The generator asks this of every statement, so it does without split()'s list.
 bool holds(std::string_view clause, const Traits& traits) {
   const bool negated = clause.starts_with('!');
-  const auto options = split(clause, "!| ");
-  return std::ranges::any_of(options, [&](std::string_view trait) { return traits.contains(trait); }) != negated;
+  std::size_t start = 0;
+  for (std::size_t end = 0; end <= clause.size(); ++end) {
+    if (end < clause.size() && clause[end] != '!' && clause[end] != '|' && clause[end] != ' ') continue;
+    if (end > start && traits.contains(clause.substr(start, end - start))) return !negated;
+    start = end + 1;
+  }
+  return negated;
 }
 
 void add_argument_traits(const Case& c, const Statement& statement, Traits& traits) {
@@ -96,9 +102,9 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 19> kKeys{"beside", "start", "shared", "argument", "elements", "option",  "result",
-                                                   "op",    "family", "type",     "to",       "from0",   "from1",
-                                                   "from2", "attr",   "in",       "shape",    "literal", "operands"};
+  constexpr std::array<std::string_view, 19> kKeys{
+      "beside", "start", "shared", "argument", "elements", "option", "result", "op",      "family",  "type",
+      "to",     "from0", "from1",  "from2",    "attr",     "in",     "shape",  "literal", "operands"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");

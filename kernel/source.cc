@@ -89,6 +89,10 @@ std::string commented_source(const Case& c) {
 
 }  // namespace
 
+std::string narrowing(DType type) {
+  return width_of(type) < 32 ? fmt::format(".to({})", format_of(type).spelling) : "";
+}
+
 std::string text_keyword(const Statement& statement, std::string_view name) {
   return statement.attrs.has(name) ? fmt::format(", {}=\"{}\"", name, statement.attrs.text(name)) : "";
 }

@@ -38,6 +38,9 @@ std::string text_keyword(const Statement& statement, std::string_view name);
 std::string flag_keyword(const Statement& statement, std::string_view name);
 std::string number_keyword(const Statement& statement, std::string_view name);
 
+// `.to(tl.int8)` for a type of fewer than 32 bits, which Triton widens in some of its functions.
+std::string narrowing(DType type);
+
 // How Triton types a Python number in some position.
 enum class Literals : std::uint8_t {
   None,     // it needs a tensor

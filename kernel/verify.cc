@@ -146,9 +146,8 @@ void verify_param(const Case& c, std::size_t i) {
 }  // namespace
 
 std::vector<Type> infer_results(const Program& program, const Statement& statement) {
-  const std::vector<std::string_view> known = split(statement.op->attrs, " ");
   for (const auto& [name, value] : statement.attrs.items) {
-    if (std::ranges::find(known, name) == known.end()) throw BadInput("takes no \"{:.40}\"", name);
+    if (!statement.op->takes(name)) throw BadInput("takes no \"{:.40}\"", name);
   }
   Signature signature{program.types(statement.operands), statement.attrs, {}};
   for (const Region& region : statement.regions) signature.yields.push_back(program.types(region.yields));

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/parallel.h"
 #include "harness/rig.h"
 #include "kernel/text.h"
 
@@ -54,6 +55,7 @@ class BenchOptions {
 
 // A benchmark's main(). Exit statuses are those of tridiff.
 inline int run_bench(int argc, char** argv, BenchOptions::Values defaults, void (*bench)(const BenchOptions&)) {
+  keep_freed_memory();
   try {
     bench(BenchOptions(argc, argv, std::move(defaults)));
     return 0;

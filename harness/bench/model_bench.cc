@@ -7,6 +7,7 @@
 #include "fuzzers/generator.h"
 #include "harness/bench/bench.h"
 #include "harness/parallel.h"
+#include "kernel/memo.h"
 #include "kernel/model.h"
 
 namespace tridiff {
@@ -53,8 +54,9 @@ void compare(const BenchOptions& options) {
   std::vector<Times> interpreter;
   parallel_for(options.number("kernels"), rig.jobs(), [&](std::size_t i) {
     const Case c = generate({rig.target(), Profile::Default, kSets}, options.number("seed"), i);
+    Memo memo;
     const std::optional<Times> ours = time_sets(c, [&](std::size_t set) {
-      expect(c, set);
+      expect(c, set, &memo);
       return true;
     });
     const std::optional<Times> theirs = time_interpreter(*workers.lease(), c);

@@ -33,6 +33,36 @@ void start_workers(const Rig& rig) {
   });
 }
 
+// Kernels a second up to the start of the last one. After that cores fall idle, for as long as the
+// slowest kernel takes, which would bring all sides closer to each other.
+class Pace {
+ public:
+  // Each of the `lanes` takes the next kernel when it has finished one.
+  Pace(std::size_t kernels, std::size_t lanes) : kernels_(kernels), lanes_(lanes) {
+    if (kernels <= lanes) throw BadInput("--kernels is too small to keep the cores busy");
+  }
+
+  void start(std::size_t index) {
+    if (index + 1 == kernels_) seconds_ = clock_.seconds();
+  }
+  double rate() const { return static_cast<double>(kernels_ - lanes_) / seconds_; }
+
+ private:
+  std::size_t kernels_;
+  std::size_t lanes_;
+  Stopwatch clock_;
+  double seconds_ = 0;
+};
+
+double rate_of(std::size_t kernels, std::size_t lanes, const std::function<void(std::size_t)>& work) {
+  Pace pace(kernels, lanes);
+  parallel_for(kernels, lanes, [&](std::size_t i) {
+    pace.start(i);
+    work(i);
+  });
+  return pace.rate();
+}
+
 // The sides of the comparison, each timed on the first kernels of one campaign.
 class Race {
  public:
@@ -73,16 +103,19 @@ class Race {
     const Rig rig(rig_settings(interprets ? std::vector<std::string>() : std::vector{device_}));
     start_workers(rig);
     const ScratchDir out;
-    const CampaignSettings settings{
-        .out = out.path(),
-        .seed = options_.number("seed"),
-        .cases = kernels,
-        .known = known_,
-        .triage_share = 0,
-        .source = CaseSource{"bench", [this](std::uint64_t, std::uint64_t index) { return case_at(index); }}};
-    const Stopwatch clock;
+    Pace pace(kernels, rig.lanes());
+    const auto make = [&](std::uint64_t, std::uint64_t index) {
+      pace.start(index);
+      return case_at(index);
+    };
+    const CampaignSettings settings{.out = out.path(),
+                                    .seed = options_.number("seed"),
+                                    .cases = kernels,
+                                    .known = known_,
+                                    .triage_share = 0,
+                                    .source = CaseSource{"bench", make}};
     const Summary summary = run_campaign(rig, settings);
-    return {static_cast<double>(kernels) / clock.seconds(), static_cast<double>(summary.executions) / clock.seconds()};
+    return {pace.rate(), pace.rate() * static_cast<double>(summary.executions) / static_cast<double>(kernels)};
   }
 
   struct Compiled {
@@ -106,8 +139,7 @@ class Race {
     std::vector<std::string> digests(kernels);
     std::atomic<double> busy = 0;
     std::atomic<double> compiling = 0;
-    const Stopwatch clock;
-    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
+    const double rate = rate_of(kernels, rig.jobs(), [&](std::size_t i) {
       const Stopwatch job;
       const WorkerPool::Lease worker = workers.lease();
       worker->send(describe_job({cases[i], {0}}));
@@ -117,7 +149,7 @@ class Race {
       busy += job.seconds();
     });
     // The time outside triton.compile is taken off its clock.
-    return {static_cast<double>(kernels) / (clock.seconds() * compiling / busy), std::move(digests)};
+    return {rate * busy / compiling, std::move(digests)};
   }
 
   Compiled our_compiling(std::size_t kernels) const {
@@ -125,11 +157,10 @@ class Race {
     const Rig rig(rig_settings({"cuda-compile"}));
     start_workers(rig);
     std::vector<std::string> digests(kernels);
-    const Stopwatch clock;
-    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
+    const double rate = rate_of(kernels, rig.jobs(), [&](std::size_t i) {
       digests[i] = rig.backends().front()->run({cases[i], {0}}).front().code.value_or(Code()).digest;
     });
-    return {static_cast<double>(kernels) / clock.seconds(), std::move(digests)};
+    return {rate, std::move(digests)};
   }
 
   // Every input set is launched through the JIT, and interpreted.
@@ -139,20 +170,15 @@ class Race {
     // Importing PyTorch takes longer.
     for (int n = 0; n < 3; ++n) start_workers(rig);
     std::atomic<std::size_t> checked = 0;
-    std::atomic<double> busy = 0;
-    parallel_for(kernels, rig.jobs(), [&](std::size_t i) {
-      const Stopwatch clock;
+    const double rate = rate_of(kernels, rig.jobs(), [&](std::size_t i) {
       const auto ended = [&](Backend& backend) {
         return std::ranges::count_if(backend.run({cases[i], cases[i].all_sets()}), [](const Outcome& outcome) {
           return outcome.status == Outcome::Status::Ran || outcome.status == Outcome::Status::Trapped;
         });
       };
       checked += static_cast<std::size_t>(std::min(ended(*rig.backends().front()), ended(*rig.backends().back())));
-      busy += clock.seconds();
     });
-    // As if no core were idle at the end, where a few slow kernels would count against the loop.
-    const double seconds = busy / static_cast<double>(rig.jobs());
-    return {static_cast<double>(kernels) / seconds, static_cast<double>(checked) / seconds};
+    return {rate, rate * static_cast<double>(checked) / static_cast<double>(kernels)};
   }
 
  private:
@@ -193,6 +219,18 @@ void row(std::string_view what, double ours, double theirs) {
   std::fflush(stdout);
 }
 
+void compare_code(const std::vector<std::string>& ours, const std::vector<std::string>& stock) {
+  std::size_t same = 0;
+  std::vector<std::size_t> differing;
+  std::vector<std::size_t> one_sided;
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (ours[i] != stock[i]) (ours[i].empty() || stock[i].empty() ? one_sided : differing).push_back(i);
+    if (ours[i] == stock[i] && !ours[i].empty()) ++same;
+  }
+  fmt::print("The machine code is stock's for {} kernels. It differs for: [{}]. Only one side compiled: [{}].\n\n",
+             same, fmt::join(differing, " "), fmt::join(one_sided, " "));
+}
+
 // A few kernels take much of the time, so every core gets the same ones as the single core does.
 void compare_scaling(Race& race, std::size_t kernels) {
   const std::size_t cores = usable_cores();
@@ -208,15 +246,15 @@ void compare_scaling(Race& race, std::size_t kernels) {
 void compare(const BenchOptions& options) {
   const std::size_t kernels = options.number("kernels");
   if (options.number("jobs") != 0) throw BadInput("it uses all cores; give it fewer with taskset");
-  if (kernels == 0) throw BadInput("--kernels must be at least 1");
   const auto wants = [&](std::string_view part) {
     return std::ranges::count(split(options.text("parts"), ","), part) != 0;
   };
   Race race(options);
   for (std::uint64_t seed = 0; wants("start") && seed < 3; ++seed) race.time_first_result(seed);
   const Race::Compiled stock = race.stock(kernels);
-  fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
   const Race::Compiled ours = race.our_compiling(kernels);
+  compare_code(ours.digests, stock.digests);
+  fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
   row("kernels, only compiling", ours.rate, stock.rate);
   if (wants("campaign")) {
     const Race::Rate device = race.campaign(kernels, false);
@@ -224,20 +262,13 @@ void compare(const BenchOptions& options) {
     row("kernels, a campaign without the interpreter", device.kernels, stock.rate);
     row("kernels, a campaign with it", both.kernels, stock.rate);
     if (wants("loop") && race.has_device()) {
-      const Race::Rate loop = race.users_loop(kernels / 4);
+      const Race::Rate loop = race.users_loop(kernels);
       row("kernels, against a user's loop", both.kernels, loop.kernels);
       // The interpreter's own executions are left out of the campaign's.
       row("checked launches, against a user's loop", both.kernels * device.checked / device.kernels, loop.checked);
     }
   }
   if (wants("scaling")) compare_scaling(race, kernels);
-  std::vector<std::size_t> differing;
-  for (std::size_t i = 0; i < kernels; ++i) {
-    if (ours.digests[i] != stock.digests[i]) differing.push_back(i);
-  }
-  fmt::print("\n{} of {} kernels compiled. The machine code differs from stock's for {}: {}\n",
-             kernels - static_cast<std::size_t>(std::ranges::count(stock.digests, "")), kernels, differing.size(),
-             fmt::join(differing, " "));
 }
 
 }  // namespace

@@ -118,8 +118,7 @@ class RigTester final : public Tester {
 
   const Platform& platform() const override { return platform_; }
   std::size_t jobs() const override { return rig_.jobs(); }
-  // A few more than workers keep the compilers busy while some wait for the device.
-  std::size_t lanes() const override { return rig_.jobs() + (rig_.device() ? rig_.jobs() / 2 : 0); }
+  std::size_t lanes() const override { return rig_.lanes(); }
   const Rig* rig() const override { return &rig_; }
   void set_cancelled(bool cancelled) override;
 

@@ -10,6 +10,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/settings_file.h"
+#include "harness/parallel.h"
 #include "harness/probe_cache.h"
 #include "kernel/text.h"
 #include "reports/summary.h"
@@ -213,6 +214,7 @@ std::function<bool()> catch_interrupts() {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is then an error, like a full disk
+  tridiff::keep_freed_memory();
   try {
     return tridiff::run(argc, argv);
   } catch (const std::exception& error) {

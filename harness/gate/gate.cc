@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "harness/capture/reference.h"
+#include "harness/gate/coverage.h"
 #include "harness/gate/ledger.h"
 #include "harness/gate/notices.h"
 #include "harness/parallel.h"
@@ -67,9 +68,7 @@ class Gate {
     const Rig& rig = *rigs_[kCandidate];
     const Stopwatch clock;
     const auto compare = [&] {
-      // A few more lanes than workers keep the compilers busy while some lanes wait for the device.
-      const std::size_t lanes = rig.jobs() + (rig.device() ? rig.jobs() / 2 : 0);
-      parallel_for(lanes, lanes, [&](std::size_t) {
+      parallel_for(rig.lanes(), rig.lanes(), [&](std::size_t) {
         guarded([&] {
           while (!must_stop() && clock.seconds() < settings_.seconds) {
             const std::optional<Work> work = agenda_->next();
@@ -91,8 +90,10 @@ class Gate {
           [&] { return fmt::format("{:.0f} s: reducing the regressions", clock.seconds()); });
     report_.findings = ledger_.finish();
     report_.summary.seconds = clock.seconds();
-    state_coverage();
-    state_obstacles();
+    state_coverage(report_, rigs_, *agenda_, coverage_);
+    const bool interrupted = settings_.interrupted();
+    if (interrupted) report_.obstacles.emplace_back("It was interrupted.");
+    if (!failed_ && !interrupted) state_obstacles(report_, rigs_, *agenda_, coverage_, settings_);
     return std::move(report_);
   }
 
@@ -149,7 +150,7 @@ class Gate {
     }
     const std::scoped_lock lock(mutex_);
     ++report_.summary.cases;
-    ++done_[work.suite];
+    ++coverage_.done[work.suite];
     for (const Expectation& expectation : expected) {
       report_.summary.written += expectation.written;
       report_.summary.tight += expectation.tight;
@@ -209,27 +210,6 @@ class Gate {
     return all;
   }
 
-  static std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
-                                         const std::vector<Expectation>& expected, const BySide<Trial>& trials) {
-    const auto& [baseline, candidate] = trials;
-    const std::string subject = fmt::format("{} on {}", work.label(), candidate.backend->name());
-    const auto costs = [&](const BySide<Trial>& of) {
-      const std::optional<Code>& before = of[kBaseline].outcomes.front().code;
-      const std::optional<Code>& now = of[kCandidate].outcomes.front().code;
-      return before && now ? grown_costs(subject, *before, *now) : std::vector<Notice>();
-    };
-    std::vector<Notice> notices = costs(trials);
-    // A time counts only if it is measured twice.
-    if (std::ranges::count(notices, Topic::CompileTime, &Notice::topic) != 0)
-      notices = costs(comparison.run(c, {baseline.sets.front()}, expected));
-    if (is_skipped(candidate) && !is_skipped(baseline))
-      notices.push_back({Topic::Skips, subject, candidate.outcomes.back().log});
-    if (baseline.passed() && candidate.passed()) {
-      if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, *text});
-    }
-    return notices;
-  }
-
   void count(std::size_t b, Suite suite, const BySide<Trial>& trials, bool hides, const std::vector<Notice>& notices) {
     const std::scoped_lock lock(mutex_);
     report_.notices.insert(report_.notices.end(), notices.begin(), notices.end());
@@ -239,7 +219,7 @@ class Gate {
       progress.of = progress.of.value() + 1;
       progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
     }
-    hiding_ += hides ? 1 : 0;
+    coverage_.hiding += hides ? 1 : 0;
     const bool compiled =
         std::ranges::all_of(trials, [](const Trial& trial) { return trial.outcomes.front().code.has_value(); });
     for (const std::size_t side : {kBaseline, kCandidate}) {
@@ -257,79 +237,6 @@ class Gate {
       ++report_.kernels_differ;
   }
 
-  void state_coverage() {
-    const Rig& rig = *rigs_[kCandidate];
-    std::vector<std::string>& untested = report_.untested;
-    if (!rig.device()) untested.emplace_back("What compiled kernels compute: nothing ran on a device.");
-    if (rig.backend_names() == std::vector<std::string>{"interpreter"}) untested.emplace_back("The compiler.");
-    if (rig.find("interpreter") == nullptr) untested.emplace_back("The interpreter.");
-    if (rig.find("cuda") != nullptr && rig.find("cuda-jit") == nullptr)
-      untested.emplace_back("Triton's own launcher (the backend cuda-jit).");
-    std::vector<std::string> left;
-    for (const Suite suite : {Suite::User, Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh, Suite::Smaller}) {
-      const auto size = agenda_->suites.find(suite);
-      if (size == agenda_->suites.end()) {
-        if (suite != Suite::User && suite != Suite::Smaller) left.push_back(fmt::format("all of {}", name_of(suite)));
-        continue;
-      }
-      report_.suites.push_back({std::string(name_of(suite)), done_[suite], size->second});
-      if (size->second > done_[suite])
-        left.push_back(fmt::format("{} of {}", *size->second - done_[suite], name_of(suite)));
-    }
-    if (!left.empty()) untested.push_back(fmt::format("Cases that did not run: {}.", fmt::join(left, ", ")));
-    const auto& before = rigs_[kBaseline]->toolchain().missing;
-    const auto& now = rig.toolchain().missing;
-    std::vector<std::string> gained;
-    std::ranges::set_difference(before, now, std::back_inserter(gained));
-    if (!gained.empty()) untested.push_back(fmt::format("What the baseline lacks: {}.", fmt::join(gained, ", ")));
-    for (const std::string& name : now) {
-      if (!before.contains(name))
-        report_.notices.push_back({Topic::Features, name, "the candidate lacks it, or gives it another meaning"});
-    }
-    if (hiding_ != 0)
-      untested.push_back(fmt::format("{} that both sides fail, which may hide a regression.", counted(hiding_, "run")));
-    if (report_.summary.invalid != 0)
-      untested.push_back(fmt::format("{} that the generator got wrong.", counted(report_.summary.invalid, "case")));
-    for (const GateFinding* entry : report_.with(Change::Undecided))
-      report_.notices.push_back(
-          {Topic::Undecided, entry->finding.id, fmt::format("{}; {}", entry->finding.title, entry->remark)});
-    std::ranges::sort(report_.notices, {}, [](const Notice& notice) { return std::tie(notice.topic, notice.subject); });
-  }
-
-  void state_obstacles() {
-    std::vector<std::string>& obstacles = report_.obstacles;
-    const bool interrupted = settings_.interrupted();
-    if (interrupted) obstacles.emplace_back("It was interrupted.");
-    if (failed_ || interrupted) return;
-    for (const auto& [suite, size] : agenda_->suites) {
-      const bool must_finish = suite == Suite::User || suite == Suite::Known;
-      if (done_[suite] >= (must_finish ? size.value() : std::min<std::int64_t>(size.value_or(1), 1))) continue;
-      obstacles.push_back(fmt::format("Too little ran: {} of the suite {}. Give it more --time.",
-                                      counted(done_[suite], "case"), name_of(suite)));
-    }
-    for (const auto& [name, compared, tried] : report_.backends) {
-      if (std::cmp_less(compared, settings_.least_cases)) {
-        obstacles.push_back(fmt::format("Too little ran: {} compared on {}, and --min-cases is {}.",
-                                        counted(compared, "case"), name, settings_.least_cases));
-      } else if (2 * compared < tried) {
-        obstacles.push_back(
-            fmt::format("Too little ran: most cases on {} were skipped, or failed on both sides.", name));
-      }
-    }
-    const bool same_files = rigs_[kBaseline]->toolchain().files == rigs_[kCandidate]->toolchain().files;
-    // Triton's own launcher does not show us the code.
-    const bool changed = report_.kernels_differ != 0 ||
-                         (report_.kernels == 0 && (rigs_[kCandidate]->find("cuda-jit") != nullptr ||
-                                                   rigs_[kCandidate]->find("ascend") != nullptr)) ||
-                         !report_.with(Change::Regression).empty() || !report_.with(Change::Fixed).empty() ||
-                         !report_.about(Topic::Results).empty();
-    if (same_files && !changed && !settings_.allow_same && !agenda_->suites.empty()) {
-      obstacles.emplace_back(
-          "The sides differ only in settings, and those had no effect on any kernel. If that is expected, add "
-          "--allow-same.");
-    }
-  }
-
   BySide<const Rig*> rigs_;
   const GateSettings& settings_;
   BySide<std::optional<KnownIssues>> known_;
@@ -338,9 +245,8 @@ class Gate {
   std::atomic<bool> failed_ = false;
   std::mutex mutex_;  // for the rest
   GateReport report_;
-  std::map<Suite, std::int64_t> done_;
+  Coverage coverage_;
   std::set<std::string> regressed_;
-  std::int64_t hiding_ = 0;
 };
 
 }  // namespace

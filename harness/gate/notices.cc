@@ -41,4 +41,25 @@ std::vector<Notice> grown_costs(const std::string& subject, const Code& before, 
   return notices;
 }
 
+std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
+                                const std::vector<Expectation>& expected, const BySide<Trial>& trials) {
+  const auto& [baseline, candidate] = trials;
+  const std::string subject = fmt::format("{} on {}", work.label(), candidate.backend->name());
+  const auto costs = [&](const BySide<Trial>& of) {
+    const std::optional<Code>& before = of[kBaseline].outcomes.front().code;
+    const std::optional<Code>& now = of[kCandidate].outcomes.front().code;
+    return before && now ? grown_costs(subject, *before, *now) : std::vector<Notice>();
+  };
+  std::vector<Notice> notices = costs(trials);
+  // A time counts only if it is measured twice.
+  if (std::ranges::count(notices, Topic::CompileTime, &Notice::topic) != 0)
+    notices = costs(comparison.run(c, {baseline.sets.front()}, expected));
+  if (is_skipped(candidate) && !is_skipped(baseline))
+    notices.push_back({Topic::Skips, subject, candidate.outcomes.back().log});
+  if (baseline.passed() && candidate.passed()) {
+    if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, *text});
+  }
+  return notices;
+}
+
 }  // namespace tridiff

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/trial.h"
+#include "harness/gate/compare.h"
+#include "harness/gate/work.h"
 #include "reports/gate.h"
 
 namespace tridiff {
@@ -17,5 +18,9 @@ std::optional<std::string> changed_result(const Case& c, const std::vector<Expec
 
 // The costs of a kernel that grew both by a factor and by an amount that matters.
 std::vector<Notice> grown_costs(const std::string& subject, const Code& before, const Code& now);
+
+// All that there is to say of `c`, which is the work's case as it ran.
+std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
+                                const std::vector<Expectation>& expected, const BySide<Trial>& trials);
 
 }  // namespace tridiff

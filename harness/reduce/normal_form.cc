@@ -82,8 +82,7 @@ void change_op(Case& c, std::size_t number, const Op& op, std::size_t result) {
   // An op with one operand has too little in common with one that has more.
   if (op.elementwise != nullptr && op.elementwise->arity == 2 && statement.operands.size() == 3)
     statement.operands.pop_back();
-  std::erase_if(statement.attrs.items,
-                [&](const auto& item) { return std::ranges::count(split(op.attrs, " "), item.first) == 0; });
+  std::erase_if(statement.attrs.items, [&](const auto& item) { return !op.takes(item.first); });
 }
 
 }  // namespace

@@ -141,7 +141,7 @@ void check_caching(const Signature& s, std::string_view modifiers) {
 // load(pointer[, mask[, other]]). Without `other`, a masked-off lane is undefined.
 constexpr Op kLoad{
     .name = "load",
-    .attrs = "cache_modifier eviction_policy volatile",
+    .requests = "cache_modifier eviction_policy volatile",
     .infer = [](const Signature& s) -> Types {
       s.expect(1, 3);
       check_caching(s, ".ca .cg .cv");
@@ -181,7 +181,7 @@ constexpr Op kLoad{
 // store(pointer, value[, mask]).
 constexpr Op kStore{
     .name = "store",
-    .attrs = "cache_modifier eviction_policy",
+    .requests = "cache_modifier eviction_policy",
     .infer = [](const Signature& s) -> Types {
       s.expect(2, 3);
       check_caching(s, ".wb .cg .cs .wt");

@@ -33,7 +33,8 @@ constexpr Elementwise kCastLanes{
 // An "implicit" one is left to Triton where it would convert by itself.
 constexpr Op kCast{
     .name = "cast",
-    .attrs = "to rounding implicit",
+    .attrs = "to rounding",
+    .requests = "implicit",
     .infer = [](const Signature& s) -> Types {
       const Type result = converted(s);
       if (!is_conversion(s.operands[0].dtype, result.dtype, rounding_of(s.attrs))) {

@@ -170,7 +170,8 @@ constexpr Op kScan{
 // that may put elements in any order: tl.cat for two operands, and with "view" tl.view.
 constexpr Op kReduceAll{
     .name = "reduce_all",
-    .attrs = "combine view",
+    .attrs = "combine",
+    .requests = "view",
     .needs = "view=view mul=mul",
     .infer = [](const Signature& s) -> Types {
       s.expect(1, s.attrs.flag("view") ? 1 : 2);
@@ -258,7 +259,7 @@ constexpr Op kCumProd{
           std::string code = fmt::format("tl.cumprod({}, {}{})", p.argument(s.operands[0]), s.attrs.number("axis"),
                                          flag_keyword(s, "reverse"));
           // Later releases widen narrow integers, and earlier ones have no `dtype=`. Every product fits.
-          if (!is_float(type) && width_of(type) < 32) code += fmt::format(".to({})", format_of(type).spelling);
+          if (!is_float(type)) code += narrowing(type);
           p.define(s, std::move(code));
         },
     .types = kMultiplied,

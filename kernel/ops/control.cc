@@ -85,7 +85,7 @@ std::string range_of(const Printer& p, const Statement& s) {
 // attribute changes the meaning; "static" unrolls a loop whose bounds are literals.
 constexpr Op kFor{
     .name = "for",
-    .attrs = "static num_stages loop_unroll_factor flatten disable_licm disallow_acc_multi_buffer warp_specialize",
+    .requests = "static num_stages loop_unroll_factor flatten disable_licm disallow_acc_multi_buffer warp_specialize",
     .needs =
         "flatten=range.flatten disable_licm=range.disable_licm warp_specialize=range.warp_specialize "
         "disallow_acc_multi_buffer=range.disallow_acc_multi_buffer",
@@ -105,7 +105,8 @@ constexpr Op kFor{
 // The same as a while loop. If it is "guarded", it also ends once its first carried value is false.
 constexpr Op kWhile{
     .name = "while",
-    .attrs = "guarded disable_licm",
+    .attrs = "guarded",
+    .requests = "disable_licm",
     .needs = "disable_licm=condition",
     .infer = infer_loop,
     .region_params = loop_params,
@@ -132,7 +133,7 @@ constexpr Op kWhile{
 // "returns", one that ends a function is spelled with an early return.
 constexpr Op kIf{
     .name = "if",
-    .attrs = "returns",
+    .requests = "returns",
     .infer =
         [](const Signature& s) {
           s.expect(1);
@@ -159,7 +160,7 @@ constexpr Op kIf{
 // Runs its region as a function of its own. "noinline" holds where only scalars go in and out.
 constexpr Op kCall{
     .name = "call",
-    .attrs = "noinline",
+    .requests = "noinline",
     .infer =
         [](const Signature& s) {
           s.expect(0);

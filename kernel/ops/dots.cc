@@ -26,7 +26,8 @@ struct Operand {
       const double lo = number(allowed.lo);
       const double hi = allowed.is_exact() ? lo : number(allowed.hi);
       const double size = std::max(std::abs(lo), std::abs(hi));
-      const bool cut = bits != 0 && size != 0 && (lo != hi || size >= std::ldexp(lowest_bit(size), bits));
+      const bool cut =
+          bits != 0 && size != 0 && (lo != hi || size >= lowest_bit(size) * static_cast<double>(Bits{1} << bits));
       // Splitting an fp32 into narrower parts may flush the smaller ones, or overflow.
       const bool extreme = bits != 0 && size != 0 && (size < 0x1p-100 || size > 0x1p100);
       const bool known = !allowed.is_unknown() && !allowed.or_nan && std::isfinite(lo) && std::isfinite(hi) && !extreme;
@@ -98,29 +99,32 @@ class Products {
                                                 : product(sizes, magnitudes(a_, true), magnitudes(b_, true))),
         row_quanta_(sizes.rows, HUGE_VAL),
         column_quanta_(sizes.rows / sizes.m * sizes.n, HUGE_VAL) {
-    for (std::size_t i = 0; i < a_.values.size(); ++i) {
-      double& quantum = row_quanta_[i / sizes.k];
-      quantum = std::min(quantum, a_.radii[i] == 0 ? quantum_of(a_.values[i]) : 0);
+    const auto lower = [](double& quantum, const Operand& of, std::size_t i) {
+      quantum = std::min(quantum, of.radii[i] == 0 ? quantum_of(of.values[i]) : 0);
+    };
+    for (std::size_t row = 0; row < sizes.rows; ++row) {
+      for (std::size_t i = 0; i < sizes.k; ++i) lower(row_quanta_[row], a_, row * sizes.k + i);
     }
-    for (std::size_t i = 0; i < b_.values.size(); ++i) {
-      double& quantum = column_quanta_[i / (sizes.k * sizes.n) * sizes.n + i % sizes.n];
-      quantum = std::min(quantum, b_.radii[i] == 0 ? quantum_of(b_.values[i]) : 0);
+    for (std::size_t row = 0; row < sizes.rows / sizes.m * sizes.k; ++row) {
+      double* const quanta = &column_quanta_[row / sizes.k * sizes.n];
+      for (std::size_t i = 0; i < sizes.n; ++i) lower(quanta[i], b_, row * sizes.n + i);
     }
   }
 
   Tile added_to(const Operand& start) const {
     Tile result(sums_.size());
     for (std::size_t row = 0; row < sizes_.rows; ++row) {
+      const double* const quanta = &column_quanta_[row / sizes_.m * sizes_.n];
       for (std::size_t column = 0; column < sizes_.n; ++column) {
         const std::size_t i = row * sizes_.n + column;
-        result.set(i, element(row, column, start.values[i], start.radii[i]));
+        result.set(i, element(row, column, quanta[column], start.values[i], start.radii[i]));
       }
     }
     return result;
   }
 
  private:
-  Element element(std::size_t row, std::size_t column, double start, double radius) const {
+  Element element(std::size_t row, std::size_t column, double column_quantum, double start, double radius) const {
     const std::size_t i = row * sizes_.n + column;
     const double sum = sums_[i] + start;
     const double size = largest_[i] + std::abs(start) + radius;
@@ -128,8 +132,7 @@ class Products {
       return {size < 0x1p31 && radius == 0 && largest_[i] == magnitudes_[i]
                   ? Allowed::exact(wrap(type_, static_cast<Int>(sum)))
                   : Allowed::any()};
-    const double by_products =
-        largest_[i] == 0 ? HUGE_VAL : row_quanta_[row] * column_quanta_[row / sizes_.m * sizes_.n + column];
+    const double by_products = largest_[i] == 0 ? HUGE_VAL : row_quanta_[row] * column_quantum;
     const double quantum = std::min(by_products, radius == 0 ? quantum_of(start) : 0);
     const double smallest = decode(type_, Bits{1} << format_of(type_).fraction);
     const bool exact = quantum >= smallest && size < quantum * static_cast<double>(Bits{1} << bits_);
@@ -201,7 +204,8 @@ int kept_bits(const Statement& s) {
 // dot(a, b[, accumulator]). With "half" it sums in fp16.
 constexpr Op kDot{
     .name = "dot",
-    .attrs = "input_precision half max_num_imprecise_acc",
+    .attrs = "half",
+    .requests = "input_precision max_num_imprecise_acc",
     .needs = "bf16x3=dot.bf16x3 bf16x6=dot.bf16x6 fp64=dot.fp64 small=dot.small",
     .infer = [](const Signature& s) -> Types {
       s.expect(2, 3);
@@ -286,7 +290,8 @@ Operand scaled_operand(const Frame& frame, const Statement& s, std::size_t side)
 // multiplied by 2^(scale - 127), except on the side, 0 or 1, that "unscaled" names.
 constexpr Op kDotScaled{
     .name = "dot_scaled",
-    .attrs = "unscaled fast_math",
+    .attrs = "unscaled",
+    .requests = "fast_math",
     .needs = "dot_scaled.fast_math",
     .infer = [](const Signature& s) -> Types {
       s.expect(4, 5);

@@ -163,7 +163,7 @@ void print_fold(const Fold& fold, Printer& p, const Statement& s) {
   std::string code =
       fmt::format(fmt::runtime(fold.spelling), p.argument(s.operands[0]), s.attrs.number("axis"), keywords);
   const bool extreme = fold.combine == Combine::Min || fold.combine == Combine::Max;
-  if (extreme && narrow && !fold.is_scan) code += fmt::format(".to({})", spelled);
+  if (extreme && !fold.is_scan) code += narrowing(dtype);
   if (!fold.helper.empty()) p.helper(std::string(fold.helper));
   p.define(s, std::move(code));
 }

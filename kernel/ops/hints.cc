@@ -56,7 +56,7 @@ void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool cu
 // hint(x) is x. Each attribute has a power of two for each axis, or one for a scalar.
 constexpr Op kHint{
     .name = "hint",
-    .attrs = "multiple_of max_contiguous max_constancy",
+    .requests = "multiple_of max_contiguous max_constancy",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
       const Type& type = s.operands[0];

@@ -15,7 +15,8 @@ struct Lines {
 
   // The row-major position of a line's element `i`.
   std::size_t at(std::size_t line, std::size_t i) const {
-    return (line / stride * length + i) * stride + line % stride;
+    const std::size_t within = line & (stride - 1);  // sizes are powers of two
+    return (line - within) * length + i * stride + within;
   }
 
   std::size_t length;

@@ -139,9 +139,8 @@ constexpr Op kTopK{
     .print =
         [](Printer& p, const Statement& s) {
           // It goes through tl.max, which widens narrow types.
-          const DType dtype = p.type(s.operands[0]).dtype;
           p.define(s, fmt::format("tl.topk({}, {}){}", p.argument(s.operands[0]), s.attrs.number("k"),
-                                  width_of(dtype) < 32 ? fmt::format(".to({})", format_of(dtype).spelling) : ""));
+                                  narrowing(p.type(s.operands[0]).dtype)));
         },
 };
 

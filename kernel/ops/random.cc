@@ -117,7 +117,7 @@ template <Distribution kDistribution, std::size_t kResults>
 constexpr Op stream(std::string_view name) {
   return {
       .name = name,
-      .attrs = "rounds",
+      .requests = "rounds",
       .needs = "wide=randint.wide",
       .infer = [](const Signature& s) -> Types {
         s.expect(2);
@@ -151,7 +151,7 @@ constexpr Op stream(std::string_view name) {
 // philox(seed, four words of a counter)
 constexpr Op kPhilox{
     .name = "philox",
-    .attrs = "rounds",
+    .requests = "rounds",
     .infer =
         [](const Signature& s) {
           s.expect(5);
@@ -174,7 +174,7 @@ constexpr Op kPhilox{
 // philox_impl(four words of a counter, two of a key)
 constexpr Op kPhiloxImpl{
     .name = "philox_impl",
-    .attrs = "rounds",
+    .requests = "rounds",
     .infer =
         [](const Signature& s) {
           s.expect(6);

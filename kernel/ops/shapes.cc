@@ -115,7 +115,8 @@ constexpr Op kBroadcast{
 // Inserts an axis of size 1. An "implicit" one is left to Triton where it would add it by itself.
 constexpr Op kExpandDims{
     .name = "expand_dims",
-    .attrs = "axis implicit",
+    .attrs = "axis",
+    .requests = "implicit",
     .infer = [](const Signature& s) -> Types {
       s.expect(1);
       Type type = s.operands[0];
@@ -150,7 +151,8 @@ constexpr Op kExpandDims{
 
 constexpr Op kReshape{
     .name = "reshape",
-    .attrs = "shape ravel",
+    .attrs = "shape",
+    .requests = "ravel",
     .needs = "ravel=ravel.can_reorder",
     .infer = [](const Signature& s) -> Types {
       require(count_of(tile_operand(s).shape) == count_of(shape_attr(s)), "changes the number of elements");

@@ -1,6 +1,5 @@
 // Block pointers and tensor descriptors: a tile-sized window onto a strided tensor in memory.
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "kernel/frame.h"
@@ -42,38 +41,24 @@ class View {
     }
   }
 
-  // Calls `visit` with each element's position in the tile and its address, unless it lies outside
+  // Calls `visit`, in order, with each element's position in the tile and its address, unless it lies outside
   // the tensor along a `checked` axis.
   template <typename Visit>
   void each(const Shape& checked, const Visit& visit) const {
-    const Shape steps = strides_of(type_.shape);
-    for (std::int64_t i = 0; i < steps[0] * type_.shape[0]; ++i) {
-      Int index = base().index;
-      bool inside = true;
-      for (std::size_t axis = 0; axis < rank(); ++axis) {
-        // Sizes are powers of two.
-        const std::int64_t at =
-            offset(axis) + ((i >> std::countr_zero(static_cast<Bits>(steps[axis]))) & (type_.shape[axis] - 1));
-        inside &= (at >= 0 && at < size(axis)) || std::ranges::count(checked, axis) == 0;
-        index += Int{at} * stride(axis);
-      }
-      if (!inside) continue;
-      if (index <= -Address::kReach || index >= Address::kReach) throw UndefinedBehaviour("a window is out of bounds");
-      visit(static_cast<std::size_t>(i),
-            Address{base().buffer, static_cast<std::int64_t>(index), static_cast<std::uint32_t>(i)});
-    }
+    each_from(0, 0, base().index, checked, visit);
   }
 
   void load(Frame& frame, ValueId result, const Shape& checked, const Allowed& padding) const {
     Tile tile(static_cast<std::size_t>(count_of(type_.shape)));
-    std::vector<bool> inside(tile.size());
+    std::size_t done = 0;
+    const auto pad_to = [&](std::size_t end) {
+      while (done < end) tile.set(done++, {padding});
+    };
     each(checked, [&](std::size_t i, Address address) {
-      tile.set(i, {frame.launch().memory->load(address)});
-      inside[i] = true;
+      pad_to(i);
+      tile.set(done++, {frame.launch().memory->load(address)});
     });
-    for (std::size_t i = 0; i < tile.size(); ++i) {
-      if (!inside[i]) tile.set(i, {padding});
-    }
+    pad_to(tile.size());
     frame.set(result, std::move(tile));
   }
 
@@ -84,6 +69,25 @@ class View {
   }
 
  private:
+  // `position` and `start` are what the earlier axes give.
+  template <typename Visit>
+  void each_from(std::size_t axis, std::int64_t position, Int start, const Shape& checked, const Visit& visit) const {
+    const bool clips = std::ranges::count(checked, axis) != 0;
+    const std::int64_t length = type_.shape[axis];
+    const std::int64_t end = clips ? std::min(length, size(axis) - offset(axis)) : length;
+    for (std::int64_t n = clips ? std::max<std::int64_t>(0, -offset(axis)) : 0; n < end; ++n) {
+      const std::int64_t i = position * length + n;
+      const Int index = start + Int{offset(axis) + n} * stride(axis);
+      if (axis + 1 < rank()) {
+        each_from(axis + 1, i, index, checked, visit);
+        continue;
+      }
+      if (index <= -Address::kReach || index >= Address::kReach) throw UndefinedBehaviour("a window is out of bounds");
+      visit(static_cast<std::size_t>(i),
+            Address{base().buffer, static_cast<std::int64_t>(index), static_cast<std::uint32_t>(i)});
+    }
+  }
+
   Type type_;
   std::vector<Bits> words_;
 };
@@ -282,7 +286,7 @@ View descriptor_at(const Frame& frame, const Statement& s) {
 // descriptor_load(descriptor, offsets...). With "function" it is spelled as one, and not as a method.
 constexpr Op kDescriptorLoad{
     .name = "descriptor_load",
-    .attrs = "function",
+    .requests = "function",
     .needs = "make_tensor_descriptor",
     .infer = [](const Signature& s) -> Types {
       const Type type = elements_of(s, Window::Descriptor);
@@ -308,7 +312,7 @@ constexpr Op kDescriptorLoad{
 // descriptor_store(descriptor, value, offsets...).
 constexpr Op kDescriptorStore{
     .name = "descriptor_store",
-    .attrs = "function",
+    .requests = "function",
     .needs = "make_tensor_descriptor",
     .infer = [](const Signature& s) -> Types {
       const Type type = elements_of(s, Window::Descriptor);

@@ -1,0 +1,25 @@
+// What a gate left untested, and whether the rest is enough for a verdict.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "harness/gate/gate.h"
+
+namespace tridiff {
+
+struct Coverage {
+  std::map<Suite, std::int64_t> done;  // cases
+  std::int64_t hiding = 0;             // runs that both sides fail
+
+  std::int64_t done_of(Suite suite) const { return done.contains(suite) ? done.at(suite) : 0; }
+};
+
+// Fills in the report's suites and what is untested, and completes its notices.
+void state_coverage(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage);
+
+// For a gate that ran to its end: adds an obstacle if too little ran, or if the sides turned out to be the same.
+void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage,
+                     const GateSettings& settings);
+
+}  // namespace tridiff
