@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 #include <utility>
 
 #include "backends/request.h"
@@ -123,8 +124,16 @@ class Race {
     std::vector<std::string> digests;  // empty for a kernel that did not compile
   };
 
-  Compiled stock(std::size_t kernels) const {
-    const std::vector<Case> cases = first_cases(kernels);
+  Compiled stock(std::size_t kernels) const { return stock(first_cases(kernels)); }
+
+  // The machine codes that stock gives for one kernel.
+  std::set<std::string> stock_codes(std::uint64_t index) const {
+    const std::vector<std::string> digests = stock(std::vector(32 + usable_cores(), case_at(index))).digests;
+    return {digests.begin(), digests.end()};
+  }
+
+  Compiled stock(const std::vector<Case>& cases) const {
+    const std::size_t kernels = cases.size();
     const Rig rig(rig_settings({"cuda-compile"}));
     const Toolchain& toolchain = rig.toolchain();
     Command command = toolchain.worker("");
@@ -219,16 +228,20 @@ void row(std::string_view what, double ours, double theirs) {
   std::fflush(stdout);
 }
 
-void compare_code(const std::vector<std::string>& ours, const std::vector<std::string>& stock) {
+void compare_code(const Race& race, const std::vector<std::string>& ours, const std::vector<std::string>& stock) {
   std::size_t same = 0;
-  std::vector<std::size_t> differing;
-  std::vector<std::size_t> one_sided;
   for (std::size_t i = 0; i < ours.size(); ++i) {
-    if (ours[i] != stock[i]) (ours[i].empty() || stock[i].empty() ? one_sided : differing).push_back(i);
-    if (ours[i] == stock[i] && !ours[i].empty()) ++same;
+    if (ours[i] == stock[i]) {
+      same += ours[i].empty() ? 0 : 1;
+    } else if (ours[i].empty() || stock[i].empty()) {
+      fmt::print("Only one side compiled kernel {}.\n", i);
+    } else {
+      const std::set<std::string> codes = race.stock_codes(i);
+      fmt::print("Kernel {} has other machine code. Further tries of stock give {}, and ours is {}among them.\n", i,
+                 codes.size(), codes.contains(ours[i]) ? "" : "not ");
+    }
   }
-  fmt::print("The machine code is stock's for {} kernels. It differs for: [{}]. Only one side compiled: [{}].\n\n",
-             same, fmt::join(differing, " "), fmt::join(one_sided, " "));
+  fmt::print("The machine code is stock's for {} kernels.\n\n", same);
 }
 
 // A few kernels take much of the time, so every core gets the same ones as the single core does.
@@ -253,7 +266,7 @@ void compare(const BenchOptions& options) {
   for (std::uint64_t seed = 0; wants("start") && seed < 3; ++seed) race.time_first_result(seed);
   const Race::Compiled stock = race.stock(kernels);
   const Race::Compiled ours = race.our_compiling(kernels);
-  compare_code(ours.digests, stock.digests);
+  compare_code(race, ours.digests, stock.digests);
   fmt::print("| A second | tridiff | Baseline | Ratio |\n|---|--:|--:|--:|\n");
   row("kernels, only compiling", ours.rate, stock.rate);
   if (wants("campaign")) {

@@ -66,7 +66,7 @@ void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& 
   }
   const bool same_files = rigs[kBaseline]->toolchain().files == rigs[kCandidate]->toolchain().files;
   // Triton's own launcher does not show us the code.
-  const bool changed = report.kernels_differ != 0 ||
+  const bool changed = coverage.code_changed ||
                        (report.kernels == 0 && (rigs[kCandidate]->find("cuda-jit") != nullptr ||
                                                 rigs[kCandidate]->find("ascend") != nullptr)) ||
                        !report.with(Change::Regression).empty() || !report.with(Change::Fixed).empty() ||

@@ -11,6 +11,7 @@ namespace tridiff {
 struct Coverage {
   std::map<Suite, std::int64_t> done;  // cases
   std::int64_t hiding = 0;             // runs that both sides fail
+  bool code_changed = false;           // in a kernel that always compiles alike
 
   std::int64_t done_of(Suite suite) const { return done.contains(suite) ? done.at(suite) : 0; }
 };

@@ -197,7 +197,7 @@ class Gate {
       if (stored && is_skipped(trials.at(side)) && !is_skipped(other) && other.failures < std::ssize(other.outcomes))
         ledger_.record_refusal(work, b, side, trials.at(side).outcomes.back().log);
     }
-    count(b, work.suite, trials, hides, notices_for(comparison, work, c, expected, trials));
+    count(b, work, trials, hides, notices_for(comparison, work, c, expected, trials));
     return !is_skipped(baseline) || !is_skipped(candidate);
   }
 
@@ -210,12 +210,13 @@ class Gate {
     return all;
   }
 
-  void count(std::size_t b, Suite suite, const BySide<Trial>& trials, bool hides, const std::vector<Notice>& notices) {
+  void count(std::size_t b, const Work& work, const BySide<Trial>& trials, bool hides,
+             const std::vector<Notice>& notices) {
     const std::scoped_lock lock(mutex_);
     report_.notices.insert(report_.notices.end(), notices.begin(), notices.end());
     GateReport::Progress& progress = report_.backends[b];
     // The known issues' cases are there to fail, and say little about anything else.
-    if (suite != Suite::Known || agenda_->suites.size() == 1) {
+    if (work.suite != Suite::Known || agenda_->suites.size() == 1) {
       progress.of = progress.of.value() + 1;
       progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
     }
@@ -233,8 +234,10 @@ class Gate {
     }
     if (!compiled) return;
     ++report_.kernels;
-    if (trials[kBaseline].outcomes.front().code->digest != trials[kCandidate].outcomes.front().code->digest)
-      ++report_.kernels_differ;
+    if (trials[kBaseline].outcomes.front().code->digest == trials[kCandidate].outcomes.front().code->digest) return;
+    ++report_.kernels_differ;
+    // With several CTAs, one Triton may give other code each time.
+    coverage_.code_changed |= work.c.options.num_ctas == 1;
   }
 
   BySide<const Rig*> rigs_;

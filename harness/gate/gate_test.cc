@@ -309,6 +309,11 @@ TEST_F(Gates, CannotPassOnTooLittle) {
   EXPECT_THAT(why(gate(wrong_with("or"), wrong_with("or"), {user("or"), user("or"), user("xor")})),
               HasSubstr("most cases"));
   EXPECT_THAT(why(gate(rig_with("same", {}), rig_with("same", {}), {user("or")})), HasSubstr("no effect"));
+  const Bug other_code = [](const Job&, std::size_t, Outcome& outcome) { outcome.code = Code{"other"}; };
+  EXPECT_EQ(gate(rig_with("same", {}), rig_with("same", other_code), {user("or")}).verdict(), Verdict::Pass);
+  Work unsteady = user("or");
+  unsteady.c.options.num_ctas = 2;
+  EXPECT_THAT(why(gate(rig_with("same", {}), rig_with("same", other_code), {unsteady})), HasSubstr("no effect"));
   const Bug full = [](const Job& job, std::size_t, Outcome&) {
     if (has(job.c, "xor")) throw CannotTest("the disk is full");
   };
