@@ -160,6 +160,15 @@ std::vector<Edit> use_simpler_ops(const Case& c) {
           change_op(changed, n, *simpler, result);
           make_data_small(changed);
         });
+        // An index has another type than the elements, and so than their sum.
+        const DType from = c.program.type(statements[n]->operands[0]).dtype;
+        const DType to = c.program.type(statements[n]->results[result]).dtype;
+        if (from == to || statements[n]->results.size() != 1) continue;
+        edits.emplace_back([=](Case& changed) {
+          retype(changed, from, to);
+          change_op(changed, n, *simpler, result);
+          make_data_small(changed);
+        });
       }
     }
   }

@@ -144,6 +144,15 @@ TEST(Reducer, ReachesANormalForm) {
             1);
 }
 
+// Argmin on int32 may be a known issue's, so reduction cannot go there on its way.
+TEST(Reducer, MakesASumOfAnArgminOnAnotherType) {
+  const auto folds = [](const Case& c) { return count(c, "argmin") + count(c, "sum") != 0; };
+  const Case c =
+      after(use_simpler_ops, "a = tile int32 4 6; u = bitcast a to=uint32; b = argmin u axis=0; result b", folds);
+  EXPECT_EQ(count(c, "sum"), 1);
+  EXPECT_EQ(count(c, "bitcast"), 0);
+}
+
 TEST(Reducer, StopsWhenAskedWithTheBestCaseSoFar) {
   std::vector<std::string> saved;
   const Case c = reduce(sketch("a = tile int32 1 2 3 4; b = div a 2; result a; result b"), kAllPasses,
