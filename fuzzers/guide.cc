@@ -27,13 +27,14 @@ std::string fresh_input(std::uint64_t seed) {
 // The same for cases that differ only in their data.
 std::string kernel_hash(const Case& c) { return stable_hash(kernel_source(c) + launch_source(c, param_names(c))); }
 
-}  // namespace
-
+// The case that the generator makes of these bytes.
 Case generate_from(const GeneratorSettings& settings, std::string_view bytes) {
   const std::vector<std::uint8_t> data(bytes.begin(), bytes.end());
   Choices choices(data);
   return generate(settings, choices);
 }
+
+}  // namespace
 
 std::string corpus_setup(const GeneratorSettings& settings, const Toolchain& toolchain) {
   std::string setup = fmt::format("{} {} {} {} {}", toolchain.fingerprint, kGeneratorVersion, settings.target.name,

@@ -14,9 +14,6 @@ namespace tridiff {
 
 class Worker;
 
-// The case that the generator makes of these bytes.
-Case generate_from(const GeneratorSettings& settings, std::string_view bytes);
-
 // A hash of all that decides which features an input has.
 std::string corpus_setup(const GeneratorSettings& settings, const Toolchain& toolchain);
 

@@ -87,16 +87,7 @@ Blame blame_ascend(const Rig& rig, const Evidence& evidence, const Job& job, con
           "it, unless the lowering for the host is at fault."};
 }
 
-}  // namespace
-
-const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
-  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
-    job.switches.environment = {{std::string(optimizer.off), "1"}};
-    return try_case(backend, job, expect_all(job.c)).passed();
-  });
-  return found == kOptimizers.end() ? nullptr : found;
-}
-
+// From the crash's own text. Nothing if it names no stage.
 std::optional<Blame> blame_by_text(const Failure& failure) {
   if (!failure.is_in_compiler()) return {};
   if (std::optional<Blame> tool = blame_tool(failure)) return tool;
@@ -118,6 +109,16 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
   if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
     return Blame{"LLVM", "The message is LLVM's, and no MLIR pass was running."};
   return {};
+}
+
+}  // namespace
+
+const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
+  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
+    job.switches.environment = {{std::string(optimizer.off), "1"}};
+    return try_case(backend, job, expect_all(job.c)).passed();
+  });
+  return found == kOptimizers.end() ? nullptr : found;
 }
 
 Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std::size_t threads) {

@@ -19,9 +19,6 @@ inline constexpr std::array<Optimizer, 2> kOptimizers{
 // The last optimizer without which the job passes, or null.
 const Optimizer* find_curing_optimizer(Backend& backend, Job job);
 
-// From the crash's own text. Nothing if it names no stage.
-std::optional<Blame> blame_by_text(const Failure& failure);
-
 // `launches` of the case's one input set, in each experiment, are enough for it to show.
 Blame blame(const Rig& rig, const Evidence& evidence, std::size_t launches, std::size_t threads);
 

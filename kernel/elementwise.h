@@ -63,12 +63,14 @@ struct Eval {
   template <typename Function>
   constexpr Eval(Function function) : wide(function) {
     if constexpr (std::is_invocable_v<Function, NarrowLane&>) narrow = function;
+    has_narrow = std::is_invocable_v<Function, NarrowLane&>;
   }
 
   Allowed operator()(Lane& lane) const { return wide(lane); }
 
   Allowed (*wide)(Lane&);
   Allowed (*narrow)(NarrowLane&) = nullptr;
+  bool has_narrow = false;  // under UBSan, GCC cannot compare `narrow` with null while it compiles
 };
 
 // An op's part in a fused multiply-add. A division may be compiled as a multiplication. The code of
@@ -123,7 +125,7 @@ class ElementwiseRun {
   template <const Elementwise& kOp>
   void run() {
     const std::size_t size = operands_[0]->size();
-    if constexpr (kOp.eval.narrow != nullptr) {
+    if constexpr (kOp.eval.has_narrow) {
       if (simple_ && !is_float(lane_.type) && width_of(lane_.type) <= 32 && !is_float(lane_.result)) {
         finish(run_narrow<kOp>());
         return;

@@ -19,7 +19,7 @@ TEST(NarrowLanes, GiveWhatWideOnesDo) {
   int compared = 0;
   for (const Op* op : all_ops()) {
     const Elementwise* const rule = op->elementwise;
-    if (rule == nullptr || rule->eval.narrow == nullptr) continue;
+    if (rule == nullptr || !rule->eval.has_narrow) continue;
     ++compared;
     for (const DType type : (rule->types - kFloats - DTypeSet{DType::I64, DType::U64}).list()) {
       const DType result = rule->gives_bool ? DType::I1 : type;

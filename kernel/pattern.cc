@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "kernel/memo.h"
 #include "kernel/model.h"
 #include "kernel/op.h"
 #include "kernel/text.h"
@@ -189,8 +190,9 @@ std::vector<Traits> traits_of(const Case& c) {
     add_option_traits(c.options, traits[number]);
     add_argument_traits(c, *statement, traits[number]);
   }
+  Memo memo;
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
-    expect(c, set, [&](const Frame& frame, const Statement& statement) {
+    expect(c, set, &memo, [&](const Frame& frame, const Statement& statement) {
       add_value_traits(frame, statement, traits[numbers.at(&statement)]);
     });
   }

@@ -64,8 +64,7 @@ void copy_dumps(const Dossier& dossier, const fs::path& dumps) {
     write_file(folder / "reproducer.mlir", module);
 }
 
-}  // namespace
-
+// A report to paste into Triton's tracker.
 std::string issue_text(const Dossier& dossier) {
   const Finding& finding = dossier.finding;
   const Toolchain& toolchain = dossier.toolchain;
@@ -93,6 +92,8 @@ std::string issue_text(const Dossier& dossier) {
     environment += "\nbishengir-compile " + toolchain.ascend->bishengir;
   return text + "\n## Environment\n\n" + code_block("text", environment);
 }
+
+}  // namespace
 
 void write_folder(const Dossier& dossier, const fs::path& dumps) {
   const fs::path& folder = dossier.finding.dir;

@@ -25,9 +25,6 @@ struct Dossier {
 // 125 when it cannot tell.
 std::string reproducer(const Dossier& dossier);
 
-// A report to paste into Triton's tracker.
-std::string issue_text(const Dossier& dossier);
-
 // Writes those two, the case, the logs, and the IR that the compiler left below `dumps`.
 void write_folder(const Dossier& dossier, const std::filesystem::path& dumps);
 

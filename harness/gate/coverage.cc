@@ -73,7 +73,8 @@ void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& 
                        !report.about(Topic::Results).empty();
   if (same_files && !changed && !settings.allow_same && !agenda.suites.empty()) {
     obstacles.emplace_back(
-        "The sides differ only in settings, and those had no effect on any kernel. If that is expected, add "
+        "The sides differ only in settings, and those had no effect on any kernel without num_ctas. If that is "
+        "expected, add "
         "--allow-same.");
   }
 }

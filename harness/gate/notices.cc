@@ -3,7 +3,10 @@
 #include "backends/image.h"
 
 namespace tridiff {
+namespace {
 
+// The first element whose bits differ between the sides. Those that may differ from launch to launch
+// do not count.
 std::optional<std::string> changed_result(const Case& c, const std::vector<Expectation>& expected,
                                           const BySide<Trial>& trials) {
   const Layout layout(c);
@@ -27,6 +30,7 @@ std::optional<std::string> changed_result(const Case& c, const std::vector<Expec
   return {};
 }
 
+// The costs of a kernel that grew both by a factor and by an amount that matters.
 std::vector<Notice> grown_costs(const std::string& subject, const Code& before, const Code& now) {
   std::vector<Notice> notices;
   if (now.seconds >= 3 * before.seconds && now.seconds >= before.seconds + 1)
@@ -40,6 +44,8 @@ std::vector<Notice> grown_costs(const std::string& subject, const Code& before, 
   bytes(Topic::Spills, before.spilled, now.spilled, 128);
   return notices;
 }
+
+}  // namespace
 
 std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
                                 const std::vector<Expectation>& expected, const BySide<Trial>& trials) {

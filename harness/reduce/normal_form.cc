@@ -8,7 +8,6 @@
 #include "kernel/edit_values.h"
 #include "kernel/elementwise.h"
 #include "kernel/ops/casts.h"
-#include "kernel/text.h"
 
 namespace tridiff {
 namespace {
