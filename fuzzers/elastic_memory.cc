@@ -6,11 +6,11 @@
 
 namespace tridiff {
 
-Bits ElasticMemory::Extent::input(std::size_t set, std::int64_t index) const {
-  if (index < origin) return formula(set, index);
-  if (set >= drawn->size()) drawn->resize(set + 1);
-  std::vector<Bits>& values = (*drawn)[set];
-  while (std::ssize(values) <= index - origin) values.push_back(formula(set, origin + std::ssize(values)));
+Bits ElasticMemory::Extent::input(std::size_t input_set, std::int64_t index) const {
+  if (index < origin) return formula(input_set, index);
+  if (input_set >= drawn->size()) drawn->resize(input_set + 1);
+  std::vector<Bits>& values = (*drawn)[input_set];
+  while (std::ssize(values) <= index - origin) values.push_back(formula(input_set, origin + std::ssize(values)));
   return values[static_cast<std::size_t>(index - origin)];
 }
 

@@ -36,7 +36,7 @@ class ElasticMemory final : public Memory {
     // If it is read back: by input set and index.
     std::shared_ptr<std::map<std::pair<std::size_t, std::int64_t>, Allowed>> stored = {};
 
-    Bits input(std::size_t set, std::int64_t index) const;
+    Bits input(std::size_t input_set, std::int64_t index) const;
   };
 
   // No access lies further than `reach` elements from its buffer's origin.

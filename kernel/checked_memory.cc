@@ -151,7 +151,10 @@ void CheckedMemory::claim_all(const Addresses& addresses, Use use, const auto& f
 [[gnu::flatten]] void CheckedMemory::load_all(const Addresses& from, Tile& tile) {
   const auto load_one = [&](std::size_t lane, Address address) { tile.set(lane, {load(address)}); };
   const std::span<const Bits> data = case_.inputs[set_].buffers[from.buffer()];
-  if (data.empty() || !result_.buffers[from.buffer()].written.empty()) return from.each(load_one);
+  if (data.empty() || !result_.buffers[from.buffer()].written.empty()) {
+    from.each(load_one);
+    return;
+  }
   const auto copy = [&](std::size_t lane, Address address) {
     tile.set(lane, {Allowed::exact(data[static_cast<std::size_t>(address.index)])});
   };
@@ -160,7 +163,10 @@ void CheckedMemory::claim_all(const Addresses& addresses, Use use, const auto& f
 
 [[gnu::flatten]] void CheckedMemory::store_all(const Addresses& to, const Tile& tile) {
   const auto store_one = [&](std::size_t lane, Address address) { store(address, tile.allowed(lane)); };
-  if (!histories_.empty()) return to.each(store_one);
+  if (!histories_.empty()) {
+    to.each(store_one);
+    return;
+  }
   claim_all(
       to, Use::Written, [&](std::size_t lane, Address address) { write(address, tile.allowed(lane)); }, store_one);
 }

@@ -1,5 +1,7 @@
 #include "harness/gate/notices.h"
 
+#include <algorithm>
+
 #include "backends/image.h"
 
 namespace tridiff {
