@@ -1,4 +1,4 @@
-# The layout that Installation, in backends/toolchain.h, expects under a prefix.
+# The layout that Installation, in backends/core/toolchain.h, expects under a prefix.
 
 # The build folder is such a prefix too.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tridiff)

@@ -4,10 +4,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # or the library and the executables c
 enable_testing()
 
 # Only the sources that they reach. The linker drops the rest of each file, and with it the need for others.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernel/*.cc fuzzers/*.cc)
-list(FILTER sources EXCLUDE REGEX "(_(test|bench|main|fuzz)|/fuzzers/(sweep[a-z_]*|guide|corpus))\\.cc$")
-add_library(sanitized STATIC ${sources} backends/process.cc oracles/failure.cc oracles/signature.cc harness/known.cc
-                             harness/trial.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc kernel/*.cc fuzzers/*.cc)
+list(FILTER sources EXCLUDE REGEX "(_(test|bench|main|fuzz)|/fuzzers/(sweep|guidance)/[a-z_]*)\\.cc$")
+add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc harness/triage/known.cc
+                             harness/execute/trial.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -34,9 +34,9 @@ function(fuzz_target source)
                                 -print_funcs=0 -artifact_prefix=${PROJECT_BINARY_DIR}/${name}-)
 endfunction()
 
-fuzz_target(kernel/case_file_fuzz.cc corpus/known/*/case.json)
+fuzz_target(kernel/case_file/case_file_fuzz.cc corpus/known/*/case.json)
 fuzz_target(kernel/ttir/ttir_fuzz.cc kernel/ttir/samples/*.mlir)
 fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
-fuzz_target(fuzzers/generator_fuzz.cc)
-fuzz_target(fuzzers/model_fuzz.cc)
-fuzz_target(harness/known_fuzz.cc corpus/known/*/known-issue.json)
+fuzz_target(fuzzers/generator/generator_fuzz.cc)
+fuzz_target(fuzzers/generator/model_fuzz.cc)
+fuzz_target(harness/triage/known_fuzz.cc corpus/known/*/known-issue.json)

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "harness/rig.h"
+#include "harness/execute/testbed.h"
 
 namespace tridiff {
 
-inline RigSettings test_settings(std::vector<std::string> backends) {
+inline TestbedSettings test_settings(std::vector<std::string> backends) {
   const char* const python = std::getenv("TRIDIFF_TEST_PYTHON");  // NOLINT(concurrency-mt-unsafe): nothing sets it
   return {.installation = Installation::of_this_executable(),
           .toolchain = python != nullptr ? python : TRIDIFF_SOURCE_DIR "/.venv/bin/python",
@@ -18,9 +18,9 @@ inline RigSettings test_settings(std::vector<std::string> backends) {
 }
 
 // The interpreter and cuda-compile, started once for all tests.
-inline const Rig& host_rig() {
-  static const Rig kRig(test_settings({"cuda-compile", "interpreter"}));
-  return kRig;
+inline const Testbed& host_testbed() {
+  static const Testbed kTestbed(test_settings({"cuda-compile", "interpreter"}));
+  return kTestbed;
 }
 
 }  // namespace tridiff

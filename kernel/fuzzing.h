@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "kernel/error.h"
-#include "kernel/model.h"
+#include "kernel/model/model.h"
+#include "support/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
 

@@ -22,10 +22,10 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel/model.h"
-#include "kernel/op.h"
-#include "kernel/text.h"
-#include "kernel/verify.h"
+#include "kernel/model/model.h"
+#include "kernel/program/op.h"
+#include "kernel/program/verify.h"
+#include "support/text.h"
 
 namespace tridiff {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 #include "oracles/judge.h"
 #include "oracles/serial_order.h"
 
@@ -94,7 +94,7 @@ struct Cell {
 std::optional<Failure> judge_atomics(const Case& c, std::size_t set, const Expectation& expected,
                                      const std::string& image) {
   if (expected.atomics.empty()) return {};
-  const Layout layout(c);
+  const ImageLayout layout(c);
   std::vector<std::optional<Bits>> olds(expected.atomics.size());
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
     const Expectation::Contents& contents = expected.buffers[b];

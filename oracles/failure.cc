@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernel/error.h"
+#include "support/error.h"
 
 namespace tridiff {
 namespace {

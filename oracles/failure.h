@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel/allowed.h"
+#include "kernel/numbers/allowed.h"
 
 namespace tridiff {
 

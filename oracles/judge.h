@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "backends/backend.h"
-#include "kernel/model.h"
+#include "backends/core/backend.h"
+#include "kernel/model/model.h"
 #include "oracles/failure.h"
 
 namespace tridiff {

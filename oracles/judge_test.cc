@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 #include "kernel/testing.h"
 
 namespace tridiff {
@@ -16,7 +16,7 @@ using testing::HasSubstr;
 
 // A launch whose memory starts out as a correct backend would leave it.
 struct Launched {
-  explicit Launched(std::string_view text) : c(sketch(text)), expected(expect(c, 0)), image(Layout(c).image(0)) {
+  explicit Launched(std::string_view text) : c(sketch(text)), expected(expect(c, 0)), image(ImageLayout(c).image(0)) {
     for (std::size_t b = 0; b < c.buffers.size(); ++b) {
       const Expectation::Contents& contents = expected.buffers[b];
       for (std::size_t i = 0; i < contents.written.size(); ++i) {
@@ -28,7 +28,7 @@ struct Launched {
 
   Launched& put(std::size_t buffer, std::int64_t index, Bits bits) {
     const int size = size_of(c.buffers[buffer].dtype);
-    std::memcpy(&image[Layout(c).start(buffer)] + index * size, &bits, static_cast<std::size_t>(size));
+    std::memcpy(&image[ImageLayout(c).start(buffer)] + index * size, &bits, static_cast<std::size_t>(size));
     return *this;
   }
 

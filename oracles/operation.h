@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "kernel/allowed.h"
-#include "kernel/elementwise.h"
+#include "kernel/numbers/allowed.h"
+#include "kernel/ops/elementwise.h"
 
 namespace tridiff {
 

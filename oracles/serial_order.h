@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "kernel/dtype.h"
+#include "kernel/numbers/dtype.h"
 
 namespace tridiff {
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 #include "kernel/properties.h"
 #include "kernel/testing.h"
 #include "oracles/judge.h"
@@ -125,7 +125,7 @@ TEST(AtomicsOracle, AgreesWithBruteForce) {
       return value == seen[0];
     });
     const Case c = sketch(text);
-    const Layout layout(c);
+    const ImageLayout layout(c);
     Outcome outcome{Outcome::Status::Ran, {}, layout.image(0)};
     for (std::size_t b = 0; b < seen.size(); ++b) layout.write(outcome.image, b, {seen[b]});
     ++verdicts.at(wanted ? 1 : 0);

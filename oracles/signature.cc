@@ -4,7 +4,7 @@
 #include <array>
 #include <regex>
 
-#include "kernel/text.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

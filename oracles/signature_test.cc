@@ -5,7 +5,8 @@
 
 #include <filesystem>
 
-#include "kernel/text.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <set>
 
-#include "kernel/text.h"
 #include "oracles/judge.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

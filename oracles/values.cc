@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 #include "oracles/judge.h"
 
 namespace tridiff {
 namespace {
 
-std::optional<Failure> judge_written(const Case& c, std::size_t set, const Layout& layout, std::size_t buffer,
+std::optional<Failure> judge_written(const Case& c, std::size_t set, const ImageLayout& layout, std::size_t buffer,
                                      const Expectation::Contents& contents, const std::string& image) {
   const DType dtype = c.buffers[buffer].dtype;
   Mismatch first;
@@ -34,14 +34,14 @@ std::optional<Failure> judge_written(const Case& c, std::size_t set, const Layou
 }
 
 // `before` is the image with the elements that the kernel may write taken from `image`.
-std::optional<Failure> judge_unwritten(const Case& c, const Layout& layout, const std::string& before,
+std::optional<Failure> judge_unwritten(const Case& c, const ImageLayout& layout, const std::string& before,
                                        const std::string& image) {
   const auto at = static_cast<std::size_t>(std::ranges::mismatch(before, image).in1 - before.begin());
   if (at == before.size()) return {};
   if (c.buffers.empty()) return Failure{FailureKind::StrayWrite, {}, "A kernel without buffers must write nothing."};
   // A guard band is shared by the buffers on its two sides.
   std::size_t buffer = 0;
-  while (buffer + 1 < c.buffers.size() && at + Layout::kGuard / 2 >= layout.start(buffer + 1)) ++buffer;
+  while (buffer + 1 < c.buffers.size() && at + ImageLayout::kGuard / 2 >= layout.start(buffer + 1)) ++buffer;
   const auto size = static_cast<std::size_t>(size_of(c.buffers[buffer].dtype));
   const std::size_t start = at / size * size;
   Bits was = 0;
@@ -66,7 +66,7 @@ std::optional<Failure> judge_unwritten(const Case& c, const Layout& layout, cons
 
 std::optional<Failure> judge_memory(const Case& c, std::size_t set, const Expectation& expected,
                                     const std::string& image) {
-  const Layout layout(c);
+  const ImageLayout layout(c);
   if (image.size() != layout.size()) {
     throw CannotTest("a backend returned {} bytes of memory, and the case has {}", image.size(), layout.size());
   }

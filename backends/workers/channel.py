@@ -21,7 +21,7 @@ _RETIRE_AT_REQUESTS = 500
 
 
 class Channel:
-    """Framed as backends/channel.h describes."""
+    """Framed as support/channel.h describes."""
 
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=3)

@@ -20,7 +20,7 @@ _SCALAR = re.compile(rf"(?:: |to |-> |, )({_NUMBER_TYPE})")
 _INSTRUCTION = re.compile(r"^[ \t{]*(?:@!?%?\w+\s+)?([a-z][a-z0-9]*(?:\.[\w:]+)+)[\s;]", re.MULTILINE)
 # They are in every kernel, and say nothing about their neighbours.
 _PLUMBING = ("arith.constant", "tt.func", "tt.return")
-# The paths whose kernels a campaign counts, as in reports/finding.h, and the feature that shows each.
+# The paths whose kernels a campaign counts, as in reports/store/finding.h, and the feature that shows each.
 _PATHS = {
     "wgmma": r"ptx wgmma\.mma_async",
     "async_copy": r"ptx cp\.async\.c[ag]\.",

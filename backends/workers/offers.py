@@ -1,4 +1,4 @@
-"""Which parts of the language a Triton lacks, or gives another meaning. kernel/op.h says how they are named."""
+"""Which parts of the language a Triton lacks, or gives another meaning. kernel/program/op.h says how they are named."""
 
 import importlib
 import inspect

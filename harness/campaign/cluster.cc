@@ -9,13 +9,13 @@
 #include <list>
 #include <thread>
 
-#include "backends/channel.h"
-#include "fuzzers/generator.h"
+#include "fuzzers/generator/generator.h"
 #include "harness/campaign/records.h"
-#include "harness/parallel.h"
-#include "kernel/case_file.h"
-#include "kernel/json.h"
-#include "kernel/text.h"
+#include "kernel/case_file/case_file.h"
+#include "support/channel.h"
+#include "support/json.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -28,7 +28,7 @@ constexpr double kIdleSeconds = 60;
 
 std::string protocol_version() { return fmt::format("{}.{}.{}", kStoreVersion, kGeneratorVersion, kCaseFormat); }
 
-Command bridge_command(const std::string& scheduler, const RigSettings& settings) {
+Command bridge_command(const std::string& scheduler, const TestbedSettings& settings) {
   const Installation& installation = settings.installation;
   const bool needs_device = std::ranges::any_of(settings.backends, [](const std::string& name) {
     return name == "cuda" || name == "cuda-jit" || name == "ascend";
@@ -40,9 +40,9 @@ Command bridge_command(const std::string& scheduler, const RigSettings& settings
            installation.prefix / "bin" / "tridiff"}};
 }
 
-class Cluster final : public Tester {
+class Cluster final : public Executor {
  public:
-  Cluster(const std::string& scheduler, RigSettings settings)
+  Cluster(const std::string& scheduler, TestbedSettings settings)
       : settings_(std::move(settings)), bridge_(bridge_command(scheduler, settings_)), listener_([&] { listen(); }) {
     // The workers have other working folders.
     if (settings_.toolchain.find('/') != std::string::npos)
@@ -79,11 +79,11 @@ class Cluster final : public Tester {
 
   ActiveIssues probe(const std::vector<KnownIssue>& issues) override { return call({Step::Probe, issues}).issues; }
 
-  CaseResult test(const Brief& brief, std::uint64_t index, const std::optional<Case>& given) override {
+  CaseResult test(const CampaignConfig& brief, std::uint64_t index, const std::optional<Case>& given) override {
     return call({.step = Step::Test, .index = index, .c = given, .brief = brief}).result;
   }
 
-  Ruling rule(const Brief& brief, const Inquiry& inquiry) override {
+  TriageResult rule(const CampaignConfig& brief, const TriageRequest& inquiry) override {
     return call({.step = Step::Rule, .inquiry = inquiry, .brief = brief}).ruling;
   }
 
@@ -151,7 +151,7 @@ class Cluster final : public Tester {
     return answer;
   }
 
-  RigSettings settings_;
+  TestbedSettings settings_;
   std::optional<Platform> platform_;
   Process bridge_;
   std::atomic<std::size_t> threads_ = 0;
@@ -168,18 +168,18 @@ class Cluster final : public Tester {
 
 class Server {
  public:
-  explicit Server(RigSettings machine) : settings_(std::move(machine)) {}
+  explicit Server(TestbedSettings machine) : settings_(std::move(machine)) {}
 
   Answer answer(std::string_view bytes) {
     Answer answer;
     try {
       const auto order = unpack_record<Order>(bytes);
-      Tester& tester = tester_for(order);
-      if (order.step == Step::Describe) answer.platform = tester.platform();
-      if (order.step == Step::Probe) answer.issues = tester.probe(order.issues);
-      if (order.step == Step::Test) answer.result = tester.test(order.brief, order.index, order.c);
-      if (order.step == Step::Rule) answer.ruling = tester.rule(order.brief, order.inquiry.value());
-      if (order.step == Step::Replay) answer.passed = tester.replay(order.finding.value(), order.c.value());
+      Executor& executor = executor_for(order);
+      if (order.step == Step::Describe) answer.platform = executor.platform();
+      if (order.step == Step::Probe) answer.issues = executor.probe(order.issues);
+      if (order.step == Step::Test) answer.result = executor.test(order.brief, order.index, order.c);
+      if (order.step == Step::Rule) answer.ruling = executor.rule(order.brief, order.inquiry.value());
+      if (order.step == Step::Replay) answer.passed = executor.replay(order.finding.value(), order.c.value());
     } catch (const std::exception& error) {
       std::array<char, 256> host{};
       gethostname(host.data(), host.size() - 1);
@@ -192,21 +192,21 @@ class Server {
   void cancel() {
     const std::scoped_lock lock(mutex_);
     is_cancelled_ = true;
-    if (tester_) tester_->set_cancelled(true);
+    if (executor_) executor_->set_cancelled(true);
   }
 
  private:
-  Tester& tester_for(const Order& order) {
+  Executor& executor_for(const Order& order) {
     if (order.version != protocol_version()) throw CannotTest("it has another release of tridiff");
     const std::scoped_lock lock(mutex_);
     if (is_cancelled_) throw Cancelled("cancelled");
-    if (!tester_) {
+    if (!executor_) {
       std::tie(settings_.toolchain, settings_.backends, settings_.arch) =
           std::tie(order.toolchain, order.backends, order.arch);
-      tester_.emplace(rig_.emplace(settings_));
+      executor_.emplace(testbed_.emplace(settings_));
     }
-    const Platform& own = tester_->platform();
-    if (!order.platform || own.is_like(*order.platform)) return *tester_;
+    const Platform& own = executor_->platform();
+    if (!order.platform || own.is_like(*order.platform)) return *executor_;
     const auto text = [](const Platform& platform) {
       return fmt::format("Triton {} ({}) on {} for {}", platform.triton, platform.fingerprint,
                          fmt::join(platform.backends, " and "), platform.target);
@@ -214,23 +214,23 @@ class Server {
     throw CannotTest("it has {}, and the campaign {}; all workers must be alike", text(own), text(*order.platform));
   }
 
-  RigSettings settings_;
+  TestbedSettings settings_;
   std::mutex mutex_;
-  std::optional<Rig> rig_;
-  std::optional<RigTester> tester_;
+  std::optional<Testbed> testbed_;
+  std::optional<LocalExecutor> executor_;
   bool is_cancelled_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Tester> connect_cluster(const std::string& scheduler, const RigSettings& settings,
-                                        const std::function<bool()>& interrupted) {
+std::unique_ptr<Executor> connect_cluster(const std::string& scheduler, const TestbedSettings& settings,
+                                          const std::function<bool()>& interrupted) {
   auto cluster = std::make_unique<Cluster>(scheduler, settings.checked());
   cluster->describe(interrupted);
   return cluster;
 }
 
-void serve_orders(int socket, const RigSettings& machine) {
+void serve_orders(int socket, const TestbedSettings& machine) {
   Server server(machine);
   std::mutex sending;
   bool is_closed = false;

@@ -5,16 +5,16 @@
 #include <memory>
 #include <string>
 
-#include "harness/campaign/tester.h"
+#include "harness/triage/executor.h"
 
 namespace tridiff {
 
 // Each worker tests with `settings`, but with as many jobs as it has threads. Waits for the first, unless
 // `interrupted`. Throws BadInput or CannotTest.
-std::unique_ptr<Tester> connect_cluster(const std::string& scheduler, const RigSettings& settings,
-                                        const std::function<bool()>& interrupted);
+std::unique_ptr<Executor> connect_cluster(const std::string& scheduler, const TestbedSettings& settings,
+                                          const std::function<bool()>& interrupted);
 
 // The other end: answers the orders on a socket until it closes, or none has come for a minute.
-void serve_orders(int socket, const RigSettings& machine);
+void serve_orders(int socket, const TestbedSettings& machine);
 
 }  // namespace tridiff

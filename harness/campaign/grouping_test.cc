@@ -5,8 +5,9 @@
 #include <numeric>
 #include <random>
 
-#include "harness/triage.h"
+#include "harness/triage/triage.h"
 #include "kernel/testing.h"
+#include "support/files.h"
 
 namespace tridiff {
 namespace {
@@ -15,28 +16,28 @@ constexpr std::array<std::string_view, 6> kOps{"fadd", "fsub", "fmul", "fmin", "
 
 // Each of those ops is a bug. Its cause also accounts for the next, but not for the one before, which makes
 // the order matter as much as it can.
-class OverlappingBugs final : public Tester {
+class OverlappingBugs final : public Executor {
  public:
   const Platform& platform() const override { return platform_; }
   std::size_t jobs() const override { return 1; }
   std::size_t lanes() const override { return 1; }
   void set_cancelled(bool) override {}
   ActiveIssues probe(const std::vector<KnownIssue>&) override { return {}; }
-  CaseResult test(const Brief&, std::uint64_t, const std::optional<Case>&) override { return {}; }
+  CaseResult test(const CampaignConfig&, std::uint64_t, const std::optional<Case>&) override { return {}; }
   std::optional<bool> replay(const Finding&, const Case&) override { return {}; }
 
-  Ruling rule(const Brief&, const Inquiry& inquiry) override {
+  TriageResult rule(const CampaignConfig&, const TriageRequest& inquiry) override {
     const Case& c = inquiry.lead.specimen.c;
     for (const Cause& cause : inquiry.learned) {
-      if (may_account_for({&cause, 1}, inquiry.lead.specimen)) return {Ruling::Kind::Duplicate, cause};
+      if (may_account_for({&cause, 1}, inquiry.lead.specimen)) return {TriageResult::Kind::Duplicate, cause};
     }
     if (!inquiry.reduce) return {};
     const std::size_t op = parse_number<std::size_t>(c.note) % kOps.size();
     const Cause cause{.id = std::string(kOps.at(op)),
                       .title = c.note,
                       .patterns = {{{fmt::format("op:{}|op:{}", kOps.at(op), kOps.at((op + 1) % kOps.size()))}}}};
-    Ruling ruling{Ruling::Kind::Named, cause,
-                  Finding{.id = cause.id, .title = c.note, .backend = "interpreter", .blame = Blame()}};
+    TriageResult ruling{TriageResult::Kind::Named, cause,
+                        Finding{.id = cause.id, .title = c.note, .backend = "interpreter", .blame = Blame()}};
     ruling.files["case.json"] = c.note;
     return ruling;
   }
@@ -57,13 +58,13 @@ class Grouping : public testing::Test {
   // Triages as far as it can after each.
   void report(Triage& triage, const std::vector<std::size_t>& indices) {
     for (const std::size_t index : indices) {
-      triage.add(triage.compare(tester_, {}, index, lead(index)));
+      triage.add(triage.compare(executor_, {}, index, lead(index)));
       finish(triage);
     }
   }
 
   void finish(Triage& triage) {
-    while (triage.work(tester_, {})) {
+    while (triage.work(executor_, {})) {
     }
     EXPECT_TRUE(triage.is_idle());
   }
@@ -93,7 +94,7 @@ class Grouping : public testing::Test {
 
   std::mt19937 random_{1};
   std::vector<std::size_t> ops_;
-  OverlappingBugs tester_;
+  OverlappingBugs executor_;
   ScratchDir scratch_;
   Store store_{scratch_.path() / "unused"};
 };
@@ -139,7 +140,8 @@ TEST_F(Grouping, ShardsAreRegroupedAsOneRun) {
 TEST_F(Grouping, AFloodIsCountedAndNotAllKept) {
   Triage triage(store_, {});
   draw(520);
-  for (std::size_t index = 0; index < ops_.size(); ++index) triage.add(triage.compare(tester_, {}, index, lead(index)));
+  for (std::size_t index = 0; index < ops_.size(); ++index)
+    triage.add(triage.compare(executor_, {}, index, lead(index)));
   Summary summary;
   triage.describe(summary);
   EXPECT_EQ(summary.findings.size(), 501);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/trial.h"
+#include "harness/execute/trial.h"
 
 namespace tridiff {
 
@@ -20,7 +20,9 @@ std::vector<Finding> replays_due(std::vector<StoredCampaign> all, const StoredCa
   for (const FindingHistory& history : histories) {
     const Finding& finding = history.finding;
     const StoredCampaign& last = *std::ranges::find(all, history.last.campaign, &StoredCampaign::id);
-    const auto is_its_side = [&](const std::string& backend) { return side_of(backend) == side_of(finding.backend); };
+    const auto is_its_side = [&](const std::string& backend) {
+      return implementation_of(backend) == implementation_of(finding.backend);
+    };
     // That it passes on another kind of device says nothing.
     const bool can_show = std::ranges::any_of(campaign.summary.backends, is_its_side) &&
                           (finding.backend == "interpreter" || last.target == campaign.target);

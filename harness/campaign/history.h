@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "reports/store_reader.h"
+#include "reports/store/store_reader.h"
 
 namespace tridiff {
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "harness/campaign.h"
+#include "harness/campaign/campaign.h"
 #include "harness/campaign/history.h"
-#include "harness/triage.h"
-#include "kernel/text.h"
+#include "harness/triage/triage.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -176,15 +177,15 @@ void settle(const MergeSettings& settings, std::int64_t id) {
   if (campaign == all.end() || campaign->identity.empty()) return;
   const auto state = parse_record<CampaignState>(campaign->state);
   if (!state.brief || (!state.to_regroup && replays_due(all, *campaign).empty())) return;
-  RigSettings wanted = settings.rig;
+  TestbedSettings wanted = settings.testbed;
   wanted.backends = campaign->summary.backends;
   wanted.arch = campaign->target;
-  std::optional<Rig> rig;
+  std::optional<Testbed> testbed;
   try {
     Toolchain toolchain = Toolchain::probe(wanted.installation, wanted.toolchain);
     if (toolchain.fingerprint != campaign->fingerprint)
       throw CannotTest("the Triton in {} is not the one that was tested; name that with --toolchain", toolchain.python);
-    rig.emplace(wanted.checked(), std::move(toolchain));
+    testbed.emplace(wanted.checked(), std::move(toolchain));
   } catch (const Error& error) {
     settings.say(fmt::format(
         "{}: {}.",
@@ -194,8 +195,8 @@ void settle(const MergeSettings& settings, std::int64_t id) {
     return;
   }
   if (state.to_regroup) settings.say("Grouping the shards' failures as one run would.");
-  RigTester tester(*rig);
-  settle_campaign(tester, {.out = settings.out, .interrupted = settings.interrupted, .say = settings.say}, id);
+  LocalExecutor executor(*testbed);
+  settle_campaign(executor, {.out = settings.out, .interrupted = settings.interrupted, .say = settings.say}, id);
 }
 
 Merged sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& ids) {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/rig.h"
-#include "reports/finding.h"
+#include "harness/execute/testbed.h"
+#include "reports/store/finding.h"
 
 namespace tridiff {
 
@@ -16,7 +16,7 @@ struct MergeSettings {
   std::filesystem::path out;
   // For grouping the shards' failures as one run would, and for replaying earlier findings. Only its
   // installation, toolchain and jobs count.
-  RigSettings rig = {};
+  TestbedSettings testbed = {};
   std::function<bool()> interrupted = [] { return false; };
   std::function<void(std::string_view)> say = [](std::string_view) {};
 };

@@ -1,10 +1,10 @@
 // The names of the members below are part of results.db's format.
 #include "harness/campaign/records.h"
 
-#include "fuzzers/generator.h"
-#include "kernel/case_file.h"
-#include "kernel/json.h"
-#include "kernel/text.h"
+#include "fuzzers/generator/generator.h"
+#include "kernel/case_file/case_file.h"
+#include "support/json.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -66,13 +66,13 @@ TRIDIFF_RECORD(Mismatch, buffer, index, expected, actual, count)
 TRIDIFF_RECORD(Failure, kind, signature, rule, mismatch, log, set)
 
 // The wrong elements, which may be thousands, are a digit each.
-static void to_json(Tree& tree, const Specimen& specimen) {
+static void to_json(Tree& tree, const FailingCase& specimen) {
   std::string wrong;
   for (const bool each : specimen.failure.mismatch.value_or(Mismatch()).wrong) wrong += each ? '1' : '0';
   tree = {{"case", specimen.c}, {"failure", specimen.failure}, {"wrong", wrong}};
 }
 
-static void from_json(const Tree& tree, Specimen& specimen) {
+static void from_json(const Tree& tree, FailingCase& specimen) {
   tree.at("case").get_to(specimen.c);
   tree.at("failure").get_to(specimen.failure);
   if (!specimen.failure.mismatch) return;
@@ -88,11 +88,11 @@ TRIDIFF_RECORD(Summary, cases, executions, invalid, trapped, compiled, written, 
 TRIDIFF_RECORD(Platform, triton, fingerprint, target, missing, backends, device, no_device_reason)
 TRIDIFF_RECORD(ActiveIssues::Issue, side, cause, finding)
 TRIDIFF_RECORD(ActiveIssues, issues, avoid, fixed)
-TRIDIFF_RECORD(Brief, seed, profile, input_sets, known)
+TRIDIFF_RECORD(CampaignConfig, seed, profile, input_sets, known)
 TRIDIFF_RECORD(Lead, backend, specimen, known)
 TRIDIFF_RECORD(CaseResult, counts, leads, invalid)
-TRIDIFF_RECORD(Inquiry, lead, learned, reduce, is_rest)
-TRIDIFF_RECORD(Ruling, kind, cause, finding, files, rest, footprint)
+TRIDIFF_RECORD(TriageRequest, lead, learned, reduce, is_rest)
+TRIDIFF_RECORD(TriageResult, kind, cause, finding, files, rest, footprint)
 TRIDIFF_RECORD(ShardProgress, run, next, open, seconds)
 TRIDIFF_RECORD(CampaignState, brief, shards, limits, renewed_after, in_order, to_regroup, build)
 TRIDIFF_RECORD(FailureState, side, index, is_rest, symptom, speaks, finding, waiting, basis, lesson, wrote, bytes)
@@ -143,7 +143,7 @@ template std::string pack_record(const Answer&);
 template Order unpack_record(std::string_view);
 template Answer unpack_record(std::string_view);
 
-std::string setup_text(const Platform& platform, const Brief& brief, bool guided, const std::string& source) {
+std::string setup_text(const Platform& platform, const CampaignConfig& brief, bool guided, const std::string& source) {
   Tree setup{{"seed", brief.seed},
              {"guided", guided},
              {"generator", kGeneratorVersion},

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "harness/campaign/tester.h"
+#include "harness/triage/executor.h"
 
 namespace tridiff {
 
@@ -19,7 +19,7 @@ struct ShardProgress {
 };
 
 struct CampaignState {
-  std::optional<Brief> brief = {};  // once the known issues have been replayed
+  std::optional<CampaignConfig> brief = {};  // once the known issues have been replayed
   std::map<std::uint64_t, ShardProgress> shards = {};
   std::string limits = {};   // on its cases and its time, as its last run had them
   double renewed_after = 0;  // seconds; its time limit counts from there
@@ -49,7 +49,7 @@ struct FailureBody {
   std::set<Traits> footprint = {};
 };
 
-// A step of a Tester, for another machine. Its answer has the one member that the step calls for.
+// A step of a Executor, for another machine. Its answer has the one member that the step calls for.
 struct Order {
   enum class Step : std::uint8_t { Describe, Probe, Test, Rule, Replay };
 
@@ -57,9 +57,9 @@ struct Order {
   std::vector<KnownIssue> issues = {};
   std::uint64_t index = 0;
   std::optional<Case> c = {};
-  std::optional<Inquiry> inquiry = {};
+  std::optional<TriageRequest> inquiry = {};
   std::optional<Finding> finding = {};
-  Brief brief = {};
+  CampaignConfig brief = {};
   // What the other machine must test with.
   std::string version = {};  // of tridiff
   std::string toolchain = {};
@@ -74,7 +74,7 @@ struct Answer {
   Platform platform = {};
   ActiveIssues issues = {};
   CaseResult result = {};
-  Ruling ruling = {};
+  TriageResult ruling = {};
   std::optional<bool> passed = {};
 };
 
@@ -91,7 +91,7 @@ template <typename Record>
 Record unpack_record(std::string_view bytes);
 
 // As the column `setup` has it: all that the campaign's cases depend on, and what they ran on.
-std::string setup_text(const Platform& platform, const Brief& brief, bool guided, const std::string& source);
+std::string setup_text(const Platform& platform, const CampaignConfig& brief, bool guided, const std::string& source);
 
 // Changes with anything in them that bears on a campaign.
 std::string digest_of(const std::vector<KnownIssue>& issues);

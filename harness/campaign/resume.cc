@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "harness/campaign/records.h"
-#include "kernel/text.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -47,7 +47,7 @@ std::string limits_of(const CampaignSettings& settings) {
   return fmt::format("{} cases, {} s", settings.cases, settings.seconds);
 }
 
-std::string setup_of(const Platform& platform, const Brief& brief, const CampaignSettings& settings) {
+std::string setup_of(const Platform& platform, const CampaignConfig& brief, const CampaignSettings& settings) {
   return setup_text(platform, brief, !settings.corpus.empty(), settings.source ? settings.source->identity : "");
 }
 

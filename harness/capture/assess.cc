@@ -4,10 +4,10 @@
 #include <cmath>
 #include <optional>
 
-#include "kernel/edit.h"
-#include "kernel/model.h"
-#include "kernel/op.h"
-#include "kernel/own_source.h"
+#include "kernel/edits/edit.h"
+#include "kernel/model/model.h"
+#include "kernel/program/op.h"
+#include "kernel/program/own_source.h"
 
 namespace tridiff {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "kernel/case.h"
+#include "kernel/program/case.h"
 
 namespace tridiff {
 

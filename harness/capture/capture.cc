@@ -9,15 +9,16 @@
 #include <cstring>
 #include <mutex>
 
-#include "backends/front_end.h"
-#include "harness/parallel.h"
-#include "kernel/case_file.h"
-#include "kernel/model.h"
-#include "kernel/op.h"
-#include "kernel/own_source.h"
-#include "kernel/text.h"
+#include "backends/core/front_end.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/model/model.h"
+#include "kernel/program/op.h"
+#include "kernel/program/own_source.h"
+#include "kernel/program/verify.h"
 #include "kernel/ttir/import.h"
-#include "kernel/verify.h"
+#include "support/files.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

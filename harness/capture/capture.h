@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "backends/toolchain.h"
+#include "backends/core/toolchain.h"
 #include "harness/capture/assess.h"
-#include "kernel/target.h"
+#include "kernel/targets/target.h"
 
 namespace tridiff {
 

@@ -5,13 +5,13 @@
 #include <map>
 #include <mutex>
 
-#include "backends/front_end.h"
-#include "fuzzers/generator.h"
-#include "harness/parallel.h"
+#include "backends/core/front_end.h"
+#include "fuzzers/generator/generator.h"
 #include "harness/testing.h"
-#include "kernel/case_file.h"
-#include "kernel/model.h"
-#include "kernel/text.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/model/model.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

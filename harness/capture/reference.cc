@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 #include "harness/capture/assess.h"
-#include "kernel/own_source.h"
+#include "kernel/program/own_source.h"
 
 namespace tridiff {
 namespace {
@@ -30,7 +30,7 @@ double mean_size(DType type, const std::vector<Bits>& data) {
 }
 
 Expectation::Contents contents_like(const Case& c, std::size_t buffer, const std::vector<Outcome>& runs) {
-  const Layout layout(c);
+  const ImageLayout layout(c);
   const DType type = c.buffers[buffer].dtype;
   std::vector<Bits> data(static_cast<std::size_t>(c.buffers[buffer].size));
   bool repeats = true;
@@ -69,7 +69,7 @@ Trial confirmed(Backend& backend, const Case& c) {
   const std::vector<Expectation> expected = expect_all(c);
   Trial trial = try_case(backend, {c, {0}}, expected);
   if (!trial.failure || !trial.failure->needs_confirming()) return trial;
-  return try_case(backend, {.c = c, .sets = {0}, .patience = Patience::Alone}, expected);
+  return try_case(backend, {.c = c, .sets = {0}, .time_limit = TimeLimit::Long}, expected);
 }
 
 Trial compare_on(Backend& backend, const Case& c) {
@@ -123,9 +123,9 @@ bool holds_output(const Case& c) {
   return !leaves_out;
 }
 
-Verdict compare_options(const Rig& rig, const Case& c) {
-  Verdict verdict{expect_all(c), {}};
-  for (const auto& backend : rig.backends()) verdict.trials.push_back(compare_on(*backend, c));
+CaseTrials compare_options(const Testbed& testbed, const Case& c) {
+  CaseTrials verdict{expect_all(c), {}};
+  for (const auto& backend : testbed.backends()) verdict.trials.push_back(compare_on(*backend, c));
   return verdict;
 }
 

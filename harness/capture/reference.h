@@ -1,7 +1,7 @@
 // A kernel that the model cannot judge is compared with itself: under other launch options, or another toolchain.
 #pragma once
 
-#include "harness/trial.h"
+#include "harness/execute/trial.h"
 
 namespace tridiff {
 
@@ -13,6 +13,6 @@ bool holds_output(const Case& c);
 
 // Runs an unjudged case with its own options and with others. What may as well be the kernel's fault, such as a fault
 // under its own options, is a skip that says so.
-Verdict compare_options(const Rig& rig, const Case& c);
+CaseTrials compare_options(const Testbed& testbed, const Case& c);
 
 }  // namespace tridiff

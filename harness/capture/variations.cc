@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fuzzers/choices.h"
-#include "fuzzers/values.h"
+#include "fuzzers/generator/choices.h"
+#include "fuzzers/generator/values.h"
 #include "harness/capture/assess.h"
 #include "harness/reduce/passes.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/edit.h"
-#include "kernel/elementwise.h"
-#include "kernel/own_source.h"
-#include "kernel/text.h"
-#include "kernel/verify.h"
+#include "harness/run/replay.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
+#include "kernel/ops/elementwise.h"
+#include "kernel/program/own_source.h"
+#include "kernel/program/verify.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -1,7 +1,7 @@
 // tridiff adopt
 #include "harness/cli/commands.h"
-#include "harness/known.h"
-#include "reports/summary.h"
+#include "harness/triage/known.h"
+#include "reports/summary/summary.h"
 
 namespace tridiff {
 

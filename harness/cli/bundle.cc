@@ -1,9 +1,9 @@
 // tridiff bundle
 #include "harness/cli/gate_options.h"
 #include "harness/gate/pack.h"
-#include "kernel/json.h"
-#include "kernel/text.h"
-#include "reports/summary.h"
+#include "reports/summary/summary.h"
+#include "support/json.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct BundleOptions {
-  RigSettings rig;
+  TestbedSettings testbed;
   SidesOptions sides;
   WorkOptions work;
   std::string out;
@@ -26,11 +26,11 @@ void require_writable(const fs::path& out) {
   const ScratchDir trial(fs::absolute(out).parent_path());
 }
 
-void print_result(const BundleOptions& options, const std::vector<const Rig*>& rigs, const Packed& packed,
+void print_result(const BundleOptions& options, const std::vector<const Testbed*>& testbeds, const Packed& packed,
                   double seconds) {
   Json json{{"bundle", options.out},
             {"bytes", fs::file_size(options.out)},
-            {"arch", rigs.front()->target().name},
+            {"arch", testbeds.front()->target().name},
             {"seed", options.work.settings.seed},
             {"seconds", seconds},
             {"invalid", packed.invalid}};
@@ -43,45 +43,46 @@ void print_result(const BundleOptions& options, const std::vector<const Rig*>& r
   }
   json["cases"] = total;
   std::string text = fmt::format("Wrote {}: {} ({}) for {} with seed {}, {:.1f} MB, in {:.0f} s.\n", options.out,
-                                 counted(total, "case"), fmt::join(suites, ", "), rigs.front()->target().name,
+                                 counted(total, "case"), fmt::join(suites, ", "), testbeds.front()->target().name,
                                  options.work.settings.seed, json["bytes"].get<double>() / 1e6, seconds);
-  for (std::size_t side = 0; side < rigs.size(); ++side) {
-    const Toolchain& toolchain = rigs[side]->toolchain();
+  for (std::size_t side = 0; side < testbeds.size(); ++side) {
+    const Toolchain& toolchain = testbeds[side]->toolchain();
     json["toolchains"].push_back({{"triton", toolchain.triton_version},
                                   {"fingerprint", toolchain.fingerprint},
                                   {"crashes", packed.crashes[side]}});
     text += fmt::format("Triton {} crashed or hung on {} of them.\n", toolchain.triton_version, packed.crashes[side]);
   }
-  text += fmt::format("Nothing is judged yet. On the GPU: tridiff {} {}\n", rigs.size() == 2 ? "gate --bundle" : "run",
-                      options.out);
+  text += fmt::format("Nothing is judged yet. On the GPU: tridiff {} {}\n",
+                      testbeds.size() == 2 ? "gate --bundle" : "run", options.out);
   print(options.json ? json_text(json, 2) + "\n" : printable(text));
 }
 
 ExitStatus bundle(BundleOptions& options, Arguments arguments) {
   const Stopwatch clock;
   const bool for_gate = options.sides.any_given();
-  if (for_gate && !options.rig.toolchain.empty())
+  if (for_gate && !options.testbed.toolchain.empty())
     throw BadInput("give either --toolchain, or --baseline and --candidate");
   WorkOptions& work = options.work;
   std::vector<Suite> suites;
   if (for_gate) suites = {Suite::Known, Suite::Corpus, Suite::Sweeps};
   if (for_gate || work.paths.empty() || arguments.given("--cases")) suites.push_back(Suite::Fresh);
-  work.resolve(arguments, options.rig.installation, suites);
+  work.resolve(arguments, options.testbed.installation, suites);
   require_writable(options.out);
 
-  options.rig.backends = {"cuda-compile"};
-  const BySide<std::unique_ptr<Rig>> owned =
-      for_gate ? options.sides.start(options.rig) : BySide<std::unique_ptr<Rig>>{std::make_unique<Rig>(options.rig)};
-  std::vector<const Rig*> rigs{owned.front().get()};
-  if (for_gate) rigs.push_back(owned.back().get());
-  note(fmt::format("Compiling for {} with seed {}.", rigs.front()->target().name, work.settings.seed));
+  options.testbed.backends = {"cuda-compile"};
+  const BySide<std::unique_ptr<Testbed>> owned =
+      for_gate ? options.sides.start(options.testbed)
+               : BySide<std::unique_ptr<Testbed>>{std::make_unique<Testbed>(options.testbed)};
+  std::vector<const Testbed*> testbeds{owned.front().get()};
+  if (for_gate) testbeds.push_back(owned.back().get());
+  note(fmt::format("Compiling for {} with seed {}.", testbeds.front()->target().name, work.settings.seed));
   const std::function<bool()> interrupted = catch_interrupts();
   const auto go_on = [&, tick = Ticker()](std::int64_t cases) mutable {
     tick(fmt::format("{:.0f} s: {}", clock.seconds(), counted(cases, "case")));
     return !interrupted();
   };
-  const Packed packed = pack_bundle(rigs, work.settings, {options.out, work.seconds, go_on});
-  print_result(options, rigs, packed, clock.seconds());
+  const Packed packed = pack_bundle(testbeds, work.settings, {options.out, work.seconds, go_on});
+  print_result(options, testbeds, packed, clock.seconds());
   if (interrupted()) throw CannotTest("interrupted; the bundle has the cases so far");
   const auto done = [&](Suite suite) { return packed.cases.contains(suite) ? packed.cases.at(suite) : 0; };
   if (done(Suite::User) < std::ssize(work.settings.files))
@@ -97,11 +98,11 @@ ExitStatus bundle(BundleOptions& options, Arguments arguments) {
 Action bundle_command(Arguments arguments) {
   const auto options = std::make_shared<BundleOptions>();
   arguments.option("--out", options->out, "The file to write, such as upgrade.bundle", true);
-  arguments.option("--toolchain", options->rig.toolchain,
+  arguments.option("--toolchain", options->testbed.toolchain,
                    "For 'run': the Python that compiles (default: the one beside tridiff, else python3)");
   options->sides.declare(arguments);
   options->work.declare(arguments);
-  arguments.machine(options->rig);
+  arguments.machine(options->testbed);
   arguments.json(options->json);
   return [=] { return bundle(*options, arguments); };
 }

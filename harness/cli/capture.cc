@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/arch.h"
 #include "harness/cli/capture_output.h"
 #include "harness/cli/commands.h"
-#include "harness/parallel.h"
-#include "kernel/text.h"
-#include "reports/summary.h"
+#include "harness/execute/arch.h"
+#include "reports/summary/summary.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "harness/capture/assess.h"
-#include "kernel/json.h"
+#include "support/json.h"
 
 namespace tridiff {
 

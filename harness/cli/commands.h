@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/rig.h"
-#include "reports/finding.h"
+#include "harness/execute/testbed.h"
+#include "reports/store/finding.h"
 
 namespace CLI {
 class App;
@@ -31,9 +31,9 @@ class Arguments {
   // "90s", "10m", "1.5h", or a number of seconds.
   void duration(const std::string& name, double& seconds, const std::string& help);
   // --toolchain, --backend, --arch and --jobs; the last three of those; the last two.
-  void rig(RigSettings& settings);
-  void backends(RigSettings& settings);
-  void machine(RigSettings& settings);
+  void testbed(TestbedSettings& settings);
+  void backends(TestbedSettings& settings);
+  void machine(TestbedSettings& settings);
   void known(std::vector<std::string>& places);
   void json(bool& wanted);
   // Stops parsing at the first word that is no option of this command. The result gives that word and all after it.

@@ -1,7 +1,7 @@
 // tridiff doctor
 #include "harness/cli/commands.h"
-#include "harness/trial.h"
-#include "reports/summary.h"
+#include "harness/execute/trial.h"
+#include "reports/summary/summary.h"
 
 namespace tridiff {
 namespace {
@@ -21,10 +21,10 @@ std::string version_text(std::string_view name, const std::string& version) {
   return version.empty() ? fmt::format("no {}", name) : fmt::format("{} {}", name, version);
 }
 
-std::string detail_of(const Rig& rig) {
-  const Backend& backend = *rig.backends().front();
-  const std::string arch = rig.arch().name();
-  const AscendParts parts = rig.toolchain().ascend.value_or(AscendParts());
+std::string detail_of(const Testbed& testbed) {
+  const Backend& backend = *testbed.backends().front();
+  const std::string arch = testbed.arch().name();
+  const AscendParts parts = testbed.toolchain().ascend.value_or(AscendParts());
   if (backend.name() == "cuda-compile") return fmt::format("compiles for {}, and runs nothing", arch);
   if (backend.name() == "ascend-compile") {
     return fmt::format("compiles for {} as far as {}, and runs nothing", arch,
@@ -33,7 +33,7 @@ std::string detail_of(const Rig& rig) {
                                                : "CANN's tools go");
   }
   if (backend.name() == "ascend-cpu") return "runs the fork's linalg on this machine's processor";
-  std::string device = start_summary(rig).device;
+  std::string device = start_summary(testbed).device;
   if (backend.name() == "ascend")
     return device +
            ". tridiff's launcher has not been run on Ascend hardware: check it with 'tridiff conform --backend ascend'";
@@ -41,11 +41,11 @@ std::string detail_of(const Rig& rig) {
 }
 
 // Returns whether the backend passes its self-test.
-bool report(RigSettings settings, const Toolchain& toolchain, std::string_view backend) {
+bool report(TestbedSettings settings, const Toolchain& toolchain, std::string_view backend) {
   settings.backends = {std::string(backend)};
   try {
-    const Rig rig(settings, toolchain);
-    const std::string detail = detail_of(rig);
+    const Testbed testbed(settings, toolchain);
+    const std::string detail = detail_of(testbed);
     print(printable(fmt::format("{:<13} ready{}{}\n", backend, detail.empty() ? "" : ": ", detail)));
     return true;
   } catch (const CannotTest& error) {
@@ -59,8 +59,8 @@ bool report(RigSettings settings, const Toolchain& toolchain, std::string_view b
 }  // namespace
 
 Action doctor_command(Arguments arguments) {
-  const auto settings = std::make_shared<RigSettings>();
-  arguments.rig(*settings);
+  const auto settings = std::make_shared<TestbedSettings>();
+  arguments.testbed(*settings);
   return [settings] {
     const Toolchain toolchain = Toolchain::probe(settings->checked().installation, settings->toolchain);
     print(printable(fmt::format("{:<13} {}\n{:<13} Python {}, Triton {}, NumPy {}, {}; fingerprint {}\n", "toolchain",

@@ -4,12 +4,12 @@
 #include <cstdio>
 #include <random>
 
-#include "harness/campaign.h"
+#include "harness/campaign/campaign.h"
 #include "harness/campaign/cluster.h"
 #include "harness/capture/variations.h"
 #include "harness/cli/commands.h"
-#include "kernel/text.h"
-#include "reports/summary.h"
+#include "reports/summary/summary.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -50,7 +50,7 @@ void parse_shard(std::string_view text, CampaignSettings& settings) {
 
 Action fuzz_command(Arguments arguments) {
   struct Given {
-    RigSettings rig;
+    TestbedSettings testbed;
     CampaignSettings campaign;
     std::string profile = "default";
     std::string out = "tridiff-out";
@@ -80,7 +80,7 @@ Action fuzz_command(Arguments arguments) {
   arguments.option("--shard", given->shard, "I/N: run every Nth case from the Ith on, for merge to join");
   arguments.option("--scheduler", given->scheduler, "The address of a Dask scheduler, whose workers do the testing");
   arguments.known(given->known);
-  arguments.rig(given->rig);
+  arguments.testbed(given->testbed);
   arguments.json(given->json);
   return [given, arguments] {
     CampaignSettings& settings = given->campaign;
@@ -90,7 +90,7 @@ Action fuzz_command(Arguments arguments) {
     if (given->guided)
       settings.corpus = given->corpus.empty() ? settings.out / "corpus" : std::filesystem::path(given->corpus);
     settings.profile = parse_profile(given->profile);
-    settings.known = load_known_issues(given->rig.installation, given->known);
+    settings.known = load_known_issues(given->testbed.installation, given->known);
     parse_shard(given->shard, settings);
     if (!given->from.empty() && (given->guided || arguments.given("--profile")))
       throw BadInput("--from varies given cases, so --guided and --profile cannot go with it");
@@ -105,8 +105,8 @@ Action fuzz_command(Arguments arguments) {
     settings.say = note;
     const Summary summary =
         given->scheduler.empty()
-            ? run_campaign(Rig(given->rig), settings)
-            : run_campaign(*connect_cluster(given->scheduler, given->rig, settings.interrupted), settings);
+            ? run_campaign(Testbed(given->testbed), settings)
+            : run_campaign(*connect_cluster(given->scheduler, given->testbed, settings.interrupted), settings);
     progress.clear();
     print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
     if (summary.new_findings() != 0) return kNewFindings;

@@ -7,9 +7,10 @@
 #include "harness/cli/gate_options.h"
 #include "harness/gate/bundle.h"
 #include "harness/gate/scripts.h"
-#include "harness/replay.h"
-#include "kernel/text.h"
-#include "reports/summary.h"
+#include "harness/run/replay.h"
+#include "reports/summary/summary.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct GateOptions {
-  RigSettings rig;
+  TestbedSettings testbed;
   SidesOptions sides;
   WorkOptions work;
   GateSettings gate;
@@ -63,7 +64,7 @@ fs::path unused_folder(const fs::path& out) {
   return out / fmt::format("findings-{}", number);
 }
 
-BySide<std::unique_ptr<Rig>> bundled_rigs(Bundle& bundle, const GateOptions& options, Arguments arguments) {
+BySide<std::unique_ptr<Testbed>> bundled_testbeds(Bundle& bundle, const GateOptions& options, Arguments arguments) {
   for (const char* const name : {"cases", "--suite", "--cases", "--seed", "--profile", "--input-sets", "--reduce-time",
                                  "--script", "--trust-source"}) {
     if (arguments.given(name))
@@ -75,10 +76,11 @@ BySide<std::unique_ptr<Rig>> bundled_rigs(Bundle& bundle, const GateOptions& opt
     throw BadInput("the bundle {} has one toolchain; use 'tridiff run', or make it with --baseline and --candidate",
                    options.bundle);
   if (!options.sides.allow_same) require_different(toolchains[kBaseline], toolchains[kCandidate]);
-  BySide<std::unique_ptr<Rig>> rigs;
-  parallel_for(2, 2,
-               [&](std::size_t side) { rigs.at(side) = bundle.rig(options.reverse ? 1 - side : side, options.rig); });
-  return rigs;
+  BySide<std::unique_ptr<Testbed>> testbeds;
+  parallel_for(2, 2, [&](std::size_t side) {
+    testbeds.at(side) = bundle.testbed(options.reverse ? 1 - side : side, options.testbed);
+  });
+  return testbeds;
 }
 
 GateReport decide(GateOptions& options, Arguments arguments) {
@@ -89,32 +91,32 @@ GateReport decide(GateOptions& options, Arguments arguments) {
   WorkOptions& work = options.work;
   GateSettings& settings = options.gate;
   std::optional<Bundle> bundle;
-  BySide<std::unique_ptr<Rig>> rigs;
+  BySide<std::unique_ptr<Testbed>> testbeds;
   if (options.bundle.empty()) {
     if (options.reverse) throw BadInput("--reverse is for --bundle");
     for (const std::string& script : options.scripts.scripts) {
       if (!fs::is_regular_file(script)) throw BadInput("there is no script {}", script);
     }
     work.has_other_work = !options.scripts.scripts.empty();
-    work.resolve(arguments, options.rig.installation, {Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh});
+    work.resolve(arguments, options.testbed.installation, {Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh});
     settings.known = work.settings.known;
     // Whoever names all the work does not ask for a number of cases.
     const bool only_own = std::ranges::all_of(work.settings.suites, [](Suite suite) { return suite == Suite::User; });
     if (only_own && work.has_other_work && !arguments.given("--min-cases")) settings.least_cases = 0;
     if (!arguments.given("--reduce-time") && !std::isinf(work.seconds))
       settings.reduce_seconds = std::max(settings.reduce_seconds, work.seconds / 4);
-    rigs = options.sides.start(options.rig);
+    testbeds = options.sides.start(options.testbed);
   } else {
-    settings.known = load_known_issues(options.rig.installation, work.known);
+    settings.known = load_known_issues(options.testbed.installation, work.known);
     settings.reduce_seconds = 0;
-    rigs = bundled_rigs(bundle.emplace(options.bundle), options, arguments);
+    testbeds = bundled_testbeds(bundle.emplace(options.bundle), options, arguments);
   }
-  for (const std::unique_ptr<Rig>& rig : rigs) {
-    if (rig->no_device_reason().empty()) continue;
+  for (const std::unique_ptr<Testbed>& testbed : testbeds) {
+    if (testbed->no_device_reason().empty()) continue;
     throw CannotTest(
         "there is no device ({}), so no compiled kernel can be checked; to gate without one, name --backend "
         "{}-compile{}",
-        rig->no_device_reason(), rig->arch().is_ascend() ? "ascend" : "cuda",
+        testbed->no_device_reason(), testbed->arch().is_ascend() ? "ascend" : "cuda",
         bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
   }
 
@@ -125,13 +127,13 @@ GateReport decide(GateOptions& options, Arguments arguments) {
   settings.interrupted = catch_interrupts();
   const auto plan = [&](Target target) {
     std::unique_ptr<Agenda> agenda =
-        bundle ? bundle->agenda() : plan_work(work.settings, options.rig.installation, std::move(target));
+        bundle ? bundle->agenda() : plan_work(work.settings, options.testbed.installation, std::move(target));
     note(fmt::format("Gating Triton {} against the baseline {} with seed {} on {}, into {}.",
-                     rigs[kCandidate]->toolchain().triton_version, rigs[kBaseline]->toolchain().triton_version,
-                     agenda->seed, fmt::join(rigs[kCandidate]->backend_names(), " and "), options.out));
+                     testbeds[kCandidate]->toolchain().triton_version, testbeds[kBaseline]->toolchain().triton_version,
+                     agenda->seed, fmt::join(testbeds[kCandidate]->backend_names(), " and "), options.out));
     return agenda;
   };
-  GateReport report = run_gate({rigs[kBaseline].get(), rigs[kCandidate].get()}, plan, settings);
+  GateReport report = run_gate({testbeds[kBaseline].get(), testbeds[kCandidate].get()}, plan, settings);
   gate_scripts(options.scripts, settings.folder, settings.interrupted, report);
   if (work.as_imported != 0)
     report.untested.push_back(
@@ -178,7 +180,7 @@ Action gate_command(Arguments arguments) {
   arguments.option("--fail-on", options->fail_on,
                    fmt::format("Also fail on one of {}; may repeat", fmt::join(kTopicNames, ", ")));
   arguments.option("--out", options->out, "The folder for the verdict and the findings");
-  arguments.backends(options->rig);
+  arguments.backends(options->testbed);
   arguments.json(options->json);
   return [=] { return gate(*options, arguments); };
 }

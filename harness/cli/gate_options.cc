@@ -4,7 +4,7 @@
 #include <random>
 
 #include "harness/gate/gate.h"
-#include "harness/replay.h"
+#include "harness/run/replay.h"
 
 namespace tridiff {
 
@@ -26,7 +26,7 @@ bool SidesOptions::any_given() const {
               .empty();
 }
 
-BySide<std::unique_ptr<Rig>> SidesOptions::start(const RigSettings& settings) const {
+BySide<std::unique_ptr<Testbed>> SidesOptions::start(const TestbedSettings& settings) const {
   if (pythons[kBaseline].empty() || pythons[kCandidate].empty())
     throw BadInput("give both --baseline PYTHON and --candidate PYTHON");
   settings.checked();
@@ -42,7 +42,7 @@ BySide<std::unique_ptr<Rig>> SidesOptions::start(const RigSettings& settings) co
     });
   };
   BySide<Toolchain> toolchains;
-  BySide<std::unique_ptr<Rig>> rigs;
+  BySide<std::unique_ptr<Testbed>> testbeds;
   on_each([&](std::size_t side) {
     toolchains.at(side) = Toolchain::probe(settings.installation, pythons.at(side), environments.at(side));
   });
@@ -50,11 +50,11 @@ BySide<std::unique_ptr<Rig>> SidesOptions::start(const RigSettings& settings) co
   const bool has_settings = !toolchains[kBaseline].settings.empty() || !toolchains[kCandidate].settings.empty();
   if (!allow_same && !has_settings) require_different(toolchains[kBaseline], toolchains[kCandidate]);
   on_each([&](std::size_t side) {
-    rigs.at(side) = std::make_unique<Rig>(settings, toolchains.at(side));
-    toolchains.at(side).check_settings(rigs.at(side)->capability());
+    testbeds.at(side) = std::make_unique<Testbed>(settings, toolchains.at(side));
+    toolchains.at(side).check_settings(testbeds.at(side)->capability());
   });
   if (!allow_same) require_different(toolchains[kBaseline], toolchains[kCandidate]);
-  return rigs;
+  return testbeds;
 }
 
 void WorkOptions::declare(Arguments arguments) {

@@ -3,8 +3,8 @@
 
 #include "harness/cli/commands.h"
 #include "harness/gate/work.h"
-#include "harness/parallel.h"
-#include "reports/gate.h"
+#include "reports/summary/gate.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 
@@ -16,7 +16,7 @@ struct SidesOptions {
   void declare(Arguments arguments);
   bool any_given() const;
   // Throws BadInput, as for a setting without effect, or CannotTest.
-  BySide<std::unique_ptr<Rig>> start(const RigSettings& settings) const;
+  BySide<std::unique_ptr<Testbed>> start(const TestbedSettings& settings) const;
 };
 
 struct WorkOptions {

@@ -1,8 +1,8 @@
 // tridiff gen
-#include "fuzzers/generator.h"
+#include "fuzzers/generator/generator.h"
 #include "harness/cli/commands.h"
-#include "kernel/case_file.h"
-#include "kernel/verify.h"
+#include "kernel/case_file/case_file.h"
+#include "support/files.h"
 
 namespace tridiff {
 
@@ -29,7 +29,7 @@ Action gen_command(Arguments arguments) {
     if (given->out.empty()) {
       print(case_text(c));
     } else {
-      save_case(c, given->out);
+      write_output(given->out, case_text(c));
     }
     return kNothingNew;
   };

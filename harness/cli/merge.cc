@@ -2,7 +2,7 @@
 #include "harness/campaign/merge.h"
 
 #include "harness/cli/commands.h"
-#include "reports/summary.h"
+#include "reports/summary/summary.h"
 
 namespace tridiff {
 
@@ -10,19 +10,19 @@ Action merge_command(Arguments arguments) {
   struct Given {
     std::vector<std::string> inputs;
     std::string out = "tridiff-out";
-    RigSettings rig{Installation::of_this_executable()};
+    TestbedSettings testbed{Installation::of_this_executable()};
     bool json = false;
   };
   const auto given = std::make_shared<Given>();
   arguments.option("DIR", given->inputs, "Results folders, which are left as they are", true);
   arguments.option("--out", given->out, "The results folder to add them to");
-  arguments.option("--toolchain", given->rig.toolchain,
+  arguments.option("--toolchain", given->testbed.toolchain,
                    "The Python whose Triton was tested, for grouping the shards' failures as one run would");
-  arguments.option("--jobs", given->rig.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
+  arguments.option("--jobs", given->testbed.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
   arguments.json(given->json);
   return [given] {
-    const auto [summary, is_complete] =
-        merge_results({{given->inputs.begin(), given->inputs.end()}, given->out, given->rig, catch_interrupts(), note});
+    const auto [summary, is_complete] = merge_results(
+        {{given->inputs.begin(), given->inputs.end()}, given->out, given->testbed, catch_interrupts(), note});
     print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
     return summary.new_findings() != 0 ? kNewFindings : is_complete ? kNothingNew : kCannotTest;
   };

@@ -2,14 +2,14 @@
 #include <algorithm>
 
 #include "harness/cli/commands.h"
-#include "harness/investigate.h"
-#include "harness/known.h"
-#include "harness/parallel.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/own_source.h"
-#include "kernel/source.h"
-#include "reports/summary.h"
+#include "harness/run/replay.h"
+#include "harness/triage/investigate.h"
+#include "harness/triage/known.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/printing/source.h"
+#include "kernel/program/own_source.h"
+#include "reports/summary/summary.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -33,7 +33,7 @@ std::filesystem::path make_folder(const std::filesystem::path& wanted, bool may_
 
 Action reduce_command(Arguments arguments) {
   struct Given {
-    RigSettings rig;
+    TestbedSettings testbed;
     std::string path;
     std::string out = "tridiff-out/reduced";
     std::vector<std::string> known;
@@ -47,22 +47,22 @@ Action reduce_command(Arguments arguments) {
   arguments.duration("--time", given->seconds, "When to settle for the best case so far (default: 10m)");
   arguments.flag("--trust-source", given->trust, kTrustHelp);
   arguments.known(given->known);
-  arguments.rig(given->rig);
+  arguments.testbed(given->testbed);
   arguments.json(given->json);
   return [given, arguments] {
     const Case c = load_defined_case(case_file_in(given->path), given->trust);
     if (c.source && !given->trust) note(kRunsAsImported);
-    std::vector<KnownIssue> issues = load_known_issues(given->rig.installation, given->known);
+    std::vector<KnownIssue> issues = load_known_issues(given->testbed.installation, given->known);
     const std::function<bool()> interrupted = catch_interrupts();
-    const Rig rig(given->rig);
+    const Testbed testbed(given->testbed);
     const Stopwatch stopwatch;
-    const Verdict verdict = replay(rig, c);
+    const CaseTrials verdict = replay(testbed, c);
     if (verdict.distinct_failures().empty()) {
       throw BadInput("{} does not fail on {}, so there is nothing to reduce", given->path,
-                     fmt::join(rig.backend_names(), " or "));
+                     fmt::join(testbed.backend_names(), " or "));
     }
     // A bug that is new comes before one that is known, and a device's before the interpreter's.
-    const KnownIssues known(rig, std::move(issues));
+    const KnownIssues known(testbed, std::move(issues));
     const std::vector<const Trial*> failed = verdict.distinct_failures();
     const auto fresh =
         std::ranges::find_if(failed, [&](const Trial* trial) { return known.explain(c, *trial) == nullptr; });
@@ -70,17 +70,17 @@ Action reduce_command(Arguments arguments) {
     if (is_unjudged(c) && !try_case(*trial.backend, {c, {0}}, verdict.expected).failure)
       throw BadInput("{} fails only under other launch options, and cannot be reduced: {}", given->path,
                      c.source->unjudged);
-    const Specimen specimen = Specimen::of(c, trial.failure.value());
+    const FailingCase failing = FailingCase::of(c, trial.failure.value());
     const std::vector<Cause> causes = known.causes(trial.backend->name());
-    const Attribution attribution = attribute(*trial.backend, specimen, causes);
+    const Match attribution = attribute(*trial.backend, failing, causes);
 
     const std::filesystem::path folder = make_folder(given->out, !arguments.given("--out"));
-    note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(specimen.failure.kind),
+    note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(failing.failure.kind),
                      trial.backend->name(), (folder / "case.json").string()));
-    Investigation investigation(rig, *trial.backend, attribution.rest.value_or(specimen), folder, rig.jobs());
+    Investigation investigation(testbed, *trial.backend, attribution.rest.value_or(failing), folder, testbed.jobs());
     if (!investigation.confirm()) throw CannotTest("the failure did not happen again in a fresh worker");
     investigation.reduce(causes, {}, [&] { return interrupted() || stopwatch.seconds() > given->seconds; });
-    Summary summary = start_summary(rig);
+    Summary summary = start_summary(testbed);
     verdict.count_in(summary);
     Finding& finding = summary.findings.emplace_back(investigation.conclude(folder));
     if (attribution.cause) {

@@ -1,7 +1,7 @@
 // tridiff report
 #include "harness/cli/commands.h"
-#include "reports/site.h"
-#include "reports/summary.h"
+#include "reports/site/site.h"
+#include "reports/summary/summary.h"
 
 namespace tridiff {
 

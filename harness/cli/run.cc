@@ -5,14 +5,14 @@
 #include "harness/cli/capture_output.h"
 #include "harness/cli/commands.h"
 #include "harness/gate/bundle.h"
-#include "harness/known.h"
-#include "harness/parallel.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/own_source.h"
-#include "kernel/text.h"
-#include "reports/gate.h"
-#include "reports/summary.h"
+#include "harness/run/replay.h"
+#include "harness/triage/known.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/program/own_source.h"
+#include "reports/summary/gate.h"
+#include "reports/summary/summary.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -21,8 +21,8 @@ using Kernels = std::map<std::filesystem::path, Assessment>;
 
 class Run {
  public:
-  Run(const Rig& rig, std::vector<KnownIssue> issues, bool quiet)
-      : rig_(rig), issues_(std::move(issues)), quiet_(quiet), summary_(start_summary(rig)) {}
+  Run(const Testbed& testbed, std::vector<KnownIssue> issues, bool quiet)
+      : testbed_(testbed), issues_(std::move(issues)), quiet_(quiet), summary_(start_summary(testbed)) {}
 
   void replay_file(const std::filesystem::path& path, bool trust) {
     const Case c = load_runnable_case(path, trust);
@@ -42,7 +42,7 @@ class Run {
 
   // A failing case has no file yet, so it gets a folder below `out`.
   void replay_work(const Work& work, const std::filesystem::path& out) {
-    const Case c = work.suite == Suite::Sweeps && rig_.device() ? SweepWork(work).whole(false) : work.c;
+    const Case c = work.suite == Suite::Sweeps && testbed_.device() ? SweepWork(work).whole(false) : work.c;
     replay_case(work.label(), c, [&](Finding& finding, std::size_t set) {
       if (!finding.known && !work.group(finding.backend).empty()) finding.id = work.group(finding.backend);
       const std::filesystem::path folder = out / finding.id;
@@ -67,7 +67,7 @@ class Run {
   void replay_case(const std::string& name, const Case& c,
                    const std::function<std::filesystem::path(Finding&, std::size_t set)>& folder_for,
                    std::string text = {}) {
-    const Verdict verdict = replay(rig_, c);
+    const CaseTrials verdict = replay(testbed_, c);
     std::vector<Finding> findings;
     for (const Trial& trial : verdict.trials) {
       const std::string where = fmt::format("{} on {}", name, trial.backend->name());
@@ -109,11 +109,11 @@ class Run {
 
   // They are replayed only once something fails.
   const KnownIssues& known() {
-    std::call_once(probed_, [&] { known_.emplace(rig_, std::move(issues_)); });
+    std::call_once(probed_, [&] { known_.emplace(testbed_, std::move(issues_)); });
     return known_.value();
   }
 
-  const Rig& rig_;
+  const Testbed& testbed_;
   std::vector<KnownIssue> issues_;
   std::once_flag probed_;
   std::optional<KnownIssues> known_;
@@ -126,7 +126,7 @@ class Run {
 };
 
 struct RunOptions {
-  RigSettings rig;
+  TestbedSettings testbed;
   std::vector<std::string> paths;
   std::vector<std::string> known;
   std::string side = "candidate";
@@ -167,32 +167,32 @@ ExitStatus run_files(const RunOptions& options) {
     captured |= has_source;
   }
   if (captured && !options.trust) note(kRunsAsImported);
-  std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
-  const Rig rig(options.rig);
-  Run run(rig, std::move(issues), options.json);
-  parallel_for(files.size(), rig.jobs(), [&](std::size_t i) { run.replay_file(files[i], options.trust); });
+  std::vector<KnownIssue> issues = load_known_issues(options.testbed.installation, options.known);
+  const Testbed testbed(options.testbed);
+  Run run(testbed, std::move(issues), options.json);
+  parallel_for(files.size(), testbed.jobs(), [&](std::size_t i) { run.replay_file(files[i], options.trust); });
   return conclude(run.summary(), stopwatch.seconds(), run.untested(), options.json, run.kernels());
 }
 
 ExitStatus run_bundle(const RunOptions& options) {
   const Stopwatch stopwatch;
-  if (options.paths.size() != 1 || !options.rig.toolchain.empty())
+  if (options.paths.size() != 1 || !options.testbed.toolchain.empty())
     throw BadInput("a bundle runs alone, with no other cases and no --toolchain");
   if (options.trust) throw BadInput("a bundle holds compiled kernels, so --trust-source cannot go with it");
   if (std::ranges::count(kSideNames, options.side) == 0)
     throw BadInput("--side is baseline or candidate, not '{}'", options.side);
   Bundle bundle(options.paths.front());
-  std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
-  const std::unique_ptr<Rig> rig =
-      bundle.rig(options.side == "baseline" ? 0 : bundle.toolchains().size() - 1, options.rig);
-  if (!rig->no_device_reason().empty()) {
+  std::vector<KnownIssue> issues = load_known_issues(options.testbed.installation, options.known);
+  const std::unique_ptr<Testbed> testbed =
+      bundle.testbed(options.side == "baseline" ? 0 : bundle.toolchains().size() - 1, options.testbed);
+  if (!testbed->no_device_reason().empty()) {
     throw CannotTest(
         "there is no device ({}); to see only how the bundle's kernels compiled, add --backend cuda-compile",
-        rig->no_device_reason());
+        testbed->no_device_reason());
   }
   const std::unique_ptr<Agenda> agenda = bundle.agenda();
-  Run run(*rig, std::move(issues), options.json);
-  parallel_for(rig->jobs(), rig->jobs(), [&](std::size_t) {
+  Run run(*testbed, std::move(issues), options.json);
+  parallel_for(testbed->jobs(), testbed->jobs(), [&](std::size_t) {
     while (const std::optional<Work> work = agenda->next()) run.replay_work(*work, options.out);
   });
   run.summary().seed = agenda->seed;
@@ -212,7 +212,7 @@ Action run_command(Arguments arguments) {
   arguments.option("--out", options->out, "The folder for a bundle's failing cases");
   arguments.flag("--trust-source", options->trust, kTrustHelp);
   arguments.known(options->known);
-  arguments.rig(options->rig);
+  arguments.testbed(options->testbed);
   arguments.json(options->json);
   return [=] {
     if (std::ranges::any_of(options->paths, Bundle::is_one)) return run_bundle(*options);

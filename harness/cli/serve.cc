@@ -8,14 +8,14 @@
 namespace tridiff {
 
 Action serve_command(Arguments arguments) {
-  const auto rig = std::make_shared<RigSettings>(RigSettings{Installation::of_this_executable()});
-  arguments.option("--jobs", rig->jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
-  return [rig] {
+  const auto testbed = std::make_shared<TestbedSettings>(TestbedSettings{Installation::of_this_executable()});
+  arguments.option("--jobs", testbed->jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
+  return [testbed] {
     struct stat input{};
     if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode))
       throw BadInput(
           "serve is started by a campaign, on the workers of a Dask cluster; see 'tridiff fuzz --scheduler'");
-    serve_orders(STDIN_FILENO, *rig);
+    serve_orders(STDIN_FILENO, *testbed);
     return kNothingNew;
   };
 }

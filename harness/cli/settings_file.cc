@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "kernel/text.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -1,8 +1,8 @@
 // tridiff show
 #include "harness/cli/commands.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/source.h"
+#include "harness/run/replay.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 

@@ -1,10 +1,11 @@
 // tridiff sweep
-#include "harness/sweep.h"
+#include "harness/sweep/sweep.h"
 
 #include "harness/cli/commands.h"
-#include "harness/known.h"
-#include "harness/parallel.h"
-#include "kernel/text.h"
+#include "harness/triage/known.h"
+#include "support/files.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr double kProgressSeconds = 5;
 
 struct SweepOptions {
-  RigSettings rig;
+  TestbedSettings testbed;
   std::vector<std::string> ops;
   std::vector<std::string> types;
   std::vector<std::string> known;
@@ -23,19 +24,19 @@ struct SweepOptions {
 
 ExitStatus sweep(const SweepOptions& options) {
   SweepSettings settings{select_operations(options.ops, options.types), {}, options.out, options.exhaustive};
-  std::vector<KnownIssue> issues = load_known_issues(options.rig.installation, options.known);
-  const Rig rig(options.rig);
-  const KnownIssues known(rig, std::move(issues));
+  std::vector<KnownIssue> issues = load_known_issues(options.testbed.installation, options.known);
+  const Testbed testbed(options.testbed);
+  const KnownIssues known(testbed, std::move(issues));
   settings.explain = [&](const Case& c, const Trial& trial) {
     const KnownIssue* const issue = known.explain(c, trial);
     return issue != nullptr ? std::optional(issue->cause.id) : std::nullopt;
   };
-  for (const auto& backend : rig.backends()) {
+  for (const auto& backend : testbed.backends()) {
     // Compiling every cell takes minutes and checks no value, so it is done only on request.
-    if (!backend->only_compiles() || !options.rig.backends.empty()) settings.backends.push_back(backend.get());
+    if (!backend->only_compiles() || !options.testbed.backends.empty()) settings.backends.push_back(backend.get());
   }
-  if (!rig.no_device_reason().empty() && !options.exhaustive) {
-    note(fmt::format("No device ({}), so only the interpreter is swept.", rig.no_device_reason()));
+  if (!testbed.no_device_reason().empty() && !options.exhaustive) {
+    note(fmt::format("No device ({}), so only the interpreter is swept.", testbed.no_device_reason()));
   }
   settings.progress = [interrupted = catch_interrupts(), clock = Stopwatch(), next = kProgressSeconds](
                           std::size_t done, std::size_t all) mutable {
@@ -44,7 +45,7 @@ ExitStatus sweep(const SweepOptions& options) {
     next = clock.seconds() + kProgressSeconds;
     note(fmt::format("{:.0f} s: {} of {} rows", clock.seconds(), done, all));
   };
-  SweepReport report = run_sweep(rig, settings);
+  SweepReport report = run_sweep(testbed, settings);
   report.summary.fixed = known.fixed();
   write_file(settings.out / kSweepTable, sweep_json(report) + "\n");
   print(options.json ? sweep_json(report) + "\n" : sweep_text(report));
@@ -62,7 +63,7 @@ Action sweep_command(Arguments arguments) {
   arguments.option("--out", options->out, "The folder for the table and the failing cells' cases");
   arguments.known(options->known);
   arguments.json(options->json);
-  arguments.rig(options->rig);
+  arguments.testbed(options->testbed);
   return [=] { return sweep(*options); };
 }
 

@@ -10,10 +10,10 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/settings_file.h"
-#include "harness/parallel.h"
-#include "harness/probe_cache.h"
-#include "kernel/text.h"
-#include "reports/summary.h"
+#include "harness/triage/probe_cache.h"
+#include "reports/summary/summary.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -154,21 +154,21 @@ void Arguments::duration(const std::string& name, double& seconds, const std::st
   app_->add_option_function<std::string>(name, parse, help)->type_name("DURATION");
 }
 
-void Arguments::rig(RigSettings& settings) {
+void Arguments::testbed(TestbedSettings& settings) {
   option("--toolchain", settings.toolchain,
          "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
   settings.probe_cache = default_probe_cache();
   backends(settings);
 }
 
-void Arguments::backends(RigSettings& settings) {
+void Arguments::backends(TestbedSettings& settings) {
   option(
       "--backend", settings.backends,
       fmt::format("One of {}; may repeat (default: the interpreter and the device)", fmt::join(kBackendNames, ", ")));
   machine(settings);
 }
 
-void Arguments::machine(RigSettings& settings) {
+void Arguments::machine(TestbedSettings& settings) {
   settings.installation = Installation::of_this_executable();
   option("--arch", settings.arch,
          "What to compile for without a device: sm_90 (the default), or an Ascend chip such as Ascend910B4");

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <fstream>
 
-#include "kernel/case_file.h"
-#include "kernel/json.h"
-#include "kernel/text.h"
+#include "kernel/case_file/case_file.h"
+#include "support/files.h"
+#include "support/json.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -125,7 +126,7 @@ void BundleWriter::write(const std::filesystem::path& path, const std::vector<To
   std::ranges::transform(toolchains, std::back_inserter(manifest["toolchains"]), toolchain_json);
   for (const auto& [suite, size] : agenda.suites) manifest["suites"][name_of(suite)] = size ? Json(*size) : Json();
   const std::string body = pack(manifest) + frames_;
-  write_file(path, fmt::format("{}{} {}\n", kMagic, kBundleFormat, stable_hash(body)) + body);
+  write_output(path, fmt::format("{}{} {}\n", kMagic, kBundleFormat, stable_hash(body)) + body);
 }
 
 class Bundle::Shelf final : public Compiler {
@@ -226,7 +227,7 @@ Compilation Bundle::find(std::size_t side, const Job& job) {
   const std::string key = compile_key(job);
   std::unique_lock lock(mutex_);
   const auto found = places_.find({side, key});
-  if (found == places_.end()) return {{Status::Skipped, "not in the bundle"}};
+  if (found == places_.end()) return {Outcome::skipped({Skip::Reason::NotInBundle})};
   const Place place = found->second;
   ++found->second.taken;
   lock.unlock();
@@ -237,7 +238,7 @@ Compilation Bundle::find(std::size_t side, const Job& job) {
   });
 }
 
-std::unique_ptr<Rig> Bundle::rig(std::size_t side, RigSettings settings) {
+std::unique_ptr<Testbed> Bundle::testbed(std::size_t side, TestbedSettings settings) {
   const auto require = [this](int capability, std::string_view whose) {
     if (capability == capability_) return;
     throw BadInput("the bundle {} is compiled for sm_{}, and {} is sm_{}; make it again with --arch sm_{}", path_,
@@ -252,7 +253,7 @@ std::unique_ptr<Rig> Bundle::rig(std::size_t side, RigSettings settings) {
   Toolchain toolchain = toolchains_.at(side);
   toolchain.installation = settings.installation;
   const Precompiled precompiled{compiler, load(0).c};
-  return std::make_unique<Rig>(settings, std::move(toolchain), &precompiled);
+  return std::make_unique<Testbed>(settings, std::move(toolchain), &precompiled);
 }
 
 std::unique_ptr<Agenda> Bundle::agenda() { return std::make_unique<Reader>(*this); }

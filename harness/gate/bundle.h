@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "backends/compiler.h"
+#include "backends/core/compiler.h"
 #include "harness/gate/work.h"
 
 namespace tridiff {
@@ -47,7 +47,7 @@ class Bundle {
   const std::vector<Toolchain>& toolchains() const { return toolchains_; }
   // Its kernels are that toolchain's, and it skips a case that the bundle lacks. The bundle must
   // outlive both of these. Throws BadInput for another architecture.
-  std::unique_ptr<Rig> rig(std::size_t side, RigSettings settings);
+  std::unique_ptr<Testbed> testbed(std::size_t side, TestbedSettings settings);
   std::unique_ptr<Agenda> agenda();
 
  private:

@@ -67,17 +67,17 @@ std::unique_ptr<Backend> make_differential(Backend& own, Backend* other) {
   return std::make_unique<Differential>(own, other);
 }
 
-Patience Comparison::patience(bool confirming) const {
-  if (hangs_) return confirming ? Patience::Usual : Patience::Hasty;
-  return confirming ? Patience::Alone : Patience::Usual;
+TimeLimit Comparison::time_limit(bool confirming) const {
+  if (hangs_) return confirming ? TimeLimit::Usual : TimeLimit::Short;
+  return confirming ? TimeLimit::Long : TimeLimit::Usual;
 }
 
 BySide<Trial> Comparison::run(const Case& c, const std::vector<std::size_t>& sets,
                               const std::vector<Expectation>& expected) const {
   const auto attempt = [&](std::size_t side, bool confirming) {
-    std::string lack = rigs_.at(side)->lack(backend(side), c);
+    std::string lack = testbeds_.at(side)->lack(backend(side), c);
     if (!lack.empty()) return Trial{&backend(side), sets, {{Status::Skipped, std::move(lack)}}};
-    return try_case(backend(side), {c, sets, {}, patience(confirming)}, expected);
+    return try_case(backend(side), {c, sets, {}, time_limit(confirming)}, expected);
   };
   BySide<Trial> trials{attempt(kBaseline, false), attempt(kCandidate, false)};
   // A user's kernel may take both sides long to compile.
@@ -88,14 +88,14 @@ BySide<Trial> Comparison::run(const Case& c, const std::vector<std::size_t>& set
   return trials;
 }
 
-std::optional<Difference> Comparison::repeat(std::size_t side, Specimen specimen, const Expectation& expected) const {
+std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase failing, const Expectation& expected) const {
   const std::size_t other = 1 - side;
-  Difference difference{Change::Undecided, std::move(specimen)};
-  const auto& [c, failure] = difference.specimen;
+  Difference difference{Change::Undecided, std::move(failing)};
+  const auto& [c, failure, on, results] = difference.failing;
   const bool ends_process = failure.needs_confirming() || c.options.debug;
   const std::vector<std::size_t> sets(backend(side).device() && !ends_process ? kLaunches : 1, 0);
   const auto attempt = [&](std::size_t which, bool confirming) {
-    return try_case(backend(which), {c, sets, {}, patience(confirming)}, {expected});
+    return try_case(backend(which), {c, sets, {}, time_limit(confirming)}, {expected});
   };
   // A hang has been confirmed already, and is slow to repeat.
   const bool hang = failure.kind == FailureKind::Hang;
@@ -115,7 +115,7 @@ std::optional<Difference> Comparison::repeat(std::size_t side, Specimen specimen
     if (control.failure) {
       others.failed = 1;
       difference.change = Change::Both;
-      if (side == kBaseline) difference.specimen.failure = *control.failure;
+      if (side == kBaseline) difference.failing.failure = *control.failure;
       return difference;
     }
     if (own.failed == kConvincingFailures || (own.failed == own.rounds && (hang || own.rounds == kUnanimousRounds))) {
@@ -151,29 +151,29 @@ std::vector<Difference> Comparison::differences(const Case& c, const std::vector
         // It stopped early, perhaps at the one set that the other side gets wrong too.
         failures.at(side) = first->is_in_compiler()
                                 ? judge(c, sets[i], expected[sets[i]], outcomes.back())
-                                : try_case(backend(side), {c, {sets[i]}, {}, patience(false)}, expected).failure;
+                                : try_case(backend(side), {c, {sets[i]}, {}, time_limit(false)}, expected).failure;
       }
     }
     const auto& [before, now] = failures;
     if (!before && !now) continue;
     const std::size_t side = now ? kCandidate : kBaseline;
-    Specimen specimen = Specimen::of(c, failures.at(side).value());
+    FailingCase failing = FailingCase::of(c, failures.at(side).value());
     const Trial& other = trials.at(1 - side);
     if (is_skipped(other) && i + 1 >= other.outcomes.size()) {
-      if (now) add(Difference{Change::Undecided, specimen, {}, "the baseline skips it: " + other.outcomes.back().log});
+      if (now) add(Difference{Change::Undecided, failing, {}, "the baseline skips it: " + other.outcomes.back().log});
     } else if (before && now && before->looks_like(*now)) {
-      add(Difference{Change::Both, specimen});
+      add(Difference{Change::Both, failing});
     } else if (have_same_code(trials)) {
-      add(Difference{Change::Both, specimen, {}, "flaky: the sides differed, though their code is the same"});
+      add(Difference{Change::Both, failing, {}, "flaky: the sides differed, though their code is the same"});
     } else if (before && now) {
-      std::optional<Difference> difference = Difference{Change::Both, specimen};
+      std::optional<Difference> difference = Difference{Change::Both, failing};
       if (before->needs_confirming() && before->kind != FailureKind::Hang)
-        difference = repeat(side, specimen, expected[sets[i]]);
+        difference = repeat(side, failing, expected[sets[i]]);
       if (difference->change == Change::Both)
         difference->remark = "the baseline fails in another way: " + symptom(*before);
       add(std::move(difference));
     } else if (!has(now ? Change::Regression : Change::Fixed)) {
-      add(repeat(side, std::move(specimen), expected[sets[i]]));
+      add(repeat(side, std::move(failing), expected[sets[i]]));
     }
   }
   return found;

@@ -1,14 +1,14 @@
 // Running one case on both sides of a gate, and deciding what has changed.
 #pragma once
 
-#include "harness/attribute.h"
-#include "reports/gate.h"
+#include "harness/triage/match.h"
+#include "reports/summary/gate.h"
 
 namespace tridiff {
 
 struct Difference {
   Change change;
-  Specimen specimen;  // the baseline's failure if it is fixed, and otherwise the candidate's
+  FailingCase failing;  // the baseline's failure if it is fixed, and otherwise the candidate's
   BySide<Tally> tallies = {};
   std::string remark = {};
 };
@@ -17,10 +17,10 @@ struct Difference {
 class Comparison {
  public:
   // `hangs` is for a case that is known to, and so gets shorter time limits.
-  Comparison(BySide<const Rig*> rigs, std::size_t backend, bool hangs = false)
-      : rigs_(rigs), backend_(backend), hangs_(hangs) {}
+  Comparison(BySide<const Testbed*> testbeds, std::size_t backend, bool hangs = false)
+      : testbeds_(testbeds), backend_(backend), hangs_(hangs) {}
 
-  Backend& backend(std::size_t side) const { return *rigs_.at(side)->backends()[backend_]; }
+  Backend& backend(std::size_t side) const { return *testbeds_.at(side)->backends()[backend_]; }
 
   // A side that alone runs out of time gets a second try with more.
   BySide<Trial> run(const Case& c, const std::vector<std::size_t>& sets,
@@ -32,10 +32,10 @@ class Comparison {
                                       const BySide<Trial>& trials) const;
 
  private:
-  Patience patience(bool confirming) const;
-  std::optional<Difference> repeat(std::size_t side, Specimen specimen, const Expectation& expected) const;
+  TimeLimit time_limit(bool confirming) const;
+  std::optional<Difference> repeat(std::size_t side, FailingCase failing, const Expectation& expected) const;
 
-  BySide<const Rig*> rigs_;
+  BySide<const Testbed*> testbeds_;
   std::size_t backend_;
   bool hangs_;
 };

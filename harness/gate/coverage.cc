@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernel/text.h"
+#include "support/text.h"
 
 namespace tridiff {
 
-void state_coverage(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage) {
-  const Rig& rig = *rigs[kCandidate];
+void state_coverage(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+                    const Coverage& coverage) {
+  const Testbed& testbed = *testbeds[kCandidate];
   std::vector<std::string>& untested = report.untested;
-  if (!rig.device()) untested.emplace_back("What compiled kernels compute: nothing ran on a device.");
-  if (rig.backend_names() == std::vector<std::string>{"interpreter"}) untested.emplace_back("The compiler.");
-  if (rig.find("interpreter") == nullptr) untested.emplace_back("The interpreter.");
-  if (rig.find("cuda") != nullptr && rig.find("cuda-jit") == nullptr)
+  if (!testbed.device()) untested.emplace_back("What compiled kernels compute: nothing ran on a device.");
+  if (testbed.backend_names() == std::vector<std::string>{"interpreter"}) untested.emplace_back("The compiler.");
+  if (testbed.find("interpreter") == nullptr) untested.emplace_back("The interpreter.");
+  if (testbed.find("cuda") != nullptr && testbed.find("cuda-jit") == nullptr)
     untested.emplace_back("Triton's own launcher (the backend cuda-jit).");
   std::vector<std::string> left;
   for (const Suite suite : {Suite::User, Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh, Suite::Smaller}) {
@@ -27,8 +28,8 @@ void state_coverage(GateReport& report, BySide<const Rig*> rigs, const Agenda& a
       left.push_back(fmt::format("{} of {}", *size->second - coverage.done_of(suite), name_of(suite)));
   }
   if (!left.empty()) untested.push_back(fmt::format("Cases that did not run: {}.", fmt::join(left, ", ")));
-  const auto& before = rigs[kBaseline]->toolchain().missing;
-  const auto& now = rig.toolchain().missing;
+  const auto& before = testbeds[kBaseline]->toolchain().missing;
+  const auto& now = testbed.toolchain().missing;
   std::vector<std::string> gained;
   std::ranges::set_difference(before, now, std::back_inserter(gained));
   if (!gained.empty()) untested.push_back(fmt::format("What the baseline lacks: {}.", fmt::join(gained, ", ")));
@@ -47,8 +48,8 @@ void state_coverage(GateReport& report, BySide<const Rig*> rigs, const Agenda& a
   std::ranges::sort(report.notices, {}, [](const Notice& notice) { return std::tie(notice.topic, notice.subject); });
 }
 
-void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage,
-                     const GateSettings& settings) {
+void state_obstacles(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+                     const Coverage& coverage, const GateSettings& settings) {
   std::vector<std::string>& obstacles = report.obstacles;
   for (const auto& [suite, size] : agenda.suites) {
     const bool must_finish = suite == Suite::User || suite == Suite::Known;
@@ -64,11 +65,11 @@ void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& 
       obstacles.push_back(fmt::format("Too little ran: most cases on {} were skipped, or failed on both sides.", name));
     }
   }
-  const bool same_files = rigs[kBaseline]->toolchain().files == rigs[kCandidate]->toolchain().files;
+  const bool same_files = testbeds[kBaseline]->toolchain().files == testbeds[kCandidate]->toolchain().files;
   // Triton's own launcher does not show us the code.
   const bool changed = coverage.code_changed ||
-                       (report.kernels == 0 && (rigs[kCandidate]->find("cuda-jit") != nullptr ||
-                                                rigs[kCandidate]->find("ascend") != nullptr)) ||
+                       (report.kernels == 0 && (testbeds[kCandidate]->find("cuda-jit") != nullptr ||
+                                                testbeds[kCandidate]->find("ascend") != nullptr)) ||
                        !report.with(Change::Regression).empty() || !report.with(Change::Fixed).empty() ||
                        !report.about(Topic::Results).empty();
   if (same_files && !changed && !settings.allow_same && !agenda.suites.empty()) {

@@ -17,10 +17,11 @@ struct Coverage {
 };
 
 // Fills in the report's suites and what is untested, and completes its notices.
-void state_coverage(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage);
+void state_coverage(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+                    const Coverage& coverage);
 
 // For a gate that ran to its end: adds an obstacle if too little ran, or if the sides turned out to be the same.
-void state_obstacles(GateReport& report, BySide<const Rig*> rigs, const Agenda& agenda, const Coverage& coverage,
-                     const GateSettings& settings);
+void state_obstacles(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+                     const Coverage& coverage, const GateSettings& settings);
 
 }  // namespace tridiff

@@ -8,10 +8,10 @@
 #include "harness/gate/coverage.h"
 #include "harness/gate/ledger.h"
 #include "harness/gate/notices.h"
-#include "harness/parallel.h"
-#include "kernel/own_source.h"
-#include "kernel/text.h"
-#include "kernel/verify.h"
+#include "kernel/program/own_source.h"
+#include "kernel/program/verify.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -35,40 +35,40 @@ std::vector<std::size_t> sets_for(const Work& work, const Backend& backend, cons
   return quiet;
 }
 
-BySide<std::optional<KnownIssues>> probe_known(BySide<const Rig*> rigs, const std::vector<KnownIssue>& issues) {
+BySide<std::optional<KnownIssues>> probe_known(BySide<const Testbed*> testbeds, const std::vector<KnownIssue>& issues) {
   BySide<std::optional<KnownIssues>> known;
-  for (const std::size_t side : {kBaseline, kCandidate}) known.at(side).emplace(*rigs.at(side), issues);
+  for (const std::size_t side : {kBaseline, kCandidate}) known.at(side).emplace(*testbeds.at(side), issues);
   return known;
 }
 
 class Gate {
  public:
-  Gate(BySide<const Rig*> rigs, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
+  Gate(BySide<const Testbed*> testbeds, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
        const GateSettings& settings)
-      : rigs_(rigs),
+      : testbeds_(testbeds),
         settings_(settings),
-        known_(probe_known(rigs, settings.known)),
-        ledger_(rigs, {&*known_[kBaseline], &*known_[kCandidate]}, settings.known, settings.folder) {
-    Target target = common_target(rigs);
+        known_(probe_known(testbeds, settings.known)),
+        ledger_(testbeds, {&*known_[kBaseline], &*known_[kCandidate]}, settings.known, settings.folder) {
+    Target target = common_target(testbeds);
     for (const std::optional<KnownIssues>& known : known_) {
       for (const Pattern& pattern : known->to_avoid()) {
         if (std::ranges::count(target.avoid, pattern) == 0) target.avoid.push_back(pattern);
       }
     }
     agenda_ = plan(target);
-    report_.summary = start_summary(*rigs[kCandidate]);
+    report_.summary = start_summary(*testbeds[kCandidate]);
     report_.summary.seed = agenda_->seed;
     report_.arch = target.name;
     for (const std::size_t side : {kBaseline, kCandidate})
-      report_.sides.at(side).toolchain = rigs.at(side)->toolchain();
+      report_.sides.at(side).toolchain = testbeds.at(side)->toolchain();
     for (const std::string& name : report_.summary.backends) report_.backends.push_back({name, 0, 0});
   }
 
   GateReport run() {
-    const Rig& rig = *rigs_[kCandidate];
+    const Testbed& testbed = *testbeds_[kCandidate];
     const Stopwatch clock;
     const auto compare = [&] {
-      parallel_for(rig.lanes(), rig.lanes(), [&](std::size_t) {
+      parallel_for(testbed.lanes(), testbed.lanes(), [&](std::size_t) {
         guarded([&] {
           while (!must_stop() && clock.seconds() < settings_.seconds) {
             const std::optional<Work> work = agenda_->next();
@@ -90,10 +90,10 @@ class Gate {
           [&] { return fmt::format("{:.0f} s: reducing the regressions", clock.seconds()); });
     report_.findings = ledger_.finish();
     report_.summary.seconds = clock.seconds();
-    state_coverage(report_, rigs_, *agenda_, coverage_);
+    state_coverage(report_, testbeds_, *agenda_, coverage_);
     const bool interrupted = settings_.interrupted();
     if (interrupted) report_.obstacles.emplace_back("It was interrupted.");
-    if (!failed_ && !interrupted) state_obstacles(report_, rigs_, *agenda_, coverage_, settings_);
+    if (!failed_ && !interrupted) state_obstacles(report_, testbeds_, *agenda_, coverage_, settings_);
     return std::move(report_);
   }
 
@@ -116,16 +116,16 @@ class Gate {
     const Stopwatch clock;
     std::future<void> done = std::async(std::launch::async, work);
     for (int tick = 1; done.wait_for(100ms) != std::future_status::ready; ++tick) {
-      for (const Rig* rig : rigs_) rig->set_cancelled(must_stop() || clock.seconds() > seconds);
+      for (const Testbed* testbed : testbeds_) testbed->set_cancelled(must_stop() || clock.seconds() > seconds);
       if (tick % 10 == 0) settings_.progress(status());
     }
-    for (const Rig* rig : rigs_) rig->set_cancelled(false);
+    for (const Testbed* testbed : testbeds_) testbed->set_cancelled(false);
     done.get();
   }
 
   void examine(const Work& work) {
     std::optional<SweepWork> sweep;
-    const bool runs = !std::ranges::all_of(rigs_[kCandidate]->backends(), &Backend::only_compiles);
+    const bool runs = !std::ranges::all_of(testbeds_[kCandidate]->backends(), &Backend::only_compiles);
     if (work.suite == Suite::Sweeps && runs) sweep.emplace(work);
     std::vector<Expectation> expected;
     try {
@@ -141,7 +141,7 @@ class Gate {
     bool holds = !work.c.source || holds_output(work.c);
     for (std::size_t b = 0; b < report_.backends.size(); ++b) {
       if (is_unjudged(work.c)) {
-        const Work held{work.suite, work.name, with_reference(*rigs_[kBaseline]->backends()[b], work.c)};
+        const Work held{work.suite, work.name, with_reference(*testbeds_[kBaseline]->backends()[b], work.c)};
         tested |= examine_on(b, held, nullptr, expect_all(held.c));
         holds &= holds_output(held.c);
       } else {
@@ -163,7 +163,7 @@ class Gate {
 
   // Returns whether either side took the case.
   bool examine_on(std::size_t b, const Work& work, const SweepWork* sweep, const std::vector<Expectation>& expected) {
-    const Comparison comparison(rigs_, b, work.hangs);
+    const Comparison comparison(testbeds_, b, work.hangs);
     const Case c = sweep != nullptr ? sweep->whole(comparison.backend(kCandidate).is_interpreter()) : work.c;
     const BySide<Trial> trials = comparison.run(c, sets_for(work, comparison.backend(kCandidate), expected), expected);
     const auto& [baseline, candidate] = trials;
@@ -240,7 +240,7 @@ class Gate {
     coverage_.code_changed |= work.c.options.num_ctas == 1;
   }
 
-  BySide<const Rig*> rigs_;
+  BySide<const Testbed*> testbeds_;
   const GateSettings& settings_;
   BySide<std::optional<KnownIssues>> known_;
   Ledger ledger_;
@@ -262,9 +262,9 @@ void require_different(const Toolchain& baseline, const Toolchain& candidate) {
       baseline.triton_version, baseline.fingerprint);
 }
 
-GateReport run_gate(BySide<const Rig*> rigs, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
+GateReport run_gate(BySide<const Testbed*> testbeds, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
                     const GateSettings& settings) {
-  return Gate(rigs, plan, settings).run();
+  return Gate(testbeds, plan, settings).run();
 }
 
 }  // namespace tridiff

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "harness/gate/work.h"
-#include "reports/gate.h"
+#include "reports/summary/gate.h"
 
 namespace tridiff {
 
@@ -24,9 +24,9 @@ struct GateSettings {
 // Throws CannotTest if nothing tells them apart.
 void require_different(const Toolchain& baseline, const Toolchain& candidate);
 
-// The rigs have the same backends. `plan` gets what both offer, less their known issues.
+// The testbeds have the same backends. `plan` gets what both offer, less their known issues.
 // What goes wrong once cases run is an obstacle in the report, which keeps all that was found.
-GateReport run_gate(BySide<const Rig*> rigs, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
+GateReport run_gate(BySide<const Testbed*> testbeds, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
                     const GateSettings& settings);
 
 }  // namespace tridiff

@@ -5,12 +5,12 @@
 
 #include <random>
 
-#include "backends/compiler.h"
-#include "backends/image.h"
-#include "fuzzers/sweep.h"
+#include "backends/core/compiler.h"
+#include "backends/core/image.h"
+#include "fuzzers/sweep/sweep.h"
 #include "harness/gate/compare.h"
-#include "kernel/case_file.h"
-#include "kernel/edit_values.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit_values.h"
 #include "kernel/testing.h"
 
 namespace tridiff {
@@ -20,7 +20,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Status = Outcome::Status;
-using Verdict = GateReport::Verdict;
+using CaseTrials = GateReport::CaseTrials;
 
 // May change what a right launch of one input set gave.
 using Bug = std::function<void(const Job&, std::size_t set, Outcome&)>;
@@ -32,7 +32,7 @@ class StandIn final : public Backend {
   std::optional<Device> device() override { return Device{"stand-in", 90, "no driver"}; }
 
   std::vector<Outcome> run(const Job& job) override {
-    const Layout layout(job.c);
+    const ImageLayout layout(job.c);
     std::vector<Outcome> outcomes;
     for (const std::size_t set : job.sets) {
       Outcome& outcome =
@@ -59,12 +59,12 @@ class StandIn final : public Backend {
   Bug bug_;
 };
 
-std::unique_ptr<Rig> rig_with(const std::string& name, Bug bug, const std::string& missing = "") {
+std::unique_ptr<Testbed> rig_with(const std::string& name, Bug bug, const std::string& missing = "") {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(std::make_unique<StandIn>(name, std::move(bug)));
   Toolchain toolchain{.installation = {}, .python = name, .fingerprint = name, .files = name};
   if (!missing.empty()) toolchain.missing.insert(missing);
-  return std::make_unique<Rig>(toolchain, Arch{90}, 1, std::move(backends));
+  return std::make_unique<Testbed>(toolchain, Arch{90}, 1, std::move(backends));
 }
 
 // out = op(x * y, y) + x, with two input sets.
@@ -87,7 +87,7 @@ bool has(const Case& c, std::string_view op) {
 // In every output buffer.
 void spoil(const Case& c, Outcome& outcome, std::size_t byte = 0) {
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
-    if (c.inputs[0].buffers[b].empty()) outcome.image[Layout(c).start(b) + byte] ^= 1;
+    if (c.inputs[0].buffers[b].empty()) outcome.image[ImageLayout(c).start(b) + byte] ^= 1;
   }
 }
 
@@ -107,8 +107,9 @@ Bug flaky(double rate, unsigned seed) {
 }
 
 std::vector<Change> changes(Bug baseline, Bug candidate) {
-  const BySide<std::unique_ptr<Rig>> rigs{rig_with("old", std::move(baseline)), rig_with("new", std::move(candidate))};
-  const Comparison comparison({rigs[0].get(), rigs[1].get()}, 0);
+  const BySide<std::unique_ptr<Testbed>> testbeds{rig_with("old", std::move(baseline)),
+                                                  rig_with("new", std::move(candidate))};
+  const Comparison comparison({testbeds[0].get(), testbeds[1].get()}, 0);
   const Case c = kernel_with("xor");
   std::vector<Change> found;
   for (const Difference& each : comparison.differences(c, expect_all(c), comparison.run(c, {0, 1}, expect_all(c))))
@@ -156,7 +157,7 @@ TEST(Comparisons, LeaveAFailureThatNeverRecursUndecided) {
 
 TEST(Comparisons, DoNotBlameABusyMachine) {
   const Bug slow = [](const Job& job, std::size_t, Outcome& outcome) {
-    if (!job.is_alone()) outcome = {Status::CompileHang};
+    if (!job.needs_fresh_worker()) outcome = {Status::CompileHang};
   };
   EXPECT_THAT(changes({}, slow), ElementsAre());
   EXPECT_THAT(changes(slow, wrong_with("xor")), ElementsAre(Change::Regression));
@@ -176,7 +177,8 @@ class Listed final : public Agenda {
 
 class Gates : public testing::Test {
  protected:
-  GateReport gate(const std::unique_ptr<Rig>& baseline, const std::unique_ptr<Rig>& candidate, std::vector<Work> work) {
+  GateReport gate(const std::unique_ptr<Testbed>& baseline, const std::unique_ptr<Testbed>& candidate,
+                  std::vector<Work> work) {
     settings_.folder = scratch_.path() / std::to_string(++runs_);
     return run_gate(
         {baseline.get(), candidate.get()}, [&](const Target&) { return std::make_unique<Listed>(work); }, settings_);
@@ -256,7 +258,9 @@ TEST_F(Gates, CompareASweepElementByElement) {
   const Work sweep{Suite::Sweeps, widen.name(), sweep_case(widen, std::array<Input, 64>{}, 32)};
   settings_.reduce_seconds = 0;
   EXPECT_EQ(gate(wrong_for({1, 2}), wrong_for({1, 2}), {sweep}).verdict(), Verdict::Pass);
-  const Bug idle = [](const Job& job, std::size_t set, Outcome& outcome) { outcome.image = Layout(job.c).image(set); };
+  const Bug idle = [](const Job& job, std::size_t set, Outcome& outcome) {
+    outcome.image = ImageLayout(job.c).image(set);
+  };
   EXPECT_EQ(gate(idle, idle, {sweep}).verdict(), Verdict::CouldNotTest);
   const GateReport report = gate(wrong_for({1, 2}), wrong_for({2, 200}), {sweep});
   for (const Change change : {Change::Regression, Change::Fixed, Change::Both})
@@ -291,7 +295,8 @@ TEST_F(Gates, NoticeAllowedChangesAndCostsWithoutFailing) {
   const Bug costly = [](const Job& job, std::size_t, Outcome& outcome) {
     outcome.code = Code{"new", 5, 64 << 10, 512};
     const Allowed allowed = expect(job.c, 0).buffers[2].allowed.allowed(0);
-    Layout(job.c).write(outcome.image, 2, {example_of(DType::F32, allowed) == allowed.hi ? allowed.lo : allowed.hi});
+    ImageLayout(job.c).write(outcome.image, 2,
+                             {example_of(DType::F32, allowed) == allowed.hi ? allowed.lo : allowed.hi});
   };
   Case c = kernel_with("fdiv", "fp32").with_input(0);
   c.inputs[0].buffers = {{0x3fa00001}, {0x40400000}, {}};

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "harness/investigate.h"
-#include "harness/parallel.h"
-#include "kernel/case_file.h"
-#include "kernel/own_source.h"
-#include "kernel/source.h"
-#include "kernel/text.h"
-#include "reports/folder.h"
+#include "harness/triage/investigate.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/printing/source.h"
+#include "kernel/program/own_source.h"
+#include "reports/finding/folder.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -17,22 +17,22 @@ namespace fs = std::filesystem;
 
 constexpr double kSecondsPerReduction = 120;
 
-Evidence evidence_of(const Specimen& specimen, std::string_view backend) {
-  Evidence evidence{specimen.c, std::string(backend), specimen.failure};
-  if (specimen.failure.mismatch) evidence.results.emplace_back(backend, specimen.failure.mismatch->actual);
+FailingCase evidence_of(const FailingCase& failing, std::string_view backend) {
+  FailingCase evidence{failing.c, failing.failure, std::string(backend)};
+  if (failing.failure.mismatch) evidence.results.emplace_back(backend, failing.failure.mismatch->actual);
   return evidence;
 }
 
-// The candidate's rig, in which one backend fails only where the baseline passes.
-Rig differential_rig(BySide<const Rig*> rigs, std::size_t backend) {
-  const Rig& candidate = *rigs[kCandidate];
+// The candidate's testbed, in which one backend fails only where the baseline passes.
+Testbed differential_testbed(BySide<const Testbed*> testbeds, std::size_t backend) {
+  const Testbed& candidate = *testbeds[kCandidate];
   std::vector<std::unique_ptr<Backend>> backends;
   backends.reserve(candidate.backends().size());
   for (std::size_t b = 0; b < candidate.backends().size(); ++b)
     backends.push_back(
-        make_differential(*candidate.backends()[b], b == backend ? rigs[kBaseline]->backends()[b].get() : nullptr));
+        make_differential(*candidate.backends()[b], b == backend ? testbeds[kBaseline]->backends()[b].get() : nullptr));
   Toolchain toolchain = candidate.toolchain();
-  toolchain.missing = common_target(rigs).missing;
+  toolchain.missing = common_target(testbeds).missing;
   return {std::move(toolchain), candidate.arch(), candidate.jobs(), std::move(backends)};
 }
 
@@ -40,14 +40,14 @@ Rig differential_rig(BySide<const Rig*> rigs, std::size_t backend) {
 
 Ledger::Entry Ledger::entry_for(const Work& work, std::size_t backend, const Difference& difference,
                                 const Cause* cause) const {
-  const std::string_view name = rigs_[kCandidate]->backends()[backend]->name();
-  const auto& [c, failure] = difference.specimen;
+  const std::string_view name = testbeds_[kCandidate]->backends()[backend]->name();
+  const auto& [c, failure, on, results] = difference.failing;
   GateFinding shown{.change = difference.change,
                     .finding = raw_finding(c, name, failure),
-                    .named = cause != nullptr || speaks_for_itself(failure),
+                    .named = cause != nullptr || has_specific_signature(failure),
                     .cases = {work.label()},
                     .tallies = difference.tallies,
-                    .detail = explain(evidence_of(difference.specimen, name)),
+                    .detail = explain(evidence_of(difference.failing, name)),
                     .remark = difference.remark};
   Finding& finding = shown.finding;
   if (cause != nullptr) {
@@ -65,7 +65,7 @@ Ledger::Entry Ledger::entry_for(const Work& work, std::size_t backend, const Dif
   // It has no statements to name a cause by.
   shown.named |= is_unjudged(c);
   Entry entry{std::move(shown), backend};
-  if (difference.change == Change::Regression) entry.specimen = difference.specimen;
+  if (difference.change == Change::Regression) entry.failing = difference.failing;
   return entry;
 }
 
@@ -77,9 +77,8 @@ Ledger::Entry& Ledger::file(Entry entry, const Case& example) {
   });
   if (same != entries_.end()) {
     std::ranges::copy(entry.shown.cases, std::back_inserter(same->shown.cases));
-    if (same->specimen && entry.specimen && !same->is_minimal &&
-        (entry.is_minimal ||
-         count_statements(entry.specimen->c.program) < count_statements(same->specimen->c.program))) {
+    if (same->failing && entry.failing && !same->is_minimal &&
+        (entry.is_minimal || count_statements(entry.failing->c.program) < count_statements(same->failing->c.program))) {
       // The better example takes over.
       finding.dir = same->shown.finding.dir;
       entry.shown.cases.insert(entry.shown.cases.end(), same->shown.cases.begin(), same->shown.cases.end());
@@ -96,34 +95,34 @@ Ledger::Entry& Ledger::file(Entry entry, const Case& example) {
 }
 
 bool Ledger::record(const Work& work, std::size_t backend, const Difference& difference) {
-  const Comparison comparison(rigs_, backend);
+  const Comparison comparison(testbeds_, backend);
   const std::size_t side = difference.change == Change::Fixed ? kBaseline : kCandidate;
   const std::string_view name = comparison.backend(side).name();
-  const Specimen& specimen = difference.specimen;
+  const FailingCase& failing = difference.failing;
   const bool shared = difference.change == Change::Both;
 
   const auto own = std::ranges::find_if(issues_, [&](const KnownIssue& issue) {
     return work.suite == Suite::Known && issue.cause.id == work.name &&
-           std::ranges::count(issue.sides, side_of(name)) != 0 && issue.cause.can_show_as(specimen.failure);
+           std::ranges::count(issue.sides, implementation_of(name)) != 0 && issue.cause.can_show_as(failing.failure);
   });
   const std::vector<Cause> causes = known_.at(shared ? kBaseline : side)->causes(name);
-  Attribution attribution;
+  Match attribution;
   if (own == issues_.end() && difference.change != Change::Undecided) {
     const auto judged = make_differential(comparison.backend(side), shared ? nullptr : &comparison.backend(1 - side));
-    attribution = attribute(*judged, specimen, causes);
+    attribution = attribute(*judged, failing, causes);
   }
   const Cause* const cause = own != issues_.end() ? &own->cause
                              : attribution.cause  ? &causes[*attribution.cause]
                                                   : nullptr;
   Entry entry = entry_for(work, backend, difference, cause);
   entry.is_minimal = own != issues_.end();
-  if (entry.specimen && attribution.rest) entry.specimen = attribution.rest;
+  if (entry.failing && attribution.rest) entry.failing = attribution.rest;
   std::unique_lock lock(mutex_);
-  file(std::move(entry), specimen.c);
+  file(std::move(entry), failing.c);
   lock.unlock();
 
   // With the old bugs taken out, the candidate still fails. The baseline may not.
-  if (shared && attribution.rest && case_text(attribution.rest->c) != case_text(specimen.c)) {
+  if (shared && attribution.rest && case_text(attribution.rest->c) != case_text(failing.c)) {
     const Case& rest = attribution.rest->c;
     const std::vector<Expectation> expected = expect_all(rest);
     for (Difference& hidden : comparison.differences(rest, expected, comparison.run(rest, {0}, expected))) {
@@ -131,15 +130,16 @@ bool Ledger::record(const Work& work, std::size_t backend, const Difference& dif
       if (hidden.change == Change::Regression) record(work, backend, hidden);
     }
   }
-  return cause != nullptr && !specimen.failure.is_in_compiler();
+  return cause != nullptr && !failing.failure.is_in_compiler();
 }
 
 void Ledger::record_refusal(const Work& work, std::size_t backend, std::size_t side, const std::string& reason) {
-  const std::string name(rigs_[kCandidate]->backends()[backend]->name());
+  const std::string name(testbeds_[kCandidate]->backends()[backend]->name());
   // A feature that went away is one finding, however many cases use it.
   const bool feature = reason.starts_with("lacks ") && reason != "lacks an op";
   const std::string id =
-      feature ? slug(reason) : fmt::format("{}-rejected-{:.8}", side_of(name), stable_hash(case_text(work.c)));
+      feature ? slug(reason)
+              : fmt::format("{}-rejected-{:.8}", implementation_of(name), stable_hash(case_text(work.c)));
   const std::string title =
       fmt::format("{}: {}", feature ? "cases are rejected" : work.label() + " is rejected", reason);
   Entry entry{{.change = side == kCandidate ? Change::Regression : Change::Fixed,
@@ -163,22 +163,22 @@ void Ledger::merge(Entry& raw, Entry& named) {
 void Ledger::absorb_duplicates(Backend& differential, Entry& named, const Cause& cause) {
   std::vector<Entry*> raws;
   for (Entry& entry : entries_) {
-    if (entry.specimen && !entry.shown.named && entry.backend == named.backend) raws.push_back(&entry);
+    if (entry.failing && !entry.shown.named && entry.backend == named.backend) raws.push_back(&entry);
   }
-  parallel_for(raws.size(), rigs_[kCandidate]->jobs(), [&](std::size_t i) {
-    Attribution attribution = attribute(differential, raws[i]->specimen.value(), std::span(&cause, 1));
+  parallel_for(raws.size(), testbeds_[kCandidate]->jobs(), [&](std::size_t i) {
+    Match attribution = attribute(differential, raws[i]->failing.value(), std::span(&cause, 1));
     const std::scoped_lock lock(mutex_);
-    raws[i]->specimen = std::move(attribution.rest);
+    raws[i]->failing = std::move(attribution.rest);
     if (attribution.cause) merge(*raws[i], named);
   });
 }
 
 void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
-  const Specimen specimen = std::exchange(entry.specimen, std::nullopt).value();
-  const Rig rig = differential_rig(rigs_, entry.backend);
-  Backend& backend = *rig.backends()[entry.backend];
+  const FailingCase failing = std::exchange(entry.failing, std::nullopt).value();
+  const Testbed testbed = differential_testbed(testbeds_, entry.backend);
+  Backend& backend = *testbed.backends()[entry.backend];
   std::vector<Cause>& learned = learned_[entry.backend];
-  Investigation investigation(rig, backend, specimen, entry.shown.finding.dir, rig.jobs());
+  Investigation investigation(testbed, backend, failing, entry.shown.finding.dir, testbed.jobs());
   if (!investigation.confirm()) return;
   const Stopwatch stopwatch;
   investigation.reduce(known_[kCandidate]->causes(backend.name()), learned,
@@ -190,9 +190,9 @@ void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
     shown.finding.failure_rate = concluded.failure_rate;
     shown.finding.reduce_seconds = concluded.reduce_seconds;
     Case c = load_case(shown.finding.dir / "case.json");
-    trust_as_before(c, specimen.c);
+    trust_as_before(c, failing.c);
     if (const std::optional<Failure> failure =
-            try_case(backend, {c, {0}, {}, patience_for(concluded.kind)}, expect_all(c)).failure)
+            try_case(backend, {c, {0}, {}, time_limit_for(concluded.kind)}, expect_all(c)).failure)
       shown.detail = explain(evidence_of({c, *failure}, backend.name())) + "\n" + kernel_functions(c);
   };
   if (entry.shown.named) {
@@ -215,12 +215,12 @@ void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
   merge(entry, named);
   absorb_duplicates(backend, named, cause);
   // Reduction keeps one bug of a case, and a waiver for that one must not cover another.
-  raw.specimen = raw.is_rest ? std::nullopt : attribute(backend, specimen, std::span(&cause, 1)).rest;
-  if (raw.specimen && case_text(raw.specimen->c) != case_text(specimen.c)) {
-    const Case rest = raw.specimen->c;
+  raw.failing = raw.is_rest ? std::nullopt : attribute(backend, failing, std::span(&cause, 1)).rest;
+  if (raw.failing && case_text(raw.failing->c) != case_text(failing.c)) {
+    const Case rest = raw.failing->c;
     raw.is_rest = true;
-    raw.shown.finding.id = raw_finding(rest, backend.name(), raw.specimen->failure).id;
-    raw.shown.detail = explain(evidence_of(*raw.specimen, backend.name()));
+    raw.shown.finding.id = raw_finding(rest, backend.name(), raw.failing->failure).id;
+    raw.shown.detail = explain(evidence_of(*raw.failing, backend.name()));
     file(std::move(raw), rest);
   }
   if (!named.shown.finding.blame) conclude(named.shown);
@@ -229,29 +229,29 @@ void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
 void Ledger::triage(const std::function<bool()>& stop) {
   // Those without a name come first, as they may be duplicates; a device's before the interpreter's.
   const auto urgency = [&](const Entry& entry) {
-    return std::tuple(!entry.specimen, entry.shown.named, entry.backend,
-                      entry.specimen ? count_statements(entry.specimen->c.program) : 0, entry.shown.finding.id);
+    return std::tuple(!entry.failing, entry.shown.named, entry.backend,
+                      entry.failing ? count_statements(entry.failing->c.program) : 0, entry.shown.finding.id);
   };
   while (!entries_.empty() && !stop()) {
     Entry& next = *std::ranges::min_element(entries_, {}, urgency);
-    if (!next.specimen) break;
+    if (!next.failing) break;
     investigate(next, stop);
   }
 }
 
 std::vector<GateFinding> Ledger::finish() {
-  const Rig& rig = *rigs_[kCandidate];
+  const Testbed& testbed = *testbeds_[kCandidate];
   std::vector<GateFinding> findings;
   for (Entry& entry : entries_) {
     GateFinding& shown = findings.emplace_back(entry.shown);
     std::set<std::string> seen;
     std::erase_if(shown.cases, [&](const std::string& name) { return !seen.insert(name).second; });
     shown.finding.count = std::ssize(shown.cases);
-    if (!entry.specimen) continue;
-    shown.finding.statements = count_statements(entry.specimen->c.program);
-    const ScratchDir no_dumps(rig.scratch());
-    write_folder({evidence_of(*entry.specimen, shown.finding.backend), shown.finding, rig.toolchain(),
-                  start_summary(rig).device, rig.arch()},
+    if (!entry.failing) continue;
+    shown.finding.statements = count_statements(entry.failing->c.program);
+    const ScratchDir no_dumps(testbed.scratch());
+    write_folder({evidence_of(*entry.failing, shown.finding.backend), shown.finding, testbed.toolchain(),
+                  start_summary(testbed).device, testbed.arch()},
                  no_dumps.path());
   }
   std::ranges::sort(findings, {}, [](const GateFinding& each) {

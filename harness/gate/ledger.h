@@ -12,9 +12,9 @@ namespace tridiff {
 class Ledger {
  public:
   // `known` holds `issues` as probed on each side.
-  Ledger(BySide<const Rig*> rigs, BySide<const KnownIssues*> known, const std::vector<KnownIssue>& issues,
+  Ledger(BySide<const Testbed*> testbeds, BySide<const KnownIssues*> known, const std::vector<KnownIssue>& issues,
          std::filesystem::path folder)
-      : rigs_(rigs), known_(known), issues_(issues), folder_(std::move(folder)) {}
+      : testbeds_(testbeds), known_(known), issues_(issues), folder_(std::move(folder)) {}
 
   // Any number of threads may call these two. For a failure of both sides, `record` says whether the
   // baseline's known issues account for it, so that it hides no regression.
@@ -30,7 +30,7 @@ class Ledger {
   struct Entry {
     GateFinding shown;
     std::size_t backend;
-    std::optional<Specimen> specimen = {};  // of a regression, until it is investigated
+    std::optional<FailingCase> failing = {};  // of a regression, until it is investigated
     bool is_minimal = false;
     bool is_rest = false;  // of a case that was reduced before
   };
@@ -42,7 +42,7 @@ class Ledger {
   void investigate(Entry& entry, const std::function<bool()>& stop);
   void absorb_duplicates(Backend& differential, Entry& named, const Cause& cause);
 
-  BySide<const Rig*> rigs_;
+  BySide<const Testbed*> testbeds_;
   BySide<const KnownIssues*> known_;
   const std::vector<KnownIssue>& issues_;
   std::filesystem::path folder_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/image.h"
+#include "backends/core/image.h"
 
 namespace tridiff {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // do not count.
 std::optional<std::string> changed_result(const Case& c, const std::vector<Expectation>& expected,
                                           const BySide<Trial>& trials) {
-  const Layout layout(c);
+  const ImageLayout layout(c);
   const auto& [baseline, candidate] = trials;
   for (std::size_t n = 0; n < std::min(baseline.outcomes.size(), candidate.outcomes.size()); ++n) {
     const std::string& before = baseline.outcomes[n].image;

@@ -5,7 +5,7 @@
 
 #include "harness/gate/compare.h"
 #include "harness/gate/work.h"
-#include "reports/gate.h"
+#include "reports/summary/gate.h"
 
 namespace tridiff {
 

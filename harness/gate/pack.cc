@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/parallel.h"
-#include "kernel/verify.h"
+#include "kernel/program/verify.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -13,34 +13,35 @@ using Status = Outcome::Status;
 // With the first two, enough for a gate's unanimous rounds.
 constexpr int kMoreAttempts = 4;
 
-Compiler& compiler_of(const Rig& rig) { return dynamic_cast<Compiler&>(*rig.backends().front()); }
+Compiler& compiler_of(const Testbed& testbed) { return dynamic_cast<Compiler&>(*testbed.backends().front()); }
 
 Status status_of(const BundledKernel& kernel) { return kernel.attempts.front().outcome.status; }
 
 // Compiles each variant that it is asked for once, and says that all pass.
 class Recorder final : public Backend {
  public:
-  Recorder(const std::vector<const Rig*>& rigs, std::vector<BundledKernel>& kernels) : rigs_(rigs), kernels_(kernels) {}
+  Recorder(const std::vector<const Testbed*>& testbeds, std::vector<BundledKernel>& kernels)
+      : testbeds_(testbeds), kernels_(kernels) {}
 
   std::string_view name() const override { return "cuda"; }
 
   std::vector<Outcome> run(const Job& job) override {
     const std::string key = compile_key(job);
     if (std::ranges::count(kernels_, key, &BundledKernel::key) == 0) {
-      for (std::size_t side = 0; side < rigs_.size(); ++side)
-        kernels_.push_back({side, key, {compiler_of(*rigs_[side]).compile(job)}});
+      for (std::size_t side = 0; side < testbeds_.size(); ++side)
+        kernels_.push_back({side, key, {compiler_of(*testbeds_[side]).compile(job)}});
     }
     return {{Status::Compiled}};
   }
 
  private:
-  const std::vector<const Rig*>& rigs_;
+  const std::vector<const Testbed*>& testbeds_;
   std::vector<BundledKernel>& kernels_;
 };
 
 class Packer {
  public:
-  Packer(const std::vector<const Rig*>& rigs, const std::vector<KnownIssue>& known) : rigs_(rigs) {
+  Packer(const std::vector<const Testbed*>& testbeds, const std::vector<KnownIssue>& known) : testbeds_(testbeds) {
     for (const KnownIssue& issue : known) {
       if (std::ranges::count(issue.sides, "cuda") != 0) issues_.push_back(&issue);
     }
@@ -50,23 +51,23 @@ class Packer {
 
   // A crash or a hang is confirmed here, since there is no compiler to ask later.
   std::vector<BundledKernel> compile(const Work& work) const {
-    const auto attempt = [&](std::size_t side, Patience patience) {
-      return compiler_of(*rigs_[side]).compile({work.c, {0}, {}, patience});
+    const auto attempt = [&](std::size_t side, TimeLimit time_limit) {
+      return compiler_of(*testbeds_[side]).compile({work.c, {0}, {}, time_limit});
     };
     std::vector<BundledKernel> kernels;
-    for (std::size_t side = 0; side < rigs_.size(); ++side) {
-      if (rigs_[side]->lack(compiler_of(*rigs_[side]), work.c).empty())
-        kernels.push_back({side, "", {attempt(side, work.hangs ? Patience::Hasty : Patience::Usual)}});
+    for (std::size_t side = 0; side < testbeds_.size(); ++side) {
+      if (testbeds_[side]->lack(compiler_of(*testbeds_[side]), work.c).empty())
+        kernels.push_back({side, "", {attempt(side, work.hangs ? TimeLimit::Short : TimeLimit::Usual)}});
     }
     if (kernels.size() == 2 && status_of(kernels[0]) == status_of(kernels[1])) return kernels;
     for (BundledKernel& kernel : kernels) {
       if (status_of(kernel) == Status::CompileCrash || status_of(kernel) == Status::CompileHang)
-        kernel.attempts = {attempt(kernel.side, work.hangs ? Patience::Usual : Patience::Alone)};
+        kernel.attempts = {attempt(kernel.side, work.hangs ? TimeLimit::Usual : TimeLimit::Long)};
     }
     if (kernels.size() == 2 && std::ranges::count(kernels, Status::CompileCrash, status_of) == 1 &&
         std::ranges::count(kernels, Status::Compiled, status_of) == 1) {
       for (BundledKernel& kernel : kernels) {
-        for (int n = 0; n < kMoreAttempts; ++n) kernel.attempts.push_back(attempt(kernel.side, Patience::Usual));
+        for (int n = 0; n < kMoreAttempts; ++n) kernel.attempts.push_back(attempt(kernel.side, TimeLimit::Usual));
       }
     }
     return kernels;
@@ -76,7 +77,7 @@ class Packer {
   // issue matches. Which input set will fail, and which issues are active, is not known yet.
   void add_variants(const Case& c, std::vector<BundledKernel>& kernels) const {
     if (std::ranges::count(kernels, Status::Compiled, status_of) == 0) return;
-    Recorder recorder(rigs_, kernels);
+    Recorder recorder(testbeds_, kernels);
     std::set<std::vector<bool>> seen;
     for (std::size_t set = 0; set < c.inputs.size(); ++set) {
       const Case one = c.with_input(set);
@@ -89,25 +90,26 @@ class Packer {
       }
       if (!seen.insert(matches).second) continue;
       for (const Cause& cause : suspects) {
-        const Specimen specimen{one, {cause.kind, cause.symptom}};
-        attribute(recorder, specimen, std::span(&cause, 1));
-        attribute(recorder, specimen, suspects);
+        const FailingCase failing{one, {cause.kind, cause.symptom}};
+        attribute(recorder, failing, std::span(&cause, 1));
+        attribute(recorder, failing, suspects);
       }
     }
   }
 
  private:
-  const std::vector<const Rig*>& rigs_;
+  const std::vector<const Testbed*>& testbeds_;
   std::vector<const KnownIssue*> issues_;
 };
 
 }  // namespace
 
-Packed pack_bundle(const std::vector<const Rig*>& rigs, const WorkSettings& work, const PackSettings& settings) {
-  const Rig& first = *rigs.front();
-  const Packer packer(rigs, work.known);
+Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettings& work,
+                   const PackSettings& settings) {
+  const Testbed& first = *testbeds.front();
+  const Packer packer(testbeds, work.known);
   // Without a device it cannot be told which known issues are active.
-  Target target = common_target(rigs);
+  Target target = common_target(testbeds);
   for (const KnownIssue* issue : packer.device_issues())
     target.avoid.insert(target.avoid.end(), issue->avoid.begin(), issue->avoid.end());
   const std::unique_ptr<Agenda> agenda = plan_work(work, first.toolchain().installation, target);
@@ -119,7 +121,7 @@ Packed pack_bundle(const std::vector<const Rig*>& rigs, const WorkSettings& work
     parallel_for(packer.device_issues().size(), first.jobs(),
                  [&](std::size_t i) { probe(work_of(*packer.device_issues()[i])); });
 
-  Packed packed{.cases = {}, .crashes = std::vector<std::int64_t>(rigs.size())};
+  Packed packed{.cases = {}, .crashes = std::vector<std::int64_t>(testbeds.size())};
   std::mutex mutex;
   std::int64_t done = 0;
   std::atomic<bool> stop = false;
@@ -155,8 +157,8 @@ Packed pack_bundle(const std::vector<const Rig*>& rigs, const WorkSettings& work
     }
   });
   std::vector<Toolchain> toolchains;
-  toolchains.reserve(rigs.size());
-  for (const Rig* rig : rigs) toolchains.push_back(rig->toolchain());
+  toolchains.reserve(testbeds.size());
+  for (const Testbed* testbed : testbeds) toolchains.push_back(testbed->toolchain());
   writer.write(settings.out, toolchains, first.capability(), *agenda);
   return packed;
 }

@@ -15,10 +15,10 @@ struct PackSettings {
 struct Packed {
   std::map<Suite, std::int64_t> cases;
   std::int64_t invalid = 0;
-  std::vector<std::int64_t> crashes;  // and hangs of the compiler, by rig
+  std::vector<std::int64_t> crashes;  // and hangs of the compiler, by testbed
 };
 
-// The rigs have cuda-compile alone. Throws CannotTest.
-Packed pack_bundle(const std::vector<const Rig*>& rigs, const WorkSettings& work, const PackSettings& settings);
+// The testbeds have cuda-compile alone. Throws CannotTest.
+Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettings& work, const PackSettings& settings);
 
 }  // namespace tridiff

@@ -2,8 +2,9 @@
 
 #include <poll.h>
 
-#include "harness/parallel.h"
-#include "kernel/text.h"
+#include "support/files.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

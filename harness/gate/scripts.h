@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "reports/gate.h"
+#include "reports/summary/gate.h"
 
 namespace tridiff {
 

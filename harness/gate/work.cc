@@ -4,13 +4,13 @@
 #include <mutex>
 #include <set>
 
-#include "backends/image.h"
-#include "fuzzers/generator.h"
-#include "fuzzers/sweep.h"
+#include "backends/core/image.h"
+#include "fuzzers/generator/generator.h"
+#include "fuzzers/sweep/sweep.h"
 #include "harness/reduce/passes.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/text.h"
+#include "harness/run/replay.h"
+#include "kernel/case_file/case_file.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -144,17 +144,17 @@ std::unique_ptr<Agenda> plan_work(const WorkSettings& settings, const Installati
   return std::make_unique<Plan>(settings, installation, std::move(target));
 }
 
-Target common_target(std::span<const Rig* const> rigs) {
-  Target target = rigs.front()->target();
-  for (const Rig* rig : rigs) target.missing.merge(rig->target().missing);
+Target common_target(std::span<const Testbed* const> testbeds) {
+  Target target = testbeds.front()->target();
+  for (const Testbed* testbed : testbeds) target.missing.merge(testbed->target().missing);
   return target;
 }
 
 std::string slug(std::string_view text) { return fmt::format("{}", fmt::join(split(text, " ,/"), "-")); }
 
 std::string Work::group(std::string_view backend) const {
-  if (suite == Suite::Sweeps) return fmt::format("sweep-{}-{}", side_of(backend), slug(name));
-  return suite == Suite::Smaller ? fmt::format("{}-smaller-{:.8}", side_of(backend), stable_hash(name)) : "";
+  if (suite == Suite::Sweeps) return fmt::format("sweep-{}-{}", implementation_of(backend), slug(name));
+  return suite == Suite::Smaller ? fmt::format("{}-smaller-{:.8}", implementation_of(backend), stable_hash(name)) : "";
 }
 
 Work work_of(const KnownIssue& issue) {
@@ -191,7 +191,7 @@ std::vector<Case> SweepWork::narrowed(const Expectation& expected, const std::st
                                       const std::string& second) const {
   if (!operation_) return {};
   const Case all = whole(false);
-  const Layout layout(all);
+  const ImageLayout layout(all);
   const auto way = [&](std::size_t i) {
     const auto wrong = [&](const std::string& image) {
       return !allows(operation_->result, expected.buffers.back().allowed.allowed(i),

@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "fuzzers/policy.h"
-#include "harness/known.h"
+#include "fuzzers/generator/policy.h"
+#include "harness/triage/known.h"
 #include "oracles/operation.h"
 
 namespace tridiff {
@@ -57,8 +57,8 @@ struct WorkSettings {
 // that the seed decides, so that a short time samples them all.
 std::unique_ptr<Agenda> plan_work(const WorkSettings& settings, const Installation& installation, Target target);
 
-// What all of the rigs offer.
-Target common_target(std::span<const Rig* const> rigs);
+// What all of the testbeds offer.
+Target common_target(std::span<const Testbed* const> testbeds);
 
 // With hyphens for what an id or a folder should not have.
 std::string slug(std::string_view text);

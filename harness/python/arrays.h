@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernel/error.h"
-#include "kernel/model.h"
-#include "kernel/verify.h"
+#include "kernel/model/model.h"
+#include "kernel/program/verify.h"
+#include "support/error.h"
 
 namespace tridiff {
 

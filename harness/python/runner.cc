@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/image.h"
-#include "harness/replay.h"
+#include "backends/core/image.h"
+#include "harness/run/replay.h"
 
 namespace tridiff {
 
@@ -14,7 +14,7 @@ std::vector<std::vector<Bits>> RunResult::memory(std::string_view backend, std::
     throw BadInput("{} did not run input set {} to its end, so it has no outputs; the backends were {}", backend, set,
                    fmt::join(backends, ", "));
   }
-  const Layout layout(c);
+  const ImageLayout layout(c);
   std::vector<std::vector<Bits>> buffers(c.buffers.size());
   for (std::size_t b = 0; b < buffers.size(); ++b) {
     for (std::size_t i = 0; std::cmp_less(i, c.buffers[b].size); ++i)
@@ -24,9 +24,9 @@ std::vector<std::vector<Bits>> RunResult::memory(std::string_view backend, std::
 }
 
 RunResult Runner::run(const Case& c) {
-  rig_.set_cancelled(false);
-  const Verdict verdict = replay(rig_, c);
-  RunResult result{c, rig_.backend_names()};
+  testbed_.set_cancelled(false);
+  const CaseTrials verdict = replay(testbed_, c);
+  RunResult result{c, testbed_.backend_names()};
   for (const Trial& trial : verdict.trials) {
     const std::string backend(trial.backend->name());
     for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
@@ -47,7 +47,7 @@ RunResult Runner::run(const Case& c) {
 
 const KnownIssues& Runner::known() {
   const std::scoped_lock lock(mutex_);
-  if (!known_) known_.emplace(rig_, issues_);
+  if (!known_) known_.emplace(testbed_, issues_);
   return *known_;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/known.h"
+#include "harness/triage/known.h"
 
 namespace tridiff {
 
@@ -45,18 +45,19 @@ struct RunResult {
 // Any number of threads may use one at once.
 class Runner {
  public:
-  Runner(const RigSettings& settings, std::vector<KnownIssue> issues) : rig_(settings), issues_(std::move(issues)) {}
+  Runner(const TestbedSettings& settings, std::vector<KnownIssue> issues)
+      : testbed_(settings), issues_(std::move(issues)) {}
 
-  std::vector<std::string> backends() const { return rig_.backend_names(); }
+  std::vector<std::string> backends() const { return testbed_.backend_names(); }
   RunResult run(const Case& c);
   // The calls of run() that are under way throw Cancelled.
-  void cancel() const { rig_.set_cancelled(true); }
+  void cancel() const { testbed_.set_cancelled(true); }
 
  private:
   // They are replayed only once something fails.
   const KnownIssues& known();
 
-  Rig rig_;
+  Testbed testbed_;
   std::vector<KnownIssue> issues_;
   std::mutex mutex_;
   std::optional<KnownIssues> known_;

@@ -8,15 +8,15 @@
 #include <future>
 #include <thread>
 
-#include "fuzzers/generator.h"
+#include "fuzzers/generator/generator.h"
 #include "harness/python/arrays.h"
 #include "harness/python/runner.h"
-#include "harness/replay.h"
-#include "kernel/case_file.h"
-#include "kernel/error.h"
+#include "harness/run/replay.h"
+#include "kernel/case_file/case_file.h"
 #include "kernel/ops/casts.h"
-#include "kernel/source.h"
-#include "reports/overview.h"
+#include "kernel/printing/source.h"
+#include "reports/site/overview.h"
+#include "support/error.h"
 
 namespace tridiff {
 namespace {
@@ -78,7 +78,7 @@ class OpenRunner {
   OpenRunner(const Names& backends, const std::optional<fs::path>& toolchain, const std::optional<std::string>& arch,
              const std::vector<fs::path>& known) {
     if (backends && backends->empty()) throw BadInput("backends is empty; pass None for the default ones");
-    const RigSettings settings{
+    const TestbedSettings settings{
         .installation = this_installation(),
         .toolchain = toolchain ? *toolchain : py::module_::import("sys").attr("executable").cast<fs::path>(),
         .backends = backends.value_or(std::vector<std::string>()),

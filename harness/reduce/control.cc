@@ -1,7 +1,7 @@
 // The pass that opens up loops and branches.
 #include "harness/reduce/passes.h"
-#include "kernel/edit_values.h"
-#include "kernel/op.h"
+#include "kernel/edits/edit_values.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 namespace {

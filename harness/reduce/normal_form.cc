@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <set>
 
-#include "fuzzers/choices.h"
-#include "fuzzers/values.h"
+#include "fuzzers/generator/choices.h"
+#include "fuzzers/generator/values.h"
 #include "harness/reduce/passes.h"
-#include "kernel/edit_values.h"
-#include "kernel/elementwise.h"
+#include "kernel/edits/edit_values.h"
 #include "kernel/ops/casts.h"
+#include "kernel/ops/elementwise.h"
 
 namespace tridiff {
 namespace {

@@ -5,13 +5,13 @@
 #include <optional>
 #include <set>
 
-#include "harness/parallel.h"
 #include "harness/reduce/passes.h"
-#include "kernel/case_file.h"
-#include "kernel/edit.h"
-#include "kernel/op.h"
-#include "kernel/text.h"
-#include "kernel/verify.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
+#include "kernel/program/op.h"
+#include "kernel/program/verify.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "kernel/case.h"
-#include "kernel/model.h"
+#include "kernel/model/model.h"
+#include "kernel/program/case.h"
 
 namespace tridiff {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "fuzzers/generator.h"
+#include "fuzzers/generator/generator.h"
 #include "harness/reduce/passes.h"
-#include "kernel/case_file.h"
-#include "kernel/edit.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
 #include "kernel/properties.h"
 #include "kernel/testing.h"
 

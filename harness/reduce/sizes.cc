@@ -3,8 +3,8 @@
 #include <set>
 
 #include "harness/reduce/passes.h"
-#include "kernel/edit.h"
-#include "kernel/op.h"
+#include "kernel/edits/edit.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "harness/reduce/passes.h"
-#include "kernel/edit_values.h"
-#include "kernel/op.h"
+#include "kernel/edits/edit_values.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "kernel/frame.h"
-#include "kernel/op.h"
-#include "kernel/source.h"
+#include "kernel/model/frame.h"
+#include "kernel/printing/source.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 

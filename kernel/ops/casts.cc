@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {

@@ -1,8 +1,8 @@
 // The meaning of x.to(...), for those who need it without a program.
 #pragma once
 
-#include "kernel/allowed.h"
-#include "kernel/program.h"
+#include "kernel/numbers/allowed.h"
+#include "kernel/program/program.h"
 
 namespace tridiff {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
 #include "kernel/ops/welford.h"
-#include "kernel/source.h"
-#include "kernel/text.h"
+#include "kernel/printing/source.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

@@ -1,7 +1,7 @@
 // Comparisons and selection.
 #include <functional>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "kernel/frame.h"
-#include "kernel/op.h"
-#include "kernel/verify.h"
+#include "kernel/model/frame.h"
+#include "kernel/program/op.h"
+#include "kernel/program/verify.h"
 
 namespace tridiff {
 

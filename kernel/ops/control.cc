@@ -1,9 +1,9 @@
 // Loops, branches, calls and assertions.
 #include <algorithm>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

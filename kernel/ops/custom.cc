@@ -2,7 +2,7 @@
 #include <bit>
 #include <numeric>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {

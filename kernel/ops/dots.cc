@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/float_sum.h"
-#include "kernel/frame.h"
+#include "kernel/model/float_sum.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

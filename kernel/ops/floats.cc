@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {

@@ -1,7 +1,7 @@
 // Float rules that several ops share.
 #pragma once
 
-#include "kernel/allowed.h"
+#include "kernel/numbers/allowed.h"
 
 namespace tridiff {
 

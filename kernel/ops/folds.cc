@@ -1,8 +1,8 @@
 // Reductions and scans along one axis. The order in which elements combine is not specified.
 #include <algorithm>
 
-#include "kernel/elementwise.h"
-#include "kernel/float_sum.h"
+#include "kernel/model/float_sum.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/floats.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"

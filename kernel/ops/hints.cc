@@ -1,10 +1,10 @@
 // What a kernel tells the compiler. The compiler trusts it, so a false hint is undefined behaviour.
 #include <algorithm>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
 
 namespace tridiff {

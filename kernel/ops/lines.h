@@ -1,8 +1,8 @@
 // A tile as the lines of elements that run along one of its axes.
 #pragma once
 
-#include "kernel/op.h"
-#include "kernel/tile.h"
+#include "kernel/model/tile.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 

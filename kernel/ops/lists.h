@@ -1,7 +1,7 @@
 // Each file of kernel/ops offers one of these lists to all_ops().
 #pragma once
 
-#include "kernel/op.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <utility>
 
-#include "kernel/elementwise.h"
 #include "kernel/ops/composite.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ops/floats.h"
 #include "kernel/ops/lists.h"
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <random>
 
-#include "kernel/elementwise.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/testing.h"
 
 namespace tridiff {

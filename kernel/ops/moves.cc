@@ -1,8 +1,8 @@
 // Ops that put the elements of their operands in other places.
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

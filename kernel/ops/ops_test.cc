@@ -1,6 +1,6 @@
 // Dots, windows, hints, control flow and the ops along an axis, each with what the model must say of it.
 #include "kernel/properties.h"
-#include "kernel/target.h"
+#include "kernel/targets/target.h"
 #include "kernel/verdicts.h"
 
 namespace tridiff {

@@ -1,10 +1,10 @@
 // Ops that rank or count the elements of a line.
 #include <algorithm>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "kernel/ops/composite.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
-#include "kernel/text.h"
+#include "kernel/printing/source.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

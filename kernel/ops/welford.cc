@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 
 namespace tridiff {

@@ -2,7 +2,7 @@
 // Its operands are means, sums of squared deviations from them, and the counts of the values behind both.
 #pragma once
 
-#include "kernel/op.h"
+#include "kernel/program/op.h"
 
 namespace tridiff {
 

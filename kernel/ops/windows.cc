@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernel/frame.h"
+#include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {

@@ -1,8 +1,8 @@
 // Imports pointers, loads, stores and atomics.
 #include <array>
 
-#include "kernel/text.h"
 #include "kernel/ttir/importer.h"
+#include "support/text.h"
 
 namespace tridiff::ttir {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel/case.h"
-#include "kernel/error.h"
+#include "kernel/program/case.h"
+#include "support/error.h"
 
 namespace tridiff {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernel/edit.h"
+#include "kernel/edits/edit.h"
+#include "kernel/program/verify.h"
 #include "kernel/ttir/import.h"
-#include "kernel/verify.h"
 
 namespace tridiff::ttir {
 namespace {

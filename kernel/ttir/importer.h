@@ -10,8 +10,8 @@
 #include <set>
 #include <string>
 
-#include "kernel/case.h"
-#include "kernel/op.h"
+#include "kernel/program/case.h"
+#include "kernel/program/op.h"
 #include "kernel/ttir/syntax.h"
 
 namespace tridiff::ttir {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "kernel/text.h"
+#include "support/text.h"
 
 namespace tridiff::ttir {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernel/type.h"
+#include "kernel/program/type.h"
 
 namespace tridiff::ttir {
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "kernel/elementwise.h"
-#include "kernel/text.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/ttir/importer.h"
+#include "support/text.h"
 
 namespace tridiff::ttir {
 namespace {

@@ -1,7 +1,7 @@
 // Any text is refused as bad input, or becomes a case that can be saved, printed and run.
-#include "kernel/case_file.h"
+#include "kernel/case_file/case_file.h"
 #include "kernel/fuzzing.h"
-#include "kernel/source.h"
+#include "kernel/printing/source.h"
 #include "kernel/ttir/import.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,0 +1,112 @@
+#include "backends/core/request.h"
+
+#include "backends/core/image.h"
+#include "kernel/printing/source.h"
+#include "support/text.h"
+
+namespace tridiff {
+namespace {
+
+using Status = Outcome::Status;
+
+Outcome failure(Reply reply, Status broken, Status late) {
+  const auto says = [&](std::string_view text) { return reply.log.find(text) != std::string::npos; };
+  if (reply.status == "unusable" || says("No space left on device") || says("Disk quota exceeded") ||
+      says("File too large")) {
+    throw CannotTest("{}", reply.header.value("text", "a worker ran out of disk space"));
+  }
+  if (reply.status == "skipped") {
+    using enum Skip::Reason;
+    const std::string text = reply.header.value("text", "");
+    return Outcome::skipped({text == "out of time"   ? Time
+                             : text == "lacks an op" ? MissingOp
+                                                     : Resources,
+                             "something"});
+  }
+  return {reply.status == "timeout" ? late : broken, std::move(reply.log)};
+}
+
+// Not every release knows the later ones.
+Json launch_options(const Options& options) {
+  Json json{{"num_warps", options.num_warps},
+            {"num_stages", options.num_stages},
+            {"enable_fp_fusion", options.fp_fusion},
+            {"debug", options.debug},
+            {"sanitize_overflow", options.sanitize_overflow}};
+  if (!options.flush_to_zero) json["enable_reflect_ftz"] = false;
+  if (options.num_ctas != 1) json["num_ctas"] = options.num_ctas;
+  if (options.maxnreg != 0) json["maxnreg"] = options.maxnreg;
+  if (!options.tuning.empty()) {
+    const std::vector<std::string_view> parts = split(options.tuning, "='");
+    json[std::string(parts[0])] = options.tuning.ends_with('\'') ? Json(parts[1]) : Json(parts[1] == "True");
+  }
+  return json;
+}
+
+}  // namespace
+
+Json describe_job(const Job& job, std::size_t first) {
+  const Case& c = job.c;
+  const ImageLayout layout(c);
+  Json params = Json::array();
+  for (std::size_t i = 0; i < c.params().size(); ++i) {
+    const Type& type = c.program.type(c.params()[i]);
+    params.push_back({{"type", name_of(type.dtype)}});
+    if (type.pointer) params.back()["at"] = layout.pointer(i);
+  }
+  Json scalars = Json::array();
+  for (std::size_t i = first; i < job.sets.size(); ++i) scalars.push_back(c.inputs[job.sets[i]].scalars);
+  return {
+      {"source", kernel_source(c)},
+      {"params", params},
+      {"grid", c.grid},
+      {"options", launch_options(c.options)},
+      {"scalars", scalars},
+      {"image_size", layout.size()},
+      {"gap", layout.gap()},
+      {"environment", job.switches.environment},
+      {"skipped_passes", job.switches.skipped_passes},
+      {"keep_ir", job.keep_ir.string()},
+  };
+}
+
+std::string images_of(const Job& job, std::size_t first) {
+  const ImageLayout layout(job.c);
+  std::string images;
+  images.reserve(layout.size() * (job.sets.size() - first));
+  for (std::size_t i = first; i < job.sets.size(); ++i) images += layout.image(job.sets[i]);
+  return images;
+}
+
+std::string code_digest(const Json& reply) {
+  return stable_hash(json_text(reply.at("kernel")) + reply.at("digest").get<std::string>());
+}
+
+Outcome compile_failure(Reply reply) { return failure(std::move(reply), Status::CompileCrash, Status::CompileHang); }
+
+std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
+                              const std::function<std::optional<Outcome>(std::size_t first)>& start) {
+  if (job.needs_fresh_worker()) worker.replace();
+  const std::size_t image_size = ImageLayout(job.c).size();
+  std::vector<Outcome> outcomes;
+  while (outcomes.size() < job.sets.size()) {
+    if (outcomes.empty() || outcomes.back().status == Status::Trapped) {
+      if (std::optional<Outcome> refused = start(outcomes.size())) {
+        outcomes.push_back(std::move(*refused));
+        break;
+      }
+    }
+    Reply reply = worker.receive(job.limit(seconds));
+    if (reply.status == "ran" && reply.payload.size() == image_size) {
+      outcomes.push_back({Status::Ran, std::move(reply.log), std::move(reply.payload)});
+    } else if (reply.status == "trapped") {
+      outcomes.push_back({Status::Trapped, std::move(reply.log)});
+    } else {
+      outcomes.push_back(failure(std::move(reply), Status::Fault, Status::Hang));
+      break;
+    }
+  }
+  return outcomes;
+}
+
+}  // namespace tridiff

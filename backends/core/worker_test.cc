@@ -1,0 +1,205 @@
+// Workers, with a small Python script that dies, hangs and prints on request.
+#include "backends/core/worker.h"
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <future>
+
+#include "kernel/testing.h"
+
+namespace tridiff {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr double kPatience = 60;
+
+// A request's "do" is Python to run. Its helper stands for a compiler's ptxas.
+constexpr const char* kScript = R"(
+import os, subprocess, sys, time
+from channel import Channel, serve
+
+def handle(channel, request, payload):
+    exec(request["do"])
+    channel.send("done", bytes(payload[::-1]), pid=os.getpid(), folder=os.environ["TMPDIR"])
+    return True
+
+def start_helper():
+    return subprocess.Popen(["sleep", "600"], close_fds=True).pid
+
+if sys.argv[1] == "forking":
+    serve(handle, pid=os.getpid())
+channel = Channel()
+channel.send("ready", pid=os.getpid())
+while True:
+    handle(channel, *channel.receive())
+)";
+
+Command script(const char* mode = "plain") {
+  return {{"python3", "-B", "-S", "-c", kScript, mode}, {{"PYTHONPATH", TRIDIFF_SOURCE_DIR "/backends/workers"}}};
+}
+
+Reply ask(Worker& worker, std::string_view code, double seconds = kPatience, std::string payload = {}) {
+  worker.send({{"do", code}}, std::move(payload));
+  return worker.receive(seconds);
+}
+
+pid_t pid_of(Worker& worker) { return worker.greeting()["pid"].get<pid_t>(); }
+
+pid_t start_helper(Worker& worker) {
+  return ask(worker, "channel.send('started', pid=start_helper())").header["pid"].get<pid_t>();
+}
+
+// A process that has ended counts, even if nobody has collected it.
+bool ends(pid_t pid) {
+  for (int tries = 0; tries < 100 * kPatience; ++tries) {
+    std::string stat;
+    std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), stat);
+    if (stat.empty() || stat.find(") Z") != std::string::npos) return true;
+    poll(nullptr, 0, 10);
+  }
+  return false;
+}
+
+class Workers : public testing::Test {
+ protected:
+  ScratchDir scratch_;
+  Worker worker_{script(), scratch_.path()};
+};
+
+TEST_F(Workers, AnswerInOneProcess) {
+  const std::string large = std::string(4 << 20, '\0') + "ab";
+  const Reply first = ask(worker_, "pass", kPatience, large);
+  EXPECT_EQ(first.status, "done");
+  EXPECT_TRUE(first.payload == std::string(large.rbegin(), large.rend()));
+  EXPECT_EQ(ask(worker_, "pass").header["pid"], first.header["pid"]);
+}
+
+TEST_F(Workers, SkipAnswersThatNobodyWaitedFor) {
+  EXPECT_EQ(ask(worker_, "channel.send('early')", kPatience, "old").status, "early");
+  EXPECT_EQ(ask(worker_, "pass", kPatience, "new").payload, "wen");
+}
+
+TEST_F(Workers, ReportADeathWithItsOutputAndAreReplaced) {
+  const Reply before = ask(worker_, "print('from an earlier request')");
+  const Reply death = ask(worker_, "os.write(1, b'out '); os.write(2, b'err'); os.kill(os.getpid(), 15)");
+  EXPECT_EQ(death.status, "died");
+  EXPECT_THAT(death.log, AllOf(HasSubstr("out err"), HasSubstr("signal SIGTERM"), Not(HasSubstr("earlier"))));
+  const Reply after = ask(worker_, "pass");
+  EXPECT_EQ(after.status, "done");
+  EXPECT_NE(after.header["pid"], before.header["pid"]);
+  EXPECT_FALSE(std::filesystem::exists(before.header["folder"].get<std::string>()));
+  EXPECT_THAT(ask(worker_, "os._exit(3)").log, HasSubstr("exit status 3"));
+}
+
+TEST_F(Workers, ThatSomeoneKillsGiveEachReplyOnce) {
+  const std::string mark = scratch_.path() / "killed";
+  const std::string code = fmt::format(
+      "channel.send('first')\nif not os.path.exists('{0}'): open('{0}', 'w'); os.kill(os.getpid(), 9)", mark);
+  EXPECT_EQ(ask(worker_, code, kPatience, "ab").status, "first");
+  EXPECT_EQ(worker_.receive(kPatience).payload, "ba");
+  EXPECT_TRUE(std::filesystem::exists(mark));
+}
+
+TEST_F(Workers, LeaveTheirTemporaryFolderOutOfLogs) {
+  const Reply reply = ask(worker_, "channel.send('error', text='at ' + os.environ['TMPDIR'] + '/kernel/kernel.py:6')");
+  EXPECT_EQ(reply.log, "\nat kernel/kernel.py:6");
+}
+
+TEST_F(Workers, AreKilledWithTheirChildrenAtATimeOut) {
+  const pid_t hung = pid_of(worker_);
+  const pid_t helper = start_helper(worker_);
+  const Reply reply = ask(worker_, "time.sleep(600)", 0.1);
+  EXPECT_EQ(reply.status, "timeout");
+  EXPECT_THAT(reply.log, HasSubstr("no answer in 0.1 s"));
+  EXPECT_TRUE(ends(hung));
+  EXPECT_TRUE(ends(helper));
+  EXPECT_EQ(ask(worker_, "pass").status, "done");
+}
+
+TEST_F(Workers, AreReplacedAfterTheirLastReplyOrGarbage) {
+  const pid_t first = pid_of(worker_);
+  EXPECT_EQ(ask(worker_, "channel.send('fault', last=True)").status, "fault");
+  EXPECT_NE(pid_of(worker_), first);
+  EXPECT_EQ(ask(worker_, "os.write(3, bytes([255]) * 16)").status, "died");
+  EXPECT_EQ(ask(worker_, "pass").status, "done");
+}
+
+TEST_F(Workers, KeepBothEndsOfAFlood) {
+  const Reply reply = ask(worker_, "print('first', 'x' * 5_000_000, 'last'); channel.send('error', text='why')");
+  EXPECT_TRUE(reply.log.starts_with("first x") && reply.log.ends_with("x last\n\nwhy"));
+  EXPECT_LT(reply.log.size(), 1 << 20);
+}
+
+TEST_F(Workers, ThatForkOutliveACrash) {
+  Worker worker(script("forking"), scratch_.path());
+  const pid_t server = pid_of(worker);
+  const Reply crash = ask(worker, "os.write(2, b'LLVM ERROR'); os.abort()");
+  EXPECT_EQ(crash.status, "died");
+  EXPECT_THAT(crash.log, AllOf(HasSubstr("LLVM ERROR"), HasSubstr("signal SIGABRT")));
+  EXPECT_THAT(ask(worker, "1 / 0").log, HasSubstr("ZeroDivisionError"));
+  EXPECT_EQ(ask(worker, "pass").status, "done");
+  EXPECT_EQ(pid_of(worker), server);
+}
+
+TEST_F(Workers, ThatCannotStartSayWhy) {
+  const auto error = [&](Command command) {
+    return error_of<CannotTest>([&] { Worker(std::move(command), scratch_.path()).greeting(); });
+  };
+  EXPECT_THAT(error({{scratch_.path() / "absent"}}), AllOf(HasSubstr("cannot start"), HasSubstr("absent")));
+  EXPECT_THAT(error({{"sh", "-c", "echo no Triton here >&2; exit 4"}}),
+              AllOf(HasSubstr("no Triton here"), HasSubstr("exit status 4")));
+}
+
+TEST_F(Workers, DieWithTheirChildrenWhenTheParentIsKilled) {
+  std::array<int, 2> report{};
+  ASSERT_EQ(pipe2(report.data(), O_CLOEXEC), 0);
+  std::array<pid_t, 2> pids{};
+  const pid_t parent = fork();
+  ASSERT_GE(parent, 0);
+  if (parent == 0) {
+    error_of<std::exception>([&] {
+      pids = {pid_of(worker_), start_helper(worker_)};
+      // A busy worker does not notice that its channel has closed.
+      ask(worker_, "channel.send('busy'); time.sleep(600)");
+      if (write(report[1], pids.data(), sizeof pids) > 0) std::ignore = raise(SIGKILL);
+    });
+    _exit(1);
+  }
+  close(report[1]);
+  const FileDescriptor reader(report[0]);
+  ASSERT_EQ(read(reader.get(), pids.data(), sizeof pids), sizeof pids);
+  int status = 0;
+  waitpid(parent, &status, 0);
+  EXPECT_EQ(WTERMSIG(status), SIGKILL);
+  EXPECT_TRUE(ends(pids[0]));
+  EXPECT_TRUE(ends(pids[1]));
+}
+
+TEST_F(Workers, OutliveTheThreadThatStartedThem) {
+  const pid_t started = std::async(std::launch::async, [&] { return pid_of(worker_); }).get();
+  EXPECT_EQ(ask(worker_, "pass").header["pid"], started);
+}
+
+TEST_F(Workers, AreLentToOneThreadAtATime) {
+  WorkerPool pool(script(), scratch_.path(), 2);
+  const WorkerPool::Lease first = pool.lease();
+  WorkerPool::Lease second = pool.lease();
+  const Worker* const returned = second.get();
+  EXPECT_NE(first.get(), returned);
+  auto third = std::async(std::launch::async, [&] { return pool.lease(); });
+  EXPECT_EQ(third.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  second.reset();
+  EXPECT_EQ(third.get().get(), returned);
+}
+
+}  // namespace
+}  // namespace tridiff

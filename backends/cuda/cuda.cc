@@ -1,0 +1,206 @@
+// The `cuda-compile` backend, and the `cuda` backend, which launches what that compiles.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "backends/core/compiler.h"
+#include "backends/core/request.h"
+#include "support/text.h"
+
+namespace tridiff {
+namespace {
+
+// Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
+constexpr std::size_t kMostRunners = 5;  // for each GPU
+
+class TritonCompiler final : public Compiler {
+ public:
+  TritonCompiler(const BackendSettings& settings, int capability)
+      : workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
+
+  std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
+
+  Compilation compile(const Job& job) override {
+    const WorkerPool::Lease worker = workers_.lease();
+    if (job.needs_fresh_worker()) worker->replace();
+    worker->send(describe_job(job));
+    Reply reply = worker->receive(job.limit(kCompileSeconds));
+    if (reply.status != "compiled") return {compile_failure(std::move(reply))};
+    const Json& facts = reply.header;
+    const std::string launch = json_text(facts.at("kernel"));
+    const Code code{code_digest(facts), facts.at("seconds"), facts.at("kernel").at("shared"), facts.at("spilled")};
+    return {{.status = Outcome::Status::Compiled, .features = facts.at("features"), .code = code},
+            launch,
+            std::move(reply.payload)};
+  }
+
+ private:
+  static Command command(const Toolchain& toolchain, int capability) {
+    Command command = toolchain.worker("compile.py");
+    command.arguments.push_back(std::to_string(capability));
+    // Huge pages halve the page faults, most of which are ptxas's. The rest keeps freed memory for the next kernel.
+    constexpr const char* kTunables =
+        "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.tcache_count=60000:"
+        "glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
+    if (std::getenv("GLIBC_TUNABLES") == nullptr)  // NOLINT(concurrency-mt-unsafe): nothing here sets it
+      command.environment.emplace("GLIBC_TUNABLES", kTunables);
+    return command;
+  }
+
+  WorkerPool workers_;
+};
+
+std::unique_ptr<Compiler> make_compiler(const BackendSettings& settings, int capability) {
+  return settings.precompiled ? settings.precompiled(capability)
+                              : std::make_unique<TritonCompiler>(settings, capability);
+}
+
+Device ask_device(WorkerPool& runners, const Installation& installation) {
+  if (!std::filesystem::exists(installation.cuda_runner())) throw NoDevice("this tridiff was built without CUDA");
+  const WorkerPool::Lease runner = runners.lease();
+  const Json& greeting = runner->greeting();
+  if (greeting.contains("no_device")) throw NoDevice("{}", greeting["no_device"].get<std::string>());
+  return {greeting.at("name"), greeting.at("capability"), greeting.at("driver")};
+}
+
+class Cuda final : public Backend {
+ public:
+  explicit Cuda(const BackendSettings& settings)
+      : runner_(settings.toolchain.installation.cuda_runner()),
+        scratch_(settings.scratch),
+        cancelled_(settings.cancelled),
+        // One work queue in place of eight makes a context quicker to create.
+        runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, 1, settings.cancelled),
+        device_(ask_device(runners_, settings.toolchain.installation)),
+        compiler_(make_compiler(settings, device_.capability)) {
+    const std::size_t gpus = runners_.lease()->greeting().value("devices", std::size_t{1});
+    runners_.set_most(std::min(settings.jobs, kMostRunners * gpus));
+    runners_.spread(gpus);
+  }
+
+  std::string_view name() const override { return "cuda"; }
+  std::optional<Device> device() override { return device_; }
+  std::vector<std::string> passes() override { return compiler_->passes(); }
+
+  bool can_sanitize() const override {
+    const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
+    return path != nullptr && std::ranges::any_of(split(path, ":"), [](std::string_view folder) {
+             return access((std::filesystem::path(folder) / "compute-sanitizer").c_str(), X_OK) == 0;
+           });
+  }
+
+  std::vector<Outcome> run(const Job& job) override {
+    const Compilation compiled = compiler_->compile(job);
+    if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
+    if (job.sanitize) {
+      Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
+      return launch(sanitized, job, compiled);
+    }
+    const WorkerPool::Lease runner = runners_.lease();
+    std::unique_lock lock(mutex_);
+    const bool is_suspect = suspects_.erase(runner.get()) != 0 && canary_;
+    lock.unlock();
+    if (is_suspect) check_health(*runner);
+    std::vector<Outcome> outcomes = launch(*runner, job, compiled);
+    if (outcomes.empty()) return outcomes;
+    const Outcome::Status last = outcomes.back().status;
+    lock.lock();
+    if (last == Outcome::Status::Fault || last == Outcome::Status::Hang) suspects_.insert(runner.get());
+    if (last == Outcome::Status::Ran && !canary_) canary_ = {job.c.with_input(job.sets.front()), compiled};
+    return outcomes;
+  }
+
+ private:
+  // The first kernel that ran, which is the self-test's.
+  struct Canary {
+    Case c;
+    Compilation compiled;
+  };
+
+  // A fault or a hang was the kernel's doing only if that same GPU still runs another. This waits for the
+  // runner's next job, by when it has restarted.
+  void check_health(Worker& runner) const {
+    const auto attempt = [&] { return launch(runner, {canary_->c, {0}}, canary_->compiled).back(); };
+    if (attempt().status == Outcome::Status::Ran) return;
+    const int gpu = runner.greeting().value("device", 0);
+    if (const Outcome outcome = attempt(); outcome.status != Outcome::Status::Ran) {
+      throw CannotTest(
+          "GPU {} has stopped answering: a kernel that ran before now ends with '{:.200}'; reset it, or "
+          "leave it out of CUDA_VISIBLE_DEVICES",
+          gpu, trim(outcome.log));
+    }
+  }
+
+  static std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
+    std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
+      Json request = describe_job(job, first);
+      request["kernel"] = Json::parse(compiled.launch);
+      runner.send(std::move(request), images_of(job, first) + compiled.cubin);
+      return std::nullopt;
+    });
+    if (outcomes.empty()) return outcomes;
+    outcomes.front().features = compiled.outcome.features;
+    outcomes.front().code = compiled.outcome.code;
+    return outcomes;
+  }
+
+  std::string runner_;
+  std::filesystem::path scratch_;
+  const std::atomic<bool>* cancelled_;
+  WorkerPool runners_;
+  Device device_;
+  std::unique_ptr<Compiler> compiler_;
+  std::mutex mutex_;
+  std::optional<Canary> canary_;  // is set once
+  std::set<const Worker*> suspects_;
+};
+
+std::unique_ptr<Backend> make_cuda(const BackendSettings& settings) { return std::make_unique<Cuda>(settings); }
+
+std::unique_ptr<Backend> make_cuda_compile(const BackendSettings& settings) {
+  return make_compiler(settings, settings.capability);
+}
+
+}  // namespace
+
+std::string compile_key(const Job& job) {
+  Json request = describe_job({job.c, {}, job.switches});
+  for (const char* const key : {"grid", "image_size", "gap"}) request.erase(key);
+  for (std::size_t i = 0; i < job.c.params().size(); ++i) {
+    Json& param = request["params"][i];
+    const DType dtype = job.c.program.type(job.c.params()[i]).dtype;
+    if (param.contains("at")) {
+      param["at"] = param["at"].get<std::int64_t>() & 15;
+    } else if (!is_float(dtype)) {
+      const IntegerClass kind = class_of(to_int(dtype, job.c.inputs.front().scalars[i]));
+      param["class"] = {kind.is_one, kind.multiple_of_16, name_of(kind.passed_as)};
+    }
+  }
+  return stable_hash(json_text(request));
+}
+
+extern const BackendInfo kCudaBackend{
+    .name = "cuda",
+    .implementation = "cuda",
+    .execution = Execution::Device,
+    .default_use = DefaultUse::WithDevice,
+    .shows_code = true,
+    .runs_bundles = true,
+    .needs = "It needs an NVIDIA GPU of sm_80 or later, and its driver.",
+    .make = make_cuda,
+};
+
+extern const BackendInfo kCudaCompileBackend{
+    .name = "cuda-compile",
+    .implementation = "cuda",
+    .execution = Execution::None,
+    .default_use = DefaultUse::WithoutDevice,
+    .shows_code = true,
+    .runs_bundles = true,
+    .needs = "It needs a toolchain with Triton and NumPy: pip install triton==3.6.0 'numpy<2.4'.",
+    .make = make_cuda_compile,
+};
+
+}  // namespace tridiff

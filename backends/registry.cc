@@ -1,0 +1,53 @@
+// The list of backends. A new one is a folder beside this file that defines a BackendInfo, and a line here.
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "backends/core/backend_info.h"
+#include "support/error.h"
+
+namespace tridiff {
+
+std::span<const BackendInfo* const> all_backends() {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
+#define TRIDIFF_BACKEND(name)      \
+  [] {                             \
+    extern const BackendInfo name; \
+    return &name;                  \
+  }()
+  static const std::array kBackends{
+      TRIDIFF_BACKEND(kCudaBackend),           //
+      TRIDIFF_BACKEND(kCudaJitBackend),        //
+      TRIDIFF_BACKEND(kCudaCompileBackend),    //
+      TRIDIFF_BACKEND(kAscendBackend),         //
+      TRIDIFF_BACKEND(kAscendCompileBackend),  //
+      TRIDIFF_BACKEND(kAscendCpuBackend),      //
+      TRIDIFF_BACKEND(kInterpreterBackend),    //
+  };
+#undef TRIDIFF_BACKEND
+  return kBackends;
+}
+
+const BackendInfo* find_backend(std::string_view name) {
+  const auto found = std::ranges::find(all_backends(), name, &BackendInfo::name);
+  return found == all_backends().end() ? nullptr : *found;
+}
+
+const BackendInfo& backend_info(std::string_view name) {
+  if (const BackendInfo* const info = find_backend(name)) return *info;
+  std::vector<std::string_view> names;
+  for (const BackendInfo* info : all_backends()) names.push_back(info->name);
+  throw BadInput("unknown backend '{:.40}'; the backends are {}", name, fmt::join(names, ", "));
+}
+
+std::string implementation_of(std::string_view backend) {
+  const BackendInfo* const info = find_backend(backend);
+  return std::string(info != nullptr ? info->implementation : backend);
+}
+
+bool is_interpreter(std::string_view backend) {
+  const BackendInfo* const info = find_backend(backend);
+  return info != nullptr && info->interprets();
+}
+
+}  // namespace tridiff

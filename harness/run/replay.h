@@ -1,0 +1,32 @@
+// Replaying stored cases.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/execute/trial.h"
+
+namespace tridiff {
+
+// The path itself, or the case.json in it if it is a folder.
+std::filesystem::path case_file_in(const std::filesystem::path& path);
+
+// The named files, and the cases below the named folders: a folder's case.json if it has one, and
+// otherwise its .json files and the cases of its subfolders. Throws BadInput if one has no case.
+std::vector<std::filesystem::path> find_cases(const std::vector<std::string>& paths);
+
+inline constexpr const char* kTrustHelp = "Run the Python source that captured cases hold, with your rights";
+inline constexpr const char* kRunsAsImported =
+    "Without --trust-source, a captured kernel runs as it was imported, and not from its own source.";
+
+// As load_case(), for a case that is to run: with its own source if `trust`. Refuses one that has no other.
+Case load_runnable_case(const std::filesystem::path& path, bool trust);
+
+// The same, and also refuses a case with undefined behaviour.
+Case load_defined_case(const std::filesystem::path& path, bool trust = false);
+
+// Runs all input sets on every backend. A crash, fault, hang or skip is tried again alone.
+CaseTrials replay(const Testbed& testbed, const Case& c);
+
+}  // namespace tridiff

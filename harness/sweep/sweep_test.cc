@@ -1,0 +1,191 @@
+#include "harness/sweep/sweep.h"
+
+#include <gmock/gmock.h>
+
+#include "backends/core/image.h"
+#include "fuzzers/sweep/sweep.h"
+#include "harness/testing.h"
+#include "kernel/case_file/case_file.h"
+#include "support/json.h"
+
+namespace tridiff {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using Status = SweepCell::Status;
+
+Backend* interpreter() { return host_testbed().find("interpreter"); }
+
+Operation operation_named(std::string_view name) {
+  for (const Operation& operation : sweep_operations()) {
+    if (operation.name() == name) return operation;
+  }
+  throw BadInput("no operation '{}'", name);
+}
+
+std::map<std::string_view, std::int64_t> kinds_in(const SweepCell& cell) {
+  std::map<std::string_view, std::int64_t> counts;
+  for (const ErrorGroup& group : cell.errors) counts[name_of(group.kind)] = group.count;
+  return counts;
+}
+
+// The real interpreter, with one bit flipped in the last buffer of some of its launches.
+class Tampered final : public Backend {
+ public:
+  using Where = std::function<std::optional<std::size_t>(const Case&)>;
+  explicit Tampered(Where where) : where_(std::move(where)) {}
+
+  std::string_view name() const override { return "tampered"; }
+  std::vector<Outcome> run(const Job& job) override {
+    std::vector<Outcome> outcomes = interpreter()->run(job);
+    if (const std::optional<std::size_t> index = where_(job.c)) {
+      const auto size = static_cast<std::size_t>(size_of(job.c.buffers.back().dtype));
+      outcomes.front().image.at(ImageLayout(job.c).start(job.c.buffers.size() - 1) + *index * size) ^= 1;
+    }
+    return outcomes;
+  }
+
+ private:
+  Where where_;
+};
+
+TEST(Sweep, TheInterpretersMathIsWithinItsBoundsOrCountedAsLacking) {
+  Sweeper sweeper({interpreter()}, host_testbed().target());
+  for (const Operation& operation : select_operations({"math", "custom"}, {"fp32", "int32"})) {
+    const bool lacking = !operation.op->needs.empty();
+    if (lacking && operation.op->family == "math" && operation.name() != "libdevice.tanh fp32") continue;
+    EXPECT_EQ(sweeper.sweep(operation).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
+        << operation.name();
+  }
+}
+
+TEST(Sweep, SelectsByOpAndType) {
+  std::vector<std::string> names;
+  for (const Operation& operation : select_operations({"fneg", "add"}, {"fp8e5", "uint8"})) {
+    names.push_back(operation.name());
+  }
+  EXPECT_THAT(names, ElementsAre("add uint8", "add wrap uint8", "fneg fp8e5", "fneg via fp16 fp8e5"));
+  EXPECT_THROW(select_operations({"load"}, {}), BadInput);
+  EXPECT_THROW(select_operations({}, {"float"}), BadInput);
+  EXPECT_THROW(select_operations({"fadd"}, {"int8"}), BadInput);
+}
+
+TEST(Sweep, ReportsAndStoresWhatTheInterpreterGetsWrong) {
+  const ScratchDir out;
+  SweepSettings settings{.operations = {}, .backends = {interpreter()}, .out = out.path()};
+  for (const char* name : {"cast fp16 to fp8e4nv", "fneg fp32", "div int8", "div uint8", "cast fp64 to fp8e5"}) {
+    settings.operations.push_back(operation_named(name));
+  }
+  const SweepReport report = run_sweep(host_testbed(), settings);
+
+  const std::map<std::string_view, std::int64_t> narrowing{
+      {"tie", 118}, {"lost carry", 896}, {"saturation", 12930}, {"subnormal", 6512}, {"NaN", 1790}};
+  EXPECT_EQ(kinds_in(report.rows[0].cells[0]), narrowing);
+  EXPECT_EQ(report.rows[2].inputs, 256 * 255 - 1);
+  EXPECT_EQ(report.rows[4].cells[0].status, Status::Crash);
+  ASSERT_EQ(report.summary.new_findings(), 3);
+  for (const Finding& finding : report.summary.findings) {
+    const Case c = load_case(finding.dir / "case.json");
+    EXPECT_EQ(count_statements(c.program), 3);
+    EXPECT_EQ(try_case(*interpreter(), {c, {0}}, expect_all(c)).failure.value().kind, finding.kind);
+  }
+
+  const std::string text = sweep_text(report);
+  EXPECT_THAT(text, HasSubstr("1 signed zero\n      0x00000000 (0.0) gives 0x00000000 (0.0), not 0x80000000 (-0.0)"));
+  EXPECT_THAT(text, ::testing::ContainsRegex("\ndiv int8 uint8 +right\n"));
+  EXPECT_THAT(text, HasSubstr("Nothing ran on a device."));
+  const Json json = Json::parse(sweep_json(report));
+  EXPECT_EQ(json.at("findings").at(1).at("title"), "fneg fp32: signed zero");
+  EXPECT_EQ(json.at("exact_share"), 1.0);
+  EXPECT_EQ(
+      json.at("rows").at(0).at("cells").at("interpreter").at("errors").at(0).at("example").at("actual").at("value"),
+      "1.125");
+}
+
+TEST(Sweep, ListsWhatABackendDoesNotOffer) {
+  Sweeper sweeper({host_testbed().find("cuda-compile"), interpreter()}, host_testbed().target());
+  const auto statuses = [&](std::string_view name) {
+    const SweepRow row = sweeper.sweep(operation_named(name)).row;
+    return std::pair(row.cells[0].status, row.cells[1].status);
+  };
+  EXPECT_EQ(statuses("fneg fp8e4nv"), std::pair(Status::Unsupported, Status::Wrong));
+  EXPECT_EQ(statuses("fabs via fp16 fp8e4nv"), std::pair(Status::Compiled, Status::Right));
+  EXPECT_EQ(statuses("cast fp32 to fp8e4b8"), std::pair(Status::Unsupported, Status::Unsupported));
+  // The interpreter has no tile of it, but reads a scalar, and takes its NaN for a number.
+  EXPECT_EQ(statuses("cast fp8e4b8 to fp32"), std::pair(Status::Unsupported, Status::Wrong));
+}
+
+TEST(Sweep, AKnownErrorHidesNoOtherKind) {
+  const Operation operation = operation_named("cast fp8e5 to bf16");
+  const auto has_nan = [](const Case& c) { return is_nan(DType::E5M2, c.inputs[0].buffers[0].at(0)); };
+  Sweeper partly({interpreter()}, host_testbed().target(), [&](const Case& c, const Trial&) {
+    return has_nan(c) ? std::nullopt : std::optional<std::string>("infinity");
+  });
+  const SweptRow swept = partly.sweep(operation);
+  EXPECT_THAT(swept.row.cells[0].known, IsEmpty());
+  EXPECT_EQ(swept.row.cells[0].errors.at(0).kind, ErrorKind::Nan);
+  EXPECT_TRUE(has_nan(swept.reproducers[0].value().c));
+
+  Sweeper wholly({interpreter()}, host_testbed().target(),
+                 [&](const Case& c, const Trial&) { return has_nan(c) ? "nan" : "infinity"; });
+  EXPECT_THAT(wholly.sweep(operation).row.cells[0].known, ElementsAre("infinity", "nan"));
+}
+
+TEST(Sweep, FindsAFaultOfOneWidthAmongTheRepeatedInputs) {
+  Tampered backend([](const Case& c) -> std::optional<std::size_t> {
+    if (c.buffers[0].size != c.grid[0] * 128) return {};
+    return c.buffers[0].size - 1;
+  });
+  const SweptRow swept = Sweeper({&backend}, host_testbed().target()).sweep(operation_named("not int8"));
+  const SweepCell& cell = swept.row.cells[0];
+  EXPECT_THAT(cell.only_at, ElementsAre(4));
+  EXPECT_EQ(cell.errors.at(0).example.actual, cell.errors.at(0).example.expected.lo ^ 1);
+  EXPECT_EQ(swept.reproducers[0].value().c.buffers[0].size, 128);
+}
+
+// Digests, on the interpreter and on a few blocks.
+SweepRow exhaust(Backend* backend, std::string_view name, Bits first_pattern) {
+  const Blocks blocks{static_cast<std::int64_t>(first_pattern >> kBlockBits), 16};
+  return Sweeper({backend}, host_testbed().target()).exhaust(operation_named(name), blocks, {backend}).row;
+}
+
+TEST(Exhaustive, PassesARightConversionAtItsTiesAndEnds) {
+  for (const Bits first : {0x477f8000U, 0x7f7f8000U, 0x7fff8000U, 0xb2ff8000U}) {
+    const SweepRow row = exhaust(interpreter(), "cast fp32 to fp16", first);
+    EXPECT_EQ(row.cells[0].status, Status::Right) << first;
+    EXPECT_EQ(row.inputs, 16 * kBlockSize);
+  }
+}
+
+TEST(Exhaustive, FindsOneWrongInputAmongManyRightOnes) {
+  // 1.0625 is the one tie in reach.
+  const SweepCell cell = exhaust(interpreter(), "cast fp32 to fp8e4nv", 0x3f878000).cells[0];
+  EXPECT_EQ(cell.wrong_blocks, 1);
+  EXPECT_EQ(kinds_in(cell), (std::map<std::string_view, std::int64_t>{{"tie", 1}}));
+  EXPECT_EQ(cell.errors.at(0).example.input[0], 0x3f880000);
+}
+
+TEST(Exhaustive, ReportsAWrongDigestThatLoadedInputsDoNotShow) {
+  Tampered backend([](const Case& c) { return c.buffers.size() == 3 ? std::optional<std::size_t>(5) : std::nullopt; });
+  const SweepCell cell = exhaust(&backend, "cast fp32 to fp16", 0x3f800000).cells[0];
+  EXPECT_EQ(cell.status, Status::Wrong);
+  EXPECT_EQ(cell.wrong_blocks, 1);
+}
+
+TEST(Exhaustive, ItsKernelsCompile) {
+  for (const char* name : {"cast fp32 to fp8e4nv", "cast rtz fp32 to fp8e5", "cast fp32 to bf16"}) {
+    const Case c = digest_case(operation_named(name), {});
+    EXPECT_EQ(host_testbed().find("cuda-compile")->run({c, {0}}).at(0).status, Outcome::Status::Compiled) << name;
+  }
+}
+
+TEST(Exhaustive, NeedsADevice) {
+  const ScratchDir out;
+  const SweepSettings settings{select_operations({"cast"}, {"fp32"}), {interpreter()}, out.path(), true};
+  EXPECT_THROW(run_sweep(host_testbed(), settings), CannotTest);
+}
+
+}  // namespace
+}  // namespace tridiff

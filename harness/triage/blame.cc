@@ -1,0 +1,167 @@
+#include "harness/triage/blame.h"
+
+#include <algorithm>
+
+#include "kernel/edits/edit.h"
+#include "kernel/program/op.h"
+#include "oracles/signature.h"
+#include "support/parallel.h"
+#include "support/text.h"
+
+namespace tridiff {
+namespace {
+
+struct Experiment {
+  std::string without;
+  std::string how;
+  Switches switches;
+};
+
+// From the last stage backwards: switching off an early one changes what all later ones see.
+std::vector<Experiment> experiments(Backend& backend) {
+  std::vector<Experiment> list;
+  list.reserve(kOptimizers.size());
+  for (const auto& [name, off] : kOptimizers)
+    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}});
+  std::vector<std::string> passes = backend.passes();
+  std::ranges::reverse(passes);
+  for (const std::string& pass : passes)
+    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}});
+  return list;
+}
+
+// The front end passes these on as they are, and each side has its own code for them.
+bool converts_floats(const Program& program) {
+  return std::ranges::any_of(list_statements(program), [&](const Statement* statement) {
+    return statement->op->name == "cast" && program.type(statement->operands[0]).is(kFloats) &&
+           program.type(statement->results[0]).is(kFloats);
+  });
+}
+
+// The two launchers run the same code, so if only one fails it is the launcher.
+std::optional<Blame> blame_launcher(const Testbed& testbed, const FailingCase& evidence, const Job& job,
+                                    const std::vector<Expectation>& expected) {
+  Backend* const other = evidence.backend == "cuda"       ? testbed.find("cuda-jit")
+                         : evidence.backend == "cuda-jit" ? testbed.find("cuda")
+                                                          : nullptr;
+  if (other == nullptr || !try_case(*other, job, expected).passed()) return {};
+  return Blame{"launcher", fmt::format("The same kernel passes on {}, and fails on {}. The backend cuda-jit uses "
+                                       "Triton's launcher, and cuda tridiff's own.",
+                                       other->name(), evidence.backend)};
+}
+
+// triton-ascend runs a program for each of its later stages.
+std::optional<Blame> blame_tool(const Failure& failure) {
+  constexpr std::string_view kRunning = "running ";
+  std::string tool = failed_tool(failure.log);
+  for (const std::string_view line : split(failure.log, "\n")) {
+    if (failure.kind == FailureKind::Hang && line.starts_with(kRunning)) tool = line.substr(kRunning.size());
+  }
+  if (tool != "triton-adapter-opt" && tool != "bishengir-compile") return {};
+  if (failure.log.find("Failed to parse input file") != std::string::npos)
+    return Blame{"triton-adapter-opt", "It succeeds, but bishengir-compile cannot read what it wrote."};
+  const std::string pass = failed_pass(failure.log);
+  return Blame{
+      tool,
+      fmt::format("That program, which {}, {}{}. An earlier stage may have made the IR that it cannot handle.",
+                  tool == "bishengir-compile" ? "takes linalg on to the chip's code" : "turns Triton's IR into linalg",
+                  failure.kind == FailureKind::Hang ? "was the last to start before the time limit" : "failed",
+                  pass.empty() ? "" : ", in the pass " + pass)};
+}
+
+// Ascend's compiler has no optional passes. But its first stages also run on the host.
+Blame blame_ascend(const Testbed& testbed, const FailingCase& evidence, const Job& job,
+                   const std::vector<Expectation>& expected) {
+  if (evidence.is_shared()) {
+    return {"front end (suspected)",
+            "The interpreter gives the same wrong bits, and the two share only the front end. "
+            "They may also make the same slip apart, or tridiff's model may be wrong."};
+  }
+  Backend* const host = testbed.find("ascend-cpu");
+  if (host == nullptr) return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
+  const Trial trial = try_case(*host, job, expected);
+  if (trial.passed())
+    return {"after linalg", "Its linalg is right on the host, which leaves bishengir-compile, CANN and the launcher."};
+  if (!trial.failure) return {"unknown", "Its linalg cannot run on the host."};
+  return {"linalg (suspected)",
+          "Its linalg, in ir/kernel.ttadapter, fails on the host. That points to triton-adapter-opt or a stage before "
+          "it, unless the lowering for the host is at fault."};
+}
+
+// From the crash's own text. Nothing if it names no stage.
+std::optional<Blame> blame_by_text(const Failure& failure) {
+  if (!failure.is_in_compiler()) return {};
+  if (std::optional<Blame> tool = blame_tool(failure)) return tool;
+  const auto has = [&](std::string_view text) { return failure.log.find(text) != std::string::npos; };
+  if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
+    if (failure.kind == FailureKind::Hang)
+      return Blame{"pass " + pass,
+                   "MLIR reports that this pass was running when the compiler was aborted at its time limit."};
+    return Blame{"pass " + pass,
+                 "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
+                 "it cannot handle."};
+  }
+  if (failure.kind == FailureKind::Hang) return {};
+  if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it."};
+  if (has("error encountered during parsing"))
+    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run."};
+  if (has("CompilationError"))
+    return Blame{"front end", "Triton raised CompilationError while it turned the source into IR."};
+  if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
+    return Blame{"LLVM", "The message is LLVM's, and no MLIR pass was running."};
+  return {};
+}
+
+}  // namespace
+
+const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
+  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
+    job.switches.environment = {{std::string(optimizer.off), "1"}};
+    return try_case(backend, job, expect_all(job.c)).passed();
+  });
+  return found == kOptimizers.end() ? nullptr : found;
+}
+
+Blame blame(const Testbed& testbed, const FailingCase& evidence, std::size_t launches, std::size_t threads) {
+  if (evidence.backend == "interpreter")
+    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled."};
+  if (std::optional<Blame> stated = blame_by_text(evidence.failure)) return *stated;
+
+  Backend& backend = *testbed.find(evidence.backend);
+  const std::vector<Expectation> expected = expect_all(evidence.c);
+  const Job job{evidence.c, std::vector<std::size_t>(launches, 0)};
+  if (testbed.arch().is_ascend() && evidence.failure.is_in_compiler()) {
+    return {
+        "Triton's IR",
+        "It fails before the fork starts any of its programs, and raises nothing: while Triton's own code builds or "
+        "optimizes the IR."};
+  }
+  if (testbed.arch().is_ascend()) return blame_ascend(testbed, evidence, job, expected);
+  if (std::optional<Blame> launcher = blame_launcher(testbed, evidence, job, expected)) return *launcher;
+  if (evidence.failure.kind == FailureKind::Hang)
+    return {"unknown", "No stage was switched off, since each try could take the whole time limit."};
+  const std::vector<Experiment> all = experiments(backend);
+  for (std::size_t first = 0; first < all.size(); first += threads) {
+    std::vector<int> cures(std::min(threads, all.size() - first));
+    parallel_for(cures.size(), threads, [&](std::size_t i) {
+      cures[i] = try_case(backend, {job.c, job.sets, all[first + i].switches}, expected).passed() ? 1 : 0;
+    });
+    const auto cure = static_cast<std::size_t>(std::ranges::find(cures, 1) - cures.begin());
+    if (cure == cures.size()) continue;
+    const Experiment& found = all[first + cure];
+    return {"goes away without " + found.without,
+            fmt::format("It passes with {}, and with no later stage switched off. That stage may only expose a bug "
+                        "that lies elsewhere.",
+                        found.how)};
+  }
+  const std::string tried =
+      fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
+                  all.size() - kOptimizers.size());
+  if (!evidence.is_shared() || converts_floats(evidence.c.program)) return {"unknown", tried};
+  return {"front end (suspected)",
+          tried +
+              " The interpreter gives the same wrong bits, and the two share only the front end. They may also "
+              "make the same slip apart, or tridiff's model may be wrong."};
+}
+
+}  // namespace tridiff

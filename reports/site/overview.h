@@ -1,0 +1,129 @@
+// All that a results folder holds, arranged for someone who has two minutes. docs/report.md.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "reports/finding/evidence.h"
+#include "reports/formats/junit.h"
+#include "reports/store/store_reader.h"
+
+namespace tridiff {
+
+using Facts = std::vector<std::pair<std::string, std::string>>;  // labels and texts
+
+// A finding as a report shows it.
+struct Entry {
+  Finding finding;
+  std::string kind;
+  std::string note;  // its history, or what a gate says of it, in a few words
+  Facts facts = {};
+  std::string arch = {};
+  std::string python = {};                     // that of a gate's side; a campaign keeps none
+  std::string needs = {};                      // a sentence on the toolchain that fails, beyond what the command says
+  std::optional<StoredEvidence> exhibit = {};  // from a sweep's table; the others' are in their folders
+  std::string page = {};                       // unique in the report, and safe in a path and in a link
+
+  // "wrong-result on cuda, 3 cases, ..."
+  std::string line() const;
+  // What replays it, for a shell.
+  std::string command() const;
+};
+
+struct Section {
+  std::string name;  // "new", "fixed", "regression", ...
+  std::string heading;
+  std::string meaning;
+  TestSuite::Result result;  // of each entry
+  bool urgent;               // it is shown unfolded
+  std::vector<Entry> entries = {};
+};
+
+struct StoredGate {
+  std::string name;     // its folder in the results
+  std::string verdict;  // "pass", "fail" or "could-not-test"
+  std::string sides;    // "Triton 3.6.0 to 3.9.0"
+  Facts facts = {};
+  std::vector<std::string> obstacles = {};
+  std::vector<std::string> untested = {};
+  std::vector<std::string> notices = {};
+  std::vector<Section> sections = {};
+  std::string json = {};
+
+  std::string headline() const;
+};
+
+struct StoredSweep {
+  struct Cell {
+    std::string status;
+    std::string detail = {};
+    bool known = false;
+    std::string folder = {};  // the name of its finding's
+    std::optional<StoredEvidence> exhibit = {};
+
+    bool failed() const { return status == "wrong" || status == "crash"; }
+  };
+  struct Row {
+    std::string name;
+    std::vector<Cell> cells = {};  // by backend
+  };
+
+  std::string triton;
+  std::vector<std::string> backends = {};
+  std::vector<Row> rows = {};
+  std::string json = {};
+};
+
+// Of a campaign's setup.
+struct Scope {
+  std::string arch;
+  std::vector<std::string> missing = {};  // features of the language
+  std::int64_t avoided = 0;               // patterns
+};
+
+struct Overview {
+  std::filesystem::path dir;
+  StoredResults results = {};
+  std::vector<Section> sections = {};  // none is empty
+  std::vector<StoredGate> gates = {};
+  std::optional<StoredSweep> sweep = {};
+  // Sentences about tonight.
+  std::vector<std::string> covered = {};
+  std::vector<std::string> uncovered = {};
+  std::vector<std::string> obstacles = {};  // why finding nothing would mean nothing
+
+  std::vector<const StoredCampaign*> tonight() const;
+  // Tonight's campaigns together, without findings.
+  Summary total() const;
+  // When, on what, and how much.
+  std::string subtitle() const;
+  std::string headline() const;
+  // Failed if anything is to be looked at, else Errored if something could not be tested, else Passed.
+  TestSuite::Result verdict() const;
+};
+
+// Takes a folder with results.db, or with a gate's verdict.json in it or in a subfolder. Throws BadInput.
+Overview read_overview(const std::filesystem::path& dir);
+
+// Its parts, in overview_json.cc.
+StoredGate read_gate(const std::filesystem::path& folder);
+StoredSweep read_sweep(const std::filesystem::path& file);
+Scope scope_of(const StoredCampaign& campaign);
+// How many kernels reached each path of the compiler.
+std::vector<std::pair<std::string, std::int64_t>> paths_of(const Summary& summary);
+
+std::string overview_json(const Overview& overview);
+std::string overview_markdown(const Overview& overview);
+std::string overview_junit(const Overview& overview);
+
+// "1,234 cases".
+std::string tallied(std::int64_t count, std::string_view noun = {});
+// "45 s", "12 min", "7.5 h".
+std::string duration_text(double seconds);
+// "2026-01-31 22:00 UTC", from a time as the store has it.
+std::string time_text(std::string_view time);
+
+}  // namespace tridiff

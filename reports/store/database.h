@@ -1,0 +1,69 @@
+// results.db, as the store and its reader share it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "reports/store/store_reader.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace tridiff {
+
+inline constexpr int kStoreVersion = 2;
+
+// Throws BadInput if the file is damaged, and otherwise CannotTest.
+class Database {
+ public:
+  using Cell = std::variant<std::monostate, std::int64_t, double, std::string>;
+
+  // A column that an older format lacks reads as NULL, and NULL as 0 or as no text.
+  struct Row {
+    sqlite3_stmt* statement;
+
+    bool has(int column) const;
+    std::int64_t integer(int column) const;
+    double real(int column) const;
+    std::string text(int column) const;
+  };
+
+  enum class Access : std::uint8_t { Read, Write };
+
+  // To write, it makes the file if need be, and brings it to the present format.
+  Database(const std::filesystem::path& dir, Access access);
+
+  // Runs one statement.
+  void run(const std::string& sql, const std::vector<Cell>& cells = {},
+           const std::function<void(const Row&)>& each = {}) const;
+  // The first column of its last row.
+  std::int64_t number(const std::string& sql, const std::vector<Cell>& cells = {}) const;
+  // All of what `work` does, or none.
+  void transact(const std::function<void()>& work) const;
+
+  // The oldest first. Their features are left out, but for the campaign `in_full`; or for none, if that is absent.
+  std::vector<StoredCampaign> campaigns(std::optional<std::int64_t> in_full = {}) const;
+  StoredCampaign campaign(std::int64_t id) const;
+  // These write one row. The first leaves the campaign's findings alone.
+  void put(const StoredCampaign& campaign) const;
+  void put(std::int64_t campaign, const Finding& finding) const;
+
+  // A finding's folder, from the way in which it is stored and back.
+  std::filesystem::path folder(const std::string& stored) const;
+  static std::string stored(const std::filesystem::path& folder);
+
+ private:
+  std::int64_t checked_version() const;
+  void migrate() const;
+
+  std::filesystem::path dir_;
+  Access access_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace tridiff
