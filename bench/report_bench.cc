@@ -31,7 +31,7 @@ Files folder_of(std::uint64_t index) {
     failure.mismatch = {
         b, static_cast<std::int64_t>(first), allowed, allowed.lo ^ 1, std::ranges::count(wrong, true), wrong};
   }
-  return {{"case.json", case_text(c)}, {std::string(kEvidenceFile), evidence_json({c, "cuda", failure})}};
+  return {{"case.json", case_text(c)}, {std::string(kEvidenceFile), evidence_json({c, failure, "cuda"})}};
 }
 
 // A night meets the later half of the last one's findings again.

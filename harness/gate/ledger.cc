@@ -7,6 +7,7 @@
 #include "kernel/printing/source.h"
 #include "kernel/program/own_source.h"
 #include "reports/finding/folder.h"
+#include "support/files.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -249,10 +250,9 @@ std::vector<GateFinding> Ledger::finish() {
     shown.finding.count = std::ssize(shown.cases);
     if (!entry.failing) continue;
     shown.finding.statements = count_statements(entry.failing->c.program);
-    const ScratchDir no_dumps(testbed.scratch());
-    write_folder({evidence_of(*entry.failing, shown.finding.backend), shown.finding, testbed.toolchain(),
-                  start_summary(testbed).device, testbed.arch()},
-                 no_dumps.path());
+    const FindingReport report{evidence_of(*entry.failing, shown.finding.backend), shown.finding, testbed.toolchain(),
+                               start_summary(testbed).device, testbed.arch()};
+    for (const auto& [name, text] : finding_files(report, {})) write_file(shown.finding.dir / name, text);
   }
   std::ranges::sort(findings, {}, [](const GateFinding& each) {
     return std::tuple(each.change, each.finding.backend == "interpreter", !each.named, -each.finding.count,

@@ -8,6 +8,7 @@
 #include "harness/triage/known.h"
 #include "kernel/case_file/case_file.h"
 #include "reports/finding/folder.h"
+#include "support/files.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -163,7 +164,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
                     .kind = failing_.failure.kind,
                     .backend = std::string(backend_.name()),
                     .dir = folder,
-                    .blame = blame(testbed_, report.evidence, launches_ * compiles_, threads_),
+                    .blame = blame(testbed_, report.failing, launches_ * compiles_, threads_),
                     .statements = count_statements(c.program),
                     .failure_rate = rate_,
                     .reduce_seconds = reduce_seconds_,
@@ -176,7 +177,10 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   if (!backend_.is_interpreter()) {
     backend_.run({.c = c, .sets = {0}, .time_limit = time_limit_for(failing_.failure.kind), .keep_ir = dumps.path()});
   }
-  write_folder(report, dumps.path());
+  for (const auto& [name, text] : finding_files(report, dumps.path())) {
+    make_folders((folder / name).parent_path());
+    write_file(folder / name, text);
+  }
   save_case(original_, folder / "original.json");
   const KnownIssue adoptable{.cause = cause_,
                              .sides = {implementation_of(backend_.name())},

@@ -22,9 +22,9 @@ int status_of(const std::string& script) {
 
 TEST(Reproducer, SeesAWriteThatStrayedFromOneBufferToAnother) {
   FindingReport report;
-  report.evidence = {sketch("p = buffer int32 7; x = load p; q = output int32 1; store q x"),
-                     "interpreter",
-                     {.kind = FailureKind::StrayWrite, .mismatch = Mismatch{0, 0, Allowed::exact(7), 0, 1}}};
+  report.failing = {sketch("p = buffer int32 7; x = load p; q = output int32 1; store q x"),
+                    {.kind = FailureKind::StrayWrite, .mismatch = Mismatch{0, 0, Allowed::exact(7), 0, 1}},
+                    "interpreter"};
   std::string script = reproducer(report);
   EXPECT_EQ(status_of(script), 0);
   // As a wrong compiler would: a backend has the input just there.
@@ -35,9 +35,9 @@ TEST(Reproducer, SeesAWriteThatStrayedFromOneBufferToAnother) {
 
 TEST(Reproducer, SeesAReadBesideABufferOfZeros) {
   FindingReport report;
-  report.evidence = {sketch("p = buffer int32 0; x = load p; q = output int32 1; store q x"),
-                     "interpreter",
-                     {.kind = FailureKind::WrongResult, .mismatch = Mismatch{1, 0, Allowed::exact(0), 0xa5a5a5a5, 1}}};
+  report.failing = {sketch("p = buffer int32 0; x = load p; q = output int32 1; store q x"),
+                    {.kind = FailureKind::WrongResult, .mismatch = Mismatch{1, 0, Allowed::exact(0), 0xa5a5a5a5, 1}},
+                    "interpreter"};
   std::string script = reproducer(report);
   EXPECT_EQ(status_of(script), 0);
   EXPECT_NE(script.find("in0 = padded(in0)"), std::string::npos);

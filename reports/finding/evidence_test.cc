@@ -8,6 +8,7 @@
 #include "kernel/testing.h"
 #include "oracles/judge.h"
 #include "reports/finding/folder.h"
+#include "support/files.h"
 
 namespace tridiff {
 namespace {
@@ -26,10 +27,8 @@ class Exhibits : public testing::Test {
     ImageLayout(c).write(image, c.buffers.size() - 1, output);
     const Failure failure = judge_memory(c, 0, expect(c, 0), image).value();
     const FailingCase evidence{
-        c, "cuda", failure, {{"cuda", failure.mismatch->actual}, {"interpreter", failure.mismatch->expected.lo}}};
-    const ScratchDir no_dumps;
-    write_folder({evidence, {.id = "x", .title = "x", .backend = "cuda", .dir = dir()}, {}, "H100", {90}},
-                 no_dumps.path());
+        c, failure, "cuda", {{"cuda", failure.mismatch->actual}, {"interpreter", failure.mismatch->expected.lo}}};
+    for (const auto& [name, text] : finding_files({evidence, {}, {}, "H100", {90}}, {})) write_file(dir() / name, text);
     return load_evidence(dir()).value();
   }
 

@@ -37,32 +37,15 @@ std::string_view mlir_reproducer(std::string_view log) {
 std::string next_steps(const FindingReport& report) {
   if (blames(report, "ptxas")) {
     const std::string command = fmt::format("ptxas -lineinfo{} --gpu-name=sm_{}{} ir/kernel.ptx",
-                                            report.evidence.c.options.fp_fusion ? "" : " --fmad=false",
+                                            report.failing.c.options.fp_fusion ? "" : " --fmad=false",
                                             report.arch.capability, report.arch.capability >= 90 ? "a" : "");
     return "\nThe PTX is attached. With the ptxas in Triton's `backends/nvidia/bin`, the first command is Triton's, "
            "and the second does not optimize:\n\n" +
            code_block("sh", fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin", command));
   }
-  if (mlir_reproducer(report.evidence.failure.log).empty()) return {};
+  if (mlir_reproducer(report.failing.failure.log).empty()) return {};
   return "\nThe attached `reproducer.mlir` has the IR and the pipeline:\n\n" +
          code_block("sh", "triton-opt --run-reproducer reproducer.mlir");
-}
-
-void copy_dumps(const FindingReport& report, const fs::path& dumps) {
-  constexpr std::array<std::string_view, 7> kStages{".source", ".ttir",      ".ttgir", ".llir",
-                                                    ".ptx",    ".ttadapter", ".hivm"};
-  const fs::path& folder = report.finding.dir;
-  const auto copy = [](const fs::path& from, const fs::path& to) {
-    fs::create_directories(to.parent_path());
-    fs::copy_file(from, to, fs::copy_options::overwrite_existing);
-  };
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(dumps)) {
-    const fs::path& path = entry.path();
-    if (path.stem() == "kernel" && std::ranges::count(kStages, path.extension()) != 0)
-      copy(path, folder / "ir" / path.filename());
-  }
-  if (const std::string_view module = mlir_reproducer(report.evidence.failure.log); !module.empty())
-    write_file(folder / "reproducer.mlir", module);
 }
 
 // A report to paste into Triton's tracker.
@@ -74,8 +57,8 @@ std::string issue_text(const FindingReport& report) {
                                  interpreted               ? "Interpreter"
                                  : report.arch.is_ascend() ? "Ascend backend"
                                                            : "NVIDIA backend",
-                                 code_span(finding.title), code_block("text", explain(report.evidence)));
-  if (report.evidence.failure.mismatch) text += "\n\"model\" is what Triton's documentation and IEEE 754 allow.\n";
+                                 code_span(finding.title), code_block("text", explain(report.failing)));
+  if (report.failing.failure.mismatch) text += "\n\"model\" is what Triton's documentation and IEEE 754 allow.\n";
   if (finding.failure_rate < 1)
     text += fmt::format("\nIt is flaky: it failed in {:.0f}% of the runs.\n", 100 * finding.failure_rate);
   if (finding.blame)
@@ -96,19 +79,42 @@ std::string issue_text(const FindingReport& report) {
 
 }  // namespace
 
-void write_folder(const FindingReport& report, const fs::path& dumps) {
-  const fs::path& folder = report.finding.dir;
-  save_case(report.evidence.c, folder / "case.json");
-  write_file(folder / kEvidenceFile, evidence_json(report.evidence));
-  write_file(folder / "repro.py", reproducer(report));
-  if (report.limitation.empty()) {
-    write_file(folder / "issue.md", issue_text(report));
-  } else {
-    write_file(folder / "limitation.txt", report.limitation + "\n\n" + explain(report.evidence));
+Files failure_files(const FailingCase& failing) {
+  return {{"case.json", case_text(failing.c)}, {std::string(kEvidenceFile), evidence_json(failing)}};
+}
+
+Files finding_files(const FindingReport& report, const fs::path& dumps) {
+  constexpr std::array<std::string_view, 8> kDumps{".source", ".ttir",  ".ttgir",     ".llir",
+                                                   ".ptx",    ".ptxas", ".ttadapter", ".hivm"};
+  Files files = failure_files(report.failing);
+  for (auto& [name, text] : dumps.empty() ? Files() : read_files(dumps)) {
+    const fs::path file = fs::path(name).filename();
+    if (file.stem() == "kernel" && std::ranges::count(kDumps, file.extension()) != 0)
+      files["ir" / file] = std::move(text);
   }
-  if (!report.evidence.failure.log.empty()) write_file(folder / "log.txt", report.evidence.failure.log);
-  if (!report.sanitizer_log.empty()) write_file(folder / "sanitizer.txt", report.sanitizer_log);
-  copy_dumps(report, dumps);
+  files["repro.py"] = reproducer(report);
+  files["log.txt"] = report.failing.failure.log;
+  files["reproducer.mlir"] = mlir_reproducer(report.failing.failure.log);
+  files["sanitizer.txt"] = report.sanitizer_log;
+  if (report.limitation.empty()) {
+    files["issue.md"] = issue_text(report);
+  } else {
+    files["limitation.txt"] = report.limitation + "\n\n" + explain(report.failing);
+  }
+  std::erase_if(files, [](const auto& file) { return file.second.empty(); });
+  return files;
+}
+
+bool holds_captured_kernel(const fs::path& folder) {
+  return std::ranges::any_of(std::array{"case.json", "original.json"}, [&](const char* name) {
+    try {
+      const fs::path file = path_inside(folder, name);
+      // A search for the key is quicker than parsing, and also works on a damaged file.
+      return fs::exists(file) && read_file(file, kMaxCaseFileBytes).find(R"("source")") != std::string::npos;
+    } catch (const std::runtime_error&) {
+      return true;
+    }
+  });
 }
 
 }  // namespace tridiff

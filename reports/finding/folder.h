@@ -1,4 +1,4 @@
-// The files of a triaged finding.
+// The files in a finding's folder.
 #pragma once
 
 #include <filesystem>
@@ -7,13 +7,13 @@
 #include "backends/core/toolchain.h"
 #include "kernel/targets/target.h"
 #include "reports/finding/failing_case.h"
-#include "reports/store/finding.h"
+#include "reports/store/store.h"
 
 namespace tridiff {
 
 struct FindingReport {
-  FailingCase evidence;  // of a case with one input set
-  Finding finding;       // with its blame
+  FailingCase failing;  // of a case with one input set
+  Finding finding;      // without a blame if it was not triaged
   Toolchain toolchain;
   std::string device;  // empty without one
   Arch arch;
@@ -25,7 +25,14 @@ struct FindingReport {
 // 125 when it cannot tell.
 std::string reproducer(const FindingReport& report);
 
-// Writes those two, the case, the logs, and the IR that the compiler left below `dumps`.
-void write_folder(const FindingReport& report, const std::filesystem::path& dumps);
+// case.json and evidence.json, which every stored failure has.
+Files failure_files(const FailingCase& failing);
+
+// Those two, repro.py, issue.md, the logs, and the IR that the compiler left below `dumps`, which may be empty.
+Files finding_files(const FindingReport& report, const std::filesystem::path& dumps);
+
+// Whether the folder's case.json or original.json holds the source of a captured kernel. A file that is there but
+// cannot be read counts as one that does.
+bool holds_captured_kernel(const std::filesystem::path& folder);
 
 }  // namespace tridiff

@@ -225,13 +225,13 @@ class Script {
  public:
   explicit Script(const FindingReport& report)
       : dossier_(report),
-        c_(report.evidence.c),
-        failure_(report.evidence.failure),
+        c_(report.failing.c),
+        failure_(report.failing.failure),
         expected_(expect(c_, 0)),
         padding_(padding_for(c_, failure_)) {
-    way_ = report.evidence.backend == "interpreter" ? Way::Interpret
-           : failure_.is_in_compiler()              ? Way::Compile
-                                                    : Way::Launch;
+    way_ = report.failing.backend == "interpreter" ? Way::Interpret
+           : failure_.is_in_compiler()             ? Way::Compile
+                                                   : Way::Launch;
   }
 
   std::string write() const {

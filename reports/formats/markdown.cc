@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "reports/summary/summary.h"
+#include "reports/formats/printable.h"
 #include "support/text.h"
 
 namespace tridiff {

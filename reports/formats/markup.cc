@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "reports/summary/summary.h"
+#include "reports/formats/printable.h"
 
 namespace tridiff {
 

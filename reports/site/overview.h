@@ -9,6 +9,7 @@
 
 #include "reports/finding/evidence.h"
 #include "reports/formats/junit.h"
+#include "reports/formats/numbers.h"
 #include "reports/store/store_reader.h"
 
 namespace tridiff {
@@ -26,6 +27,7 @@ struct Entry {
   std::string needs = {};                      // a sentence on the toolchain that fails, beyond what the command says
   std::optional<StoredEvidence> exhibit = {};  // from a sweep's table; the others' are in their folders
   std::string page = {};                       // unique in the report, and safe in a path and in a link
+  bool withheld = false;                       // it is of a captured kernel, so the report shows no details
 
   // "wrong-result on cuda, 3 cases, ..."
   std::string line() const;
@@ -94,6 +96,8 @@ struct Overview {
   std::vector<std::string> covered = {};
   std::vector<std::string> uncovered = {};
   std::vector<std::string> obstacles = {};  // why finding nothing would mean nothing
+  // The user asked for the report to include captured kernels.
+  bool share_captured = false;
 
   std::vector<const StoredCampaign*> tonight() const;
   // Tonight's campaigns together, without findings.
@@ -118,12 +122,5 @@ std::vector<std::pair<std::string, std::int64_t>> paths_of(const Summary& summar
 std::string overview_json(const Overview& overview);
 std::string overview_markdown(const Overview& overview);
 std::string overview_junit(const Overview& overview);
-
-// "1,234 cases".
-std::string tallied(std::int64_t count, std::string_view noun = {});
-// "45 s", "12 min", "7.5 h".
-std::string duration_text(double seconds);
-// "2026-01-31 22:00 UTC", from a time as the store has it.
-std::string time_text(std::string_view time);
 
 }  // namespace tridiff

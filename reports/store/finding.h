@@ -17,6 +17,9 @@ struct Blame {
   // "front end (suspected)", "goes away without X", or "unknown".
   std::string culprit;
   std::string evidence;
+  // The part of Triton that the culprit names.
+  enum class Stage : std::uint8_t { Unknown, FrontEnd, Pass, Llvm, Ptxas, Launcher, Interpreter, Other };
+  Stage stage = Stage::Unknown;
 
   bool operator==(const Blame&) const = default;
 };

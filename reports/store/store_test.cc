@@ -44,7 +44,7 @@ class Results : public testing::Test {
 
   FindingReport crash(const std::string& log) const {
     const Failure failure{.kind = FailureKind::CompileCrash, .signature = crash_signature(log), .log = log};
-    return {{sketch("a = tile int32 1 2; result a"), "cuda-compile", failure},
+    return {{sketch("a = tile int32 1 2; result a"), failure, "cuda-compile"},
             {.id = "cuda-1", .title = failure.signature, .backend = "cuda-compile", .dir = dir()},
             {},
             "",
@@ -147,7 +147,7 @@ TEST_F(Results, CompilerTextStaysText) {
   const std::string log = "k.py:1:1: error: `a` \"b\" '''\\\n````\n\x1b[2J\xff\r\n";
   FindingReport report = crash(log);
   report.finding.title += "\n\x1b\xff";
-  write_folder(report, dir());
+  for (const auto& [name, text] : finding_files(report, {})) write_file(dir() / name, text);
   EXPECT_EQ(read("log.txt"), log);
 
   const std::string issue = read("issue.md");
@@ -167,8 +167,8 @@ TEST_F(Results, ACrashWithoutTextIsNotTakenForEveryError) {
 }
 
 TEST_F(Results, APassFailureGetsItsMlirReproducer) {
-  write_folder(crash(read(TRIDIFF_SOURCE_DIR "/oracles/crash_logs/scan-assertion.txt")), dir());
-  const std::string module = read("reproducer.mlir");
+  const FindingReport report = crash(read(TRIDIFF_SOURCE_DIR "/oracles/crash_logs/scan-assertion.txt"));
+  const std::string module = finding_files(report, {}).at("reproducer.mlir");
   EXPECT_TRUE(module.starts_with("#blocked = ")) << module;
   EXPECT_TRUE(module.ends_with("\n#-}\n")) << module;
 }

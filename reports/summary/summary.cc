@@ -189,12 +189,4 @@ std::string progress_line(const Summary& summary) {
                      std::ssize(summary.findings) - summary.new_findings(), waiting);
 }
 
-std::string printable(std::string_view text) {
-  // Writing JSON replaces what is not UTF-8.
-  std::string result = Json::parse(json_text(text));
-  std::ranges::replace_if(
-      result, [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7F; }, '?');
-  return result;
-}
-
 }  // namespace tridiff

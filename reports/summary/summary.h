@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "reports/formats/printable.h"
 #include "reports/store/finding.h"
 
 namespace tridiff {
@@ -12,8 +13,5 @@ std::string summary_text(const Summary& summary);
 std::string summary_json(const Summary& summary);
 std::string finding_text(const Finding& finding);
 std::string progress_line(const Summary& summary);
-
-// Text from a compiler or a file, with the control characters that would drive a terminal replaced.
-std::string printable(std::string_view text);
 
 }  // namespace tridiff
