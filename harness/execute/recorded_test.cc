@@ -49,7 +49,7 @@ TEST(Recorded, TheModelAllowsAllThatTheDeviceDid) {
   for (const auto& [name, c, expected, outcomes] : recordings()) {
     for (std::size_t set = 0; set < outcomes.size(); ++set) {
       if (const std::optional<Failure> failure = judge(c, set, expected[set], outcomes[set])) {
-        ADD_FAILURE() << name << ": " << explain({c, "recording", *failure});
+        ADD_FAILURE() << name << ": " << explain({c, *failure, "recording"});
       }
     }
   }

@@ -20,7 +20,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Status = Outcome::Status;
-using CaseTrials = GateReport::CaseTrials;
+using Verdict = GateReport::Verdict;
 
 // May change what a right launch of one input set gave.
 using Bug = std::function<void(const Job&, std::size_t set, Outcome&)>;
