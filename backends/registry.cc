@@ -28,6 +28,12 @@ std::span<const BackendInfo* const> all_backends() {
   return kBackends;
 }
 
+std::vector<std::string_view> all_backend_names() {
+  std::vector<std::string_view> names;
+  for (const BackendInfo* info : all_backends()) names.push_back(info->name);
+  return names;
+}
+
 const BackendInfo* find_backend(std::string_view name) {
   const auto found = std::ranges::find(all_backends(), name, &BackendInfo::name);
   return found == all_backends().end() ? nullptr : *found;
@@ -35,9 +41,7 @@ const BackendInfo* find_backend(std::string_view name) {
 
 const BackendInfo& backend_info(std::string_view name) {
   if (const BackendInfo* const info = find_backend(name)) return *info;
-  std::vector<std::string_view> names;
-  for (const BackendInfo* info : all_backends()) names.push_back(info->name);
-  throw BadInput("unknown backend '{:.40}'; the backends are {}", name, fmt::join(names, ", "));
+  throw BadInput("unknown backend '{:.40}'; the backends are {}", name, fmt::join(all_backend_names(), ", "));
 }
 
 std::string implementation_of(std::string_view backend) {

@@ -10,8 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <thread>
@@ -25,6 +27,8 @@ namespace tridiff {
 namespace {
 
 constexpr int kLifelineFd = kChannelFd + 1;
+// What a user, a batch system, a resource limit or the kernel's out-of-memory killer sends. As in workers/machine.py.
+constexpr std::array kOutsideSignals{SIGKILL, SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
 
 std::string reason(int error) { return std::generic_category().message(error); }
 
@@ -76,15 +80,31 @@ pid_t spawn(const Command& command, int input, const std::vector<int>& outputs) 
   return pid;
 }
 
+// Whether the child ends in that time. It is left to be collected.
+bool ends_within(pid_t pid, std::chrono::seconds time) {
+  using namespace std::chrono_literals;
+  for (auto waited = 0us;; waited += 100us + waited / 8) {
+    siginfo_t child{};
+    if (waitid(P_PID, static_cast<id_t>(pid), &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid != 0)
+      return true;
+    if (waited >= time) return false;
+    std::this_thread::sleep_for(100us + waited / 8);
+  }
+}
+
 // Kills a process group, and gives its leader's status. A process that is stuck in the driver of a device
 // that does not answer cannot die, and is left behind.
 int kill_and_collect(pid_t pid) {
-  using namespace std::chrono_literals;
   kill(-pid, SIGKILL);
   int status = SIGKILL;
-  for (auto waited = 0us; waited < 30s && waitpid(pid, &status, WNOHANG) == 0; waited += 100us + waited / 8)
-    std::this_thread::sleep_for(100us + waited / 8);
+  if (ends_within(pid, std::chrono::seconds(30))) waitpid(pid, &status, WNOHANG);
   return status;
+}
+
+// Empty if it is not set.
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets it
+  return value != nullptr ? value : "";
 }
 
 // Its reading end first.
@@ -107,9 +127,10 @@ std::optional<FileDescriptor> lock_folder(const std::filesystem::path& path) {
 
 std::filesystem::path make_folder(const std::filesystem::path& parent, const std::string& prefix) {
   std::string name = std::filesystem::absolute(parent) / (prefix + "XXXXXX");
-  if (mkdtemp(name.data()) == nullptr)
-    throw CannotTest("cannot make a folder in {}: {}", parent.string(), reason(errno));
-  return name;
+  if (mkdtemp(name.data()) != nullptr) return name;
+  const std::string why = reason(errno);
+  throw CannotTest("cannot make a folder in {}: {}{}", parent.string(), why,
+                   parent == temporary_folder() ? "; set TMPDIR to a folder that you can write to" : "");
 }
 
 }  // namespace
@@ -163,17 +184,40 @@ std::string Process::take_output() {
 
 void Process::abort() const { kill(-pid_, SIGABRT); }
 
-std::string Process::stop() {
+std::string Process::stop(std::chrono::seconds grace) {
   if (!ending_.empty()) return ending_;
+  const bool ended = ends_within(pid_, grace);
   const int status = kill_and_collect(pid_);
-  const char* signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : nullptr;
+  const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
+  if (ended && std::ranges::count(kOutsideSignals, number) != 0)
+    killed_by_ = fmt::format("SIG{}", sigabbrev_np(number));
+  const char* signal = WIFSIGNALED(status) ? sigabbrev_np(number) : nullptr;
   ending_ =
       signal != nullptr ? fmt::format("signal SIG{}", signal) : fmt::format("exit status {}", WEXITSTATUS(status));
   return ending_;
 }
 
+std::filesystem::path temporary_folder() {
+  const std::string named = variable("TMPDIR");
+  std::filesystem::path folder = named.empty() ? "/tmp" : named;
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(folder, ignored))
+    throw CannotTest("the temporary folder {} does not exist; set TMPDIR to a folder that does", folder.string());
+  return folder;
+}
+
+std::filesystem::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return access(name.c_str(), X_OK) == 0 ? name : "";
+  const std::string folders = variable("PATH");
+  for (const std::string_view folder : split(folders, ":")) {
+    std::filesystem::path file = std::filesystem::path(folder) / name;
+    if (access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
 ScratchDir::ScratchDir(const std::filesystem::path& parent) {
-  if (parent != std::filesystem::temp_directory_path()) {
+  if (parent != temporary_folder()) {
     path_ = make_folder(parent, "tridiff-");
     return;
   }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -48,13 +49,18 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process() { stop(); }
 
+  pid_t pid() const { return pid_; }
   int channel() const { return channel_.get(); }
   // What it has written to stdout and stderr since the last call; the middle of a flood is cut.
   std::string take_output();
   // Asks it to die as if it had crashed. MLIR then says which pass was running.
   void abort() const;
-  // Kills it if need be, and says how it ended: "signal SIGABRT" or "exit status 1".
-  std::string stop();
+  // Gives it that long to end by itself, and kills what is left of its group. Says how it ended: "signal SIGABRT"
+  // or "exit status 1".
+  std::string stop(std::chrono::seconds grace = {});
+  // After stop(): "SIGKILL", "SIGTERM" or the like if it ended by a signal that no crash raises and that stop() did
+  // not send. Otherwise empty. A shell passes such a signal on as the exit status 128 + N, which counts too.
+  const std::string& killed_by() const { return killed_by_; }
 
  private:
   pid_t pid_ = 0;
@@ -62,13 +68,20 @@ class Process {
   FileDescriptor output_;
   FileDescriptor lifeline_;
   std::string ending_;
+  std::string killed_by_;
 };
 
-// A temporary folder, removed with this object. One in the system's temporary folder is also removed when
-// we die without running any destructor: by a helper process, or if that dies too, by the next run.
+// TMPDIR, or /tmp if that is unset or empty. Throws CannotTest if it is not a folder.
+std::filesystem::path temporary_folder();
+
+// The file that starting this program would run, by our PATH. Empty if there is none.
+std::filesystem::path find_program(const std::string& name);
+
+// A temporary folder, removed with this object. If its parent is temporary_folder(), it is also removed when
+// we die without running any destructor: by a janitor process, or if that dies too, by the next run.
 class ScratchDir {
  public:
-  explicit ScratchDir(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+  explicit ScratchDir(const std::filesystem::path& parent = temporary_folder());
   ScratchDir(const ScratchDir&) = delete;
   ScratchDir& operator=(const ScratchDir&) = delete;
   ~ScratchDir();

@@ -16,11 +16,20 @@ WorkerPool workers_for(const BackendSettings& settings, std::string_view script)
 
 class AscendCompile final : public Backend {
  public:
-  explicit AscendCompile(const BackendSettings& settings) : workers_(workers_for(settings, "ascend_compile.py")) {
+  explicit AscendCompile(const BackendSettings& settings)
+      : chip_(settings.chip),
+        parts_(settings.toolchain.ascend.value_or(AscendParts())),
+        workers_(workers_for(settings, "ascend_compile.py")) {
     workers_.lease()->greeting();
   }
 
   std::string_view name() const override { return "ascend-compile"; }
+
+  std::string remark() const override {
+    const char* const last_stage = parts_.cann.empty() ? "HIVM IR" : "CANN's tools go";
+    return fmt::format("compiles for {} as far as {}, and runs nothing", chip_,
+                       parts_.bishengir.empty() ? "linalg" : last_stage);
+  }
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
@@ -42,6 +51,8 @@ class AscendCompile final : public Backend {
   }
 
  private:
+  std::string chip_;
+  AscendParts parts_;
   WorkerPool workers_;
 };
 
@@ -52,6 +63,7 @@ class AscendCpu final : public Backend {
   }
 
   std::string_view name() const override { return "ascend-cpu"; }
+  std::string remark() const override { return "runs the fork's linalg on this machine's processor"; }
 
   std::vector<Outcome> run(const Job& job) override {
     const WorkerPool::Lease worker = workers_.lease();
@@ -80,6 +92,7 @@ std::unique_ptr<Backend> make_ascend_cpu(const BackendSettings& settings) {
 extern const BackendInfo kAscendCompileBackend{
     .name = "ascend-compile",
     .implementation = "ascend",
+    .distribution = Distribution::Ascend,
     .execution = Execution::None,
     .default_use = DefaultUse::WithoutDevice,
     .shows_code = true,
@@ -90,6 +103,7 @@ extern const BackendInfo kAscendCompileBackend{
 extern const BackendInfo kAscendCpuBackend{
     .name = "ascend-cpu",
     .implementation = "ascend",
+    .distribution = Distribution::Ascend,
     .execution = Execution::Host,
     .skips_stages = true,
     .needs = "It needs triton-ascend and ascendnpu-ir: run scripts/ascend-toolchain DIR.",

@@ -74,7 +74,8 @@ struct Job {
   std::vector<std::size_t> sets;  // to run, in this order
   Switches switches = {};
   TimeLimit time_limit = TimeLimit::Usual;
-  // If set, the compiler leaves each stage's IR somewhere below this folder.
+  // If set, the compiler leaves each stage's IR somewhere below this folder. If it gets as far as ptxas, the file
+  // kernel.ptxas beside kernel.ptx has that command line, with ir/kernel.ptx as its input and no -o.
   std::filesystem::path keep_ir = {};
   // Launch under compute-sanitizer. Needs Backend::can_sanitize().
   bool sanitize = false;
@@ -92,6 +93,7 @@ struct Device {
   std::string chip = {};  // of an Ascend NPU, which has no capability
 
   Arch arch() const { return {capability, chip}; }
+  std::string text() const { return fmt::format("{} ({}, {})", name, arch().name(), driver); }
 };
 
 // Any number of threads may use one at once.
@@ -105,6 +107,8 @@ class Backend {
   // The optional passes of its compiler, in the order in which they first run.
   virtual std::vector<std::string> passes() { return {}; }
   virtual bool can_sanitize() const { return false; }
+  // What `doctor` says of it, after naming its device if it has one.
+  virtual std::string remark() const { return {}; }
 
   const BackendInfo& info() const { return backend_info(name()); }
   bool is_interpreter() const { return info().interprets(); }
@@ -124,7 +128,7 @@ struct BackendSettings {
   std::string chip = {};  // for ascend-compile and ascend-cpu
 };
 
-// The machine has no GPU or NPU at all, as opposed to one that does not work.
+// The machine has no GPU or NPU that tridiff supports, as opposed to one that does not work.
 struct NoDevice : CannotTest {
   using CannotTest::CannotTest;
 };

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tridiff {
 
@@ -23,10 +24,14 @@ enum class Execution : std::uint8_t {
 // When a backend is used although the user names none.
 enum class DefaultUse : std::uint8_t { Never, WithDevice, WithoutDevice, Always };
 
+// The Triton that a backend works with.
+enum class Distribution : std::uint8_t { Any, Upstream, Ascend };
+
 struct BackendInfo {
   std::string_view name;
   // Backends with one implementation of Triton share its compiler, and so its bugs: "cuda", "ascend" or "interpreter".
   std::string_view implementation;
+  Distribution distribution = Distribution::Any;
   Execution execution = Execution::None;
   DefaultUse default_use = DefaultUse::Never;
   // Its outcomes have the compilation's features and a digest of the code.
@@ -49,6 +54,8 @@ struct BackendInfo {
 
 // In the order in which a case runs on them: for each implementation the most complete first, and the interpreter last.
 std::span<const BackendInfo* const> all_backends();
+
+std::vector<std::string_view> all_backend_names();
 
 // Null if there is none of that name, as may happen with a name from a stored file.
 const BackendInfo* find_backend(std::string_view name);

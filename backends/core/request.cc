@@ -9,24 +9,21 @@ namespace {
 
 using Status = Outcome::Status;
 
+// As workers/channel.py and the CUDA runner name them.
+Skip parse_skip(const Json& reply) {
+  using enum Skip::Reason;
+  const std::map<std::string, Skip::Reason> reasons{
+      {"resources", Resources}, {"missing_op", MissingOp}, {"time", Time}, {"free_memory", FreeMemory}};
+  return {reasons.at(reply.at("reason")), reply.value("subject", "")};
+}
+
 Outcome failure(Reply reply, Status broken, Status late) {
-  const auto says = [&](std::string_view text) { return reply.log.find(text) != std::string::npos; };
-  if (reply.status == "unusable" || says("No space left on device") || says("Disk quota exceeded") ||
-      says("File too large")) {
-    throw CannotTest("{}", reply.header.value("text", "a worker ran out of disk space"));
-  }
-  if (reply.status == "skipped") {
-    using enum Skip::Reason;
-    const std::string text = reply.header.value("text", "");
-    return Outcome::skipped({text == "out of time"   ? Time
-                             : text == "lacks an op" ? MissingOp
-                                                     : Resources,
-                             "something"});
-  }
+  if (reply.status == "unusable") throw CannotTest("{}", reply.header.value("text", ""));
+  if (reply.status == "skipped") return Outcome::skipped(parse_skip(reply.header));
   return {reply.status == "timeout" ? late : broken, std::move(reply.log)};
 }
 
-// Not every release knows the later ones.
+// Not every release of Triton knows the later options, so they are passed only where a case needs them.
 Json launch_options(const Options& options) {
   Json json{{"num_warps", options.num_warps},
             {"num_stages", options.num_stages},

@@ -14,7 +14,8 @@ struct Skip {
     MissingFeature,  // `subject` names what the toolchain or the target does not offer
     Time,            // the interpreter's limit
     NotInBundle,
-    NotJudged,  // `subject` says why the model cannot judge the kernel
+    NotJudged,   // `subject` says why the model cannot judge the kernel
+    FreeMemory,  // the device has too little of it at the moment, which says nothing about the compiler
   };
 
   Reason reason = Reason::Resources;

@@ -1,10 +1,14 @@
 #include "backends/core/toolchain.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 
 #include "backends/core/worker.h"
 #include "kernel/program/op.h"
+#include "kernel/targets/target.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -52,7 +56,7 @@ void take_script(Toolchain& toolchain, const std::string& script) {
   if (!fs::exists(out.path() / "after")) {
     // It may hold secrets, so it stays out of the error, which goes into verdicts.
     std::fputs(shell.take_output().c_str(), stderr);
-    throw BadInput("the environment script {} did not run to a good end ({}); its output is on stderr", script, ending);
+    throw BadInput("the environment script {} failed ({}); its output is on stderr", script, ending);
   }
   if (fs::exists(out.path() / "missing")) {
     throw BadInput(
@@ -89,6 +93,22 @@ void take_environment(Toolchain& toolchain, const Environment& environment) {
   }
 }
 
+// Of the file that the path leads to, through any links.
+std::string stamp_of(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return "missing\n";
+  return fmt::format("{} {} {} {} {} {}\n", file.st_dev, file.st_ino, file.st_size, file.st_mtim.tv_sec,
+                     file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+}
+
+// Empty for a binary. A script that stands in for Python can change the compiler and leave the fingerprint as it is.
+std::string hash_of_script(const fs::path& program) {
+  std::ifstream file(program);
+  std::string text;
+  if (file.get() != '#' || !std::getline(file, text, '\0')) return {};
+  return stable_hash(text);
+}
+
 }  // namespace
 
 Installation Installation::of_this_executable() {
@@ -113,12 +133,18 @@ Toolchain Toolchain::probe(const Installation& installation, const std::string& 
     throw CannotTest("{} is missing; install tridiff again", installation.worker("probe.py").string());
   }
   take_environment(toolchain, environment);
-  Command command = toolchain.worker("probe.py");
+  return toolchain.probe_again();
+}
+
+Toolchain Toolchain::probe_again() const {
+  Toolchain toolchain = *this;
+  Command command = worker("probe.py");
   for (const Op* op : all_ops()) {
     for (const std::string_view need : split(op->needs, " ")) command.arguments.emplace_back(split(need, "=").back());
   }
-  Worker worker(command, fs::temp_directory_path());
-  const Json& facts = worker.greeting();
+  for (const std::string_view tuning : all_tunings()) command.arguments.push_back(fmt::format("tuning.{}", tuning));
+  Worker prober(command, temporary_folder());
+  const Json& facts = prober.greeting();
   toolchain.python_version = facts.at("python");
   toolchain.triton_version = facts.at("triton");
   toolchain.numpy_version = facts.at("numpy");
@@ -128,7 +154,21 @@ Toolchain Toolchain::probe(const Installation& installation, const std::string& 
   facts.at("missing").get_to(toolchain.missing);
   if (const Json parts = facts.value("ascend", Json()); !parts.is_null())
     toolchain.ascend = {parts.at("bishengir"), parts.at("cann"), parts.at("torch_npu")};
+  facts.at("watched").get_to(toolchain.watched_files);
+  toolchain.probed_stamp = toolchain.stamp();
+  toolchain.wrapper = hash_of_script(find_program(python));
   return toolchain;
+}
+
+std::string Toolchain::stamp() const {
+  std::string text = stamp_of(find_program(python));
+  for (const std::string& file : watched_files) text += stamp_of(file);
+  return stable_hash(text);
+}
+
+bool Toolchain::suits(const BackendInfo& backend) const {
+  return backend.distribution == Distribution::Any ||
+         backend.distribution == (ascend ? Distribution::Ascend : Distribution::Upstream);
 }
 
 void Toolchain::check_settings(int capability) const {
@@ -136,7 +176,7 @@ void Toolchain::check_settings(int capability) const {
   Command command = worker("settings.py");
   command.arguments.insert(command.arguments.end(), {python, std::to_string(capability)});
   command.arguments.insert(command.arguments.end(), settings.begin(), settings.end());
-  Worker checker(command, fs::temp_directory_path());
+  Worker checker(command, temporary_folder());
   const Variables complaints = checker.greeting().at("complaints");
   if (complaints.empty()) return;
   const auto& [name, why] = *complaints.begin();

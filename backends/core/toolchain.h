@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/core/backend_info.h"
 #include "support/process.h"
 
 namespace tridiff {
@@ -61,10 +62,23 @@ struct Toolchain {
   std::set<std::string> settings = {};     // the variables that are meant to change the compiler
   std::optional<AscendParts> ascend = {};  // if its Triton is triton-ascend
 
+  // The files that decide what it compiles, and their stamp() when it was probed. None if it comes from a bundle.
+  std::vector<std::string> watched_files = {};
+  std::string probed_stamp = {};
+  std::string wrapper = {};  // a hash of `python`, if that is a script
+
   // Asks the Python about itself; an empty `python` means the default. Throws CannotTest, or
   // BadInput for the environment.
   static Toolchain probe(const Installation& installation, const std::string& python,
                          const Environment& environment = {});
+
+  // The toolchain that the same Python and environment give now. Throws CannotTest.
+  Toolchain probe_again() const;
+
+  // Changes when the Python or a watched file is written or replaced. It reads no file, and so is cheap.
+  std::string stamp() const;
+
+  bool suits(const BackendInfo& backend) const;
 
   // Throws BadInput for a setting that can have no effect when compiling for this capability, which is 0 for Ascend.
   void check_settings(int capability) const;

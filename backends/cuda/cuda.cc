@@ -1,11 +1,10 @@
 // The `cuda-compile` backend, and the `cuda` backend, which launches what that compiles.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <set>
 
 #include "backends/core/compiler.h"
+#include "backends/core/gpu.h"
 #include "backends/core/request.h"
 #include "support/text.h"
 
@@ -18,7 +17,10 @@ constexpr std::size_t kMostRunners = 5;  // for each GPU
 class TritonCompiler final : public Compiler {
  public:
   TritonCompiler(const BackendSettings& settings, int capability)
-      : workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
+      : capability_(capability),
+        workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
+
+  std::string remark() const override { return fmt::format("compiles for sm_{}, and runs nothing", capability_); }
 
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
 
@@ -49,6 +51,7 @@ class TritonCompiler final : public Compiler {
     return command;
   }
 
+  int capability_;
   WorkerPool workers_;
 };
 
@@ -62,7 +65,9 @@ Device ask_device(WorkerPool& runners, const Installation& installation) {
   const WorkerPool::Lease runner = runners.lease();
   const Json& greeting = runner->greeting();
   if (greeting.contains("no_device")) throw NoDevice("{}", greeting["no_device"].get<std::string>());
-  return {greeting.at("name"), greeting.at("capability"), greeting.at("driver")};
+  Device gpu{greeting.at("name"), greeting.at("capability"), greeting.at("driver")};
+  require_supported_gpu(gpu);
+  return gpu;
 }
 
 class Cuda final : public Backend {
@@ -75,8 +80,10 @@ class Cuda final : public Backend {
         runners_({{runner_}, {{"CUDA_DEVICE_MAX_CONNECTIONS", "1"}}}, scratch_, 1, settings.cancelled),
         device_(ask_device(runners_, settings.toolchain.installation)),
         compiler_(make_compiler(settings, device_.capability)) {
-    const std::size_t gpus = runners_.lease()->greeting().value("devices", std::size_t{1});
-    runners_.set_most(std::min(settings.jobs, kMostRunners * gpus));
+    const Json greeting = runners_.lease()->greeting();
+    const std::size_t gpus = greeting.value("devices", std::size_t{1});
+    // In exclusive compute mode a GPU takes one context.
+    runners_.set_most(std::min(settings.jobs, greeting.value("exclusive", false) ? gpus : kMostRunners * gpus));
     runners_.spread(gpus);
   }
 
@@ -84,31 +91,19 @@ class Cuda final : public Backend {
   std::optional<Device> device() override { return device_; }
   std::vector<std::string> passes() override { return compiler_->passes(); }
 
-  bool can_sanitize() const override {
-    const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-    return path != nullptr && std::ranges::any_of(split(path, ":"), [](std::string_view folder) {
-             return access((std::filesystem::path(folder) / "compute-sanitizer").c_str(), X_OK) == 0;
-           });
-  }
+  bool can_sanitize() const override { return !find_program("compute-sanitizer").empty(); }
+  std::string remark() const override { return can_sanitize() ? "with compute-sanitizer" : ""; }
 
   std::vector<Outcome> run(const Job& job) override {
     const Compilation compiled = compiler_->compile(job);
     if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
+    std::vector<Outcome> outcomes;
     if (job.sanitize) {
-      Worker sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, cancelled_);
-      return launch(sanitized, job, compiled);
+      WorkerPool sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, 1, cancelled_);
+      sanitized.run([&](Worker& runner) { outcomes = launch(runner, job, compiled); });
+    } else {
+      runners_.run([&](Worker& runner) { outcomes = launch_on_healthy(runner, job, compiled); });
     }
-    const WorkerPool::Lease runner = runners_.lease();
-    std::unique_lock lock(mutex_);
-    const bool is_suspect = suspects_.erase(runner.get()) != 0 && canary_;
-    lock.unlock();
-    if (is_suspect) check_health(*runner);
-    std::vector<Outcome> outcomes = launch(*runner, job, compiled);
-    if (outcomes.empty()) return outcomes;
-    const Outcome::Status last = outcomes.back().status;
-    lock.lock();
-    if (last == Outcome::Status::Fault || last == Outcome::Status::Hang) suspects_.insert(runner.get());
-    if (last == Outcome::Status::Ran && !canary_) canary_ = {job.c.with_input(job.sets.front()), compiled};
     return outcomes;
   }
 
@@ -119,28 +114,45 @@ class Cuda final : public Backend {
     Compilation compiled;
   };
 
-  // A fault or a hang was the kernel's doing only if that same GPU still runs another. This waits for the
-  // runner's next job, by when it has restarted.
-  void check_health(Worker& runner) const {
+  std::vector<Outcome> launch_on_healthy(Worker& runner, const Job& job, const Compilation& compiled) {
+    std::unique_lock lock(mutex_);
+    const bool is_suspect = suspects_.contains(&runner) && canary_;
+    lock.unlock();
+    if (is_suspect) check_health(runner);
+    std::vector<Outcome> outcomes = launch(runner, job, compiled);
+    if (outcomes.empty()) return outcomes;
+    const Outcome::Status last = outcomes.back().status;
+    lock.lock();
+    suspects_.erase(&runner);
+    if (last == Outcome::Status::Fault || last == Outcome::Status::Hang) suspects_.insert(&runner);
+    if (last == Outcome::Status::Ran && !canary_) canary_ = {job.c.with_input(job.sets.front()), compiled};
+    return outcomes;
+  }
+
+  // A fault or a hang was the kernel's doing only if the same GPU still runs other kernels. That is checked before
+  // the runner's next job, by when the runner has restarted.
+  void check_health(Worker& runner) {
     const auto attempt = [&] { return launch(runner, {canary_->c, {0}}, canary_->compiled).back(); };
     if (attempt().status == Outcome::Status::Ran) return;
-    const int gpu = runner.greeting().value("device", 0);
+    const std::string gpu = runner.greeting().value("gpu", "the GPU");
     if (const Outcome outcome = attempt(); outcome.status != Outcome::Status::Ran) {
       throw CannotTest(
-          "GPU {} has stopped answering: a kernel that ran before now ends with '{:.200}'; reset it, or "
-          "leave it out of CUDA_VISIBLE_DEVICES",
+          "{} failed its self-test after a fault, with '{:.200}'; reset it, or leave it out of "
+          "CUDA_VISIBLE_DEVICES",
           gpu, trim(outcome.log));
     }
   }
 
-  static std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
+  std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
     std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
       request["kernel"] = Json::parse(compiled.launch);
+      request["driver_loads_cubins"] = driver_loads_cubins_.load();
       runner.send(std::move(request), images_of(job, first) + compiled.cubin);
       return std::nullopt;
     });
     if (outcomes.empty()) return outcomes;
+    if (outcomes.front().status == Outcome::Status::Ran) driver_loads_cubins_ = true;
     outcomes.front().features = compiled.outcome.features;
     outcomes.front().code = compiled.outcome.code;
     return outcomes;
@@ -152,6 +164,8 @@ class Cuda final : public Backend {
   WorkerPool runners_;
   Device device_;
   std::unique_ptr<Compiler> compiler_;
+  // Until the driver has loaded one cubin of this toolchain, a refusal means that the driver is too old.
+  std::atomic<bool> driver_loads_cubins_ = false;
   std::mutex mutex_;
   std::optional<Canary> canary_;  // is set once
   std::set<const Worker*> suspects_;
@@ -184,6 +198,7 @@ std::string compile_key(const Job& job) {
 extern const BackendInfo kCudaBackend{
     .name = "cuda",
     .implementation = "cuda",
+    .distribution = Distribution::Upstream,
     .execution = Execution::Device,
     .default_use = DefaultUse::WithDevice,
     .shows_code = true,
@@ -195,6 +210,7 @@ extern const BackendInfo kCudaBackend{
 extern const BackendInfo kCudaCompileBackend{
     .name = "cuda-compile",
     .implementation = "cuda",
+    .distribution = Distribution::Upstream,
     .execution = Execution::None,
     .default_use = DefaultUse::WithoutDevice,
     .shows_code = true,

@@ -2,9 +2,12 @@
 // needs neither Python nor PyTorch, and exits after a fault, which ends a CUDA process for good.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <thread>
 #include <vector>
 
 #include "kernel/numbers/number.h"
@@ -16,10 +19,34 @@
 namespace tridiff {
 namespace {
 
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
 struct DriverError : Error {
   DriverError(CUresult result, std::string_view text) : Error("{}", text), code(result) {}
   CUresult code;
 };
+
+// The kernel is not launched. The members are those of a reply "skipped".
+struct Refusal : Error {
+  Refusal(const char* why, const char* what) : Error("{}", what), reason(why) {}
+  const char* reason;
+};
+
+bool is_any_of(CUresult code, std::initializer_list<CUresult> codes) { return std::ranges::count(codes, code) != 0; }
+
+// Another process has the GPU, or its memory.
+bool is_busy(CUresult code) {
+  return is_any_of(code, {CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_DEVICE_UNAVAILABLE, CUDA_ERROR_INVALID_DEVICE});
+}
+
+// No kernel can cause these.
+bool is_machine_error(CUresult code) {
+  return is_any_of(code,
+                   {CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, CUDA_ERROR_OPERATING_SYSTEM,
+                    CUDA_ERROR_SYSTEM_NOT_READY, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, CUDA_ERROR_MPS_SERVER_NOT_READY,
+                    CUDA_ERROR_MPS_RPC_FAILURE, CUDA_ERROR_MPS_CLIENT_TERMINATED});
+}
 
 // The driver is loaded at run time, so that one build works with and without a GPU.
 class Driver {
@@ -44,7 +71,7 @@ class Driver {
   template <typename Function>
   Function* find(const char* symbol) const {
     void* const address = dlsym(library_, symbol);
-    if (address == nullptr) throw DriverError(CUDA_ERROR_NOT_FOUND, fmt::format("the NVIDIA driver lacks {}", symbol));
+    if (address == nullptr) throw CannotTest("the NVIDIA driver is too old: it lacks {}; update it", symbol);
     return reinterpret_cast<Function*>(address);
   }
 
@@ -62,28 +89,52 @@ void reply(const Json& header, std::string payload = {}) {
 class Runner {
  public:
   Runner() {
-    CUcontext context = nullptr;
     TRIDIFF_CUDA(cuInit, 0U);
     const std::vector<CUdevice> devices = like_the_first();
     const char* const number = std::getenv("TRIDIFF_WORKER");  // NOLINT(concurrency-mt-unsafe): nothing sets it
     device_ = devices[(number != nullptr ? parse_number<std::size_t>(number) : 0) % devices.size()];
     devices_ = devices.size();
-    // Spinning would take a core from the compilers.
-    TRIDIFF_CUDA(cuDevicePrimaryCtxSetFlags, device_, CU_CTX_SCHED_BLOCKING_SYNC);
-    TRIDIFF_CUDA(cuDevicePrimaryCtxRetain, &context, device_);
-    TRIDIFF_CUDA(cuCtxSetCurrent, context);
+    exclusive_ = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+    // CUDA's ordinals depend on CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER. nvidia-smi shows this id.
+    name_ = fmt::format("the GPU with the bus id {:08X}:{:02X}:{:02X}.0", attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                        attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID), attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID));
+    try {
+      make_context(0s);
+    } catch (const DriverError& error) {
+      if (!is_busy(error.code)) throw;  // the first request tries again
+    }
   }
 
+  const std::string& name() const { return name_; }
+
   Json greeting() const {
-    int version = 0;
-    TRIDIFF_CUDA(cuDriverGetVersion, &version);
     return {{"status", "ready"},
             {"name", model_of(device_)},
-            {"device", device_},
+            {"gpu", name_},
             {"devices", devices_},
+            {"exclusive", exclusive_},
             {"capability", 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)},
-            {"driver", fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)}};
+            {"driver", driver_version()}};
+  }
+
+  // In exclusive compute mode a GPU takes one context, which the other side of a gate and compute-sanitizer need too.
+  // So the context is given up when no request comes, and also after a long turn.
+  void share_if_exclusive() {
+    constexpr int kIdleMilliseconds = 250;
+    if (!exclusive_ || !context_made_) return;
+    pollfd channel{kChannelFd, POLLIN, 0};
+    if (Clock::now() < *context_made_ + 20s && poll(&channel, 1, kIdleMilliseconds) != 0) return;
+    try {
+      TRIDIFF_CUDA(cuDevicePrimaryCtxRelease, device_);
+    } catch (const Error&) {
+      exclusive_ = false;  // it keeps the context, and whoever else needs the GPU reports it as busy
+      return;
+    }
+    context_made_.reset();
+    module_ = nullptr;
+    capacity_ = 0;
+    std::this_thread::sleep_for(2 * kRetryPause);
   }
 
   // The payload is the input sets' images and then the cubin.
@@ -91,9 +142,8 @@ class Runner {
     const Json& kernel = request.at("kernel");
     const std::size_t size = request.at("image_size");
     const Json& sets = request.at("scalars");
-    CUmodule previous = module_;
-    TRIDIFF_CUDA(cuModuleLoadData, &module_, &payload[size * sets.size()]);
-    if (previous != nullptr) TRIDIFF_CUDA(cuModuleUnload, previous);
+    make_context(2s);
+    load(&payload[size * sets.size()], request.value("driver_loads_cubins", true));
     CUfunction function = prepare(kernel);
     const std::array<unsigned, 3> cluster = kernel.at("cluster");
     std::array<unsigned, 3> grid = request.at("grid");
@@ -123,6 +173,49 @@ class Runner {
   }
 
  private:
+  static constexpr std::chrono::milliseconds kRetryPause{50};
+
+  // Unless there is one. While the GPU is busy it tries again, for that long.
+  void make_context(std::chrono::seconds patience) {
+    for (const Deadline give_up = Clock::now() + patience; !context_made_;) {
+      try {
+        CUcontext context = nullptr;
+        // Spinning would take a core from the compilers.
+        TRIDIFF_CUDA(cuDevicePrimaryCtxSetFlags, device_, CU_CTX_SCHED_BLOCKING_SYNC);
+        TRIDIFF_CUDA(cuDevicePrimaryCtxRetain, &context, device_);
+        TRIDIFF_CUDA(cuCtxSetCurrent, context);
+        context_made_ = Clock::now();
+      } catch (const DriverError& error) {
+        if (!is_busy(error.code)) throw CannotTest("{} does not work: {}", name_, error.what());
+        if (Clock::now() >= give_up) throw;
+        std::this_thread::sleep_for(kRetryPause);
+      }
+    }
+  }
+
+  std::string driver_version() const {
+    int version = 0;
+    TRIDIFF_CUDA(cuDriverGetVersion, &version);
+    return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+  }
+
+  // Once the driver has loaded other cubins of this toolchain, an invalid image is the compiler's fault.
+  void load(const char* cubin, bool driver_loads_cubins) {
+    CUmodule previous = module_;
+    try {
+      TRIDIFF_CUDA(cuModuleLoadData, &module_, cubin);
+    } catch (const DriverError& error) {
+      const bool too_old =
+          is_any_of(error.code, {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER});
+      if (!too_old && (driver_loads_cubins || is_busy(error.code) || is_machine_error(error.code))) throw;
+      throw CannotTest(
+          "the NVIDIA driver ({}) cannot load the code of this toolchain's ptxas ({}); update the driver, or use a "
+          "toolchain with an older ptxas",
+          driver_version(), error.what());
+    }
+    if (previous != nullptr) TRIDIFF_CUDA(cuModuleUnload, previous);
+  }
+
   std::string model_of(CUdevice device) const {
     std::array<char, 256> name{};
     TRIDIFF_CUDA(cuDeviceGetName, name.data(), static_cast<int>(name.size()), device);
@@ -156,10 +249,9 @@ class Runner {
     TRIDIFF_CUDA(cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
     TRIDIFF_CUDA(cuFuncGetAttribute, &fixed_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
     const int shared = kernel.at("shared");
-    if (kernel.at("threads") > threads ||
-        shared + fixed_shared > attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)) {
-      throw DriverError(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "");
-    }
+    if (kernel.at("threads") > threads) throw Refusal("resources", "registers");
+    if (shared + fixed_shared > attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))
+      throw Refusal("resources", "shared memory");
     TRIDIFF_CUDA(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared);
     return function;
   }
@@ -188,7 +280,7 @@ class Runner {
         TRIDIFF_CUDA(cuMemAlloc, &allocation_, gap + size);
       } catch (const DriverError& error) {
         if (gap == 0 || error.code != CUDA_ERROR_OUT_OF_MEMORY) throw;
-        throw DriverError(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "");
+        throw Refusal("free_memory", "");
       }
       capacity_ = gap + size;
     }
@@ -210,33 +302,50 @@ class Runner {
   Driver driver_;
   CUdevice device_ = 0;
   std::size_t devices_ = 1;  // that the runners share
+  bool exclusive_ = false;
+  std::string name_;
+  std::optional<Clock::time_point> context_made_;
   CUmodule module_ = nullptr;
   CUdeviceptr allocation_ = 0;
   CUdeviceptr memory_ = 0;  // the image
   std::size_t capacity_ = 0;
 };
 
+Json skipped(const Refusal& refusal) {
+  return {{"status", "skipped"}, {"reason", refusal.reason}, {"subject", refusal.what()}};
+}
+
+Json report(const Runner& runner, const DriverError& error) {
+  if (error.code == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return skipped({"resources", "registers"});
+  const auto last = [](const char* status, const std::string& text) {
+    return Json{{"status", status}, {"text", text}, {"last", true}};
+  };
+  if (is_busy(error.code)) return last("busy", fmt::format("{} is busy ({})", runner.name(), error.what()));
+  if (is_machine_error(error.code))
+    return last("unusable", fmt::format("{} does not work: {}", runner.name(), error.what()));
+  return last(error.code == CUDA_ERROR_ASSERT ? "trapped" : "error", error.what());
+}
+
 int serve(Runner& runner) {
-  while (const std::optional<Message> message = receive_message(kChannelFd)) {
+  while (true) {
+    runner.share_if_exclusive();
+    const std::optional<Message> message = receive_message(kChannelFd);
+    if (!message) return 0;
     const Json request = Json::parse(message->header);
+    Json answer;
     try {
       runner.serve(request, message->payload);
+      continue;
+    } catch (const Refusal& refusal) {
+      answer = skipped(refusal);
     } catch (const DriverError& error) {
-      if (error.code == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
-        reply({{"id", request.at("id")}, {"status", "skipped"}, {"text", "out of resources"}});
-        continue;
-      }
-      const bool machine = error.code == CUDA_ERROR_OUT_OF_MEMORY || error.code == CUDA_ERROR_ECC_UNCORRECTABLE;
-      const char* const status = error.code == CUDA_ERROR_ASSERT ? "trapped" : "error";
-      fflush(nullptr);
-      reply({{"id", request.at("id")},
-             {"status", machine ? "unusable" : status},
-             {"text", error.what()},
-             {"last", true}});
-      return 1;
+      answer = report(runner, error);
     }
+    answer["id"] = request.at("id");
+    fflush(nullptr);  // the text of a failed assertion
+    reply(answer);
+    if (answer.contains("last")) return 1;
   }
-  return 0;
 }
 
 int run() {
@@ -248,6 +357,8 @@ int run() {
     const bool absent = error.code == CUDA_ERROR_NO_DEVICE || error.code == CUDA_ERROR_STUB_LIBRARY;
     reply(absent ? Json{{"status", "ready"}, {"no_device", error.what()}}
                  : Json{{"status", "error"}, {"text", fmt::format("the GPU does not work: {}", error.what())}});
+  } catch (const CannotTest& error) {
+    reply({{"status", "unusable"}, {"text", error.what()}, {"last", true}});
   } catch (const std::exception& error) {
     reply({{"status", "unusable"}, {"text", fmt::format("the CUDA runner failed: {}", error.what())}, {"last", true}});
   }

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import re
 import sys
 import traceback
 import types
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import triton
+import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 # Parts of the names of the passes that lower or allocate, without which no kernel is complete.
@@ -74,12 +76,10 @@ def traits() -> dict[str, bool]:
 
 
 def _ascend_traits(rules: Any) -> dict[str, bool]:
-    from triton.language import float8e5  # noqa: PLC0415
-
     return {
         # Loading a boolean gives an int8, which is another value to every later op.
         "load.bool": "was_bool_to_int8" not in inspect.getsource(rules._load_legacy),
-        "type.fp8": "unexpected type fp8" not in inspect.getsource(type(float8e5).to_ir),
+        "type.fp8": "unexpected type fp8" not in inspect.getsource(type(tl.float8e5).to_ir),
         # Its operators opt out of the overflow checks, and its assertions need a switch of their own.
         "option.debug": False,
         # A remainder from a rounded quotient, and so not the exact one.
@@ -92,13 +92,27 @@ def _ascend_traits(rules: Any) -> dict[str, bool]:
 
 def _cuda_traits() -> dict[str, bool]:
     from triton.backends.nvidia import compiler  # noqa: PLC0415
-    from triton.language import float16  # noqa: PLC0415
 
     return {
         "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
         **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
-        "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(float16, float16)[0] < 16,
+        "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(tl.float16, tl.float16)[0] < 16,
     }
+
+
+def has_tuning(tuning: str) -> bool:
+    """Whether triton-ascend knows this option and, if that is a word, its value: "compile_mode='simd'"."""
+    from triton.backends.ascend import compiler  # noqa: PLC0415
+
+    name, value = tuning.split("=")
+    is_known_value = not value.startswith("'") or value.strip("'") in inspect.getsource(compiler)
+    return name in compiler.NPUOptions.__dataclass_fields__ and is_known_value
+
+
+def exceeds_tensor_memory(compiled: Any) -> bool:
+    """Triton compiles such a kernel without its allocation, and refuses it only at the launch."""
+    columns = 576 if compiled.metadata.target.arch == 107 else 512
+    return (getattr(compiled.metadata, "tmem_size", None) or 0) > columns
 
 
 def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
@@ -135,28 +149,33 @@ def set_interpreter_checks(debug: bool, sanitize_overflow: bool) -> None:
     )
 
 
-def names_missing_op(source: str) -> bool:
-    """Whether a kernel's source calls for libdevice or PTX, or for something else that the interpreter lacks.
+def missing_op_in(source: str) -> str:
+    """The libdevice function, the inline PTX or whatever else a kernel's source uses and the interpreter lacks.
 
-    It would fail on those by accident. And an earlier failure could not be told from a known issue, since the
-    kernel does not pass with that issue's statements taken out.
+    The interpreter would fail on those by accident. And an earlier failure could not be told from a known issue,
+    since the kernel does not pass with that issue's statements taken out. Empty if it lacks nothing.
     """
     from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
 
-    missing = ["libdevice.", "tl.inline_asm_elementwise("]
+    missing = [r"libdevice\.\w*", r"tl\.inline_asm_elementwise(?=\()"]
     # triton-ascend has added the last three to the compiler alone.
     ops = ("map_elementwise", "dot_scaled", *(("flip", "gather", "make_tensor_descriptor") if is_ascend() else ()))
-    missing += [f"tl.{op}(" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]
+    missing += [rf"tl\.{op}(?=\()" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]
     allowed = interpreter_builder.options.allowed_dot_input_precisions
     missing += [f'input_precision="{each}"' for each in ("bf16x3", "bf16x6") if each not in allowed]
-    return any(name in source for name in missing)
+    return found[0] if (found := re.search("|".join(missing), source)) else ""
 
 
-def is_missing_op(error: BaseException) -> bool:
-    """Whether the interpreter says on purpose that it cannot do this."""
+def refused_op(error: BaseException) -> str:
+    """The op that the interpreter says on purpose that it cannot run; empty for any other error."""
     if is_ascend() and str(error).startswith("Input shapes should have"):  # it has upstream's least size of a dot
-        return True
-    return isinstance(error, NotImplementedError) or str(error) == "Unsupported data type"
+        return "tl.dot of small tiles"
+    if not isinstance(error, NotImplementedError) and str(error) != "Unsupported data type":
+        return ""
+    frames = traceback.extract_tb(error.__traceback__)
+    public = [frame.name for frame in frames if "/triton/language/" in frame.filename and hasattr(tl, frame.name)]
+    op = f"tl.{public[0]}" if public else frames[-1].name
+    return op if isinstance(error, NotImplementedError) else f"{op} for this type"
 
 
 def is_interpreter_trap(error: BaseException) -> bool:

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import traceback
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,10 @@ class ToolFailed(Exception):
     """Its text is the tool's, and ends with the tool's name and how it ended."""
 
 
+class NoHivmc(Exception):
+    """CANN lacks the compiler's last stage, without which nothing can be launched."""
+
+
 def report(channel: Channel, error: BaseException) -> None:
     """Answers a request whose compilation raised this. Running out of on-chip memory is a documented limit."""
     cause = error
@@ -41,19 +46,24 @@ def report(channel: Channel, error: BaseException) -> None:
     text = str(cause) if isinstance(cause, ToolFailed) else "".join(traceback.format_exception(error))
     if isinstance(cause, AssertionError) and not cause.args:  # the fork has many, which would all look alike
         text = f"AssertionError: {traceback.extract_tb(cause.__traceback__)[-1].line}\n{text}"
-    if _OUT_OF_ROOM in text:
-        channel.send("skipped", text="out of on-chip memory")
+    if isinstance(cause, NoHivmc):
+        channel.send("unusable", text=str(cause))
+    elif _OUT_OF_ROOM in text:
+        channel.skip("resources", "on-chip memory")
     else:
-        channel.send("error", text=text)
+        channel.fail(error, text)
 
 
+@functools.cache
 def find_tools() -> None:
-    """Puts those of the package ascendnpu-ir on PATH, behind CANN's."""
+    """Orders PATH as the fork looks for its tools: its own, if it has any, then CANN's, then those of ascendnpu-ir."""
+    own = Path(triton.__path__[0], "backends", "ascend", "bishengir", "bin")
+    folders = [str(own)] if (own / "bishengir-compile").exists() else []
+    folders.append(os.environ.get("PATH", os.defpath))
     package = importlib.util.find_spec("ascendnpuir")
     if package and package.origin:
-        os.environ["PATH"] = (
-            os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(package.origin).with_name("bin"))
-        )
+        folders.append(str(Path(package.origin).with_name("bin")))
+    os.environ["PATH"] = os.pathsep.join(folders)
 
 
 def bishengir_version() -> str:
@@ -95,7 +105,7 @@ def compile_for(chip: str) -> None:
     adapter.compile_for("npu", chip)
     names = triton.backends.backends["ascend"].compiler.add_stages.__globals__
     names["NPUUtils"] = lambda: types.SimpleNamespace(get_arch=lambda: chip)
-    watch_tools(retries=False)
+    watch_tools(launching=False)
 
 
 @functools.cache
@@ -108,18 +118,18 @@ def _stopped_at_cann(done: Any, hivm: Path) -> bool:
     return done.returncode > 0 and got_there and b"Cannot find hivmc" in done.stderr
 
 
-def _failure(command: list[str], done: Any, folder: str) -> ToolFailed:
+def _failure(run: Callable[[list[str]], Any], command: list[str], done: Any, folder: str) -> ToolFailed:
     said, ending = done.stderr, f"exit status {done.returncode}"
     if done.returncode < 0:
         ending = f"signal {signal.Signals(-done.returncode).name}"
         # Asked for a reproducer, MLIR names the pass that was running.
-        again = _run([*command, f"--mlir-pass-pipeline-crash-reproducer={folder}/crash.mlir"], capture_output=True)
+        again = run([*command, f"--mlir-pass-pipeline-crash-reproducer={folder}/crash.mlir"])
         said += b"".join(line for line in again.stderr.splitlines(keepends=True) if b"Pipeline failed while" in line)
     text = _NOISE.sub("", said.decode(errors="replace"))
     return ToolFailed(f"{text}\nthe process ended with {ending}, in {Path(command[0]).name}")
 
 
-def _run_tool(command: Any, *, retries: bool, **keywords: Any) -> Any:
+def _run_tool(command: Any, *, launching: bool, **keywords: Any) -> Any:
     tool = Path(command[0]).name if isinstance(command, list) else ""
     if tool == "bishengir-compile" and command[1:] == ["--help"]:  # which the fork asks for twice a kernel
         return _help(command[0])
@@ -130,28 +140,32 @@ def _run_tool(command: Any, *, retries: bool, **keywords: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         hivm = Path(folder, "module.hivm.opt.mlir")
         saving = [f"--save-temps={folder}"] if "--save-temps" in offered else []
-        once = [_ONE_TRY] if _ONE_TRY in offered and not retries else []
-        done = _run([*command, *saving, *once], capture_output=True)
+        once = [_ONE_TRY] if _ONE_TRY in offered and not launching else []
+        run = functools.partial(_run, capture_output=True, env=keywords.get("env"))
+        done = run([*command, *saving, *once])
         if once and done.returncode > 0 and not _stopped_at_cann(done, hivm) and _OUT_OF_ROOM not in str(done.stderr):
-            done = _run([*command, *saving], capture_output=True)  # only what users would meet is a finding
+            done = run([*command, *saving])  # only what users would meet is a finding
         if hivm.exists():
             shutil.copy(hivm, Path(os.environ["TRITON_CACHE_DIR"], "kernel.hivm"))
+        if _stopped_at_cann(done, hivm) and launching:
+            raise NoHivmc("bishengir-compile finds no hivmc, so it makes no code for the NPU; source CANN's set_env.sh")
         if _stopped_at_cann(done, hivm):
             # That is as far as it goes, and takes the place of the binary.
             for ending in (".o", "_reloc.o"):
                 Path(command[command.index("-o") + 1] + ending).write_bytes(hivm.read_bytes() if hivm.exists() else b"")
         elif done.returncode != 0:
-            raise _failure(command, done, folder)
+            raise _failure(run, command, done, folder)
         return done
 
 
-def watch_tools(*, retries: bool) -> None:
-    """From now on a tool's failure raises ToolFailed, and the lack of CANN's hivmc is none.
+def watch_tools(*, launching: bool) -> None:
+    """From now on a tool's failure raises ToolFailed.
 
-    Without `retries`, a kernel that does not fit on the chip is not tried with other settings, which can take minutes.
+    Where nothing is launched, a compilation may end at HIVM IR for lack of CANN's hivmc, and a kernel that does not
+    fit on the chip is not tried with other settings, which can take minutes.
     """
     os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"  # the tools have no symbols, and looking for them takes long
-    subprocess.run = functools.partial(_run_tool, retries=retries)
+    subprocess.run = functools.partial(_run_tool, launching=launching)
 
 
 def to_linalg(request: Header, chip: str) -> str:

@@ -10,7 +10,8 @@ from pathlib import Path
 import ascend
 import kernels
 import stages
-from channel import Channel, Header, limit_memory, serve
+from channel import Channel, Header, serve
+from machine import limit_memory
 
 _OP = re.compile(r'^\s*(?:%[^=\n]*= )?"?((?!func\.)[a-z_]+\.[\w.]+)(.*)', re.MULTILINE)
 _ELEMENT = re.compile(r"(?<![a-w])(?:i\d+|b?f\d\w*)\b")

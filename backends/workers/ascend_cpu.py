@@ -21,7 +21,8 @@ from triton._C.libtriton import ir, llvm
 
 import ascend
 import kernels
-from channel import Channel, Header, limit_memory, serve
+from channel import Channel, Header, serve
+from machine import limit_memory
 
 _PASSES = (
     "execution-engine-convert-hfusion-to-upstream",
@@ -54,19 +55,22 @@ _numbers = itertools.count()
 
 
 class NotOnCpu(Exception):
-    """The linalg is beyond the lowering for the host, which is no fault of the fork's."""
+    """The linalg is beyond the lowering for the host, which is no fault of the fork's. Its text names what is."""
 
 
 def lower(linalg: str) -> str:
     """As assembly for the host."""
     if "GenericAtomicRMW" in linalg:  # an attribute that changes what its op means, and that these passes ignore
-        raise NotOnCpu
+        raise NotOnCpu("atomic updates")
     lowered = _FOLDER / "kernel.llvm.mlir"
     command = ["bishengir-opt", f"--pass-pipeline=builtin.module({','.join(_PASSES)})", "-o", str(lowered)]
     # A program is one thread here, and has nothing to wait for.
     done = subprocess.run(command, input=linalg.replace("gpu.barrier", "").encode(), stderr=subprocess.PIPE)
-    if done.returncode != 0 or re.search(r'(?m)^\s*(%\S+ = )?"?(?!llvm\.)[a-z_]+\.\w', lowered.read_text()):
-        raise NotOnCpu
+    if done.returncode != 0:
+        op = re.search(rb"'([a-z_]+\.[\w.]+)'", done.stderr)
+        raise NotOnCpu(op[1].decode() if op else "an op of this kernel's linalg")
+    if left := re.search(r'(?m)^\s*(?:%\S+ = )?"?((?!llvm\.)[a-z_]+\.[\w.]+)', lowered.read_text()):
+        raise NotOnCpu(left[1])
     context, target_context = ir.context(), llvm.context()
     context.disable_multithreading()
     ir.load_dialects(context)
@@ -83,8 +87,8 @@ def link(assembly: str) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(str(library))
     except OSError as error:
-        if "undefined symbol" in str(error):  # a routine of the chip's library
-            raise NotOnCpu from error
+        if routine := re.search(r"undefined symbol: (\S+)", str(error)):  # of the chip's library
+            raise NotOnCpu(routine[1]) from error
         raise
     finally:
         library.unlink()
@@ -124,8 +128,8 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
         return False
     try:
         library = link(lower(linalg))
-    except NotOnCpu:
-        channel.send("skipped", text="lacks an op")
+    except NotOnCpu as error:
+        channel.skip("missing_op", str(error))
     else:
         channel.send("compiled")
         for scalars, image in kernels.input_sets(request, payload):

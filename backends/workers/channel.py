@@ -10,14 +10,19 @@ import struct
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
+
+import machine
 
 Header = dict[str, Any]
 
 _SIZES = struct.Struct("<QQ")
-_RETIRE_AT_GROWTH_KIB = 256 << 10
+_RETIRE_AT_GROWTH_BYTES = 256 << 20
 # Triton keeps a little of every kernel, and gets slower for it.
 _RETIRE_AT_REQUESTS = 500
+
+# Every worker imports this module before it runs a tool.
+machine.watch_for_kills()
 
 
 class Channel:
@@ -50,20 +55,18 @@ class Channel:
         header = json.dumps({"status": status, **self._request, **fields}, ensure_ascii=False).encode(errors="replace")
         self._socket.sendall(_SIZES.pack(len(header), len(payload)) + header + payload)
 
+    def skip(self, reason: Literal["resources", "missing_op", "time", "free_memory"], subject: str = "") -> None:
+        """Answers that the request is not run. backends/core/skip.h describes the reasons and their subjects."""
+        self.send("skipped", reason=reason, subject=subject)
+
+    def fail(self, error: BaseException, text: str = "") -> None:
+        """Answers that the request raised this. The text is its traceback, unless one is given."""
+        text = text or "".join(traceback.format_exception(error))
+        self.send("error", text=text, had_memory=machine.had_memory(error=error))
+
 
 # Answers one request, and returns whether this process is fit for another.
 Handler = Callable[[Channel, Header, bytearray], bool]
-
-
-def limit_memory() -> None:
-    """Make a runaway compiler fail by itself, before it takes the machine along."""
-    hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-    if hard == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, hard))
-
-
-def _peak_kib() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _answer_until_unfit(channel: Channel, handle: Handler) -> None:
@@ -72,11 +75,11 @@ def _answer_until_unfit(channel: Channel, handle: Handler) -> None:
         request, payload = channel.receive()
         try:
             fit = handle(channel, request, payload)
-        except Exception:
-            channel.send("error", text=traceback.format_exc())
+        except Exception as error:
+            channel.fail(error)
             return
-        first_peak = first_peak or _peak_kib()
-        if not fit or _peak_kib() > first_peak + _RETIRE_AT_GROWTH_KIB:
+        first_peak = first_peak or machine.peak_bytes()
+        if not fit or machine.peak_bytes() > first_peak + _RETIRE_AT_GROWTH_BYTES:
             return
 
 
@@ -97,7 +100,10 @@ def serve(handle: Handler, **greeting: object) -> None:
             except (EOFError, ConnectionError):
                 os.kill(os.getppid(), signal.SIGKILL)
             os._exit(0)
+        os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)  # its limits can be read until it is collected
+        had_memory = machine.had_memory(child)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        machine.pass_on_outside_kill(code)
         if code != 0:
             ending = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit status {code}"
-            channel.send("died", text=f"the process ended with {ending}")
+            channel.send("died", text=f"the process ended with {ending}", had_memory=had_memory)

@@ -8,7 +8,12 @@ import adapter
 import cubin
 import features
 import kernels
-from channel import Channel, Header, limit_memory, serve
+from channel import Channel, Header, serve
+from machine import limit_memory
+
+
+class OutOfTensorMemory(Exception):
+    """Triton's launcher would refuse the kernel."""
 
 
 def processor_seconds() -> float:
@@ -24,6 +29,8 @@ def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
         start = processor_seconds()
         compiled = kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
         seconds = processor_seconds() - start
+        if adapter.exceeds_tensor_memory(compiled):
+            raise OutOfTensorMemory
         code = compiled.asm["cubin"]
         return {
             "kernel": adapter.launch_facts(kernel, compiled),
@@ -46,8 +53,12 @@ def warm_up(capability: int) -> list[str]:
 
 
 def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
-    fields, code = compile_kernel(request)
-    channel.send("compiled", code, **fields)
+    try:
+        fields, code = compile_kernel(request)
+    except OutOfTensorMemory:
+        channel.skip("resources", "tensor memory")
+    else:
+        channel.send("compiled", code, **fields)
     return not kernels.has_switches(request)
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 import adapter
 import kernels
-from channel import Channel, Header, limit_memory, serve
+from channel import Channel, Header, serve
+from machine import limit_memory
 
 
 class OutOfTime(BaseException):
@@ -42,8 +43,8 @@ def launch(kernel: Any, request: Header, scalars: list[int], image: memoryview) 
 
 
 def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
-    if adapter.names_missing_op(request["source"]):
-        channel.send("skipped", text="lacks an op")
+    if op := adapter.missing_op_in(request["source"]):
+        channel.skip("missing_op", op)
         return True
     adapter.set_interpreter_checks(request["options"]["debug"], request["options"]["sanitize_overflow"])
     with kernels.loaded(request) as kernel:
@@ -51,12 +52,12 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
             for scalars, image in kernels.input_sets(request, payload):
                 channel.send("ran", launch(kernel, request, scalars, image))
         except OutOfTime:
-            channel.send("skipped", text="out of time")
+            channel.skip("time")
             return False
         except Exception as error:
             cause = root_cause(error)
-            if adapter.is_missing_op(cause):
-                channel.send("skipped", text="lacks an op")
+            if op := adapter.refused_op(cause):
+                channel.skip("missing_op", op)
             elif adapter.is_interpreter_trap(cause):
                 channel.send("trapped", text=f"Assertion `{cause}` failed")
             else:

@@ -5,8 +5,10 @@ import contextlib
 import itertools
 import linecache
 import os
+import shlex
 import shutil
 import struct
+import subprocess
 import tempfile
 import types
 from collections.abc import Callable, Iterator
@@ -42,6 +44,27 @@ def folder() -> Path:
 
 
 @contextlib.contextmanager
+def _recording_ptxas(dumps: Path) -> Iterator[None]:
+    """Writes Triton's ptxas command to kernel.ptxas beside kernel.ptx, with ir/kernel.ptx as its input and no -o."""
+    run = subprocess.run
+
+    def recording_run(command: Any, *args: Any, **keywords: Any) -> Any:
+        if isinstance(command, list) and "-o" in command and any("--gpu-name" in str(word) for word in command):
+            output = command.index("-o")
+            words = [str(word) for word in command[:output] + command[output + 2 :]]
+            line = shlex.join("ir/kernel.ptx" if word.endswith(".ptx") else word for word in words)
+            for ptx in dumps.glob("*/kernel.ptx"):
+                ptx.with_suffix(".ptxas").write_text(line + "\n")
+        return run(command, *args, **keywords)
+
+    subprocess.run = recording_run  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        subprocess.run = run
+
+
+@contextlib.contextmanager
 def loaded(request: Header) -> Iterator[Any]:
     """The request's kernel, with an empty compiler cache that is removed afterwards."""
     shutil.rmtree(folder(), ignore_errors=True)  # left by a process that died
@@ -55,7 +78,8 @@ def loaded(request: Header) -> Iterator[Any]:
     module = types.ModuleType(f"kernel{next(_numbers)}")
     exec(compile(request["source"], path, "exec"), module.__dict__)
     try:
-        yield module.kernel
+        with _recording_ptxas(Path(request["keep_ir"])) if request["keep_ir"] else contextlib.nullcontext():
+            yield module.kernel
     finally:
         shutil.rmtree(folder())
 

@@ -7,6 +7,7 @@ import ctypes
 import functools
 import importlib
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -23,6 +24,8 @@ from channel import Channel, Header, serve
 DEVICE = sys.argv[1]
 # Holds what Triton builds once for a device. For an NPU that is a precompiled header of PyTorch's.
 WARM_CACHE = Path(tempfile.gettempdir(), "warm")
+# What PyTorch and Triton's launcher say when another process has the device or its memory.
+BUSY = re.compile(r"(CUDA|NPU)( error:|\]:)? out of memory|busy or unavailable")
 
 
 @triton.jit
@@ -44,8 +47,7 @@ def tensor_at(memory: torch.Tensor, dtype: str, at: int) -> object:
 @functools.cache
 def chip() -> str:
     """Empty for a GPU."""
-    arch = triton.runtime.driver.active.get_current_target().arch
-    return arch if isinstance(arch, str) else ""
+    return str(triton.runtime.driver.active.get_current_target().arch) if DEVICE == "npu" else ""
 
 
 def check_device() -> None:
@@ -74,6 +76,9 @@ def warm_up() -> None:
 
 def describe_device(channel: Channel) -> None:
     devices = getattr(torch, DEVICE)
+    if DEVICE == "cuda" and getattr(torch.version, "hip", None):  # which calls an AMD GPU "cuda" too
+        channel.send("no_device", text=f"PyTorch {torch.__version__} is for AMD GPUs, which tridiff does not test")
+        return
     if not devices.is_available():
         channel.send("no_device", text=f"PyTorch {torch.__version__} finds no {DEVICE} device")
         return
@@ -102,10 +107,7 @@ def compiles(channel: Channel, kernel: Any, arguments: list[object], options: di
     return True
 
 
-def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
-    if "device" in request:
-        describe_device(channel)
-        return True
+def launch(channel: Channel, request: Header, payload: bytearray) -> bool:
     warm_up()
     grid, options = tuple(request["grid"]), ascend.for_chip(request, chip())["options"]
     gap = request["gap"]
@@ -114,7 +116,7 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
     except RuntimeError as error:
         if not gap or "out of memory" not in str(error):
             raise
-        channel.send("skipped", text="out of resources")
+        channel.skip("free_memory")
         return True
     memory = whole[gap:]
     with kernels.loaded(request) as kernel:
@@ -129,8 +131,8 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
                 memory.copy_(torch.frombuffer(image, dtype=torch.uint8))
                 kernel[grid](*arguments, **options)
                 check_device()
-            except triton.OutOfResources:
-                channel.send("skipped", text="out of resources")
+            except triton.OutOfResources as error:
+                channel.skip("resources", error.name)
                 break
             except RuntimeError as error:
                 if "device-side assert triggered" not in str(error):
@@ -143,10 +145,25 @@ def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
     return not kernels.has_switches(request) and not gap  # PyTorch would keep the gap's memory
 
 
+def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
+    try:
+        if "device" not in request:
+            return launch(channel, request, payload)
+        describe_device(channel)
+        return True
+    except ascend.NoHivmc as error:
+        channel.send("unusable", text=str(error))
+    except RuntimeError as error:
+        if not (busy := BUSY.search(str(error))):
+            raise
+        channel.send("busy", text=f"PyTorch's {DEVICE} device is busy ({busy[0]})")
+    return False
+
+
 if __name__ == "__main__":
     if DEVICE == "npu":
         ascend.find_tools()
-        ascend.watch_tools(retries=True)
+        ascend.watch_tools(launching=True)
         importlib.import_module("torch_npu")
     if hasattr(triton, "set_allocator"):
         triton.set_allocator(allocate)  # for tensor descriptors

@@ -33,5 +33,7 @@ def _has(name: str) -> bool:
 def missing(names: list[str]) -> list[str]:
     """Those of the names that it lacks, and those of adapter.traits()."""
     offered = {"ptx": True, **adapter.traits()}
+    for tuning in (name for name in names if name.startswith("tuning.")):
+        offered[tuning] = not adapter.is_ascend() or adapter.has_tuning(tuning.removeprefix("tuning."))
     offered |= {name: _has(name) for name in names if name not in offered}
     return sorted(name for name, is_there in offered.items() if not is_there)

@@ -88,6 +88,12 @@ def fingerprints(checksums: dict[Path, Future[int]], numpy: str, parts: dict[str
     return {"files": digest(files), "fingerprint": digest(files + settings)}
 
 
+def watched_files(package: Path, numpy: str) -> list[str]:
+    """All that the fingerprint is made from, by the paths that Python found them under."""
+    named = [value for name, value in os.environ.items() if name.startswith(SETTINGS) and os.path.isfile(value)]
+    return [os.path.abspath(path) for path in (sys.executable, numpy, *named, *package_files(package), *additions())]
+
+
 def version_of(distribution: str) -> str:
     try:
         return importlib.metadata.version(distribution)
@@ -124,6 +130,7 @@ def main() -> None:
         torch=version_of("torch"),
         ascend=parts,
         missing=missing,
+        watched=watched_files(Path(modules["triton"].__path__[0]), str(modules["numpy"].__file__)),
         **fingerprints(checksums, modules["numpy"].__version__, parts),
     )
 

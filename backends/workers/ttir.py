@@ -8,7 +8,8 @@ from triton.compiler import ASTSource, CompilationError
 
 import adapter
 import kernels
-from channel import Channel, Header, limit_memory, serve
+from channel import Channel, Header, serve
+from machine import limit_memory
 
 
 class Made(BaseException):

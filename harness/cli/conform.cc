@@ -2,7 +2,6 @@
 #include "harness/execute/conform.h"
 
 #include "harness/cli/commands.h"
-#include "harness/execute/trial.h"
 #include "reports/summary/summary.h"
 
 namespace tridiff {
@@ -12,14 +11,14 @@ Action conform_command(Arguments arguments) {
   const auto backend = std::make_shared<std::string>();
   arguments.option("--toolchain", settings->toolchain,
                    "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
-  arguments.option("--backend", *backend, "A backend that runs kernels, such as ascend or cuda-jit", true);
+  arguments.option("--backend", *backend, "A backend that runs kernels; 'tridiff doctor' lists the backends", true);
   return [settings, backend] {
     settings->backends = {*backend};
     settings->jobs = 1;
-    if (settings->checked().backends.front().ends_with("-compile"))
+    if (!backend_info(*backend).runs_kernels())
       throw BadInput("the backend {} runs nothing; 'tridiff doctor' runs its self-test", *backend);
     const Testbed testbed(*settings);
-    const std::string device = start_summary(testbed).device;
+    const std::string device = testbed.device_text();
     print(printable(fmt::format("Triton {} on {}{}\n", testbed.toolchain().triton_version, *backend,
                                 device.empty() ? "" : ", " + device)));
     int checks = 0;

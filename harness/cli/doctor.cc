@@ -1,57 +1,29 @@
 // tridiff doctor
 #include "harness/cli/commands.h"
-#include "harness/execute/trial.h"
+#include "harness/execute/testbed.h"
 #include "reports/summary/summary.h"
 
 namespace tridiff {
 namespace {
 
-std::string_view advice(std::string_view backend) {
-  if (backend == "cuda") return "It needs an NVIDIA GPU of sm_80 or later, and its driver.";
-  if (backend == "cuda-jit") return "It needs such a GPU, and PyTorch for CUDA and a C compiler in the toolchain.";
-  if (backend == "ascend")
-    return "It needs an NPU, its driver, CANN, and triton-ascend with torch_npu. Launching has not been run on Ascend "
-           "hardware.";
-  if (backend.starts_with("ascend"))
-    return "It needs triton-ascend and ascendnpu-ir: run scripts/ascend-toolchain DIR.";
-  return "It needs a toolchain with Triton and NumPy: pip install triton==3.6.0 'numpy<2.4'.";
-}
-
 std::string version_text(std::string_view name, const std::string& version) {
   return version.empty() ? fmt::format("no {}", name) : fmt::format("{} {}", name, version);
 }
 
-std::string detail_of(const Testbed& testbed) {
-  const Backend& backend = *testbed.backends().front();
-  const std::string arch = testbed.arch().name();
-  const AscendParts parts = testbed.toolchain().ascend.value_or(AscendParts());
-  if (backend.name() == "cuda-compile") return fmt::format("compiles for {}, and runs nothing", arch);
-  if (backend.name() == "ascend-compile") {
-    return fmt::format("compiles for {} as far as {}, and runs nothing", arch,
-                       parts.bishengir.empty() ? "linalg"
-                       : parts.cann.empty()    ? "HIVM IR"
-                                               : "CANN's tools go");
-  }
-  if (backend.name() == "ascend-cpu") return "runs the fork's linalg on this machine's processor";
-  std::string device = start_summary(testbed).device;
-  if (backend.name() == "ascend")
-    return device +
-           ". tridiff's launcher has not been run on Ascend hardware: check it with 'tridiff conform --backend ascend'";
-  return backend.can_sanitize() ? device + ", with compute-sanitizer" : device;
-}
-
 // Returns whether the backend passes its self-test.
-bool report(TestbedSettings settings, const Toolchain& toolchain, std::string_view backend) {
-  settings.backends = {std::string(backend)};
+bool report(TestbedSettings settings, const Toolchain& toolchain, const BackendInfo& backend) {
+  settings.backends = {std::string(backend.name)};
   try {
     const Testbed testbed(settings, toolchain);
-    const std::string detail = detail_of(testbed);
-    print(printable(fmt::format("{:<13} ready{}{}\n", backend, detail.empty() ? "" : ": ", detail)));
+    std::vector<std::string> details{testbed.device_text(), testbed.backends().front()->remark()};
+    std::erase(details, "");
+    print(printable(
+        fmt::format("{:<13} ready{}{}\n", backend.name, details.empty() ? "" : ": ", fmt::join(details, ", "))));
     return true;
   } catch (const CannotTest& error) {
     const auto* const missing = dynamic_cast<const MissingBackend*>(&error);
-    print(printable(fmt::format("{:<13} not ready: {}\n{:<13} {}\n", backend,
-                                missing != nullptr ? missing->reason : error.what(), "", advice(backend))));
+    print(printable(fmt::format("{:<13} not ready: {}\n{:<13} {}\n", backend.name,
+                                missing != nullptr ? missing->reason : error.what(), "", backend.needs)));
     return false;
   }
 }
@@ -73,18 +45,16 @@ Action doctor_command(Arguments arguments) {
                                   version_text("CANN", parts->cann), version_text("torch_npu", parts->torch_npu))));
     }
     if (!toolchain.missing.empty()) print(fmt::format("{:<13} lacks {}\n", "", fmt::join(toolchain.missing, ", ")));
-    // Backends that were named must all work; otherwise any one will do.
-    std::vector<std::string> names = settings->backends;
-    if (names.empty()) {
-      names.assign(kBackendNames.begin(), kBackendNames.end());
-      std::erase_if(names,
-                    [&](const std::string& name) { return name.starts_with(toolchain.ascend ? "cuda" : "ascend"); });
-    }
     std::size_t ready = 0;
-    for (const std::string& name : names) ready += report(*settings, toolchain, name) ? 1U : 0U;
-    if (settings->backends.empty() && !toolchain.ascend)
-      print(fmt::format("{:<13} not ready: this Triton is not triton-ascend\n{:<13} {}\n", "ascend", "",
-                        advice("ascend")));
+    for (const std::string& name : settings->backends)
+      ready += report(*settings, toolchain, backend_info(name)) ? 1U : 0U;
+    for (const BackendInfo* backend : all_backends()) {
+      // Of the backends for another distribution of Triton, only the device's is listed.
+      const bool listed = toolchain.suits(*backend) || backend->default_use == DefaultUse::WithDevice;
+      if (settings->backends.empty() && listed) ready += report(*settings, toolchain, *backend) ? 1U : 0U;
+    }
+    for (const std::string& sentence : Testbed::untested_devices()) print(sentence + "\n");
+    // Backends that were named must all work; otherwise any one will do.
     return ready >= std::max<std::size_t>(1, settings->backends.size()) ? kNothingNew : kCannotTest;
   };
 }

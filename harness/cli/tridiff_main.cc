@@ -162,9 +162,9 @@ void Arguments::testbed(TestbedSettings& settings) {
 }
 
 void Arguments::backends(TestbedSettings& settings) {
-  option(
-      "--backend", settings.backends,
-      fmt::format("One of {}; may repeat (default: the interpreter and the device)", fmt::join(kBackendNames, ", ")));
+  option("--backend", settings.backends,
+         fmt::format("One of {}; may repeat (default: the interpreter and the device)",
+                     fmt::join(all_backend_names(), ", ")));
   machine(settings);
 }
 

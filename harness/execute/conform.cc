@@ -1,14 +1,10 @@
 #include "harness/execute/conform.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
-#include <map>
 
 #include "harness/execute/trial.h"
 #include "kernel/case_file/case_file.h"
-#include "support/text.h"
+#include "support/process_table.h"
 
 namespace tridiff {
 namespace {
@@ -91,7 +87,8 @@ constexpr std::array kSabotages{
 };
 
 std::string what_happened(const Trial& trial) {
-  if (!trial.failure) return trial.passed() ? "it passes" : "skipped: " + trial.outcomes.back().log;
+  if (!trial.failure)
+    return trial.passed() ? "it passes" : "skipped: " + trial.outcomes.back().skip.text(trial.backend->name());
   const Failure& failure = *trial.failure;
   return fmt::format("{}: {}", name_of(failure.kind), failure.signature.empty() ? failure.rule : failure.signature);
 }
@@ -100,24 +97,6 @@ Check check_right(Backend& backend, std::string name, const Case& c) {
   const std::vector<std::size_t> sets = c.all_sets();
   const Trial trial = try_case(backend, {c, sets}, expect_all(c));
   return {std::move(name), trial.passed(), trial.passed() ? "" : what_happened(trial)};
-}
-
-// Our children, theirs, and so on.
-std::set<int> descendants() {
-  std::multimap<int, int> children;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    std::ifstream stat(entry.path() / "stat");
-    int pid = 0;
-    std::string rest;
-    if (!(stat >> pid) || !std::getline(stat, rest, '\0')) continue;
-    const auto fields = split(std::string_view(rest).substr(rest.rfind(')') + 1), " ");  // state, parent, ...
-    if (fields.size() > 1) children.emplace(parse_number<int>(fields[1]), pid);
-  }
-  std::vector<int> found{getpid()};
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    for (auto [child, end] = children.equal_range(found[i]); child != end; ++child) found.push_back(child->second);
-  }
-  return {found.begin() + 1, found.end()};
 }
 
 }  // namespace
@@ -139,7 +118,7 @@ void check_conformance(Backend& backend, const Target& target, const std::functi
     const Trial trial = try_case(backend, {wrong, {0}, {}, time_limit_for(sabotage.shows_as)}, expect_all(honest));
     // The interpreter is slow by design, so there a kernel that does not end is a counted skip.
     const bool noticed = backend.is_interpreter() && sabotage.shows_as == FailureKind::Hang
-                             ? trial.outcomes.back().log == "out of time"
+                             ? trial.outcomes.back().ran_out_of_time()
                              : trial.failure && trial.failure->kind == sabotage.shows_as;
     report({fmt::format("notices {}", sabotage.name), noticed, what_happened(trial)});
     if (sabotage.shows_as != FailureKind::Fault && sabotage.shows_as != FailureKind::Hang) continue;

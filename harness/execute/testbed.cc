@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/core/other_gpus.h"
 #include "harness/execute/arch.h"
 #include "harness/execute/trial.h"
 #include "kernel/case_file/case_file.h"
@@ -28,19 +29,38 @@ constexpr std::string_view kSelfTest = R"({"format": "tridiff-case", "version": 
     {"op": "store", "args": ["to", "y"]}],
   "inputs": [{"scalars": {"one": "1", "n": "3"}, "buffers": ["10 20 30", null]}]})";
 
-void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
-  const Trial trial = try_case(backend, {c, {0}}, expect_all(c));
+// Empty if the backend passes.
+std::string self_test_failure(Backend& backend, const Case& c, TimeLimit time_limit = TimeLimit::Usual) {
+  const Trial trial = try_case(backend, {.c = c, .sets = {0}, .time_limit = time_limit}, expect_all(c));
+  if (trial.failure) return trial.failure->signature.empty() ? trial.failure->rule : trial.failure->signature;
   const Outcome& outcome = trial.outcomes.front();
-  if (!trial.failure && outcome.status != Outcome::Status::Skipped) return;
-  std::string reason = !trial.failure                     ? outcome.log
-                       : trial.failure->signature.empty() ? trial.failure->rule
-                                                          : trial.failure->signature;
+  return outcome.status == Outcome::Status::Skipped ? outcome.skip.text(backend.name()) : "";
+}
+
+void self_test(Backend& backend, const Toolchain& toolchain, const Case& c) {
+  std::string reason = self_test_failure(backend, c);
+  if (reason.empty()) return;
   if (backend.is_interpreter() && reason.find("converted to Python scalars") != std::string::npos) {
     reason = fmt::format("its interpreter cannot run loops with NumPy {}; install 'numpy<2.4' there",
                          toolchain.numpy_version);
   }
+  if (const std::optional<Device> device = backend.device()) reason += "; the device is " + device->text();
   throw CannotTest("Triton {} in {} fails the self-test on the backend {}: {}", toolchain.triton_version,
                    toolchain.python, backend.name(), reason);
+}
+
+// How the toolchain now differs from the one that was probed; empty if it is the same.
+std::string change_of(const Toolchain& probed) {
+  try {
+    const Toolchain now = probed.probe_again();
+    if (now.fingerprint != probed.fingerprint || now.python_version != probed.python_version) {
+      return fmt::format("it was Triton {} with the fingerprint {}, and is now Triton {} with {}",
+                         probed.triton_version, probed.fingerprint, now.triton_version, now.fingerprint);
+    }
+    return now.wrapper == probed.wrapper ? "" : "the script that starts Python was edited or replaced";
+  } catch (const CannotTest& error) {
+    return fmt::format("it no longer works ({})", error.what());
+  }
 }
 
 }  // namespace
@@ -52,12 +72,14 @@ const std::string& this_build() {
   return kHash;
 }
 
+const BackendInfo& backend_without_device(const Toolchain& toolchain) {
+  return **std::ranges::find_if(all_backends(), [&](const BackendInfo* info) {
+    return info->default_use == DefaultUse::WithoutDevice && toolchain.suits(*info);
+  });
+}
+
 const TestbedSettings& TestbedSettings::checked() const {
-  for (const std::string& name : backends) {
-    if (std::ranges::count(kBackendNames, name) == 0) {
-      throw BadInput("unknown backend '{}'; the backends are {}", name, fmt::join(kBackendNames, ", "));
-    }
-  }
+  for (const std::string& name : backends) backend_info(name);
   if (!arch.empty()) Arch::parse(arch);
   return *this;
 }
@@ -70,32 +92,23 @@ Testbed::Testbed(const TestbedSettings& settings, Toolchain toolchain, const Pre
       jobs_(settings.jobs != 0 ? settings.jobs : usable_cores()),
       arch_(arch_for(settings.arch, toolchain_)),
       probe_cache_(precompiled == nullptr ? settings.probe_cache : "") {
-  const std::string device = toolchain_.ascend ? "ascend" : "cuda";
-  if (settings.backends.empty()) {
+  if (settings.backends.empty()) add_defaults(precompiled);
+  for (const BackendInfo* info : all_backends()) {
+    if (std::ranges::count(settings.backends, info->name) == 0) continue;
+    if (precompiled != nullptr && !info->runs_bundles)
+      throw BadInput("the backend {} needs Triton, and a bundle holds only compiled kernels", info->name);
     try {
-      add(device, precompiled);
-    } catch (const NoDevice& error) {
-      no_device_reason_ = error.what();
-      add(device + "-compile", precompiled);
-    }
-    if (precompiled == nullptr) add("interpreter", nullptr);
-  }
-  for (const std::string_view name : kBackendNames) {
-    if (std::ranges::count(settings.backends, name) == 0) continue;
-    if (precompiled != nullptr && name != "cuda" && name != "cuda-compile")
-      throw BadInput("the backend {} needs Triton, and a bundle holds only compiled kernels", name);
-    try {
-      add(name, precompiled);
+      add(*info, precompiled);
     } catch (const CannotTest& error) {
-      throw MissingBackend(name, error.what());
+      throw MissingBackend(info->name, error.what());
     }
   }
   if (!settings.arch.empty() && Arch::parse(settings.arch) != arch_) {
-    throw BadInput("--arch is {}, but the {} is an {}; add --backend {}-compile to only compile", settings.arch,
-                   arch_.is_ascend() ? "NPU" : "GPU", arch_.name(), device);
+    throw BadInput("--arch is {}, but the {} is an {}; add --backend {} to only compile", settings.arch,
+                   arch_.is_ascend() ? "NPU" : "GPU", arch_.name(), backend_without_device(toolchain_).name);
   }
-  const Case c = precompiled != nullptr ? precompiled->self_test : self_test_case();
-  parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_, c); });
+  if (precompiled != nullptr) self_test_ = precompiled->self_test;
+  parallel_for(backends_.size(), jobs_, [&](std::size_t i) { self_test(*backends_[i], toolchain_, self_test_); });
 }
 
 Testbed::Testbed(Toolchain toolchain, Arch arch, std::size_t jobs, std::vector<std::unique_ptr<Backend>> backends)
@@ -111,24 +124,66 @@ Target Testbed::target() const {
   return target;
 }
 
-std::string Testbed::lack(const Backend& backend, const Case& c) const {
-  if (const std::string_view what = backend.is_interpreter() ? "" : arch_.target().lack(c); !what.empty())
-    return fmt::format("lacks {}", what);
+std::vector<std::string> Testbed::untested_devices() { return untested_gpus(); }
+
+std::optional<Skip> Testbed::why_not(const Backend& backend, const Case& c) const {
+  if (!backend.is_interpreter()) {
+    if (const std::string what(arch_.target().lack(c)); !what.empty())
+      return Skip{what == "an op" ? Skip::Reason::MissingOp : Skip::Reason::MissingFeature, what};
+  }
   for (const std::string& name : toolchain_.missing) {
     Target language = interpreter_target();
     language.remove({name});
-    if (!language.offers(c)) return "lacks " + name;
+    if (!language.offers(c)) return Skip{Skip::Reason::MissingFeature, name};
   }
-  return "";
+  return {};
 }
 
-void Testbed::add(std::string_view name, const Precompiled* precompiled) {
-  if (name != "interpreter" && name.starts_with("ascend") != arch_.is_ascend())
-    throw CannotTest("the Triton in {} is {}triton-ascend", toolchain_.python, arch_.is_ascend() ? "" : "not ");
+void Testbed::check_machine(Backend& backend) const {
+  constexpr std::uintmax_t kLeastFreeBytes = 1 << 20;
+  // A compiler that cannot write its files fails in many ways, and does not always say why.
+  if (std::filesystem::space(scratch()).available < kLeastFreeBytes)
+    throw CannotTest("the disk of {} is full; make room, or set TMPDIR", scratch().parent_path().string());
+  check_toolchain();
+  const std::optional<Device> device = backend.device();
+  if (!device || self_test_failure(backend, self_test_).empty()) return;
+  if (const std::string failure = self_test_failure(backend, self_test_, TimeLimit::Long); !failure.empty()) {
+    throw CannotTest(
+        "the {} passed its self-test on the backend {} at the start, and now fails it ({}); reset the device",
+        device->name, backend.name(), failure);
+  }
+}
+
+void Testbed::check_toolchain() const {
+  if (toolchain_.watched_files.empty()) return;
+  const std::scoped_lock lock(watch_mutex_);
+  const std::string stamp = toolchain_.stamp();
+  if (stamp != checked_stamp_ && toolchain_change_.empty()) toolchain_change_ = change_of(toolchain_);
+  checked_stamp_ = stamp;
+  if (toolchain_change_.empty()) return;
+  throw CannotTest("the toolchain {} changed during the run: {}; run again, and leave it as it is until the run ends",
+                   toolchain_.python, toolchain_change_);
+}
+
+void Testbed::add_defaults(const Precompiled* precompiled) {
+  for (const BackendInfo* info : all_backends()) {
+    if (info->default_use == DefaultUse::Never || (info->default_use == DefaultUse::WithoutDevice && device_)) continue;
+    if (!toolchain_.suits(*info) || (precompiled != nullptr && !info->runs_bundles)) continue;
+    try {
+      add(*info, precompiled);
+    } catch (const NoDevice& error) {
+      no_device_reason_ = error.what();
+    }
+  }
+}
+
+void Testbed::add(const BackendInfo& info, const Precompiled* precompiled) {
+  if (!toolchain_.suits(info))
+    throw CannotTest("the Triton in {} is {}triton-ascend", toolchain_.python, toolchain_.ascend ? "" : "not ");
   BackendSettings settings{toolchain_, scratch_.path(), jobs_, arch_.capability, &cancelled_};
   settings.chip = arch_.chip;
   if (precompiled != nullptr) settings.precompiled = precompiled->compiler;
-  backends_.push_back(backend_info(name).make(settings));
+  backends_.push_back(info.make(settings));
   if (!device_) device_ = backends_.back()->device();
   if (device_) arch_ = device_->arch();
 }

@@ -28,8 +28,8 @@ CaseTrials examine(const Testbed& testbed, const Case& c, bool interpret_all) {
   };
   if (!is_quiet(all.back())) also(all.back());
   for (const auto& backend : testbed.backends()) {
-    if (std::string lack = testbed.lack(*backend, c); !lack.empty()) {
-      verdict.trials.push_back({backend.get(), all, {{Outcome::Status::Skipped, std::move(lack)}}});
+    if (std::optional<Skip> skip = testbed.why_not(*backend, c)) {
+      verdict.trials.push_back({backend.get(), all, {Outcome::skipped(std::move(*skip))}});
       continue;
     }
     const bool config = backend->is_interpreter() && !interpret_all;

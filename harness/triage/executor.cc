@@ -13,7 +13,6 @@ namespace tridiff {
 namespace {
 
 constexpr double kSecondsPerReduction = 120;
-constexpr std::uintmax_t kLeastFreeBytes = 1 << 20;
 
 // The known issues on the backend's side, and then those that were learned.
 std::vector<Cause> causes_on(std::string_view backend, const CampaignConfig& brief,
@@ -82,20 +81,7 @@ void LocalExecutor::set_cancelled(bool cancelled) {
   testbed_.set_cancelled(cancelled);
 }
 
-void LocalExecutor::check_machine(Backend& backend) const {
-  // A compiler that cannot write its files fails in many ways, and does not always say why.
-  if (std::filesystem::space(testbed_.scratch()).available < kLeastFreeBytes)
-    throw CannotTest("the disk of {} is full; make room, or set TMPDIR", testbed_.scratch().parent_path().string());
-  if (!backend.device()) return;
-  const Case c = self_test_case();
-  const std::vector<Expectation> expected = expect_all(c);
-  if (try_case(backend, {c, {0}}, expected).passed()) return;
-  const Trial trial = try_case(backend, {.c = c, .sets = {0}, .time_limit = TimeLimit::Long}, expected);
-  if (!trial.failure) return;
-  throw CannotTest(
-      "the device has stopped answering rightly: the self-test on {}, which passed at the start, now ends with: {}",
-      backend.name(), trial.failure->signature.empty() ? trial.failure->rule : trial.failure->signature);
-}
+void LocalExecutor::check_machine(Backend& backend) const { testbed_.check_machine(backend); }
 
 ActiveIssues LocalExecutor::probe(const std::vector<KnownIssue>& issues) {
   const KnownIssues known(testbed_, issues);
@@ -198,7 +184,7 @@ std::optional<bool> LocalExecutor::replay(const Finding& finding, const Case& c)
     const bool shares_compiler = implementation_of(other->name()) == implementation_of(finding.backend);
     if (backend == nullptr && shares_compiler && finding.kind == FailureKind::CompileCrash) backend = other.get();
   }
-  if (backend == nullptr || !testbed_.lack(*backend, c).empty()) return {};
+  if (backend == nullptr || testbed_.why_not(*backend, c)) return {};
   // Enough repeats that a flaky failure shows 999 times in 1000. It may be the compilation that varies.
   const auto repeats =
       static_cast<std::size_t>(finding.failure_rate < 1 ? std::ceil(7 / std::max(finding.failure_rate, 0.005)) : 1);

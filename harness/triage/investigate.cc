@@ -149,7 +149,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
   for (const auto& backend : testbed_.backends()) {
     if (backend.get() == &backend_) {
       verdict.trials.push_back({&backend_, {0}, {}, failure.value_or(failing_.failure)});
-    } else if (failing_.failure.mismatch && testbed_.lack(*backend, c).empty()) {
+    } else if (failing_.failure.mismatch && !testbed_.why_not(*backend, c)) {
       verdict.trials.push_back(try_case(*backend, {c, {0}}, verdict.expected));
     }
   }

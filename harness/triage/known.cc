@@ -53,7 +53,7 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
       .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
   for (const Json& backend : list_member(json, "backends")) {
     const std::string& name = as_text(backend, "a backend");
-    if (std::ranges::count(kBackendNames, name) == 0) throw BadInput("unknown backend '{}'", name);
+    if (find_backend(name) == nullptr) throw BadInput("unknown backend '{}'", name);
     issue.sides.push_back(implementation_of(name));
   }
   for (const Json& kind : list_member(json, "also"))
@@ -95,7 +95,7 @@ Backend* witness(const Testbed& testbed, const KnownIssue& issue, const std::str
   const Failure failure{cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
   for (const auto& backend : testbed.backends()) {
     if (implementation_of(backend->name()) == side && (!backend->only_compiles() || failure.is_in_compiler()))
-      return testbed.lack(*backend, issue.c).empty() ? backend.get() : nullptr;
+      return testbed.why_not(*backend, issue.c) ? nullptr : backend.get();
   }
   return nullptr;
 }

@@ -284,7 +284,7 @@ TEST_F(Triaged, AKnownWrongResultsCaseCompilesWithoutItsStatements) {
     const KnownIssue& issue = issues[i];
     const Failure failure{issue.cause.kind, issue.cause.symptom};
     if (std::ranges::count(issue.sides, "cuda") == 0 || failure.is_in_compiler() || failure.kind == FailureKind::Hang ||
-        !host_testbed().lack(compiler, issue.c).empty())
+        host_testbed().why_not(compiler, issue.c))
       return;
     ++tried;
     const bool accounts =

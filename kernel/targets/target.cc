@@ -69,6 +69,7 @@ bool shares_a_buffer(const Case& c) {
 
 void Target::remove(const std::set<std::string, std::less<>>& names) {
   missing.insert(names.begin(), names.end());
+  std::erase_if(tunings, [&](std::string_view tuning) { return missing.contains(fmt::format("tuning.{}", tuning)); });
   if (!missing.contains("type.fp8")) return;
   types = types - kFp8;
   arithmetic = arithmetic - kFp8;
