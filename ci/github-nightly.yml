@@ -58,9 +58,11 @@ jobs:
         env:
           SHARDS: ${{ strategy.job-total }}
         # Findings, which are status 1, fail the report and not this job.
-        run: >
-          tridiff fuzz --guided --time 6h --backend cuda --backend interpreter
-          --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" --out results --corpus tridiff-corpus || test $? = 1
+        run: |
+          config=()
+          [[ ! -e tridiff.toml ]] || config=(--config tridiff.toml)
+          tridiff fuzz "${config[@]}" --guided --time 6h --backend cuda --backend interpreter \
+            --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" --out results --corpus tridiff-corpus || test $? = 1
       - name: Keep the corpus
         if: always() && steps.fuzz.outcome != 'skipped'
         uses: actions/cache/save@v4

@@ -9,16 +9,25 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import yaml
 
 import tridiff
 
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 SBATCH = """#!/bin/bash
+echo "$*" >>submitted
 while [[ $1 == -* ]]; do
   [[ $1 == --array=1-* ]] && count=${1#--array=1-}
+  [[ $1 == --wait ]] && waits=yes
+  [[ $1 == -? ]] && shift
   shift
 done
+if [[ $waits ]]; then
+  echo "$JOB;cluster"
+  SLURM_JOB_ID=$JOB "$@" >&2
+  exit $(($? > 128 ? 1 : $?))
+fi
 [[ $count ]] || exec "$@"
 for task in $(seq "$count"); do
   [[ $task == "$LOST" ]] || SLURM_ARRAY_JOB_ID=$JOB SLURM_ARRAY_TASK_ID=$task SLURM_ARRAY_TASK_COUNT=$count "$@" >&2 &
@@ -47,8 +56,12 @@ def run(script, arguments, folder, **variables):
 
 def test_two_nights_keep_the_corpus_and_the_history(tmp_path):
     options = ["--cases=2", "--backend=cuda-compile", "--known=none", "--triage-share=0", "--jobs=1"]
-    first = run("slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="1")
+    first = run(
+        "slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="1", RESOURCES="-A lab --gres=gpu:1 --partition=p"
+    )
     assert first.returncode == 0, first.stderr
+    report_job = (tmp_path / "submitted").read_text().splitlines()[1]
+    assert ("-A lab --partition=p" in report_job, "gres" in report_job) == (True, False)
     assert tridiff.read_results(tmp_path / "results").cases == 2
     assert os.listdir(tmp_path / "nights") == []
     inputs = set((tmp_path / "corpus-1").glob("*.input"))
@@ -65,7 +78,37 @@ def test_the_gate_tries_the_cases_that_it_kept(tmp_path):
     kept.mkdir(parents=True)
     shutil.copy(BIN.parent / "share/tridiff/known/interpreter-fma/case.json", kept)
     options = ["--allow-same", "--suite=none", "--backend=cuda-compile", "--known=none", "--min-cases=1", "--jobs=1"]
-    done = run("slurm-gate.sh", [sys.executable, sys.executable, *options], tmp_path, SLURM_JOB_ID="7")
+    done = run("slurm-gate.sh", [sys.executable, sys.executable, *options], tmp_path, JOB="7")
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / "gates/7/verdict.json").read_text())["suites"]["user"]["done"] == 1
     assert "The gate passed" in (tmp_path / "gates/7/report/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("gate", "status"),
+    [("exit 1", 1), ("kill -KILL $$", 3), ("kill -KILL $PPID", 3), ("kill -TERM $PPID; exit 1", 3)],
+)
+def test_only_a_failed_gate_gives_status_1(tmp_path, gate, status):
+    (tmp_path / "tridiff").write_text(f"#!/bin/sh\n{gate}\n")
+    (tmp_path / "tridiff").chmod(0o755)
+    done = run("slurm-gate.sh", ["true", "true"], tmp_path, JOB="7")
+    assert (done.returncode, "there is no verdict" in done.stderr) == (status, status == 3), done.stderr
+
+
+def test_the_required_check_passes_only_for_unchanged_or_tested_pins():
+    jobs = yaml.safe_load((HERE / "github-gate.yml").read_text())["jobs"]
+    assert jobs["gate"]["if"] == "always()"
+    (step,) = jobs["gate"]["steps"]
+    passing = [
+        (changed, tested)
+        for changed in ("yes", "no", "")
+        for tested in ("success", "failure", "cancelled", "skipped")
+        if subprocess.run(["bash", "-ec", step["run"]], env={"CHANGED": changed, "TESTED": tested}).returncode == 0
+    ]
+    assert passing == [("yes", "success"), ("no", "skipped")]
+
+
+def test_the_gate_uploads_no_findings():
+    steps = yaml.safe_load((HERE / "github-gate.yml").read_text())["jobs"]["test"]["steps"]
+    (paths,) = [step["with"]["path"].split() for step in steps if "upload-artifact" in step.get("uses", "")]
+    assert paths == ["gate/verdict.md", "gate/verdict.json", "gate/junit.xml", "gate/report"]

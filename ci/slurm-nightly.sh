@@ -6,6 +6,7 @@ set -euo pipefail
 
 shards=${SHARDS:-4}
 read -ra resources <<<"${RESOURCES:---gres=gpu:1 --cpus-per-task=16 --mem=64G --time=9:00:00}"
+read -ra report_resources <<<"${REPORT_RESOURCES-}"
 
 case ${1-} in
   shard)
@@ -14,7 +15,9 @@ case ${1-} in
     # From the history it learns which findings are fixed. A task that is requeued continues its own campaign.
     if [[ ! -e $out && -e results ]]; then
       mkdir -p "$night"
-      cp -aT results "$out.part"
+      rm -rf "$out.part"
+      # Unlike cp, merge reads results.db under its lock, while an earlier night may still be writing to it.
+      tridiff merge results --out "$out.part" || (($? == 1))
       mv "$out.part" "$out"
     fi
     # Findings, which are status 1, fail the report and not this task.
@@ -46,8 +49,16 @@ case ${1-} in
     array=$(sbatch --parsable --job-name=tridiff --array="1-$shards" --requeue --open-mode=append \
       --output=logs/%A-%a.txt "${resources[@]}" "$0" shard "$@")
     array=${array%;*}
+    # The report needs no GPU, but must run under the same account, and where that account may.
+    placement=()
+    for i in "${!resources[@]}"; do
+      case ${resources[i]} in
+        --account | --partition | --qos | --reservation | --clusters | --wckey | -[ApqM]) placement+=("${resources[@]:i:2}") ;;
+        --account=* | --partition=* | --qos=* | --reservation=* | --clusters=* | --wckey=* | -[ApqM]*) placement+=("${resources[i]}") ;;
+      esac
+    done
     # One merge at a time, even if two nights overlap.
     sbatch --job-name=tridiff-report --dependency="afterany:$array,singleton" --output="logs/$array-report.txt" \
-      --time=1:00:00 "$0" report "$array" "$shards"
+      --time=1:00:00 "${placement[@]}" "${report_resources[@]}" "$0" report "$array" "$shards"
     ;;
 esac

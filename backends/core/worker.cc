@@ -288,7 +288,7 @@ WorkerPool::Lease WorkerPool::lease() {
 bool WorkerPool::set_aside(Lease& worker) {
   constexpr double kAsideSeconds = 30;
   const std::scoped_lock lock(mutex_);
-  if (aside_.size() + 1 == workers_.size()) return false;
+  if (aside_.size() + 1 == std::max(workers_.size(), most_)) return false;
   aside_.emplace_back(after(kAsideSeconds), worker.release());
   return true;
 }

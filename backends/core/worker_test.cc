@@ -24,7 +24,8 @@ constexpr double kPatience = 60;
 
 // A request's "do" is Python to run. Its helper stands for a compiler's ptxas.
 constexpr const char* kScript = R"(
-import os, subprocess, sys, time
+import os, resource, signal, subprocess, sys, time
+import machine
 from channel import Channel, serve
 
 def handle(channel, request, payload):
@@ -35,7 +36,12 @@ def handle(channel, request, payload):
 def start_helper():
     return subprocess.Popen(["sleep", "600"], close_fds=True).pid
 
+def is_first_time():
+    mark = os.path.dirname(os.environ["TMPDIR"]) + "/mark"
+    return not os.path.exists(mark) and open(mark, "w")
+
 if sys.argv[1] == "forking":
+    machine.limit_memory()
     serve(handle, pid=os.getpid())
 channel = Channel()
 channel.send("ready", pid=os.getpid())
@@ -90,9 +96,9 @@ TEST_F(Workers, SkipAnswersThatNobodyWaitedFor) {
 
 TEST_F(Workers, ReportADeathWithItsOutputAndAreReplaced) {
   const Reply before = ask(worker_, "print('from an earlier request')");
-  const Reply death = ask(worker_, "os.write(1, b'out '); os.write(2, b'err'); os.kill(os.getpid(), 15)");
+  const Reply death = ask(worker_, "os.write(1, b'out '); os.write(2, b'err'); os.kill(os.getpid(), signal.SIGALRM)");
   EXPECT_EQ(death.status, "died");
-  EXPECT_THAT(death.log, AllOf(HasSubstr("out err"), HasSubstr("signal SIGTERM"), Not(HasSubstr("earlier"))));
+  EXPECT_THAT(death.log, AllOf(HasSubstr("out err"), HasSubstr("signal SIGALRM"), Not(HasSubstr("earlier"))));
   const Reply after = ask(worker_, "pass");
   EXPECT_EQ(after.status, "done");
   EXPECT_NE(after.header["pid"], before.header["pid"]);
@@ -101,12 +107,78 @@ TEST_F(Workers, ReportADeathWithItsOutputAndAreReplaced) {
 }
 
 TEST_F(Workers, ThatSomeoneKillsGiveEachReplyOnce) {
-  const std::string mark = scratch_.path() / "killed";
-  const std::string code = fmt::format(
-      "channel.send('first')\nif not os.path.exists('{0}'): open('{0}', 'w'); os.kill(os.getpid(), 9)", mark);
+  const char* const code = "channel.send('first', text='')\nif is_first_time(): os.kill(os.getpid(), 9)";
   EXPECT_EQ(ask(worker_, code, kPatience, "ab").status, "first");
   EXPECT_EQ(worker_.receive(kPatience).payload, "ba");
-  EXPECT_TRUE(std::filesystem::exists(mark));
+  EXPECT_TRUE(std::filesystem::exists(scratch_.path() / "mark"));
+}
+
+TEST_F(Workers, ThatTheMachineKeepsStoppingCannotTest) {
+  const std::map<std::string, std::string> causes{
+      {"os.kill(os.getpid(), signal.SIGKILL)", "killed by SIGKILL"},
+      {"os.kill(os.getpid(), signal.SIGINT)", "killed by SIGINT"},
+      {"subprocess.run(['sh', '-c', 'kill -TERM $$'], check=True)", "killed by SIGTERM"},
+      {"os.write(os.open('/dev/full', os.O_WRONLY), b'.')", "out of disk space"},
+      {"resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9)); [os.pipe() for _ in range(9)]", "out of file descriptors"},
+      {"resource.setrlimit(resource.RLIMIT_AS, (1 << 30, -1)); os.write(2, b'std::bad_alloc'); os.abort()",
+       "out of memory"},
+      {"raise MemoryError", "out of memory"},
+      {"os.rmdir(os.environ['TMPDIR']); 1 / 0", "lost its temporary folder"},
+  };
+  Worker worker(script("forking"), scratch_.path());
+  for (const auto& cause : causes)
+    EXPECT_THAT(error_of<CannotTest>([&] { ask(worker, cause.first); }), HasSubstr(cause.second)) << cause.first;
+  EXPECT_EQ(ask(worker, "pass").status, "done");
+}
+
+TEST_F(Workers, ReportACrashThatARetryWouldHide) {
+  // Python closes the channel some time before it exits.
+  EXPECT_THAT(ask(worker_, "if is_first_time(): os.close(3); time.sleep(0.1); os._exit(1)").log,
+              HasSubstr("exit status 1"));
+  std::filesystem::remove(scratch_.path() / "mark");
+  EXPECT_THAT(ask(worker_, "os.kill(os.getpid(), signal.SIGKILL if is_first_time() else signal.SIGALRM)").log,
+              HasSubstr("signal SIGALRM"));
+}
+
+TEST_F(Workers, ReportACompilerThatExceedsOurOwnMemoryLimit) {
+  Worker worker(script("forking"), scratch_.path());
+  if (!ask(worker, "channel.send('asked', healthy=machine.had_memory())").header["healthy"].get<bool>())
+    GTEST_SKIP() << "this machine limits a process's memory to less than tridiff does";
+  EXPECT_EQ(ask(worker, "os.write(2, b'std::bad_alloc'); os.abort()").status, "died");
+  EXPECT_EQ(ask(worker, "raise MemoryError('std::bad_alloc')").status, "error");
+}
+
+TEST_F(Workers, DoNotTimeOutWhileTheyAreStopped) {
+  const pid_t pid = pid_of(worker_);
+  kill(pid, SIGSTOP);
+  auto reply = std::async(std::launch::async, [&] { return ask(worker_, "pass", 0.1); });
+  EXPECT_EQ(reply.wait_for(std::chrono::milliseconds(500)), std::future_status::timeout);
+  kill(pid, SIGCONT);
+  EXPECT_EQ(reply.get().status, "done");
+}
+
+TEST_F(Workers, DoNotTimeOutWhileOthersTakeTheProcessor) {
+  // Six rivals outside its process group share its one processor, so that 0.1 s of work takes 0.7 s.
+  constexpr const char* kCrowded = R"(
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+rivals = [subprocess.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"], preexec_fn=os.setpgrp) for _ in range(6)]
+start = time.process_time()
+while time.process_time() < start + 0.1: pass
+for rival in rivals: rival.kill()
+)";
+  EXPECT_EQ(ask(worker_, kCrowded, 0.3).status, "done");
+  EXPECT_EQ(ask(worker_, "while True: pass", 0.1).status, "timeout");
+}
+
+TEST_F(Workers, WhoseDeviceIsBusyAreSetAsideOrWaitedFor) {
+  WorkerPool pool(script(), scratch_.path(), 2);
+  const auto run_unless = [&](std::string_view is_busy) {
+    const std::string code = fmt::format("if {}: channel.send('busy', text='the GPU is busy')", is_busy);
+    return error_of<CannotTest>([&] { pool.run([&](Worker& worker) { ask(worker, code); }, 0.1); });
+  };
+  EXPECT_THAT(run_unless("os.environ['TRIDIFF_WORKER'] == '0'"), Not(HasSubstr("busy")));
+  EXPECT_THAT(run_unless("is_first_time()"), Not(HasSubstr("busy")));
+  EXPECT_THAT(run_unless("True"), HasSubstr("the GPU is busy, and stayed so"));
 }
 
 TEST_F(Workers, LeaveTheirTemporaryFolderOutOfLogs) {

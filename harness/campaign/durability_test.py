@@ -129,13 +129,13 @@ def on_gpu(channel, request, payload):
         channel.send("ran", bytes(payload[: request["image_size"]]))
     return True
 
-interpret.serve(on_gpu, name="stand-in", capability=90, driver="no driver", device=gpu, devices=3)
+interpret.serve(on_gpu, name="stand-in", capability=90, driver="no driver", gpu=f"GPU {{gpu}}", devices=3)
 """
 
 
 @pytest.mark.parametrize(
     ("broken", "how", "message"),
-    [("2", "faults", "GPU 2 has stopped answering"), ("012", "idles", "the device has stopped answering")],
+    [("2", "faults", "GPU 2 failed its self-test"), ("012", "idles", "and now fails it")],
 )
 def test_all_gpus_are_used_and_one_that_stops_answering_ends_the_run(tmp_path, broken, how, message):
     (tmp_path / "bin").mkdir()

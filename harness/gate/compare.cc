@@ -75,8 +75,8 @@ TimeLimit Comparison::time_limit(bool confirming) const {
 BySide<Trial> Comparison::run(const Case& c, const std::vector<std::size_t>& sets,
                               const std::vector<Expectation>& expected) const {
   const auto attempt = [&](std::size_t side, bool confirming) {
-    std::string lack = testbeds_.at(side)->lack(backend(side), c);
-    if (!lack.empty()) return Trial{&backend(side), sets, {{Status::Skipped, std::move(lack)}}};
+    if (std::optional<Skip> skip = testbeds_.at(side)->why_not(backend(side), c))
+      return Trial{&backend(side), sets, {Outcome::skipped(std::move(*skip))}};
     return try_case(backend(side), {c, sets, {}, time_limit(confirming)}, expected);
   };
   BySide<Trial> trials{attempt(kBaseline, false), attempt(kCandidate, false)};

@@ -56,7 +56,7 @@ class Packer {
     };
     std::vector<BundledKernel> kernels;
     for (std::size_t side = 0; side < testbeds_.size(); ++side) {
-      if (testbeds_[side]->lack(compiler_of(*testbeds_[side]), work.c).empty())
+      if (!testbeds_[side]->why_not(compiler_of(*testbeds_[side]), work.c))
         kernels.push_back({side, "", {attempt(side, work.hangs ? TimeLimit::Short : TimeLimit::Usual)}});
     }
     if (kernels.size() == 2 && status_of(kernels[0]) == status_of(kernels[1])) return kernels;

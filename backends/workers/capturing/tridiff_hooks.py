@@ -24,6 +24,22 @@ def _save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> list[Path]:
     return tridiff_launch.save(kernel, describe)
 
 
+def _with_defaults(options: dict[str, Any]) -> dict[str, Any]:
+    """Sets each option that a case stores as this Triton would in this environment. Releases differ in defaults."""
+    from tridiff_launch import OPTIONS  # noqa: PLC0415
+    from triton.backends import backends  # noqa: PLC0415
+    from triton.backends.compiler import GPUTarget  # noqa: PLC0415
+
+    # There may be no device to ask, and these defaults are the same for every architecture.
+    if "ascend" in backends:
+        compiler = backends["ascend"].compiler(GPUTarget("npu", "Ascend910B4", 0))
+    else:
+        compiler = backends["nvidia"].compiler(GPUTarget("cuda", 90, 32))
+    given = {name: options[name] for name in OPTIONS if options.get(name) is not None}
+    parsed = vars(compiler.parse_options(given))
+    return options | {name: parsed[name] for name in OPTIONS if name in parsed}
+
+
 def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """The launch of kernel[grid](*args, **kwargs)."""
     bound = kernel.signature.bind(*args, **{name: kwargs[name] for name in kernel.arg_names if name in kwargs})
@@ -33,14 +49,13 @@ def _by_jit(kernel: Any, grid: Any, args: tuple[object, ...], kwargs: dict[str, 
     options["debug"] = (
         bool(options.get("debug", getattr(kernel, "debug", False))) or os.environ.get("TRITON_DEBUG") == "1"
     )
-    options.setdefault("enable_fp_fusion", os.environ.get("TRITON_DEFAULT_FP_FUSION") != "0")
     return {
         "grid": grid(dict(bound.arguments)) if callable(grid) else grid,
         "values": bound.arguments,
         "types": {param.name: "constexpr" if param.is_constexpr else param.annotation_type for param in kernel.params},
         "unspecialized": {param.name for param in kernel.params if param.do_not_specialize},
         "unaligned": {param.name for param in kernel.params if param.do_not_specialize_on_alignment},
-        "options": options,
+        "options": _with_defaults(options),
     }
 
 
@@ -70,7 +85,7 @@ def _by_source(source: Any, options: dict[str, object], args: tuple[Any, ...] | 
         "types": {name: "constexpr" if name in constants else source.signature[name] for name in names},
         "unspecialized": set(names) - aligned,
         "unaligned": set(),
-        "options": {name: value for name, value in options.items() if name in OPTIONS},
+        "options": _with_defaults({name: value for name, value in options.items() if name in OPTIONS}),
         "made_up": args is None,
     }
 

@@ -1,0 +1,42 @@
+#include "harness/execute/testbed.h"
+
+#include <gmock/gmock.h>
+
+#include "harness/testing.h"
+#include "kernel/testing.h"
+#include "support/files.h"
+
+namespace tridiff {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+TEST(Testbed, NoticesAChangedToolchainButNotATouchedOne) {
+  const ScratchDir folder;
+  TestbedSettings settings = test_settings({});
+  const fs::path wrapper = folder.path() / "python";
+  const fs::path hook = folder.path() / "sitecustomize.py";
+  const std::string script =
+      fmt::format("#!/bin/sh\nPYTHONPATH='{}' exec '{}' -B \"$@\"\n", folder.path().string(), settings.toolchain);
+  const auto write_wrapper = [&](const std::string& text) {
+    write_file(wrapper, text);
+    fs::permissions(wrapper, fs::perms::owner_all);
+  };
+  write_wrapper(script);
+  write_file(hook, "");
+  const Toolchain toolchain = Toolchain::probe(settings.installation, wrapper);
+  const Testbed first(toolchain, Arch{90}, 1, {});
+  const Testbed second(toolchain, Arch{90}, 1, {});
+
+  write_wrapper(script);
+  first.check_toolchain();
+  write_wrapper(script + "# edited\n");
+  EXPECT_THAT(error_of<CannotTest>([&] { first.check_toolchain(); }), HasSubstr("script that starts Python"));
+  write_file(hook, "# upgraded\n");
+  EXPECT_THAT(error_of<CannotTest>([&] { second.check_toolchain(); }),
+              HasSubstr("changed during the run: it was Triton"));
+}
+
+}  // namespace
+}  // namespace tridiff
