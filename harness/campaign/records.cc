@@ -2,6 +2,7 @@
 #include "harness/campaign/records.h"
 
 #include "fuzzers/generator/generator.h"
+#include "harness/triage/cause_json.h"
 #include "kernel/case_file/case_file.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -79,7 +80,9 @@ static void from_json(const Tree& tree, FailingCase& specimen) {
   for (const char each : tree.at("wrong").get<std::string>()) specimen.failure.mismatch->wrong.push_back(each == '1');
 }
 
-TRIDIFF_RECORD(Cause, id, title, kind, signature, patterns, symptom, also, goes_away_with, limitation)
+static void to_json(Tree& tree, const Cause& cause) { tree = Tree(cause_json(cause)); }
+static void from_json(const Tree& tree, Cause& cause) { cause = parse_cause(Json(tree)); }
+
 TRIDIFF_RECORD(KnownIssue, cause, sides, avoid, upstream, limitation, c)
 TRIDIFF_RECORD(Blame, culprit, evidence)
 TRIDIFF_RECORD(Finding, id, title, kind, backend, known, blame, statements, failure_rate, reduce_seconds, limitation,

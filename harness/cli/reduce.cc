@@ -72,7 +72,7 @@ Action reduce_command(Arguments arguments) {
                      c.source->unjudged);
     const FailingCase failing = FailingCase::of(c, trial.failure.value());
     const std::vector<Cause> causes = known.causes(trial.backend->name());
-    const Match attribution = attribute(*trial.backend, failing, causes);
+    const Match attribution = match_cause(*trial.backend, failing, causes);
 
     const std::filesystem::path folder = make_folder(given->out, !arguments.given("--out"));
     note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(failing.failure.kind),

@@ -110,7 +110,7 @@ bool Ledger::record(const Work& work, std::size_t backend, const Difference& dif
   Match attribution;
   if (own == issues_.end() && difference.change != Change::Undecided) {
     const auto judged = make_differential(comparison.backend(side), shared ? nullptr : &comparison.backend(1 - side));
-    attribution = attribute(*judged, failing, causes);
+    attribution = match_cause(*judged, failing, causes);
   }
   const Cause* const cause = own != issues_.end() ? &own->cause
                              : attribution.cause  ? &causes[*attribution.cause]
@@ -167,7 +167,7 @@ void Ledger::absorb_duplicates(Backend& differential, Entry& named, const Cause&
     if (entry.failing && !entry.shown.named && entry.backend == named.backend) raws.push_back(&entry);
   }
   parallel_for(raws.size(), testbeds_[kCandidate]->jobs(), [&](std::size_t i) {
-    Match attribution = attribute(differential, raws[i]->failing.value(), std::span(&cause, 1));
+    Match attribution = match_cause(differential, raws[i]->failing.value(), std::span(&cause, 1));
     const std::scoped_lock lock(mutex_);
     raws[i]->failing = std::move(attribution.rest);
     if (attribution.cause) merge(*raws[i], named);
@@ -216,7 +216,7 @@ void Ledger::investigate(Entry& entry, const std::function<bool()>& stop) {
   merge(entry, named);
   absorb_duplicates(backend, named, cause);
   // Reduction keeps one bug of a case, and a waiver for that one must not cover another.
-  raw.failing = raw.is_rest ? std::nullopt : attribute(backend, failing, std::span(&cause, 1)).rest;
+  raw.failing = raw.is_rest ? std::nullopt : match_cause(backend, failing, std::span(&cause, 1)).rest;
   if (raw.failing && case_text(raw.failing->c) != case_text(failing.c)) {
     const Case rest = raw.failing->c;
     raw.is_rest = true;

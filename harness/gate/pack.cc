@@ -91,8 +91,8 @@ class Packer {
       if (!seen.insert(matches).second) continue;
       for (const Cause& cause : suspects) {
         const FailingCase failing{one, {cause.kind, cause.symptom}};
-        attribute(recorder, failing, std::span(&cause, 1));
-        attribute(recorder, failing, suspects);
+        match_cause(recorder, failing, std::span(&cause, 1));
+        match_cause(recorder, failing, suspects);
       }
     }
   }

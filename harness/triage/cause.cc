@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/core/backend_info.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
 #include "support/text.h"
@@ -64,9 +65,12 @@ bool Cause::can_show_as(const Failure& failure) const {
   // A compilation that is only slow is stopped in whichever pass it has come to.
   if (kind == FailureKind::Hang && signature.empty() && !symptom.empty()) return failure.signature.starts_with(symptom);
   if (has_specific_signature(failure) || !signature.empty()) return failure.signature == signature;
-  if (symptom_class(failure.kind) == symptom_class(kind) && (symptom.empty() || symptom == failure.signature))
-    return true;
-  return std::ranges::count(also, symptom_class(failure.kind), symptom_class) != 0;
+  const bool is_own_kind = symptom_class(failure.kind) == symptom_class(kind);
+  if (is_own_kind && symptom == failure.signature) return true;
+  if (!(is_own_kind && symptom.empty()) && std::ranges::count(also, symptom_class(failure.kind), symptom_class) == 0)
+    return false;
+  return messages.empty() || failure.signature.empty() ||
+         std::ranges::any_of(messages, [&](const std::string& start) { return failure.signature.starts_with(start); });
 }
 
 bool Cause::matches(const Traits& traits) const {
@@ -109,7 +113,7 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);
-    cause.goes_away_with = {{std::string(cure->off), "1"}};
+    cause.goes_away_with = cure;
   }
   cause.id = id(key);
   // A loop that goes astray raises whatever its body comes to, and passing without its option is proof enough.

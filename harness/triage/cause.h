@@ -1,14 +1,24 @@
 // What a group of failures has in common.
 #pragma once
 
-#include <map>
+#include <array>
 #include <string>
 #include <vector>
 
-#include "harness/triage/blame.h"
+#include "harness/triage/deviation.h"
 #include "kernel/targets/pattern.h"
+#include "reports/store/finding.h"
 
 namespace tridiff {
+
+struct Optimizer {
+  std::string_view name;
+  std::string_view off;  // the environment variable that switches it off
+};
+
+// From the last one backwards.
+inline constexpr std::array<Optimizer, 2> kOptimizers{
+    {{"ptxas's optimizer", "DISABLE_PTXAS_OPT"}, {"LLVM's optimizer", "DISABLE_LLVM_OPT"}}};
 
 // A compiler's crash or hang whose text is enough to tell it from others.
 bool has_specific_signature(const Failure& failure);
@@ -20,25 +30,30 @@ struct Cause {
   std::string id;
   std::string title;
   FailureKind kind = FailureKind::WrongResult;
-  std::string signature = {};          // if its failures speak for themselves
-  std::vector<Pattern> patterns = {};  // otherwise, the statements that it is about
+  std::string signature = {};  // of a crash or a hang whose signature is specific
+  // The statements that it is about. With a signature: what the kernel must have, and empty for any kernel.
+  std::vector<Pattern> patterns = {};
   std::string symptom = {};            // if set, the signature that its failures of that kind have
-  std::vector<FailureKind> also = {};  // other ways in which it shows
-  // If set, its failures also go away in this environment, and one that does not is another bug.
-  std::map<std::string, std::string> goes_away_with = {};
-  std::string limitation = {};  // where Triton documents that this does not work, if it does
+  std::vector<FailureKind> also = {};  // other kinds of failure that it shows as
+  // If set, one of kOptimizers. Its failures pass without that optimizer, and one that does not is another bug.
+  const Optimizer* goes_away_with = nullptr;
+  std::string limitation = {};             // where Triton documents that this does not work, if it does
+  std::vector<std::string> messages = {};  // if any, each signature but `symptom` must start with one of them
+  std::vector<Deviation> deviations = {};  // if any, the only ways in which its statements go wrong
+  bool varies = false;                     // it reads stray memory, so one case fails differently from run to run
 
+  // By the failure's kind and signature alone.
   bool can_show_as(const Failure& failure) const;
   bool matches(const Traits& traits) const;
   // Makes the cause of a case in normal form also match what that case was before.
   void also_cover(const Cause& as_found);
 };
 
-// Names the cause of a failure whose case is reduced, or that speaks for itself. `cure` is the
+// Names the cause of a failure whose case is reduced, or whose signature is specific. `cure` is the
 // optimizer without which it passes, if there is one.
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure = nullptr);
 
-// The finding for a failure that is not triaged. A case has its own, unless the failure speaks for itself.
+// The finding for a failure that is not triaged. Each case gets its own, unless the signature is specific.
 Finding raw_finding(const Case& c, std::string_view backend, const Failure& failure);
 
 }  // namespace tridiff

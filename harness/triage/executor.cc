@@ -115,7 +115,7 @@ CaseResult LocalExecutor::test(const CampaignConfig& brief, std::uint64_t index,
     const std::string backend(trial->backend->name());
     FailingCase specimen = FailingCase::of(c, trial->failure.value());
     const std::vector<Cause> causes = causes_on(backend, brief);
-    Match attribution = attribute(*trial->backend, specimen, causes);
+    Match attribution = match_cause(*trial->backend, specimen, causes);
     if (attribution.cause) {
       result.leads.push_back({backend, std::move(specimen), known_finding(backend, brief, causes[*attribution.cause])});
     } else {
@@ -130,7 +130,7 @@ TriageResult LocalExecutor::rule(const CampaignConfig& brief, const TriageReques
   const Lead& lead = inquiry.lead;
   Backend& backend = backend_of(testbed_, lead);
   const std::vector<Cause> causes = causes_on(lead.backend, brief, inquiry.learned);
-  const Match attribution = attribute(backend, lead.specimen, causes);
+  const Match attribution = match_cause(backend, lead.specimen, causes);
   if (attribution.cause) {
     const Cause& cause = causes[*attribution.cause];
     return {TriageResult::Kind::Duplicate, cause, known_finding(lead.backend, brief, cause)};
@@ -170,7 +170,7 @@ TriageResult LocalExecutor::investigate(const CampaignConfig& brief, const Triag
     if (inquiry.is_rest) return ruling;
     std::vector<Cause> learned = inquiry.learned;
     learn(learned, cause);
-    std::optional<FailingCase> rest = attribute(backend, specimen, causes_on(backend.name(), brief, learned)).rest;
+    std::optional<FailingCase> rest = match_cause(backend, specimen, causes_on(backend.name(), brief, learned)).rest;
     if (rest && case_text(rest->c) != case_text(specimen.c)) ruling.rest = std::move(rest);
     return ruling;
   } catch (const Cancelled&) {

@@ -182,13 +182,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
     write_file(folder / name, text);
   }
   save_case(original_, folder / "original.json");
-  const KnownIssue adoptable{.cause = cause_,
-                             .sides = {implementation_of(backend_.name())},
-                             .avoid = cause_.patterns,
-                             .description = failing_.failure.rule,
-                             .limitation = report.finding.limitation,
-                             .c = c};
-  adoptable.save(folder);
+  adoptable_issue(cause_, report.evidence).save(folder);
   return report.finding;
 }
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "harness/triage/cause_json.h"
 #include "harness/triage/probe_cache.h"
+#include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
+#include "kernel/program/op.h"
 #include "support/files.h"
-#include "support/json.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -16,59 +19,77 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxFileBytes = 1 << 20;
 
-std::string optional_text(const Json& json, const std::string& key) {
-  return json.contains(key) ? as_text(json[key], key) : "";
-}
-
-std::vector<Pattern> parse_patterns(const Json& json, const std::string& key) {
-  std::vector<Pattern> patterns;
-  for (const Json& clauses : list_member(json, key)) {
-    if (!clauses.is_array()) throw BadInput("a pattern must be a list of clauses");
-    Pattern& pattern = patterns.emplace_back();
-    for (const Json& clause : clauses) pattern.clauses.push_back(as_text(clause, "a clause"));
-    pattern.check();
-  }
-  return patterns;
-}
-
-Json patterns_json(const std::vector<Pattern>& patterns) {
-  Json json = Json::array();
-  for (const Pattern& pattern : patterns) json.push_back(pattern.clauses);
-  return json;
-}
-
 KnownIssue parse_issue(std::string_view text, std::string id) {
   const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
   expect_keys(json, "the known issue",
               {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
-               "patterns", "goes_away_with", "symptom", "also", "avoid"});
-  KnownIssue issue{
-      .cause = {std::move(id), as_text(member(json, "title"), "title"),
-                parse_failure_kind(as_text(member(json, "kind"), "kind")), optional_text(json, "signature"),
-                parse_patterns(json, "patterns"), optional_text(json, "symptom")},
-      .sides = {},
-      .avoid = parse_patterns(json, json.contains("avoid") ? "avoid" : "patterns"),
-      .description = optional_text(json, "description"),
-      .upstream = optional_text(json, "upstream"),
-      .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
-  for (const Json& backend : list_member(json, "backends")) {
-    const std::string& name = as_text(backend, "a backend");
-    if (find_backend(name) == nullptr) throw BadInput("unknown backend '{}'", name);
-    issue.sides.push_back(implementation_of(name));
-  }
-  for (const Json& kind : list_member(json, "also"))
-    issue.cause.also.push_back(parse_failure_kind(as_text(kind, "a kind")));
-  if (issue.sides.empty()) throw BadInput("\"backends\" names none");
-  if (const std::string name = optional_text(json, "goes_away_with"); !name.empty()) {
-    // A known issue may come from anywhere, and other variables can run code.
-    if (std::ranges::count(kOptimizers, name, &Optimizer::off) == 0) {
-      throw BadInput("\"goes_away_with\" must be {} or {}", kOptimizers[0].off, kOptimizers[1].off);
-    }
-    issue.cause.goes_away_with.emplace(name, "1");
-  }
+               "patterns", "goes_away_with", "symptom", "also", "messages", "deviations", "varies", "avoid"});
+  KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
+                             parse_failure_kind(as_text(member(json, "kind"), "kind"))},
+                   .sides = {},
+                   .avoid = parse_patterns(json, json.contains("avoid") ? "avoid" : "patterns"),
+                   .description = optional_text(json, "description"),
+                   .upstream = optional_text(json, "upstream"),
+                   .limitation = json.contains("limitation") && as_flag(json["limitation"], "limitation")};
+  parse_claims(json, issue.cause);
+  for (const Json& backend : list_member(json, "backends"))
+    issue.sides.emplace_back(backend_info(as_text(backend, "a backend")).implementation);
+  if (issue.sides.empty()) throw BadInput("\"backends\" is empty; name a backend on which the case fails");
+  if (const std::string name = optional_text(json, "goes_away_with"); !name.empty())
+    issue.cause.goes_away_with = &parse_optimizer(name);
   if (issue.cause.signature.empty() && issue.cause.patterns.empty())
     throw BadInput(R"(it needs a "signature" or "patterns" to match anything)");
   return issue;
+}
+
+// What another kernel needs for its crash to be that of this reduced case: an op like the one that the case is about,
+// and the case's rare options.
+Pattern crash_pattern(const Case& reduced, FailureKind kind) {
+  const Subject subject = subject_of(reduced, kind, false, false);
+  Pattern pattern{{subject.traits.empty() ? subject.clauses.front() : ""}};
+  if (reduced.program.kernel.body.empty()) pattern.clauses = {"!kernel:stores"};
+  for (const std::string& trait : subject.traits) {
+    // The ops of these families share their lowering.
+    const bool is_wide_family = Pattern{{"family:reduction|family:scan|family:sort|family:atomic"}}.matches({trait});
+    if (is_wide_family || (trait.starts_with("op:") && pattern.clauses.front().empty()))
+      pattern.clauses.front() = trait;
+  }
+  if (reduced.options.num_ctas != 1) pattern.clauses.emplace_back("option:num_ctas");
+  if (reduced.options.maxnreg != 0) pattern.clauses.emplace_back("option:maxnreg");
+  return pattern;
+}
+
+// How the one statement of a reduced case goes wrong, if that statement only loads its operands and stores its result.
+// Empty if the case is not of that form, or no deviation describes the result.
+std::vector<Deviation> deviations_in(const Cause& cause, const Case& c, const Mismatch& mismatch) {
+  const std::vector<Traits> traits = traits_of(c);
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  const Statement* own = nullptr;
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    if (Pattern{{"op:load|op:store|op:addptr|op:arange"}}.matches(traits[n])) continue;
+    const bool by_element = statements[n]->op->elementwise != nullptr || traits[n].contains("op:cast");
+    if (own != nullptr || !by_element || !cause.matches(traits[n])) return {};
+    own = statements[n];
+  }
+  if (own == nullptr || c.programs() != 1 || count_of(c.program.type(own->results[0]).shape) != 1 ||
+      c.program.type(own->results[0]).dtype != c.buffers[mismatch.buffer].dtype)
+    return {};
+  WrongElement element{c.buffers[mismatch.buffer].dtype, mismatch.expected, mismatch.actual};
+  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
+    if (&statement != own) return;
+    for (const ValueId id : own->operands)
+      element.operands.emplace_back(frame.type(id).dtype, frame.get(id)->allowed(0));
+  });
+  for (const Deviation deviation :
+       {Deviation::SignedZero, Deviation::NanOperand, Deviation::DoubleRounding, Deviation::Subnormal,
+        Deviation::Saturation, Deviation::Rounding, Deviation::LostCarry}) {
+    if (!explains(deviation, element)) continue;
+    // A conversion that rounds wrongly also loses the carry of a wrong rounding, or the other way round.
+    if (deviation == Deviation::Rounding || deviation == Deviation::LostCarry)
+      return {Deviation::Rounding, Deviation::LostCarry};
+    return {deviation};
+  }
+  return {};
 }
 
 void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
@@ -127,6 +148,7 @@ KnownIssue KnownIssue::load(const fs::path& folder) {
   try {
     KnownIssue issue = parse_issue(text, folder.filename());
     expect_all(c);
+    if (issue.cause.patterns.empty()) issue.cause.patterns = {crash_pattern(c, issue.cause.kind)};
     issue.c = std::move(c);
     return issue;
   } catch (const BadInput& error) {
@@ -141,16 +163,27 @@ void KnownIssue::save(const fs::path& folder) const {
             {"description", description},
             {"upstream", upstream},
             {"limitation", limitation},
-            {"backends", sides},
-            {"kind", name_of(cause.kind)}};
-  if (!cause.signature.empty()) json["signature"] = cause.signature;
-  if (!cause.symptom.empty()) json["symptom"] = cause.symptom;
-  for (const FailureKind kind : cause.also) json["also"].push_back(name_of(kind));
-  if (!cause.patterns.empty()) json["patterns"] = patterns_json(cause.patterns);
-  if (!cause.goes_away_with.empty()) json["goes_away_with"] = cause.goes_away_with.begin()->first;
+            {"backends", sides}};
+  write_claims(cause, json);
+  if (cause.goes_away_with != nullptr) json["goes_away_with"] = cause.goes_away_with->off;
   if (avoid != cause.patterns) json["avoid"] = patterns_json(avoid);
   save_case(c, folder / "case.json");
   write_file(folder / kKnownIssueFile, json_text(json, 2) + "\n");
+}
+
+KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced) {
+  const Failure& failure = reduced.failure;
+  KnownIssue issue{.cause = cause,
+                   .sides = {implementation_of(reduced.backend)},
+                   .avoid = cause.patterns,
+                   .description = failure.rule,
+                   .limitation = !cause.limitation.empty(),
+                   .c = reduced.c};
+  if (cause.patterns.empty()) issue.cause.patterns = {crash_pattern(reduced.c, cause.kind)};
+  if (failure.kind == FailureKind::WrongResult && failure.mismatch && cause.goes_away_with == nullptr &&
+      !issue.limitation)
+    issue.cause.deviations = deviations_in(cause, reduced.c, *failure.mismatch);
+  return issue;
 }
 
 std::vector<KnownIssue> load_known_issues(const Installation& installation, const std::vector<std::string>& places) {
@@ -197,7 +230,7 @@ const KnownIssue* KnownIssues::find(std::string_view id) const {
 
 const KnownIssue* KnownIssues::explain(const Case& c, const Trial& trial) const {
   const std::vector<Cause> active = causes(trial.backend->name());
-  const Match attribution = attribute(*trial.backend, FailingCase::of(c, trial.failure.value()), active);
+  const Match attribution = match_cause(*trial.backend, FailingCase::of(c, trial.failure.value()), active);
   return attribution.cause ? find(active[*attribution.cause].id) : nullptr;
 }
 

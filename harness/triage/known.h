@@ -9,7 +9,7 @@
 
 namespace tridiff {
 
-inline constexpr int kKnownIssueFormat = 1;
+inline constexpr int kKnownIssueFormat = 2;
 inline constexpr std::string_view kKnownIssueFile = "known-issue.json";
 
 // A folder with case.json and known-issue.json. The folder's name is the cause's id.
@@ -26,6 +26,10 @@ struct KnownIssue {
   static KnownIssue load(const std::filesystem::path& folder);
   void save(const std::filesystem::path& folder) const;
 };
+
+// The issue that `tridiff adopt` takes from a finding. It claims only kernels and symptoms like the reduced case's.
+// `reduced` has one input set, and its backend filled in.
+KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced);
 
 // `places` is what --known was given: folders, "shipped" or "none". Empty means the shipped ones.
 std::vector<KnownIssue> load_known_issues(const Installation& installation, const std::vector<std::string>& places);

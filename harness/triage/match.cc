@@ -1,155 +1,445 @@
 #include "harness/triage/match.h"
 
 #include <algorithm>
-#include <set>
+#include <array>
+#include <map>
 
-#include "kernel/edits/edit_values.h"
+#include "harness/triage/isolate.h"
+#include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
+#include "oracles/judge.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
 
-// A statement's number, and for a loop or a branch the option that is suspected, if it is only that.
-using Site = std::pair<std::size_t, std::string>;
-using Sites = std::set<Site>;
+constexpr int kLayers = 3;             // a crash may cover a fault, which covers a trap, which covers a wrong value
+constexpr std::size_t kLaunches = 16;  // on a device, where they are cheap
 
+// A cause that can show as the failure, and that matches statements of its case.
 struct Suspect {
-  std::size_t cause;
-  Sites statements;
+  std::size_t position;
+  const Cause* cause;
+  Sites sites;
 };
+using Suspects = std::vector<Suspect>;
 
-struct Retrial {
-  Case c;
-  Trial trial;
-};
+Sites sites_of(const Suspects& suspects) {
+  Sites all;
+  for (const Suspect& suspect : suspects) all.insert(suspect.sites.begin(), suspect.sites.end());
+  return all;
+}
 
-// Unless `insists`, the interpreter may run out of its usual time.
-std::optional<Retrial> try_without(Backend& backend, const Case& c, const Sites& sites, bool insists = true) {
-  try {
-    Case changed = c;
-    std::vector<std::size_t> numbers;
-    for (const auto& [number, option] : sites) {
-      if (option.empty()) numbers.push_back(number);
-      locate(changed.program, number).statement().attrs.items.erase(option);
+Site site_for(const Pattern& pattern, std::size_t number, const Statement& statement) {
+  constexpr std::string_view kAttribute = "attr:";
+  const auto is_about_literals = [](const std::string& clause) {
+    return clause.starts_with("literal:") || clause.starts_with("argument:");
+  };
+  for (const std::string& clause : pattern.clauses) {
+    if (!statement.regions.empty() && clause.starts_with(kAttribute) && clause.find('|') == std::string::npos)
+      return {number, clause.substr(kAttribute.size())};
+  }
+  return {.statement = number, .literals = std::ranges::all_of(pattern.clauses, is_about_literals)};
+}
+
+Sites find_sites(const std::vector<Pattern>& patterns, const Case& c, const std::vector<Traits>& traits) {
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  Sites sites;
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    for (const Pattern& pattern : patterns) {
+      if (pattern.matches(traits[n])) sites.insert(site_for(pattern, n, *statements[n]));
     }
-    changed = without_statements(changed, numbers);
-    // A launch on a device is cheap, and a flaky bug must not pass for a known one by luck.
-    const std::size_t launches = backend.device() && !changed.options.debug ? 16 : 1;
-    Trial trial = try_case(backend, {changed, std::vector<std::size_t>(launches, 0)}, expect_all(changed));
+  }
+  return sites;
+}
+
+// The patterns without the traits that version 1 of the known-issue format lacked. The bundles of that time hold the
+// kernels without the statements that these wider patterns match.
+std::vector<Pattern> as_in_version_1(std::vector<Pattern> patterns) {
+  constexpr std::array<std::string_view, 10> kNewer{"after0", "after1",  "after2", "feeds", "holds",
+                                                    "within", "operand", "bounds", "edge",  "carries"};
+  for (Pattern& pattern : patterns) {
+    std::erase_if(pattern.clauses, [&](const std::string& clause) {
+      return std::ranges::count(kNewer, split(clause, "!:").front()) != 0;
+    });
+  }
+  std::erase_if(patterns, [](const Pattern& pattern) { return pattern.clauses.empty(); });
+  return patterns;
+}
+
+// A kernel without statements still has its options.
+std::vector<Traits> traits_or_options(const Case& c) {
+  std::vector<Traits> traits = traits_of(c);
+  if (traits.empty()) add_option_traits(c.options, traits.emplace_back());
+  return traits;
+}
+
+bool matches_any(const Cause& cause, const std::vector<Traits>& traits) {
+  return std::ranges::any_of(traits, [&](const Traits& each) { return cause.matches(each); });
+}
+
+bool has_deviation(const Cause& cause, Deviation deviation) {
+  return std::ranges::count(cause.deviations, deviation) != 0;
+}
+
+// The cause is about the value that a statement computes, and says how that value is wrong.
+bool describes_result(const Cause& cause) {
+  return !cause.deviations.empty() && !has_deviation(cause, Deviation::RowOverrun);
+}
+
+bool is_alike(const Failure& a, const Failure& b) {
+  if (a.kind == FailureKind::Hang) return b.kind == a.kind && a.is_in_compiler() == b.is_in_compiler();
+  return symptom_class(a.kind) == symptom_class(b.kind) && a.signature == b.signature;
+}
+
+bool is_identical(const Failure& a, const Failure& b) {
+  if (!a.mismatch || !b.mismatch) return is_alike(a, b);
+  const auto key = [](const Mismatch& each) { return std::tie(each.buffer, each.index, each.actual, each.count); };
+  return key(*a.mismatch) == key(*b.mismatch) && (a.mismatch->wrong.empty() || a.mismatch->wrong == b.mismatch->wrong);
+}
+
+bool is_skipped(const Trial& trial) { return !trial.failure && !trial.passed(); }
+
+// What the matched statements' own results say.
+struct Evidence {
+  std::optional<std::size_t> cause = {};  // whose statement is wrong in its way, while all else is right
+  std::optional<FailingCase> rest = {};   // a failure that none of the causes can have
+};
+
+// The matching of one failure.
+class Matcher {
+ public:
+  // It adds to `others` the failures of other kinds that it meets.
+  Matcher(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries,
+          std::vector<FailingCase>& others)
+      : backend_(backend), failing_(failing), causes_(causes), tries_(tries), others_(others) {}
+
+  Match match(int layers);
+
+ private:
+  const std::vector<Traits>& traits();
+  std::optional<std::size_t> with_signature();
+  Suspects find_suspects();
+  void keep_those_cured(Suspects& suspects);
+  Match take_out(const Suspects& suspects, int layers);
+  Evidence isolate(const Suspects& suspects);
+  std::optional<std::size_t> with_variants_of_old_bundle(const Suspects& suspects);
+  std::size_t likeliest(Suspects suspects);
+
+  bool can_run_again() const;
+  bool recurs(const Suspects& suspects);
+  bool is_no_luck(const Suspects& suspects);
+  Trial run(const Case& c, const std::vector<Expectation>& expected, const Switches& switches = {},
+            bool insists = true);
+  std::optional<std::pair<Case, Trial>> run_without(const Sites& sites, bool insists = true);
+  void note(const Case& c, const Trial& trial);
+  Match unexplained() const { return {.rest = failing_}; }
+
+  Backend& backend_;
+  const FailingCase& failing_;
+  std::span<const Cause> causes_;
+  std::size_t tries_;
+  std::vector<FailingCase>& others_;
+  std::size_t launches_ = backend_.device() && !failing_.c.options.debug ? kLaunches : 1;
+  std::optional<std::vector<Traits>> traits_;
+  std::vector<Expectation> expected_;
+};
+
+const std::vector<Traits>& Matcher::traits() {
+  if (!traits_) traits_ = traits_or_options(failing_.c);
+  return *traits_;
+}
+
+// A cause that was learned in a campaign has no patterns, and takes the crashes that no known issue matches.
+std::optional<std::size_t> Matcher::with_signature() {
+  std::optional<std::size_t> learned;
+  for (std::size_t i = 0; i < causes_.size(); ++i) {
+    if (causes_[i].signature != failing_.failure.signature) continue;
+    if (causes_[i].patterns.empty()) {
+      learned = learned.value_or(i);
+    } else if (matches_any(causes_[i], traits())) {
+      return i;
+    }
+  }
+  return learned;
+}
+
+Suspects Matcher::find_suspects() {
+  const Failure& failure = failing_.failure;
+  Suspects suspects;
+  for (std::size_t i = 0; i < causes_.size(); ++i) {
+    const Cause& cause = causes_[i];
+    if (!cause.signature.empty() || !cause.can_show_as(failure)) continue;
+    Sites sites = find_sites(cause.patterns, failing_.c, traits());
+    if (sites.empty()) continue;
+    if (has_deviation(cause, Deviation::RowOverrun) &&
+        !(failure.mismatch ? is_row_overrun(failing_.c, *failure.mismatch) : failure.kind == cause.kind))
+      continue;
+    suspects.push_back({i, &cause, std::move(sites)});
+  }
+  return suspects;
+}
+
+// Drops the causes that go away without an optimizer, if this failure does not.
+void Matcher::keep_those_cured(Suspects& suspects) {
+  for (const Optimizer& optimizer : kOptimizers) {
+    const auto needs_it = [&](const Suspect& suspect) { return suspect.cause->goes_away_with == &optimizer; };
+    if (std::ranges::none_of(suspects, needs_it)) continue;
+    const Switches off{{{std::string(optimizer.off), "1"}}};
+    const Trial trial = run(failing_.c, expected_, off);
+    if (trial.passed()) continue;
+    std::erase_if(suspects, needs_it);
+    // A failure that comes with the switch every time is not one of the toolchain under test.
+    if (trial.failure && !is_alike(failing_.failure, *trial.failure)) {
+      const std::optional<Failure> again = run(failing_.c, expected_, off).failure;
+      if (!again || !is_alike(*again, *trial.failure)) note(failing_.c, trial);
+    }
+  }
+}
+
+// Until it fails or is skipped, `tries_` times at most. If it `insists`, the interpreter gets more time where needed.
+Trial Matcher::run(const Case& c, const std::vector<Expectation>& expected, const Switches& switches, bool insists) {
+  for (std::size_t n = 1;; ++n) {
+    Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0), switches}, expected);
     // An exception may have cut short a kernel that takes the interpreter long.
-    if (insists && !trial.failure && !trial.passed() && backend.is_interpreter())
-      trial = try_case(backend, {.c = changed, .sets = {0}, .time_limit = TimeLimit::Long}, expect_all(changed));
-    return Retrial{std::move(changed), std::move(trial)};
+    if (insists && is_skipped(trial) && trial.outcomes.back().ran_out_of_time())
+      trial = try_case(backend_, {c, {0}, switches, TimeLimit::Long}, expected);
+    if (n >= tries_ || !trial.passed()) return trial;
+  }
+}
+
+// Nothing if the case is not valid without them.
+std::optional<std::pair<Case, Trial>> Matcher::run_without(const Sites& sites, bool insists) {
+  try {
+    Case changed = without_sites(failing_.c, sites);
+    Trial trial = run(changed, expect_all(changed), {}, insists);
+    return std::pair(std::move(changed), std::move(trial));
   } catch (const BadInput&) {
     return {};
   }
 }
 
-std::string option_in(const Pattern& pattern) {
-  constexpr std::string_view kPrefix = "attr:";
-  for (const std::string& clause : pattern.clauses) {
-    if (clause.starts_with(kPrefix) && clause.find('|') == std::string::npos) return clause.substr(kPrefix.size());
-  }
-  return {};
+void Matcher::note(const Case& c, const Trial& trial) {
+  if (trial.failure && !is_alike(failing_.failure, *trial.failure)) others_.push_back({c, *trial.failure});
 }
 
-std::vector<Suspect> suspects_for(Backend& backend, const FailingCase& failing, std::span<const Cause> causes) {
-  const std::vector<Traits> traits = causes.empty() ? std::vector<Traits>() : traits_of(failing.c);
-  const std::vector<const Statement*> statements = list_statements(failing.c.program);
-  std::vector<Suspect> suspects;
-  for (std::size_t i = 0; i < causes.size(); ++i) {
-    const Cause& cause = causes[i];
-    if (!cause.can_show_as(failing.failure)) continue;
-    Suspect suspect{i, {}};
-    for (std::size_t n = 0; n < traits.size(); ++n) {
-      for (const Pattern& pattern : cause.patterns) {
-        if (pattern.matches(traits[n]))
-          suspect.statements.emplace(n, statements[n]->regions.empty() ? "" : option_in(pattern));
-      }
+bool Matcher::can_run_again() const {
+  if (backend_.info().needs_device()) return backend_.device().has_value();
+  return !backend_.only_compiles() || failing_.failure.is_in_compiler();
+}
+
+// A rare failure passes without any statement, so that cure alone proves nothing.
+bool Matcher::recurs(const Suspects& suspects) {
+  const Failure& first = failing_.failure;
+  const auto again = [&] {
+    const Job job{failing_.c, std::vector<std::size_t>(launches_, 0), {}, time_limit_for(first.kind)};
+    Trial trial = try_case(backend_, job, expected_);
+    note(failing_.c, trial);
+    return trial;
+  };
+  for (std::size_t n = 0; n < tries_; ++n) {
+    const Trial trial = again();
+    if (!trial.failure) continue;
+    const auto varies = [&](const Suspect& each) {
+      return each.cause->varies && each.cause->can_show_as(*trial.failure);
+    };
+    if (std::ranges::any_of(suspects, varies)) {
+      if (!is_alike(first, *trial.failure)) others_.pop_back();
+      return true;
     }
-    if (suspect.statements.empty()) continue;
-    if (cause.goes_away_with.empty() ||
-        try_case(backend, {failing.c, {0}, {cause.goes_away_with}}, expect_all(failing.c)).passed()) {
-      suspects.push_back(std::move(suspect));
+    if (!is_alike(first, *trial.failure)) continue;
+    // Each variant gets enough launches for a failure of this rate to show.
+    if (launches_ > 1 && std::cmp_less(trial.failures, kLaunches)) {
+      const std::size_t period = trial.outcomes.size() / static_cast<std::size_t>(trial.failures);
+      launches_ = std::clamp<std::size_t>(10 * period, 2 * kLaunches, 16 * kLaunches);
     }
+    if (backend_.device() || tries_ > 1 || is_identical(first, *trial.failure)) return true;
+    // Either the wrong bits differ in every run, or a rare failure came on top of a steady one.
+    const std::optional<Failure> third = again().failure;
+    return third && is_alike(first, *third) && !is_identical(*trial.failure, *third);
   }
-  return suspects;
+  return false;
+}
+
+// Where neither a statement's result, a message nor many launches speak for the causes, more runs must.
+bool Matcher::is_no_luck(const Suspects& suspects) {
+  const bool has_message = std::ranges::any_of(suspects, [&](const Suspect& suspect) {
+    return !failing_.failure.signature.empty() && !(suspect.cause->symptom.empty() && suspect.cause->messages.empty());
+  });
+  if (!can_run_again()) return false;
+  if (has_message || launches_ > 1 || tries_ > 1 || failing_.failure.kind == FailureKind::Hang) return true;
+  return std::ranges::all_of(std::array{1, 2, 3}, [&](int) { return recurs(suspects); });
+}
+
+Evidence Matcher::isolate(const Suspects& suspects) {
+  const Sites all = sites_of(suspects);
+  const std::vector<const Statement*> statements = list_statements(failing_.c.program);
+  Sites kept = all;
+  std::erase_if(kept,
+                [&](const Site& site) { return !can_isolate(failing_.c.program, *statements[site.statement], site); });
+  // A compiler's bug may need a statement's users, so there only a cause that describes the result is held to it.
+  for (const Suspect& suspect : suspects) {
+    if (backend_.is_interpreter() || describes_result(*suspect.cause)) continue;
+    for (const Site& site : suspect.sites) kept.erase(site);
+  }
+  if (kept.empty()) return {};
+  const Isolation isolation(failing_.c, all, kept);
+  const Trial trial = run(isolation.variant(), isolation.expected());
+  const bool all_described = kept == all && std::ranges::all_of(suspects, describes_result, [](const Suspect& each) {
+                               return std::cref(*each.cause);
+                             });
+  if (trial.failure) {
+    // The failure is elsewhere in the kernel, or the statements do more harm than a wrong result.
+    const auto without = run_without(all);
+    if (without && without->second.failure && is_alike(failing_.failure, *without->second.failure))
+      return {.rest = FailingCase{without->first, *without->second.failure}};
+    if (without) note(without->first, without->second);
+    const bool is_theirs = !all_described && std::ranges::any_of(suspects, [&](const Suspect& suspect) {
+      return suspect.cause->can_show_as(*trial.failure);
+    });
+    if (is_theirs && run(isolation.variant(), isolation.expected()).failure) return {};
+    note(isolation.variant(), trial);
+    return is_alike(failing_.failure, *trial.failure) ? Evidence{.rest = failing_} : Evidence{};
+  }
+  if (trial.outcomes.back().status != Outcome::Status::Ran) return {};
+
+  Evidence evidence;
+  Sites odd;
+  for (const Outcome& outcome : trial.outcomes) {
+    isolation.each_wrong(outcome.image, [&](const Site& site, const WrongElement& element) {
+      const auto found = std::ranges::find_if(suspects, [&](const Suspect& suspect) {
+        const auto fits = [&](Deviation deviation) { return explains(deviation, element); };
+        return suspect.sites.contains(site) &&
+               (!describes_result(*suspect.cause) || std::ranges::any_of(suspect.cause->deviations, fits));
+      });
+      if (found == suspects.end()) odd.insert(site);
+      // Known issues come first, and a learned cause is needed only for what they leave.
+      if (found != suspects.end()) evidence.cause = std::max(evidence.cause.value_or(0), found->position);
+    });
+  }
+  if (odd.empty())
+    return !evidence.cause && all_described && isolation.is_exact() ? Evidence{.rest = failing_} : evidence;
+  // Reduction must not be led to the statements that are wrong in known ways.
+  const Case alone = odd == all ? failing_.c : Isolation(failing_.c, all, odd).variant();
+  const std::optional<Failure> failure = run(alone, expect_all(alone)).failure;
+  return {.rest = failure ? FailingCase{alone, *failure} : failing_};
+}
+
+std::optional<std::size_t> Matcher::with_variants_of_old_bundle(const Suspects& suspects) {
+  const auto cures = [&](const Sites& sites) {
+    const auto without = run_without(sites);
+    if (without) note(without->first, without->second);
+    return without && without->second.passed();
+  };
+  Suspects wider = suspects;
+  for (Suspect& suspect : wider) {
+    if (cures(suspect.sites)) return suspect.position;
+    suspect.sites = find_sites(as_in_version_1(suspect.cause->patterns), failing_.c, traits());
+    if (cures(suspect.sites)) return suspect.position;
+  }
+  return cures(sites_of(wider)) ? std::optional(suspects.front().position) : std::nullopt;
 }
 
 // Together they account for the failure. It goes to the first that still fails without the others.
-std::size_t likeliest(Backend& backend, const FailingCase& failing, const std::vector<Suspect>& suspects,
-                      const Sites& all) {
-  for (std::size_t s = 0; s + 1 < suspects.size(); ++s) {
+std::size_t Matcher::likeliest(Suspects suspects) {
+  const Sites all = sites_of(suspects);
+  const auto lacks_message = [&](const Suspect& suspect) {
+    return suspect.cause->symptom != failing_.failure.signature;
+  };
+  if (!std::ranges::all_of(suspects, lacks_message)) std::erase_if(suspects, lacks_message);
+  for (const Suspect& suspect : std::span(suspects).first(suspects.size() - 1)) {
     Sites others = all;
-    std::erase_if(others, [&](const Site& site) { return suspects[s].statements.contains(site); });
-    const std::optional<Retrial> retrial = try_without(backend, failing.c, others);
-    if (retrial && retrial->trial.failure && retrial->trial.failure->kind == failing.failure.kind)
-      return suspects[s].cause;
+    std::erase_if(others, [&](const Site& site) { return suspect.sites.contains(site); });
+    if (others.empty()) return suspect.position;
+    const auto without = run_without(others);
+    if (!without || !without->second.failure) continue;
+    note(without->first, without->second);
+    if (without->second.failure->kind == failing_.failure.kind) return suspect.position;
   }
-  return suspects.back().cause;
+  return suspects.back().position;
 }
 
-// Two bugs may end in one assertion. Then the cause whose patterns match comes first, and one with other patterns last.
-std::optional<std::size_t> with_signature(const FailingCase& failing, std::span<const Cause> causes) {
-  std::optional<std::size_t> found;
-  for (std::size_t i = 0; i < causes.size(); ++i) {
-    if (causes[i].signature != failing.failure.signature) continue;
-    if (may_account_for(causes.subspan(i, 1), failing)) return i;
-    if (!found || !causes[*found].patterns.empty()) found = i;
-  }
-  return found;
-}
-
-Match attribute(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, int layers) {
-  if (has_specific_signature(failing.failure)) {
-    if (const std::optional<std::size_t> same = with_signature(failing, causes)) return {same};
-    if (failing.failure.kind != FailureKind::Hang) return {.rest = failing};
-  }
-  const std::vector<Suspect> suspects = suspects_for(backend, failing, causes);
-  // With a statement taken out, the case no longer runs its own source. That alone must not be the cure.
-  if (!suspects.empty() && runs_own_source(failing.c)) {
-    const Case printed = without_source(failing.c);
-    const std::optional<Failure> failure = try_case(backend, {printed, {0}}, expect_all(printed)).failure;
-    if (!failure || !failure->looks_like(failing.failure)) return {.rest = failing};
-  }
-  Sites all;
-  for (const Suspect& suspect : suspects) all.insert(suspect.statements.begin(), suspect.statements.end());
+Match Matcher::take_out(const Suspects& suspects, int layers) {
+  const Failure& failure = failing_.failure;
   const auto same = std::ranges::find_if(suspects, [&](const Suspect& each) {
-    return !failing.failure.signature.empty() && causes[each.cause].symptom == failing.failure.signature;
+    return !failure.signature.empty() && each.cause->symptom == failure.signature;
   });
-  std::optional<Retrial> retrial =
-      suspects.empty() ? std::nullopt : try_without(backend, failing.c, all, same == suspects.end());
-  if (retrial && retrial->trial.passed()) return {likeliest(backend, failing, suspects, all)};
-  // The rest is skipped, as it would be by itself. That leaves the message to go by.
-  if (retrial && !retrial->trial.failure && same != suspects.end()) return {same->cause};
-  if (!retrial || !retrial->trial.failure) return {.rest = failing};
-
-  const FailingCase rest{std::move(retrial->c), retrial->trial.failure.value()};
+  const auto claimed = [&] {
+    const std::size_t cause = likeliest(suspects);
+    return is_no_luck(suspects) ? Match{cause} : unexplained();
+  };
+  auto without = run_without(sites_of(suspects), same == suspects.end());
+  if (!without) return unexplained();
+  auto& [changed, trial] = *without;
+  if (trial.passed()) return claimed();
+  if (!trial.failure) {
+    // The rest is skipped, as it would be by itself. That leaves the message to go by.
+    if (same != suspects.end()) return {same->position};
+    const bool is_missing = trial.outcomes.back().skip.reason == Skip::Reason::NotInBundle;
+    const std::optional<std::size_t> cause = is_missing ? with_variants_of_old_bundle(suspects) : std::nullopt;
+    return cause && is_no_luck(suspects) ? Match{cause} : unexplained();
+  }
+  const FailingCase rest{std::move(changed), *trial.failure};
   // A compiler stops at its first crash, so what is left may meet a second one that is known too.
-  if (failing.failure.is_in_compiler() && has_specific_signature(rest.failure))
-    return attribute(backend, rest, causes, 0);
-  if (symptom_class(rest.failure.kind) == symptom_class(failing.failure.kind)) return {.rest = rest};
+  const bool is_second_crash = failure.is_in_compiler() && has_specific_signature(rest.failure);
+  if (!is_second_crash && symptom_class(rest.failure.kind) == symptom_class(failure.kind)) return {.rest = rest};
   // A failure that comes earlier than the first one says nothing about that one.
-  const bool earlier = symptom_class(failing.failure.kind) == FailureKind::WrongResult || rest.failure.is_in_compiler();
-  if (earlier || layers == 0) return {.rest = failing};
+  const bool earlier = symptom_class(failure.kind) == FailureKind::WrongResult || rest.failure.is_in_compiler();
+  if (!is_second_crash && (earlier || layers == 0)) {
+    others_.push_back(rest);
+    return unexplained();
+  }
   // The first symptom is gone, and has uncovered another.
-  const Match below = attribute(backend, rest, causes, layers - 1);
-  return below.cause ? Match{likeliest(backend, failing, suspects, all)} : below;
+  Match below = Matcher(backend_, rest, causes_, tries_, others_).match(is_second_crash ? 0 : layers - 1);
+  return below.cause && !is_second_crash ? claimed() : below;
+}
+
+Match Matcher::match(int layers) {
+  if (has_specific_signature(failing_.failure)) {
+    if (const std::optional<std::size_t> same = with_signature()) return {same};
+    if (failing_.failure.kind != FailureKind::Hang) return unexplained();
+  }
+  Suspects suspects = find_suspects();
+  if (suspects.empty()) return unexplained();
+  expected_ = expect_all(failing_.c);
+  if (can_run_again() && !recurs(suspects)) return unexplained();
+  keep_those_cured(suspects);
+  if (suspects.empty()) return unexplained();
+  // With a statement taken out, the case no longer runs its own source. That alone must not be the cure.
+  if (runs_own_source(failing_.c)) {
+    const Case printed = without_source(failing_.c);
+    const Trial trial = run(printed, expect_all(printed));
+    note(printed, trial);
+    if (!trial.failure || !is_alike(failing_.failure, *trial.failure)) return unexplained();
+  }
+  try {
+    const bool has_wrong_values = symptom_class(failing_.failure.kind) == FailureKind::WrongResult;
+    Evidence evidence = has_wrong_values ? isolate(suspects) : Evidence();
+    if (evidence.cause || evidence.rest) return {evidence.cause, std::move(evidence.rest)};
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the results do not fit in a case, so they are not seen
+  }
+  return take_out(suspects, layers);
 }
 
 }  // namespace
 
 bool may_account_for(std::span<const Cause> causes, const FailingCase& failing) {
-  const auto has_patterns = [](const Cause& cause) { return !cause.patterns.empty(); };
-  if (std::ranges::none_of(causes, has_patterns)) return false;
-  return std::ranges::any_of(traits_of(failing.c), [&](const Traits& traits) {
-    return std::ranges::any_of(causes, [&](const Cause& cause) { return cause.matches(traits); });
-  });
+  if (std::ranges::all_of(causes, [](const Cause& cause) { return cause.patterns.empty(); })) return false;
+  const std::vector<Traits> traits = traits_or_options(failing.c);
+  return std::ranges::any_of(causes, [&](const Cause& cause) { return matches_any(cause, traits); });
 }
 
-Match attribute(Backend& backend, const FailingCase& failing, std::span<const Cause> causes) {
-  constexpr int kLayers = 3;  // a crash may cover a fault, which covers a trap, which covers a wrong value
-  return attribute(backend, failing, causes, kLayers);
+Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries) {
+  constexpr std::size_t kMostOthers = 8;  // matching one may meet more
+  std::vector<FailingCase> others;
+  Match match = Matcher(backend, failing, causes, tries, others).match(kLayers);
+  for (std::size_t i = 0; i < others.size() && !match.other; ++i) {
+    const FailingCase other = others[i];
+    match.other = i < kMostOthers ? Matcher(backend, other, causes, tries, others).match(kLayers).rest : other;
+  }
+  if (match.rest) match.rest->backend = backend.name();
+  if (match.other) match.other->backend = backend.name();
+  return match;
 }
 
 }  // namespace tridiff

@@ -288,7 +288,7 @@ TEST_F(Triaged, AKnownWrongResultsCaseCompilesWithoutItsStatements) {
       return;
     ++tried;
     const bool accounts =
-        attribute(compiler, FailingCase::of(issue.c, failure), std::span(&issue.cause, 1)).cause.has_value();
+        match_cause(compiler, FailingCase::of(issue.c, failure), std::span(&issue.cause, 1)).cause.has_value();
     EXPECT_TRUE(accounts || attempt(compiler, issue.c).failure) << issue.cause.id;
   });
   EXPECT_GE(tried, 30);

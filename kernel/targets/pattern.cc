@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <span>
 
 #include "kernel/model/memo.h"
 #include "kernel/model/model.h"
@@ -83,6 +84,126 @@ void collect(const Program& program, const Region& region, const std::vector<con
   }
 }
 
+// The op's name, and its family's.
+void add_op(Traits& traits, std::string_view key, const Op& op) {
+  traits.insert(fmt::format("{}:{}", key, op.name));
+  if (!op.family.empty()) traits.insert(fmt::format("{}:{}", key, op.family));
+}
+
+// Which values each value is computed from, through branches, calls and the trips of loops, but not through memory.
+class DataFlow {
+ public:
+  explicit DataFlow(const Program& program) : inputs_(program.values.size()) {
+    walk(program.kernel, [&](const Statement& statement) {
+      for (std::size_t i = 0; i < statement.results.size(); ++i) {
+        std::vector<ValueId>& inputs = inputs_[statement.results[i]];
+        if (statement.regions.empty()) inputs = statement.operands;
+        for (const Region& region : statement.regions) {
+          if (i < region.yields.size()) inputs.push_back(region.yields[i]);
+        }
+        if (!statement.op->is_loop) continue;
+        inputs.push_back(statement.operands[kLoopBounds + i]);
+        inputs_[statement.regions[0].params[i + 1]] = inputs;
+      }
+    });
+  }
+
+  // The value itself is among them.
+  std::vector<ValueId> sources(ValueId id) const {
+    std::vector<ValueId> found{id};
+    std::vector<bool> seen(inputs_.size());
+    seen[id] = true;
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      for (const ValueId input : inputs_[found[i]]) {
+        if (!seen[input]) found.push_back(input);
+        seen[input] = true;
+      }
+    }
+    return found;
+  }
+
+ private:
+  std::vector<std::vector<ValueId>> inputs_;
+};
+
+using Numbers = std::map<const Statement*, std::size_t>;
+
+// "after0:", "after1:", "after2:" and "feeds:". Plumbing is most of a kernel, and gets none.
+void add_flow_traits(const Program& program, const DataFlow& flow, const Numbers& numbers,
+                     std::vector<Traits>& traits) {
+  std::vector<const Statement*> makers(program.values.size());
+  for (const auto& [statement, number] : numbers) {
+    for (const ValueId id : statement->results) makers[id] = statement;
+  }
+  std::set<std::pair<const Statement*, const Op*>> feeds;
+  for (const auto& [statement, number] : numbers) {
+    for (std::size_t i = 0; i < statement->operands.size(); ++i) {
+      std::set<const Op*> earlier;
+      for (const ValueId id : flow.sources(statement->operands[i])) {
+        if (makers[id] == nullptr) continue;
+        earlier.insert(makers[id]->op);
+        if (!makers[id]->op->is_plumbing) feeds.emplace(makers[id], statement->op);
+      }
+      if (i > 2 || statement->op->is_plumbing) continue;
+      for (const Op* op : earlier) add_op(traits[number], fmt::format("after{}", i), *op);
+    }
+  }
+  for (const auto& [statement, op] : feeds) add_op(traits[numbers.at(statement)], "feeds", *op);
+}
+
+// What a statement with regions and the statements in them say about each other.
+void add_nesting_traits(const Program& program, const DataFlow& flow, const Numbers& numbers, const Statement& outer,
+                        std::vector<Traits>& traits) {
+  Traits& own = traits[numbers.at(&outer)];
+  for (const Region& region : outer.regions) {
+    walk(region, [&](const Statement& inner) {
+      Traits& others = traits[numbers.at(&inner)];
+      add_op(own, "holds", *inner.op);
+      add_op(others, "within", *outer.op);
+      for (const auto& [name, value] : outer.attrs.items) others.insert("within:" + name);
+      if (others.contains("bounds:inverted")) own.insert("bounds:inverted");
+      if (!outer.op->is_loop || !inner.op->is_loop) return;
+      for (const ValueId first : std::span(inner.operands).subspan(kLoopBounds)) {
+        if (program.type(first).shape.empty() && std::ranges::count(flow.sources(first), region.params[0]) != 0)
+          own.insert("carries:counter-inward");
+      }
+    });
+  }
+}
+
+void add_operand_traits(const Program& program, const Statement& statement, Traits& traits) {
+  if (statement.op->is_plumbing) return;
+  for (const ValueId id : statement.operands) {
+    const Type& type = program.type(id);
+    add_type(traits, "operand", type.dtype);
+    if (type.pointer) traits.insert(type.window == Window::Block ? "operand:block" : "operand:pointer");
+    if (!type.shape.empty()) traits.insert("operand:tile");
+  }
+}
+
+// "bounds:" of a loop and "edge:" of a descriptor's load or store that has just run.
+void add_extent_traits(const Frame& frame, const Statement& statement, Traits& traits) {
+  const auto number = [&](ValueId id) { return to_int(frame.type(id).dtype, frame.get(id)->bits()[0]); };
+  const std::vector<ValueId>& operands = statement.operands;
+  if (statement.op->is_loop) {
+    const Int distance = number(operands[1]) - number(operands[0]);
+    if (distance != 0 && (distance < 0) != (number(operands[2]) < 0)) traits.insert("bounds:inverted");
+    return;
+  }
+  if (operands.empty() || frame.type(operands[0]).window != Window::Descriptor) return;
+  const Type& window = frame.type(operands[0]);
+  const std::size_t rank = window.shape.size();
+  if (operands.size() <= rank) return;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    // The model holds a descriptor as its base and then its sizes. The offsets are the last operands.
+    const auto size = static_cast<std::int64_t>(frame.get(operands[0])->bits()[1 + axis]);
+    const Int offset = number(operands[operands.size() - rank + axis]);
+    if (offset < 0 || offset + window.shape[axis] > size) traits.insert("edge:crossed");
+    if (axis + 1 == rank && offset + window.shape[axis] > size && size * size_of(window.dtype) % 16 != 0)
+      traits.insert("edge:ragged");
+  }
+}
+
 }  // namespace
 
 std::string_view class_name(DType type) {
@@ -103,19 +224,24 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 19> kKeys{
-      "beside", "start", "shared", "argument", "elements", "option", "result", "op",      "family",  "type",
-      "to",     "from0", "from1",  "from2",    "attr",     "in",     "shape",  "literal", "operands"};
+  constexpr std::array<std::string_view, 24> kKeys{"start",  "shared",  "argument", "elements", "option",  "result",
+                                                   "op",     "family",  "type",     "to",       "from0",   "from1",
+                                                   "from2",  "attr",    "in",       "shape",    "literal", "operands",
+                                                   "within", "operand", "bounds",   "edge",     "carries", "kernel"};
+  constexpr std::array<std::string_view, 6> kKeysOfOps{"beside", "after0", "after1", "after2", "feeds", "holds"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
     require(!split(clause, "!| ").empty(), "a pattern has an empty clause");
     for (const std::string_view trait : split(clause, "!| ")) {
       const std::size_t colon = trait.find(':');
       const std::string_view key = trait.substr(0, colon);
-      if (colon == std::string_view::npos || (!is_value_trait(trait) && std::ranges::find(kKeys, key) == kKeys.end())) {
+      const bool names_op = std::ranges::count(kKeysOfOps, key) != 0;
+      if (colon == std::string_view::npos ||
+          !(names_op || is_value_trait(trait) || std::ranges::count(kKeys, key) != 0))
         throw BadInput("unknown trait '{}'", trait);
-      }
-      if (key == "op" || key == "beside") find_op(trait.substr(colon + 1));
+      const std::string_view name = trait.substr(colon + 1);
+      const bool is_family = !name.empty() && std::ranges::count(all_ops(), name, &Op::family) != 0;
+      if (key == "op" || (names_op && !is_family)) find_op(name);
     }
   }
 }
@@ -158,6 +284,7 @@ void add_option_traits(const Options& options, Traits& traits) {
   if (options.debug) traits.insert("option:debug");
   if (options.num_ctas != 1) traits.insert("option:num_ctas");
   if (options.maxnreg != 0) traits.insert("option:maxnreg");
+  if (!options.tuning.empty()) traits.insert("option:tuning");
 }
 
 void add_value_traits(const Frame& frame, const Statement& statement, Traits& traits) {
@@ -174,15 +301,20 @@ void add_value_traits(const Frame& frame, const Statement& statement, Traits& tr
 std::vector<Traits> traits_of(const Case& c) {
   std::vector<Traits> traits;
   collect(c.program, c.program.kernel, find_makers(c.program), false, traits);
-  std::map<const Statement*, std::size_t> numbers;
+  Numbers numbers;
   walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
   const std::vector<int> uses = count_uses(c.program);
-  std::map<std::string_view, int> ops;
-  for (const auto& [statement, number] : numbers) ++ops[statement->op->name];
+  std::map<const Op*, int> ops;
+  for (const auto& [statement, number] : numbers) ++ops[statement->op];
+  const bool stores = std::ranges::any_of(c.program.kernel.body, [&](const Statement& statement) {
+    return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
+  });
   for (const auto& [statement, number] : numbers) {
-    for (const auto& [name, count] : ops) {
-      if (count > 1 || name != statement->op->name) traits[number].insert(fmt::format("beside:{}", name));
+    for (const auto& [op, count] : ops) {
+      if (count > 1 || op != statement->op) add_op(traits[number], "beside", *op);
     }
+    if (stores) traits[number].insert("kernel:stores");
+    add_operand_traits(c.program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     for (std::size_t i = 0; i < statement->operands.size(); ++i) {
       if (uses[statement->operands[i]] > 1) traits[number].insert(fmt::format("shared:{}", i));
@@ -194,8 +326,12 @@ std::vector<Traits> traits_of(const Case& c) {
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
     expect(c, set, &memo, [&](const Frame& frame, const Statement& statement) {
       add_value_traits(frame, statement, traits[numbers.at(&statement)]);
+      add_extent_traits(frame, statement, traits[numbers.at(&statement)]);
     });
   }
+  const DataFlow flow(c.program);
+  add_flow_traits(c.program, flow, numbers, traits);
+  for (const auto& [statement, number] : numbers) add_nesting_traits(c.program, flow, numbers, *statement, traits);
   return traits;
 }
 

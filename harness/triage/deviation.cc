@@ -1,0 +1,110 @@
+#include "harness/triage/deviation.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "kernel/model/model.h"
+#include "support/error.h"
+
+namespace tridiff {
+namespace {
+
+constexpr std::array<std::string_view, 10> kNames{"signed-zero",  "nan-result", "nan-operand", "double-rounding",
+                                                  "rounding",     "lost-carry", "subnormal",   "saturation",
+                                                  "six-decimals", "row-overrun"};
+
+bool may_be_nan(DType type, const Allowed& allowed) {
+  return allowed.is_unknown() || allowed.or_nan || is_nan(type, allowed.lo) || is_nan(type, allowed.hi);
+}
+
+// Whether a float operand may have a magnitude above `least` and below `most`, or at an infinite `most`.
+bool has_operand_between(const WrongElement& element, double least, double most) {
+  return std::ranges::any_of(element.operands, [&](const auto& operand) {
+    const auto& [type, allowed] = operand;
+    if (!is_float(type) || allowed.kind == Allowed::Kind::Nan) return false;
+    if (allowed.is_unknown()) return true;
+    const double lo = decode(type, allowed.lo);
+    const double hi = decode(type, allowed.hi);
+    const double smallest = lo < 0 && hi > 0 ? 0 : std::min(std::abs(lo), std::abs(hi));
+    return std::max(std::abs(lo), std::abs(hi)) > least && (smallest < most || std::isinf(most));
+  });
+}
+
+double smallest_normal(DType type) { return is_float(type) ? decode(type, Bits{1} << format_of(type).fraction) : 0; }
+
+bool is_within_a_step(const WrongElement& element, Bits bits) {
+  return is_float(element.type) && allows(element.type, widen(element.type, element.expected, 1), bits);
+}
+
+bool is_rounded_twice(const WrongElement& element) {
+  if (element.operands.size() != 3 || !is_float(element.type)) return false;
+  // Without exact operands there is no one result to compare with.
+  if (!std::ranges::all_of(element.operands, [](const auto& operand) { return operand.second.is_tight(); }))
+    return true;
+  const auto operand = [&](std::size_t i) {
+    return decode(element.operands[i].first, example_of(element.operands[i].first, element.operands[i].second));
+  };
+  const double product = decode(element.type, encode(element.type, operand(0) * operand(1)));
+  return allows(element.type, Allowed::computed(element.type, encode(element.type, product + operand(2))),
+                element.actual);
+}
+
+}  // namespace
+
+std::string_view name_of(Deviation deviation) { return kNames.at(static_cast<std::size_t>(deviation)); }
+
+Deviation parse_deviation(std::string_view name) {
+  const auto* const found = std::ranges::find(kNames, name);
+  if (found == kNames.end())
+    throw BadInput("unknown deviation '{}'; the deviations are {}", name, fmt::join(kNames, ", "));
+  return static_cast<Deviation>(found - kNames.begin());
+}
+
+bool explains(Deviation deviation, const WrongElement& element) {
+  const auto& [type, expected, actual, operands] = element;
+  switch (deviation) {
+    case Deviation::SignedZero:
+      return is_float(type) && magnitude(type, actual) == 0 && allows(type, expected, actual ^ sign_bit(type));
+    case Deviation::NanResult: return is_nan(type, actual);
+    case Deviation::NanOperand:
+      return expected.kind == Allowed::Kind::Nan ||
+             std::ranges::any_of(operands, [](const auto& each) { return may_be_nan(each.first, each.second); });
+    case Deviation::DoubleRounding: return is_rounded_twice(element);
+    case Deviation::Rounding: return is_within_a_step(element, actual);
+    case Deviation::LostCarry: {
+      const Bits unit = is_float(type) ? Bits{1} << format_of(type).fraction : 1;
+      return actual % unit == 0 && is_within_a_step(element, (actual + unit) & all_ones(type));
+    }
+    case Deviation::Subnormal:
+      return !operands.empty() &&
+             has_operand_between(element, 0, std::max(smallest_normal(type), smallest_normal(operands[0].first)));
+    case Deviation::Saturation: {
+      const DType limited = is_float(type) ? type : DType::F64;
+      return has_operand_between(element, decode(limited, max_finite(limited)), INFINITY);
+    }
+    case Deviation::SixDecimals:
+      return is_within_a_step(element, actual) ||
+             (is_float(type) && std::abs(decode(type, actual) - decode(type, expected.lo)) <= 1e-6);
+    case Deviation::RowOverrun: return false;
+  }
+  return false;
+}
+
+bool is_row_overrun(const Case& c, const Mismatch& mismatch) {
+  const std::vector<bool> written = expect(c, 0).buffers[mismatch.buffer].written;
+  const std::int64_t group = 16 / size_of(c.buffers[mismatch.buffer].dtype);
+  const auto follows_a_row = [&](std::int64_t index) {
+    for (std::int64_t before = index - index % group; index > 0 && before < index; ++before) {
+      const auto i = static_cast<std::size_t>(before);
+      if (i < written.size() && written[i] && (i >= mismatch.wrong.size() || !mismatch.wrong[i])) return true;
+    }
+    return false;
+  };
+  for (std::size_t i = 0; i < mismatch.wrong.size(); ++i) {
+    if (mismatch.wrong[i] && !follows_a_row(static_cast<std::int64_t>(i))) return false;
+  }
+  return follows_a_row(mismatch.index);
+}
+
+}  // namespace tridiff

@@ -1,0 +1,46 @@
+// The ways in which a known issue says that its statements go wrong. docs/known-issues.md defines them.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "kernel/program/case.h"
+#include "oracles/failure.h"
+
+namespace tridiff {
+
+enum class Deviation : std::uint8_t {
+  SignedZero,
+  NanResult,
+  NanOperand,
+  DoubleRounding,
+  Rounding,
+  LostCarry,
+  Subnormal,
+  Saturation,
+  SixDecimals,
+  RowOverrun,  // of memory, and not of a statement's result
+};
+
+// "signed-zero", "nan-result", ...
+std::string_view name_of(Deviation deviation);
+// Throws BadInput.
+Deviation parse_deviation(std::string_view name);
+
+// An element of a statement's result that the model does not allow.
+struct WrongElement {
+  DType type;
+  Allowed expected;
+  Bits actual;
+  std::vector<std::pair<DType, Allowed>> operands = {};  // of an op that works element by element
+};
+
+bool explains(Deviation deviation, const WrongElement& element);
+
+// Whether each wrong element of a case with one input set follows, within the same 16 bytes, one that was stored
+// correctly.
+bool is_row_overrun(const Case& c, const Mismatch& mismatch);
+
+}  // namespace tridiff
