@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/error.h"
+
 namespace tridiff {
 
 std::string optional_text(const Json& json, const std::string& key) {

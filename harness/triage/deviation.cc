@@ -19,7 +19,7 @@ bool may_be_nan(DType type, const Allowed& allowed) {
 }
 
 // Whether a float operand may have a magnitude above `least` and below `most`, or at an infinite `most`.
-bool has_operand_between(const WrongElement& element, double least, double most) {
+bool has_operand_between(const WrongValue& element, double least, double most) {
   return std::ranges::any_of(element.operands, [&](const auto& operand) {
     const auto& [type, allowed] = operand;
     if (!is_float(type) || allowed.kind == Allowed::Kind::Nan) return false;
@@ -33,11 +33,11 @@ bool has_operand_between(const WrongElement& element, double least, double most)
 
 double smallest_normal(DType type) { return is_float(type) ? decode(type, Bits{1} << format_of(type).fraction) : 0; }
 
-bool is_within_a_step(const WrongElement& element, Bits bits) {
+bool is_within_a_step(const WrongValue& element, Bits bits) {
   return is_float(element.type) && allows(element.type, widen(element.type, element.expected, 1), bits);
 }
 
-bool is_rounded_twice(const WrongElement& element) {
+bool is_rounded_twice(const WrongValue& element) {
   if (element.operands.size() != 3 || !is_float(element.type)) return false;
   // Without exact operands there is no one result to compare with.
   if (!std::ranges::all_of(element.operands, [](const auto& operand) { return operand.second.is_tight(); }))
@@ -61,7 +61,7 @@ Deviation parse_deviation(std::string_view name) {
   return static_cast<Deviation>(found - kNames.begin());
 }
 
-bool explains(Deviation deviation, const WrongElement& element) {
+bool explains(Deviation deviation, const WrongValue& element) {
   const auto& [type, expected, actual, operands] = element;
   switch (deviation) {
     case Deviation::SignedZero:

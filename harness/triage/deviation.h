@@ -30,14 +30,14 @@ std::string_view name_of(Deviation deviation);
 Deviation parse_deviation(std::string_view name);
 
 // An element of a statement's result that the model does not allow.
-struct WrongElement {
+struct WrongValue {
   DType type;
   Allowed expected;
   Bits actual;
   std::vector<std::pair<DType, Allowed>> operands = {};  // of an op that works element by element
 };
 
-bool explains(Deviation deviation, const WrongElement& element);
+bool explains(Deviation deviation, const WrongValue& element);
 
 // Whether each wrong element of a case with one input set follows, within the same 16 bytes, one that was stored
 // correctly.

@@ -182,7 +182,7 @@ Finding Investigation::conclude(const std::filesystem::path& folder) {
     write_file(folder / name, text);
   }
   save_case(original_, folder / "original.json");
-  adoptable_issue(cause_, report.evidence).save(folder);
+  adoptable_issue(cause_, report.failing).save(folder);
   return report.finding;
 }
 

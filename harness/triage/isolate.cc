@@ -106,12 +106,12 @@ Isolation::Isolation(Case c, const Sites& all, const Sites& kept) {
 }
 
 void Isolation::each_wrong(const std::string& image,
-                           const std::function<void(const Site&, const WrongElement&)>& visit) const {
+                           const std::function<void(const Site&, const WrongValue&)>& visit) const {
   const ImageLayout layout(variant_);
   for (const Stored& stored : stored_) {
     for (std::size_t i = 0; i < stored.values->size(); ++i) {
       const Address address = Address::of(stored.pointers->bits()[i]);
-      WrongElement element{stored.type, stored.values->allowed(i),
+      WrongValue element{stored.type, stored.values->allowed(i),
                            layout.read(image, address.buffer, static_cast<std::size_t>(address.index))};
       if (element.expected.is_unknown() || allows(element.type, element.expected, element.actual)) continue;
       for (const auto& [type, tile] : stored.operands) element.operands.emplace_back(type, tile->allowed(i));

@@ -41,7 +41,7 @@ class Isolation {
   bool is_exact() const { return is_exact_; }
 
   // `image` is the memory after a launch of the variant.
-  void each_wrong(const std::string& image, const std::function<void(const Site&, const WrongElement&)>& visit) const;
+  void each_wrong(const std::string& image, const std::function<void(const Site&, const WrongValue&)>& visit) const;
 
  private:
   // One execution of a kept site.

@@ -74,7 +74,7 @@ std::vector<Deviation> deviations_in(const Cause& cause, const Case& c, const Mi
   if (own == nullptr || c.programs() != 1 || count_of(c.program.type(own->results[0]).shape) != 1 ||
       c.program.type(own->results[0]).dtype != c.buffers[mismatch.buffer].dtype)
     return {};
-  WrongElement element{c.buffers[mismatch.buffer].dtype, mismatch.expected, mismatch.actual};
+  WrongValue element{c.buffers[mismatch.buffer].dtype, mismatch.expected, mismatch.actual};
   expect(c, 0, [&](const Frame& frame, const Statement& statement) {
     if (&statement != own) return;
     for (const ValueId id : own->operands)

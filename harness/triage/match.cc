@@ -306,7 +306,7 @@ Evidence Matcher::isolate(const Suspects& suspects) {
   Evidence evidence;
   Sites odd;
   for (const Outcome& outcome : trial.outcomes) {
-    isolation.each_wrong(outcome.image, [&](const Site& site, const WrongElement& element) {
+    isolation.each_wrong(outcome.image, [&](const Site& site, const WrongValue& element) {
       const auto found = std::ranges::find_if(suspects, [&](const Suspect& suspect) {
         const auto fits = [&](Deviation deviation) { return explains(deviation, element); };
         return suspect.sites.contains(site) &&
