@@ -4,7 +4,7 @@ include(FetchContent)
 include(${CMAKE_CURRENT_LIST_DIR}/apt.cmake)
 
 find_package(Threads REQUIRED)
-foreach(name fmt json cli11 toml xxhash sqlite zstd libfuzzer cuda testing)
+foreach(name fmt json cli11 toml mustache xxhash sqlite zstd libfuzzer cuda testing)
   add_library(tridiff::${name} INTERFACE IMPORTED)
 endforeach()
 
@@ -79,6 +79,13 @@ if(TOML_INCLUDE_DIR)
   target_include_directories(tridiff::toml INTERFACE ${TOML_INCLUDE_DIR})
 else()
   obtain_headers(toml libtomlplusplus-dev 3.3 marzer/tomlplusplus v3.4.0)
+endif()
+
+find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp)
+if(MUSTACHE_INCLUDE_DIR)
+  target_include_directories(tridiff::mustache INTERFACE ${MUSTACHE_INCLUDE_DIR})
+else()
+  obtain_headers(mustache libkainjow-mustache-dev 4.1 kainjow/Mustache v4.1)
 endif()
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h)

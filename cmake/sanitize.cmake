@@ -7,7 +7,7 @@ enable_testing()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc kernel/*.cc fuzzers/*.cc)
 list(FILTER sources EXCLUDE REGEX "(_(test|bench|main|fuzz)|/fuzzers/(sweep|guidance)/[a-z_]*)\\.cc$")
 add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc harness/triage/known.cc
-                             harness/execute/trial.cc)
+                             harness/execute/trial.cc reports/finding/evidence.cc reports/finding/failing_case.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -40,3 +40,4 @@ fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
 fuzz_target(fuzzers/generator/generator_fuzz.cc)
 fuzz_target(fuzzers/generator/model_fuzz.cc)
 fuzz_target(harness/triage/known_fuzz.cc corpus/known/*/known-issue.json)
+fuzz_target(reports/finding/evidence_fuzz.cc reports/finding/samples/*.json)

@@ -22,51 +22,57 @@ HOSTILE = (
 VISIBLE = HOSTILE[: HOSTILE.index(b" \xff")].decode()
 HOSTILE_NAME = os.fsdecode(HOSTILE.replace(b"/", b""))
 
-# The results folder of tridiff 0.1.0.
-FORMAT_1 = """
+SCHEMA = """
 PRAGMA application_id = 0x54524446;
-PRAGMA user_version = 1;
-CREATE TABLE campaigns (id INTEGER PRIMARY KEY, started TEXT NOT NULL, setup TEXT NOT NULL,
-  seconds REAL, cases INTEGER, executions INTEGER, invalid INTEGER, exact_share REAL);
-CREATE TABLE findings (campaign INTEGER NOT NULL REFERENCES campaigns, id TEXT NOT NULL, title TEXT NOT NULL,
-  kind TEXT NOT NULL, backend TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, dir TEXT NOT NULL,
-  blame TEXT, evidence TEXT, statements INTEGER, failure_rate REAL, PRIMARY KEY (campaign, id));
+PRAGMA user_version = 2;
+CREATE TABLE campaigns (id INTEGER PRIMARY KEY, started, setup, seconds, cases, executions, invalid, exact_share,
+  updated, finished, details, features, state);
+CREATE TABLE findings (campaign, id, title, kind, backend, status, count, dir, blame, evidence, statements,
+  failure_rate, reduce_seconds, limitation, upstream, found_after, found_at, last_at, PRIMARY KEY (campaign, id));
+CREATE TABLE failures (campaign, key, state, body, PRIMARY KEY (campaign, key));
+CREATE TABLE loose_folders (dir TEXT PRIMARY KEY, campaign);
 """
-EXPLANATION = b"""Element 0 of the buffer of out0 (bf16), in input set 0; 1 element wrong:
+DETAILS = {"identity": "", "shards": [1], "shard_count": 1, "renewed": "", "replays": {}, "device": "H100"}
+DETAILS |= {"skips": {}, "fixed": [], "samples": [[14400, 1, 1, 1], [28800, 5, 5, 2]]}
+DETAILS |= dict.fromkeys(["trapped", "unconfirmed", "compiled", "written", "tight"], 0)
+EXPLANATION = """
+Element 0 of the buffer of out0 (bf16), in input set 0; 1 element wrong:
   model        0x3f81 (1.008)
   cuda         0x3f83 (1.023)  wrong
   interpreter  0x3f81 (1.008)
 """
-ISSUE = b"# NVIDIA backend: ` x `\n\n## What goes wrong\n\n````text\n%s\n" + EXPLANATION + b"````\n"
+MAP = {"shape": [2, 128], "wrong": 64, "cell_height": 1, "cell_width": 1, "rows": [".x" * 64, "." * 127 + " "]}
 
 
 @pytest.fixture
 def results(tmp_path, cast_file):
-    """Writes a folder of format 1, with a campaign for each list of ids. `text` is in all that a compiler can reach."""
+    """Writes a results folder with a campaign for each list of ids. `text` is in all that a compiler can reach."""
 
     def write(*nights, name="out", text=b"plain", cases=1_000_000):
         folder = tmp_path / name
         folder.mkdir()
         case = cast_file("3f80c000").read_bytes()
+        evidence = {"format": "tridiff-evidence", "version": 1, "case": "", "map": MAP}
+        evidence["explanation"] = text.decode(errors="replace") + EXPLANATION
         with closing(sqlite3.connect(folder / "results.db")) as database, database:
-            database.executescript(FORMAT_1)
+            database.executescript(SCHEMA)
             for night, ids in enumerate(nights, 1):
                 setup = {"seed": night, "triton": f"3.{night}.0", "backends": ["cuda", "interpreter"], "device": "H100"}
                 setup |= {"profile": "default", "fingerprint": f"f{night}", "target": {"name": "sm_90"}}
-                row = (night, f"2026-01-{night:02}T22:00:00Z", json.dumps(setup), cases)
-                database.execute("INSERT INTO campaigns VALUES (?, ?, ?, 28800, ?, 5, 0, 0.95)", row)
+                row = (night, f"2026-01-{night:02}T22:00:00Z", json.dumps(setup), cases, json.dumps(DETAILS))
+                database.execute("INSERT INTO campaigns VALUES (?, ?, ?, 28800, ?, 5, 0, 1, ?2, 1, ?, '{}', '')", row)
                 for each in map(os.fsencode, ids):
                     place = b"findings/%s.%d" % (each, night)
                     files = folder / os.fsdecode(place)
                     files.mkdir(parents=True)
                     (files / "case.json").write_bytes(case)
-                    (files / "issue.md").write_bytes(ISSUE % text)
+                    (files / "evidence.json").write_text(json.dumps(evidence))
                     (files / "repro.py").write_text("pass")
                     status = "known" if each.startswith(b"known") else "new"
                     database.execute(
                         "INSERT INTO findings VALUES (?1, CAST(?2 AS TEXT), CAST(?3 AS TEXT), 'wrong-result', 'cuda',"
-                        "?4, 2, CAST(?5 AS TEXT), CAST(?3 AS TEXT), CAST(?3 AS TEXT), 3, 1)",
-                        (night, each, text, status, place),
+                        "?4, 2, CAST(?5 AS TEXT), CAST(?3 AS TEXT), CAST(?3 AS TEXT), 3, 1, 0, 0, '', 0, ?6, ?6)",
+                        (night, each, text, status, place, row[1]),
                     )
         return folder
 
@@ -130,15 +136,65 @@ def test_a_damaged_finding_costs_only_its_own_page(cli, results, tmp_path):
     (folder / "findings/a.1/case.json").write_text("{")
     (folder / "findings/a.1/evidence.json").write_text('{"format": "tridiff-evidence", "version": 9}')
     shutil.rmtree(folder / "findings/b.1")
-    (tmp_path / "secret").write_text("secret")
-    (folder / "findings/c.1/log.txt").symlink_to(tmp_path / "secret")
     assert cli("report", "out").returncode == 0
     a, b, c = ((folder / "report/pages" / name / "index.html").read_text() for name in "abc")
     assert "not complete and valid UTF-8 JSON" in a
     assert "upgrade tridiff" in a
     assert "cannot read out/findings/b.1/case.json" in b
     assert "def kernel" in c
-    assert not (folder / "report/pages/c/log.txt").exists()
+
+
+def everything_in(report):
+    return "".join(path.read_text() for path in report.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("link", ["findings", "findings/a.1", "findings/a.1/repro.py", "findings/a.1/evidence.json"])
+def test_no_link_leads_a_report_out_of_the_results(cli, results, tmp_path, link):
+    folder = results(["a"])
+    (folder / "findings/a.1/candidate.log").write_text("SECRET")
+    outside = (folder / link).rename(tmp_path / "outside")
+    (folder / link).symlink_to(outside)
+    for path in filter(Path.is_file, [outside, *outside.rglob("*")]):
+        path.write_text(path.read_text().replace("plain", "SECRET").replace("pass", "SECRET"))
+    cli("report", "out")
+    assert "SECRET" not in everything_in(folder / "report")
+
+
+@pytest.mark.parametrize(("link", "status"), [("report", 2), ("report/pages", 0)])
+def test_a_report_is_not_written_through_a_link(cli, results, tmp_path, link, status):
+    folder = results(["a"])
+    assert cli("report", "out").returncode == 0
+    outside = (folder / link).rename(tmp_path / "outside")
+    (folder / link).symlink_to(outside)
+    page = next(outside.rglob("a/index.html"))
+    page.write_text("the user's")
+    assert cli("report", "out").returncode == status
+    assert page.read_text() == "the user's"
+
+
+@pytest.mark.parametrize("name", ["case.json", "original.json"])
+@pytest.mark.parametrize("mark", [{"source": {"text": ["# SECRET"]}}, {"note": "a variation of SECRET.json"}])
+def test_a_captured_kernel_is_withheld(cli, results, name, mark):
+    folder = results(["a"], text=b"SECRET")
+    case = json.loads((folder / "findings/a.1/case.json").read_text())
+    (folder / "findings/a.1" / name).write_text(json.dumps(case | mark))
+    with closing(sqlite3.connect(folder / "results.db")) as database, database:
+        database.execute("UPDATE findings SET blame = 'ptxas'")
+    assert cli("report", "out", "--check").returncode == 1
+    report = folder / "report"
+    assert "SECRET" not in everything_in(report)
+    assert os.listdir(report / "pages/a") == ["index.html"]
+    for page in ["index.html", "pages/a/index.html", "summary.md", "junit.xml"]:
+        assert "withheld; --share-captured includes" in (report / page).read_text()
+
+
+def test_gitlab_shows_every_test_and_its_message(cli, results):
+    # Neither byte is UTF-8, so the two ids are shown alike.
+    folder = results([os.fsdecode(b"\xfe"), os.fsdecode(b"\xff")], text=b"the title")
+    cli("report", "out")
+    tests = {name: outcome for (_, name), outcome in junit_in(folder / "report").items()}
+    for name in ["\ufffd on cuda", "\ufffd on cuda (2)"]:
+        assert tests[name].text.startswith("the title\n")
 
 
 def test_a_report_replaces_only_a_report(cli, results):
@@ -259,10 +315,6 @@ def test_a_real_campaign_and_sweep(cli, results, cast_file, browser, tmp_path):
 @pytest.mark.parametrize("count", [3, 1000])
 def test_the_pages_fit_their_window(cli, results, browser, count):
     folder = results([f"cuda-{n}" for n in range(count)], text=b"long" * 100)
-    evidence = {"format": "tridiff-evidence", "version": 1, "case": "", "explanation": EXPLANATION.decode()}
-    rows = [".x" * 64, "." * 127 + " "]
-    evidence["map"] = {"shape": [2, 128], "wrong": 64, "cell_height": 1, "cell_width": 1, "rows": rows}
-    (folder / "findings/cuda-2.1/evidence.json").write_text(json.dumps(evidence))
     assert cli("report", "out").returncode == 0
     report = folder / "report"
     assert len((report / "summary.md").read_text()) < 65_536

@@ -46,5 +46,21 @@ TEST(Reproducer, SeesAReadBesideABufferOfZeros) {
   EXPECT_EQ(status_of(script.insert(script.find(load) + load.size(), " + 1")), 1);
 }
 
+TEST(Reproducer, CompilesAgainUntilARareCrashShows) {
+  FindingReport report;
+  report.arch = {90};
+  report.finding.failure_rate = 0.5;
+  report.failing = {sketch("a = tile int32 1; result a"),
+                    {.kind = FailureKind::CompileCrash, .signature = "a \"rare\" crash", .log = "a \"rare\" crash"},
+                    "cuda-compile"};
+  std::string script = reproducer(report);
+  // As a compiler would that crashes in its second process only.
+  const std::string works = "def works():\n";
+  const std::string crash = R"(    open(f"{__file__}.{os.getpid()}", "w").close()
+    assert len(os.listdir(os.path.dirname(__file__))) != 3, 'a "rare" crash'
+)";
+  EXPECT_EQ(status_of(script.insert(script.find(works) + works.size(), crash)), 1);
+}
+
 }  // namespace
 }  // namespace tridiff

@@ -11,7 +11,7 @@
 
 namespace tridiff {
 
-inline constexpr int kEvidenceFormat = 1;
+inline constexpr int kEvidenceFormat = 2;
 inline constexpr std::string_view kEvidenceFile = "evidence.json";
 
 // The first wrong element.
@@ -37,14 +37,16 @@ struct StoredEvidence {
   bool outdated = false;
 };
 
-// For the evidence.json beside the case.json of `evidence.c`.
-std::string evidence_json(const FailingCase& evidence);
+// The evidence.json that goes beside the case.json of `failing.c`.
+std::string evidence_json(const FailingCase& failing);
 
-// From evidence.json, or else from the explanation that issue.md or limitation.txt quotes. Nothing if
-// the folder has none of them. Throws BadInput.
+// Reads any version of evidence.json, given the text of the case.json beside it. Throws BadInput.
+StoredEvidence parse_evidence(std::string_view text, std::string_view case_json);
+
+// The same for a folder, through no link. Nothing if it has no evidence.json.
 std::optional<StoredEvidence> load_evidence(const std::filesystem::path& folder);
 
-// From the text that explain() gives, which has no map.
+// Only for files of version 1, which kept nothing but the text of explain(). Throws BadInput.
 StoredEvidence parse_explanation(std::string_view text);
 
 }  // namespace tridiff

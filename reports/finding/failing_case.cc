@@ -6,13 +6,11 @@
 #include "support/text.h"
 
 namespace tridiff {
-namespace {
 
-// The lines of a log that are messages, and not dumps of IR or Python's call stack.
-std::string log_excerpt(std::string_view log) {
+std::string FailingCase::messages() const {
   constexpr std::size_t kLines = 6;
   constexpr std::size_t kWidth = 400;
-  std::vector<std::string_view> lines = split(log, "\n");
+  std::vector<std::string_view> lines = split(failure.log, "\n");
   std::erase_if(lines, [](std::string_view line) {
     return line.find_first_of(" #\"{}^") == 0 || line.starts_with("module") || line.starts_with("Traceback") ||
            line.starts_with("The above");
@@ -27,33 +25,38 @@ std::string log_excerpt(std::string_view log) {
   return text;
 }
 
-}  // namespace
-
 FailingCase FailingCase::of(const Case& c, Failure failure, std::string_view backend) {
   Case one = c.with_input(std::exchange(failure.set, 0));
   return {std::move(one), std::move(failure), std::string(backend)};
 }
 
 bool FailingCase::is_shared() const {
-  return backend != "interpreter" && failure.mismatch &&
-         std::ranges::count(results, std::pair<std::string, Bits>("interpreter", failure.mismatch->actual)) != 0;
+  return !is_interpreter(backend) && failure.mismatch && std::ranges::any_of(results, [&](const auto& result) {
+    return is_interpreter(result.first) && result.second == failure.mismatch->actual;
+  });
 }
 
-std::string explain(const FailingCase& evidence) {
-  const Failure& failure = evidence.failure;
-  if (!failure.mismatch) return failure.rule + "\n" + log_excerpt(failure.log);
+std::string element_text(std::string_view buffer, DType dtype, std::int64_t index, std::int64_t set,
+                         std::int64_t wrong) {
+  return fmt::format("Element {} of the buffer of {} ({}), in input set {}; {} wrong", index, buffer, name_of(dtype),
+                     set, counted(wrong, "element"));
+}
+
+std::string explain(const FailingCase& failing) {
+  const Case& c = failing.c;
+  const Failure& failure = failing.failure;
+  if (!failure.mismatch) return failure.rule + "\n" + failing.messages();
   const Mismatch& mismatch = *failure.mismatch;
-  const DType dtype = evidence.c.buffers[mismatch.buffer].dtype;
-  std::string text = fmt::format("{}\nElement {} of the buffer of {} ({}), in input set {}; {} wrong:\n", failure.rule,
-                                 mismatch.index, shown_name(evidence.c, mismatch.buffer), name_of(dtype), failure.set,
-                                 counted(mismatch.count, "element"));
-  text +=
-      fmt::format("  {:<12} {}\n", is_unjudged(evidence.c) ? "reference" : "model", describe(dtype, mismatch.expected));
-  for (const auto& [backend, bits] : evidence.results) {
+  const DType dtype = c.buffers[mismatch.buffer].dtype;
+  const std::string place = element_text(shown_name(c, mismatch.buffer), dtype, mismatch.index,
+                                         static_cast<std::int64_t>(failure.set), mismatch.count);
+  std::string text = fmt::format("{}\n{}:\n  {:<12} {}\n", failure.rule, place, is_unjudged(c) ? "reference" : "model",
+                                 describe(dtype, mismatch.expected));
+  for (const auto& [backend, bits] : failing.results) {
     text += fmt::format("  {:<12} {}{}\n", backend, describe(dtype, bits),
                         allows(dtype, mismatch.expected, bits) ? "" : "  wrong");
   }
-  if (evidence.is_shared())
+  if (failing.is_shared())
     text += "Both differ from the model in the same way: suspect their shared front end, or the model.\n";
   return text;
 }

@@ -1,7 +1,6 @@
 // All that is known of one failure, from which its report is written.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,9 +23,15 @@ struct FailingCase {
 
   // The interpreter has the very same wrong bits as the device.
   bool is_shared() const;
+  // The first messages of the log, without dumps of IR or Python's call stack.
+  std::string messages() const;
 };
 
+// "Element 65 of the buffer of out0 (int8), in input set 0; 2 elements wrong"
+std::string element_text(std::string_view buffer, DType dtype, std::int64_t index, std::int64_t set,
+                         std::int64_t wrong);
+
 // The rule that was broken, and then the element with every result for it, or the crash's text.
-std::string explain(const FailingCase& evidence);
+std::string explain(const FailingCase& failing);
 
 }  // namespace tridiff

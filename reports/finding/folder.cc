@@ -5,17 +5,15 @@
 #include "kernel/case_file/case_file.h"
 #include "reports/finding/evidence.h"
 #include "reports/formats/markdown.h"
+#include "reports/formats/template.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool blames(const FindingReport& report, std::string_view word) {
-  return report.finding.blame && report.finding.blame->culprit.find(word) != std::string::npos;
-}
 
 // When a pass fails, MLIR prints the module that the pipeline started from, and then the pipeline.
 std::string_view mlir_reproducer(std::string_view log) {
@@ -34,47 +32,38 @@ std::string_view mlir_reproducer(std::string_view log) {
   return log.substr(start, end + kEnd.size() - start);
 }
 
-std::string next_steps(const FindingReport& report) {
-  if (blames(report, "ptxas")) {
-    const std::string command = fmt::format("ptxas -lineinfo{} --gpu-name=sm_{}{} ir/kernel.ptx",
-                                            report.failing.c.options.fp_fusion ? "" : " --fmad=false",
-                                            report.arch.capability, report.arch.capability >= 90 ? "a" : "");
-    return "\nThe PTX is attached. With the ptxas in Triton's `backends/nvidia/bin`, the first command is Triton's, "
-           "and the second does not optimize:\n\n" +
-           code_block("sh", fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin", command));
-  }
-  if (mlir_reproducer(report.failing.failure.log).empty()) return {};
-  return "\nThe attached `reproducer.mlir` has the IR and the pipeline:\n\n" +
-         code_block("sh", "triton-opt --run-reproducer reproducer.mlir");
-}
-
-// A report to paste into Triton's tracker.
-std::string issue_text(const FindingReport& report) {
+// A report to paste into Triton's tracker, about these files.
+std::string issue_text(const FindingReport& report, const Files& files) {
   const Finding& finding = report.finding;
   const Toolchain& toolchain = report.toolchain;
-  const bool interpreted = finding.backend == "interpreter";
-  std::string text = fmt::format("# {}: {}\n\n## What goes wrong\n\n{}",
-                                 interpreted               ? "Interpreter"
-                                 : report.arch.is_ascend() ? "Ascend backend"
-                                                           : "NVIDIA backend",
-                                 code_span(finding.title), code_block("text", explain(report.failing)));
-  if (report.failing.failure.mismatch) text += "\n\"model\" is what Triton's documentation and IEEE 754 allow.\n";
-  if (finding.failure_rate < 1)
-    text += fmt::format("\nIt is flaky: it failed in {:.0f}% of the runs.\n", 100 * finding.failure_rate);
-  if (finding.blame)
-    text += fmt::format("\n## Where\n\n{}. {}\n{}", code_span(finding.blame->culprit), finding.blame->evidence,
-                        next_steps(report));
-  if (!report.sanitizer_log.empty())
-    text += "\ncompute-sanitizer says:\n\n" + code_block("text", report.sanitizer_log.substr(0, 1200));
-  text += "\n## Script\n\n" + code_block("python", reproducer(report));
-  const std::string where = interpreted             ? "none: TRITON_INTERPRET=1"
-                            : report.device.empty() ? fmt::format("none: compiled for {}", report.arch.name())
-                                                    : report.device;
-  std::string environment = fmt::format("Triton  {}\nPython  {}\nNumPy   {}\nDevice  {}", toolchain.triton_version,
-                                        toolchain.python_version, toolchain.numpy_version, where);
-  if (toolchain.ascend && !toolchain.ascend->bishengir.empty())
-    environment += "\nbishengir-compile " + toolchain.ascend->bishengir;
-  return text + "\n## Environment\n\n" + code_block("text", environment);
+  const Blame blame = finding.blame.value_or(Blame());
+  const bool interpreted = is_interpreter(finding.backend);
+  const auto block = [](std::string_view language, std::string_view text) {
+    return verbatim(text.empty() ? "" : code_block(language, text));
+  };
+  const std::string ptxas = blame.stage == Blame::Stage::Ptxas && files.contains("ir/kernel.ptxas")
+                                ? fmt::format("{0} -o default.cubin\n{0} --opt-level 0 -o unoptimized.cubin",
+                                              trim(files.at("ir/kernel.ptxas")))
+                                : "";
+  const char* const backend = report.arch.is_ascend() ? "Ascend backend" : "NVIDIA backend";
+  const std::string device = report.device.empty() ? "none: compiled for " + report.arch.name() : report.device;
+  return render("issue.md", {{"component", verbatim(interpreted ? "Interpreter" : backend)},
+                             {"title", finding.title},
+                             {"explanation", block("text", explain(report.failing))},
+                             {"has_model", report.failing.failure.mismatch.has_value()},
+                             {"flaky", finding.failure_rate < 1},
+                             {"percent", verbatim(fmt::format("{:.2g}", std::min(99.0, 100 * finding.failure_rate)))},
+                             {"culprit", blame.culprit},
+                             {"evidence", verbatim(plain_text(blame.evidence))},
+                             {"ptxas", block("sh", ptxas)},
+                             {"has_mlir", files.contains("reproducer.mlir")},
+                             {"sanitizer", block("text", report.sanitizer_log.substr(0, 1200))},
+                             {"script", block("python", files.at("repro.py"))},
+                             {"triton", toolchain.triton_version},
+                             {"python", toolchain.python_version},
+                             {"numpy", toolchain.numpy_version},
+                             {"device", interpreted ? "none: TRITON_INTERPRET=1" : device},
+                             {"bishengir", toolchain.ascend ? toolchain.ascend->bishengir : ""}});
 }
 
 }  // namespace
@@ -96,21 +85,24 @@ Files finding_files(const FindingReport& report, const fs::path& dumps) {
   files["log.txt"] = report.failing.failure.log;
   files["reproducer.mlir"] = mlir_reproducer(report.failing.failure.log);
   files["sanitizer.txt"] = report.sanitizer_log;
+  std::erase_if(files, [](const auto& file) { return file.second.empty(); });
   if (report.limitation.empty()) {
-    files["issue.md"] = issue_text(report);
+    files["issue.md"] = issue_text(report, files);
   } else {
     files["limitation.txt"] = report.limitation + "\n\n" + explain(report.failing);
   }
-  std::erase_if(files, [](const auto& file) { return file.second.empty(); });
   return files;
 }
 
 bool holds_captured_kernel(const fs::path& folder) {
+  // A variation of a captured case has the user's statements and tensors without the source, so only its note tells.
+  constexpr std::array kMarks{R"("source")", R"("note": "a launch of )", R"("note": "a variation of )"};
   return std::ranges::any_of(std::array{"case.json", "original.json"}, [&](const char* name) {
     try {
       const fs::path file = path_inside(folder, name);
-      // A search for the key is quicker than parsing, and also works on a damaged file.
-      return fs::exists(file) && read_file(file, kMaxCaseFileBytes).find(R"("source")") != std::string::npos;
+      // A search is quicker than parsing, and also works on a damaged file.
+      const std::string text = fs::exists(file) ? read_file(file, kMaxCaseFileBytes) : "";
+      return std::ranges::any_of(kMarks, [&](const char* mark) { return text.find(mark) != std::string::npos; });
     } catch (const std::runtime_error&) {
       return true;
     }

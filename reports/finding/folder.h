@@ -21,7 +21,7 @@ struct FindingReport {
   std::string sanitizer_log = {};
 };
 
-// A script that needs nothing of tridiff. It exits 1 while the bug is there, 0 when it is gone, and
+// repro.py, a script that needs nothing of tridiff. It exits 1 while the bug is there, 0 when it is gone, and
 // 125 when it cannot tell.
 std::string reproducer(const FindingReport& report);
 
@@ -31,8 +31,8 @@ Files failure_files(const FailingCase& failing);
 // Those two, repro.py, issue.md, the logs, and the IR that the compiler left below `dumps`, which may be empty.
 Files finding_files(const FindingReport& report, const std::filesystem::path& dumps);
 
-// Whether the folder's case.json or original.json holds the source of a captured kernel. A file that is there but
-// cannot be read counts as one that does.
+// Whether the folder's case.json or original.json is a captured case, or a variation of one. A file that is there but
+// cannot be read counts as one.
 bool holds_captured_kernel(const std::filesystem::path& folder);
 
 }  // namespace tridiff

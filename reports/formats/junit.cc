@@ -1,27 +1,38 @@
 #include "reports/formats/junit.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "reports/formats/printable.h"
+#include "reports/formats/template.h"
+#include "support/json.h"
+
 namespace tridiff {
 
 void TestSuite::add(std::string_view group, std::string_view name, Result result, std::string_view message,
                     std::string_view text) {
-  constexpr std::array<std::string_view, 4> kElements{"system-out", "failure", "error", "skipped"};
-  const auto index = static_cast<std::size_t>(result);
-  ++counts_.at(index);
-  body_ +=
-      markup("    <testcase classname=\"{}.{}\" name=\"{}\">{}</testcase>\n", name_, group, name,
-             result == Result::Passed ? markup("<{0}>{1}\n{2}</{0}>", kElements.at(index), message, text)
-                                      : markup("<{0} message=\"{1}\">{2}</{0}>", kElements.at(index), message, text));
+  tests_.push_back({std::string(group), printable(name), result, std::string(message), std::string(text)});
 }
 
 std::string TestSuite::text(double seconds) const {
-  const auto [passed, failures, errors, skipped] = counts_;
-  const Markup totals = markup(R"(name="tridiff {}" tests="{}" failures="{}" errors="{}" time="{}")", name_,
-                               passed + failures + errors + skipped, failures, errors, fmt::format("{:.1f}", seconds));
-  return markup(
-             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} skipped=\"{1}\">\n{2}  "
-             "</testsuite>\n</testsuites>\n",
-             totals, skipped, body_)
-      .source();
+  constexpr std::array<std::string_view, 4> kElements{"system-out", "failure", "error", "skipped"};
+  Json values{{"suite", name_}, {"count", tests_.size()}, {"time", fmt::format("{:.1f}", seconds)}, {"tests", {}}};
+  for (std::size_t i = 0; i < kElements.size(); ++i)
+    values[kElements.at(i)] = std::ranges::count(tests_, static_cast<Result>(i), &Test::result);
+  std::set<std::string> names;
+  for (const Test& test : tests_) {
+    std::string name = test.name;
+    for (int n = 2; !names.insert(name).second; ++n) name = fmt::format("{} ({})", test.name, n);
+    values["tests"].push_back({{"group", test.group},
+                               {"name", name},
+                               {"element", kElements.at(static_cast<std::size_t>(test.result))},
+                               {"passed", test.result == Result::Passed},
+                               {"message", test.message},
+                               {"text", test.text}});
+  }
+  return render("junit.xml", values);
 }
 
 }  // namespace tridiff

@@ -1,12 +1,10 @@
 // JUnit XML, which CI systems show as a list of tests.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-#include "reports/formats/markup.h"
+#include <vector>
 
 namespace tridiff {
 
@@ -17,14 +15,21 @@ class TestSuite {
   // `name` starts every test's class name.
   explicit TestSuite(std::string name) : name_(std::move(name)) {}
 
+  // GitLab shows only the first test of a name, and ignores the attribute `message`. So a name that is taken gets a
+  // number, and the body has the message too.
   void add(std::string_view group, std::string_view name, Result result, std::string_view message,
            std::string_view text = {});
   std::string text(double seconds) const;
 
  private:
+  struct Test {
+    std::string group, name;
+    Result result;
+    std::string message, text;
+  };
+
   std::string name_;
-  std::array<int, 4> counts_{};  // by result
-  Markup body_;
+  std::vector<Test> tests_;
 };
 
 }  // namespace tridiff

@@ -27,6 +27,15 @@ std::string code_span(std::string_view text) {
                      printable(fmt::format("{}", fmt::join(split(text, "\n"), " "))));
 }
 
+std::string plain_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text)) {
+    if (std::string_view("\\`*_[]<>&#|~$").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c == '\n' ? ' ' : c;
+  }
+  return escaped;
+}
+
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
     return c < 0x80 &&

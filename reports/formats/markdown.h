@@ -10,6 +10,8 @@ namespace tridiff {
 std::string code_block(std::string_view language, std::string_view text);
 // On one line.
 std::string code_span(std::string_view text);
+// On one line, as ordinary words.
+std::string plain_text(std::string_view text);
 
 // One word of printable ASCII that bash reads as exactly these bytes.
 std::string shell_word(std::string_view text);

@@ -3,24 +3,41 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reports/site/overview.h"
+#include "support/json.h"
 
 namespace tridiff {
 namespace {
 
-// A float's bits are grouped as sign, exponent and fraction, and an integer's as bytes.
-Markup bits_of(DType type, Bits bits, Bits marked) {
+// A float's fields are its sign, exponent and fraction, and an integer's are its bytes.
+Json fields_of(DType type, Bits bits, Bits marked) {
   const int top = width_of(type) - 1;
-  Markup all;
-  Markup group;
+  Json fields;
+  Json digits;
   for (int i = top; i >= 0; --i) {
-    const Bits digit = (bits >> i) & 1;
-    group += ((marked >> i) & 1) != 0 ? markup("<mark>{}</mark>", digit) : Markup(digit);
-    if (i != 0 && !(is_float(type) ? i == top || i == format_of(type).fraction : i % 8 == 0)) continue;
-    all += markup("<span>{}</span>", group);
-    group = {};
+    const Json digit = (bits >> i) & 1;
+    const bool differs = ((marked >> i) & 1) != 0;
+    digits.push_back({{"same", differs ? Json() : digit}, {"differs", differs ? digit : Json()}});
+    if (i == 0 || (is_float(type) ? i == top || i == format_of(type).fraction : i % 8 == 0))
+      fields.push_back(std::exchange(digits, {}));
   }
-  return all;
+  return fields;
+}
+
+Json results_figure(const WrongElement& element) {
+  Json rows;
+  const auto add = [&](std::string_view name, std::string_view verdict, const std::string& value, Json fields) {
+    rows.push_back({{"name", name}, {"verdict", verdict}, {"value", value}, {"fields", std::move(fields)}});
+  };
+  add("model", "allows", element.allowed, fields_of(element.dtype, element.nearest, 0));
+  std::size_t interpreted = 0;
+  for (const auto& [backend, bits, wrong] : element.results) {
+    add(backend, wrong ? "wrong" : "right", describe(element.dtype, bits),
+        fields_of(element.dtype, bits, wrong ? bits ^ element.nearest : 0));
+    if (is_interpreter(backend)) ++interpreted;
+  }
+  if (interpreted == element.results.size()) add("device", "no result", "", {});
+  if (interpreted == 0) add("interpreter", "no result", "", {});
+  return {{"place", element.place}, {"rows", std::move(rows)}};
 }
 
 // The path that covers the cells of one kind.
@@ -44,41 +61,12 @@ std::string map_caption(const TileMap& map) {
   if (map.shape.size() <= 1 && map.rows.size() > 1)
     text += fmt::format(", in rows of {}", std::ssize(map.rows.front()) * map.cell_width);
   if (map.shape.size() > 2) text += ", its matrices one below the other";
-  if (map.cell_height * map.cell_width > 1) text += fmt::format("; a cell is {} × {}", map.cell_height, map.cell_width);
+  if (map.cell_height > 1 || map.cell_width > 1)
+    text += fmt::format("; a cell is {} × {}", map.cell_height, map.cell_width);
   return text + ".";
 }
 
-// 1, 2 or 5 times a power of ten, such that at most five steps reach `most`.
-double step_for(double most) {
-  const double power = std::pow(10, std::floor(std::log10(most / 5)));
-  for (const double factor : {1, 2, 5}) {
-    if (5 * factor * power >= most) return factor * power;
-  }
-  return 10 * power;
-}
-
-}  // namespace
-
-Markup results_figure(const WrongElement& element) {
-  const auto row = [&](std::string_view name, std::string_view verdict, const std::string& value, const Markup& bits) {
-    return markup(
-        "<tr class='{0}'><th>{1}</th><td class='verdict'>{0}</td><td>{2}</td><td class='bits'>{3}</td></tr>\n", verdict,
-        name, value, bits);
-  };
-  Markup rows = row("model", "allows", element.allowed, bits_of(element.dtype, element.nearest, 0));
-  for (const auto& [backend, bits, wrong] : element.results) {
-    rows += row(backend, wrong ? "wrong" : "right", describe(element.dtype, bits),
-                bits_of(element.dtype, bits, wrong ? bits ^ element.nearest : 0));
-  }
-  const auto interpreted = std::ranges::count(element.results, "interpreter", &WrongElement::Result::backend);
-  if (interpreted == std::ssize(element.results)) rows += row("device", "no result", "", {});
-  if (interpreted == 0) rows += row("interpreter", "no result", "", {});
-  return markup(
-      "<figure><figcaption>{}.</figcaption><div class='scroll'><table class='results'>\n{}</table></div></figure>\n",
-      element.place, rows);
-}
-
-Markup map_figure(const TileMap& map) {
+Json map_figure(const TileMap& map) {
   const std::size_t columns = map.rows.front().size();
   // A cell is as near to 20 pixels each way as the page has room for.
   const std::size_t across = std::clamp<std::size_t>(768 / columns, 4, 20);
@@ -88,56 +76,83 @@ Markup map_figure(const TileMap& map) {
   std::string grid;
   for (std::size_t x = across; across > 6 && x < width; x += across) grid += fmt::format("M{} 0v{}", x, height);
   for (std::size_t y = down; down > 6 && y < height; y += down) grid += fmt::format("M0 {}h{}", y, width);
-  const std::string unstored = cells_path(map, TileMap::kNotStored, across, down);
-  return markup(
-      "<figure><figcaption>{2} <span class='key wrong'>wrong</span> <span class='key right'>right</span>{3}"
-      "</figcaption><svg class='map' role='img' aria-label='{2}' width='{0}' height='{1}' viewBox='0 0 {0} {1}'>"
-      "<path class='unstored' d='{4}'/><path class='right' d='{5}'/><path class='wrong' d='{6}'/>"
-      "<path class='grid' d='{7}'/></svg></figure>\n",
-      width, height, map_caption(map),
-      unstored.empty() ? Markup() : markup(" <span class='key unstored'>not stored</span>"), unstored,
-      cells_path(map, TileMap::kRight, across, down), cells_path(map, TileMap::kWrong, across, down), grid);
+  return {{"caption", map_caption(map)},
+          {"width", width},
+          {"height", height},
+          {"grid", grid},
+          {"unstored", cells_path(map, TileMap::kNotStored, across, down)},
+          {"right", cells_path(map, TileMap::kRight, across, down)},
+          {"wrong", cells_path(map, TileMap::kWrong, across, down)}};
 }
 
-Markup chart_figure(std::string_view title, const std::vector<std::vector<Point>>& lines) {
-  constexpr double kLeft = 44;
-  constexpr double kRight = 400;
-  constexpr double kTop = 10;
-  constexpr double kBottom = 160;
-  double seconds = 1;
-  double most = 1;
-  for (const std::vector<Point>& line : lines) {
-    for (const Point& point : line) {
-      seconds = std::max(seconds, point.seconds);
-      most = std::max(most, point.value);
+// 1, 2 or 5 times a power of ten, and at least 1, such that at most five steps reach `most`.
+double step_for(double most) {
+  const double power = std::pow(10, std::floor(std::log10(std::max(most / 5, 1.0))));
+  for (const double factor : {1, 2, 5}) {
+    if (5 * factor * power >= most) return factor * power;
+  }
+  return 10 * power;
+}
+
+// Its value holds from one time to the other, in seconds.
+struct Step {
+  double from, to, value;
+};
+
+Json chart_figure(std::string_view caption, const std::vector<Step>& steps) {
+  const double seconds = std::max(1.0, std::ranges::max(steps, {}, &Step::to).to);
+  const double most = std::max(1.0, std::ranges::max(steps, {}, &Step::value).value);
+  const double level = step_for(most);
+  const double top = level * std::ceil(most / level);
+  // In the viewBox of the template.
+  const auto x = [&](double time) { return std::lround(44 + 356 * time / seconds); };
+  const auto y = [&](double value) { return std::lround(160 - 150 * value / top); };
+  std::string path;
+  for (const auto& [from, to, value] : steps)
+    path += fmt::format("{}{} {}H{}", from == 0 || path.empty() ? 'M' : 'L', x(from), y(value), x(to));
+  Json chart{{"caption", caption}, {"path", path}};
+  for (int i = 0; i * level <= top; ++i)
+    chart["levels"].push_back({{"y", y(i * level)}, {"label", tallied(std::llround(i * level))}});
+  const auto [unit, name] =
+      seconds < 180 ? std::pair(1, "s") : (seconds < 3 * 3600 ? std::pair(60, "min") : std::pair(3600, "h"));
+  const double tick = step_for(seconds / unit);
+  for (int i = 0; i * tick * unit <= seconds; ++i)
+    chart["ticks"].push_back({{"x", x(i * tick * unit)}, {"label", fmt::format("{:.0f} {}", i * tick, name)}});
+  return chart;
+}
+
+}  // namespace
+
+Json evidence_figures(const StoredEvidence& evidence) {
+  const bool has_map = evidence.map && evidence.map->rows != std::vector{std::string(1, TileMap::kWrong)};
+  return {{"rule", evidence.rule},
+          {"element", evidence.element ? results_figure(*evidence.element) : Json()},
+          {"map", has_map ? map_figure(*evidence.map) : Json()},
+          {"outdated", evidence.outdated}};
+}
+
+Json chart_figures(const std::vector<const StoredCampaign*>& campaigns) {
+  constexpr double kMostSteps = 40;  // samples that are closer together would give a rate that is mostly noise
+  std::vector<Step> rates;
+  std::vector<Step> findings;
+  for (const StoredCampaign* campaign : campaigns) {
+    if (campaign->samples.size() < 2) continue;
+    const double end = campaign->samples.back().seconds;
+    Checkpoint last;
+    Checkpoint rated;
+    for (const Checkpoint& now : campaign->samples) {
+      findings.push_back({last.seconds, now.seconds, static_cast<double>(last.findings)});
+      last = now;
+      const double seconds = now.seconds - rated.seconds;
+      if (seconds <= 0 || (std::min(seconds, end - now.seconds) < end / kMostSteps && now.seconds != end)) continue;
+      rates.push_back({rated.seconds, now.seconds, static_cast<double>(now.cases - rated.cases) / seconds});
+      rated = now;
     }
+    findings.push_back({end, end, static_cast<double>(last.findings)});
   }
-  const double step = std::max(1.0, step_for(most));
-  const int steps = static_cast<int>(std::ceil(most / step));
-  const auto x = [&](double time) { return std::lround(kLeft + (kRight - kLeft) * time / seconds); };
-  const auto y = [&](double value) { return std::lround(kBottom - (kBottom - kTop) * value / (steps * step)); };
-  Markup parts;
-  for (int i = 0; i <= steps; ++i) {
-    parts += markup("<path class='grid' d='M{} {}H{}'/><text class='value' x='{}' y='{}'>{}</text>", x(0), y(i * step),
-                    x(seconds), x(0) - 6, y(i * step) + 4, tallied(std::llround(i * step)));
-  }
-  const double unit = seconds < 180 ? 1 : seconds < 3 * 3600 ? 60 : 3600;
-  const double tick = std::max(1.0, step_for(seconds / unit));
-  for (int i = 0; i * tick * unit <= seconds; ++i) {
-    parts += markup("<text x='{}' y='178'>{} {}</text>", x(i * tick * unit), std::llround(i * tick),
-                    unit == 1    ? "s"
-                    : unit == 60 ? "min"
-                                 : "h");
-  }
-  for (const std::vector<Point>& line : lines) {
-    std::string path = fmt::format("M{} {}", x(0), y(line.front().value));
-    for (const Point& point : line) path += fmt::format("V{}H{}", y(point.value), x(point.seconds));
-    parts += markup("<path class='line' d='{}'/>", path);
-  }
-  return markup(
-      "<figure><figcaption>{0}</figcaption><svg class='chart' role='img' aria-label='{0}' viewBox='0 0 424 184'>{1}"
-      "</svg></figure>\n",
-      title, parts);
+  if (rates.empty()) return {};
+  return Json::array(
+      {chart_figure("Cases a second", rates), chart_figure("Distinct findings, triaged or known", findings)});
 }
 
 }  // namespace tridiff

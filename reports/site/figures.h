@@ -1,24 +1,17 @@
-// The pictures of a report. They take their colours from its style sheet.
+// The values for a report's pictures, which templates/evidence.html and templates/index.html draw.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "reports/finding/evidence.h"
-#include "reports/formats/markup.h"
+#include "reports/formats/template.h"
+#include "reports/site/overview.h"
 
 namespace tridiff {
 
-// The model's result and each backend's, with the bits marked in which a wrong one differs.
-Markup results_figure(const WrongElement& element);
+// The model's result and each backend's, with the bits marked in which a wrong one differs, and the tile's map.
+Json evidence_figures(const StoredEvidence& evidence);
 
-Markup map_figure(const TileMap& map);
-
-struct Point {
-  double seconds;
-  double value;
-};
-// Each point's value holds since the point before it.
-Markup chart_figure(std::string_view title, const std::vector<std::vector<Point>>& lines);
+// The speed of these campaigns, and their findings, over time.
+Json chart_figures(const std::vector<const StoredCampaign*>& campaigns);
 
 }  // namespace tridiff

@@ -120,7 +120,5 @@ Scope scope_of(const StoredCampaign& campaign);
 std::vector<std::pair<std::string, std::int64_t>> paths_of(const Summary& summary);
 
 std::string overview_json(const Overview& overview);
-std::string overview_markdown(const Overview& overview);
-std::string overview_junit(const Overview& overview);
 
 }  // namespace tridiff

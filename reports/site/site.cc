@@ -3,10 +3,11 @@
 
 #include "kernel/case_file/case_file.h"
 #include "kernel/printing/source.h"
+#include "reports/finding/folder.h"
 #include "reports/formats/markdown.h"
 #include "reports/site/figures.h"
-#include "reports/site/site_style.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -17,49 +18,39 @@ namespace fs = std::filesystem;
 // It also marks a folder as a report.
 constexpr std::string_view kStyleFile = "tridiff.css";
 
-// A finding's files that the report carries along, and their names there. `run` would take a copy whose name
-// ends in .json for one more case of the results.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kAttachments{
-    {{"case.json", "case.txt"},
-     {"repro.py", "repro.py"},
-     {"issue.md", "issue.md"},
-     {"reproducer.mlir", "reproducer.mlir"},
-     {"log.txt", "log.txt"},
-     {"sanitizer.txt", "sanitizer.txt"}}};
+// The only files of a finding that the report copies. The logs of a gate's scripts may hold secrets.
+constexpr std::array kCopied{"case.json", "repro.py", "issue.md", "reproducer.mlir", "log.txt", "sanitizer.txt"};
 
-// A report gets published, so it follows no link to a file elsewhere.
-bool has(const Entry& entry, std::string_view file) {
-  std::error_code ignored;
-  return fs::is_regular_file(fs::symlink_status(entry.finding.dir / file, ignored));
+// `run` would take a copy whose name ends in .json for one more case of the results.
+std::string_view copy_name(std::string_view file) { return file == "case.json" ? "case.txt" : file; }
+
+// A file of the finding, or with "" its folder. Throws BadInput if the way there could lead out of the results.
+fs::path file_of(const Overview& overview, const Entry& entry, std::string_view name) {
+  return path_inside(overview.dir, entry.finding.dir.lexically_relative(overview.dir) / name);
 }
 
-// An escape that failed would still run no script, and fetch nothing.
-void write_page(const fs::path& file, std::string_view root, std::string_view title, const Markup& body) {
-  write_file(
-      file,
-      markup("<!doctype html>\n<html lang='en'>\n<head>\n<meta charset='utf-8'>\n"
-             "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'self' file:\">\n"
-             "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
-             "<title>{} - tridiff</title>\n<link rel='stylesheet' href='{}{}'>\n</head>\n"
-             "<body>\n<main>\n{}</main>\n</body>\n</html>\n",
-             title, root, kStyleFile, body)
-          .source());
+bool has(const Overview& overview, const Entry& entry, std::string_view name) {
+  try {
+    const fs::path path = file_of(overview, entry, name);
+    return !entry.withheld && (name.empty() ? fs::is_directory(path) : fs::is_regular_file(path));
+  } catch (const std::runtime_error&) {
+    return false;
+  }
 }
 
 // One damaged folder must not cost the report of all the others.
-template <typename Make>
-Markup unless_damaged(const Make& make) {
+template <typename Read>
+Json unless_damaged(const Read& read) {
   try {
-    return make();
+    return {{"content", read()}, {"damage", false}};
   } catch (const BadInput& error) {
-    return markup("<p class='damaged'>{}</p>\n", error.what());
+    return {{"content", false}, {"damage", error.what()}};
   }
 }
 
 // Without its imports, and with those of its inputs that fit a line.
-Markup kernel_part(const Entry& entry) {
+std::string kernel_text(const Case& c) {
   constexpr std::size_t kMostElements = 4;
-  const Case c = load_case(entry.finding.dir / "case.json");
   std::string source = annotated_source(c);
   source.erase(0, source.find("\n@") + 1);
   for (std::size_t b = 0; c.inputs.size() == 1 && b < c.buffers.size(); ++b) {
@@ -69,97 +60,105 @@ Markup kernel_part(const Entry& entry) {
     for (const Bits bits : data) source += " " + describe(c.buffers[b].dtype, bits);
     source += "\n";
   }
-  return markup("<pre class='kernel'>{}</pre>\n", trim(source));
+  return std::string(trim(source));
 }
 
-Markup evidence_part(const Entry& entry) {
-  std::optional<StoredEvidence> exhibit = load_evidence(entry.finding.dir);
-  if (!exhibit) exhibit = entry.exhibit;
-  if (!exhibit) return markup("<p class='aside'>Its results were not kept. The command below prints them.</p>\n");
-  Markup part = exhibit->element ? markup("<p>{}</p>\n{}", exhibit->rule, results_figure(*exhibit->element))
-                                 : markup("<pre class='log'>{}</pre>\n", exhibit->rule);
-  if (exhibit->map && exhibit->map->rows != std::vector{std::string(1, TileMap::kWrong)})
-    part += map_figure(*exhibit->map);
-  if (exhibit->outdated) part += markup("<p class='aside'>These results are from before the case last changed.</p>\n");
-  return part;
-}
-
-Markup blame_part(const Finding& finding) {
-  Markup part;
-  if (finding.blame) part = markup("<p><b>Blame: {}.</b> {}</p>\n", finding.blame->culprit, finding.blame->evidence);
-  if (finding.upstream.empty()) return part;
-  part += finding.upstream.starts_with("https://")
-              ? markup("<p>Upstream: <a href='{0}' rel='noreferrer'>{0}</a></p>\n", finding.upstream)
-              : markup("<p>Upstream: {}</p>\n", finding.upstream);
-  return part;
-}
-
-Markup reproduce_part(const Entry& entry, std::string_view root) {
-  Markup part = entry.needs.empty() ? Markup() : markup("<p class='aside'>{}</p>\n", entry.needs);
-  part += markup("<pre class='command'>{}</pre>\n", entry.command());
-  if (has(entry, "repro.py"))
-    part += markup("<pre class='command'>{} {}</pre>\n", shell_path(entry.python.empty() ? "python" : entry.python),
-                   shell_path(entry.finding.dir / "repro.py"));
-  Markup links;
-  for (const auto& [file, copy] : kAttachments) {
-    if (has(entry, file)) links += markup(" <a href='{0}pages/{1}/{2}'>{2}</a>", root, entry.page, copy);
+Json details_of(const Overview& overview, const Entry& entry) {
+  const Finding& finding = entry.finding;
+  const auto kernel = [&] { return kernel_text(load_case(file_of(overview, entry, "case.json"))); };
+  const auto evidence = [&] {
+    const StoredEvidence lost{"Its results were not kept. The command below prints them."};
+    return evidence_figures(load_evidence(file_of(overview, entry, "")).value_or(entry.exhibit.value_or(lost)));
+  };
+  std::vector<std::string_view> copies;
+  for (const char* const file : kCopied) {
+    if (has(overview, entry, file)) copies.push_back(copy_name(file));
   }
-  if (!links.empty()) part += markup("<p class='files'>Copies in this report:{}</p>\n", links);
-  return part;
+  const std::string script_command =
+      shell_path(entry.python.empty() ? "python" : entry.python) + " " + shell_path(finding.dir / "repro.py");
+  return {{"blame_evidence", finding.blame.value_or(Blame()).evidence},
+          {"upstream", finding.upstream},
+          {"is_link", finding.upstream.starts_with("https://")},
+          {"kernel", entry.withheld ? Json() : unless_damaged(kernel)},
+          {"evidence", entry.withheld ? Json() : unless_damaged(evidence)},
+          {"needs", entry.needs},
+          {"script_command", has(overview, entry, "repro.py") ? script_command : ""},
+          {"has_copies", !copies.empty()},
+          {"copies", copies}};
 }
 
-void write_findings(const std::vector<Section>& sections, const fs::path& pages) {
-  constexpr std::string_view kRoot = "../../";
-  for (const Section& section : sections) {
-    for (const Entry& entry : section.entries) {
-      const fs::path folder = pages / entry.page;
+// Takes out all text that could name or quote a captured kernel.
+void withhold(Entry& entry) {
+  entry.withheld = true;
+  entry.finding.title = "A captured kernel fails. Its details are withheld; --share-captured includes them.";
+  if (entry.finding.blame) entry.finding.blame->evidence.clear();
+  entry.note.clear();
+  entry.facts.clear();
+  entry.exhibit.reset();
+}
+
+// Withholds the entries that are private, and writes a page for each entry.
+void write_findings(const Overview& overview, std::vector<Section>& sections, const fs::path& pages) {
+  for (Section& section : sections) {
+    for (Entry& entry : section.entries) {
+      const bool may_be_private = !overview.share_captured && has(overview, entry, "");
+      if (entry.withheld || (may_be_private && holds_captured_kernel(file_of(overview, entry, "")))) withhold(entry);
+      const fs::path folder = path_inside(pages, entry.page);
       fs::create_directories(folder);
-      for (const auto& [file, copy] : kAttachments) {
-        if (has(entry, file)) fs::copy_file(entry.finding.dir / file, folder / copy);
+      for (const char* const file : kCopied) {
+        if (has(overview, entry, file)) fs::copy_file(file_of(overview, entry, file), folder / copy_name(file));
       }
-      Facts facts = entry.facts;
-      facts.emplace_back("Id", entry.finding.id);
-      write_page(folder / "index.html", kRoot, entry.finding.title,
-                 markup("<nav><a href='{}index.html'>tridiff report</a> {}</nav>\n<h1 class='title'>{}</h1>\n"
-                        "<p class='aside'>{}</p>\n{}<h2>History</h2>\n{}",
-                        kRoot, section.heading, entry.finding.title, entry.line(), finding_details(entry, kRoot),
-                        facts_list(facts)));
+      Json values = finding_values(overview, entry, true);
+      values.update({{"root", "../../"}, {"heading", section.heading}, {"facts", facts_values(entry.facts)}});
+      write_file(folder / "index.html", render("finding.html", values));
     }
   }
 }
 
-}  // namespace
-
-Markup facts_list(const Facts& facts) {
-  Markup items;
-  for (const auto& [label, text] : facts) items += markup("<dt>{}</dt><dd>{}</dd>\n", label, text);
-  return markup("<dl>\n{}</dl>\n", items);
+// A comment on GitHub may have 65,536 characters. Longer Markdown is cut between two paragraphs.
+std::string fit_comment(const std::string& text) {
+  constexpr std::size_t kMostBytes = 60'000;
+  if (text.size() <= kMostBytes) return text;
+  return text.substr(0, text.rfind("\n\n", kMostBytes)) + "\n\nThe rest is in `index.html`.\n";
 }
 
-Markup finding_details(const Entry& entry, std::string_view root) {
-  return markup("<div class='details'>\n{}<h4>{}</h4>\n{}<h4>What goes wrong</h4>\n{}<h4>Reproduce</h4>\n{}</div>\n",
-                blame_part(entry.finding), entry.finding.blame ? "Reduced kernel" : "Kernel",
-                unless_damaged([&] { return kernel_part(entry); }),
-                unless_damaged([&] { return evidence_part(entry); }), reproduce_part(entry, root));
+}  // namespace
+
+Json finding_values(const Overview& overview, const Entry& entry, bool with_details) {
+  return {{"id", entry.finding.id},
+          {"page", entry.page},
+          {"title", entry.finding.title},
+          {"line", entry.line()},
+          {"culprit", entry.finding.blame.value_or(Blame()).culprit},
+          {"command", entry.command()},
+          {"details", with_details ? details_of(overview, entry) : Json()}};
+}
+
+Json facts_values(const Facts& facts) {
+  Json values = Json::array();
+  for (const auto& [label, text] : facts) values.push_back({{"label", label}, {"text", text}});
+  return values;
 }
 
 fs::path write_site(const Overview& overview) {
-  fs::path folder = overview.dir / "report";
+  fs::path folder = path_inside(overview.dir, "report");
+  Overview shared = overview;
   try {
     if (fs::exists(folder) && !(fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / kStyleFile))))
       throw BadInput("{} is there already and is not a report of tridiff's; move it away", folder.string());
     fs::create_directory(folder);
-    // However this ends, an earlier night's summary must not be taken for this one's.
+    // However this ends, an earlier night's summary must not be taken for this one's. Of a link, only the link goes.
     for (const char* const name : {"index.html", "summary.md", "junit.xml", "pages"}) fs::remove_all(folder / name);
-    write_file(folder / kStyleFile, kSiteStyle);
-    write_findings(overview.sections, folder / "pages");
-    for (const StoredGate& gate : overview.gates) write_findings(gate.sections, folder / "pages");
+    write_file(folder / kStyleFile, render(kStyleFile, {}));
+    write_findings(overview, shared.sections, folder / "pages");
+    for (StoredGate& gate : shared.gates) write_findings(overview, gate.sections, folder / "pages");
   } catch (const fs::filesystem_error& error) {
     throw CannotTest("cannot write the report in {}: {}", folder.string(), error.what());
   }
-  write_file(folder / "summary.md", overview_markdown(overview));
-  write_file(folder / "junit.xml", overview_junit(overview));
-  write_page(folder / "index.html", "", overview.headline(), index_page(overview));
+  const Json values = overview_values(shared);
+  write_file(folder / "summary.md", fit_comment(render("summary.md", values)));
+  write_file(folder / "junit.xml", junit_text(shared));
+  write_file(folder / "index.html", render("index.html", values));
   return folder;
 }
 

@@ -3,17 +3,20 @@
 
 #include <filesystem>
 
+#include "reports/formats/template.h"
 #include "reports/site/overview.h"
 
 namespace tridiff {
 
 // Writes `report` in the results folder, in place of an earlier one, and returns its path. Throws BadInput if
-// a folder of that name is not a report, and CannotTest if it cannot be written.
+// something else has that name, and CannotTest if it cannot be written.
 std::filesystem::path write_site(const Overview& overview);
 
-// Its parts. `root` leads from the page to the report's folder.
-Markup index_page(const Overview& overview);
-Markup finding_details(const Entry& entry, std::string_view root);
-Markup facts_list(const Facts& facts);
+// Its parts, for an overview in which write_site() has withheld what is private. Json holds the values for a template.
+Json finding_values(const Overview& overview, const Entry& entry, bool with_details);
+Json facts_values(const Facts& facts);
+Json overview_values(const Overview& overview);
+std::string junit_text(const Overview& overview);
+TestSuite::Result result_of(const StoredGate& gate);
 
 }  // namespace tridiff
