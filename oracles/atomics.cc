@@ -6,15 +6,13 @@
 
 #include "backends/core/image.h"
 #include "oracles/judge.h"
+#include "oracles/order_search.h"
 #include "oracles/serial_order.h"
 
 namespace tridiff {
 namespace {
 
 Failure broken(std::string rule) { return {FailureKind::AtomicOrder, {}, std::move(rule)}; }
-
-// Up to this many updates of a cell, every order is tried where nothing quicker decides.
-constexpr std::size_t kMostSearched = 8;
 
 struct Cell {
   DType dtype;
@@ -23,7 +21,8 @@ struct Cell {
   std::vector<AtomicUpdate> updates = {};
   std::vector<std::optional<Bits>> olds = {};  // by update, if its old value was stored
 
-  bool is_explained() const {
+  // Whether some order of the updates explains what was seen; nothing if that could not be decided.
+  std::optional<bool> is_explained(bool may_search) const {
     std::vector<Transition> seen;
     for (std::size_t i = 0; i < updates.size(); ++i) {
       if (const std::optional<Bits>& old = olds[i]) seen.push_back({*old, updates[i].apply(dtype, *old)});
@@ -34,35 +33,21 @@ struct Cell {
     if (seen.empty() && !computes) return can_end_with_last();
     const auto count = [&](AtomicKind kind) { return std::ranges::count(updates, kind, &AtomicUpdate::kind); };
     if (seen.empty() && count(updates.front().kind) == std::ssize(updates)) return true;  // the model knows `last`
-    // A float sum that nobody saw may have been flushed, or a NaN.
-    if (is_float(dtype) && count(AtomicKind::Add) > 0) return true;
-    if (updates.size() <= kMostSearched) return search();
-    return computes || can_end_with_last();
+    if (!may_search) return {};
+    std::vector<SeenUpdate> all;
+    all.reserve(updates.size());
+    for (std::size_t i = 0; i < updates.size(); ++i) all.push_back({updates[i], olds[i]});
+    const OrderSearch result = search_order(dtype, initial, last, all);
+    if (result != OrderSearch::GaveUp) return result == OrderSearch::Found;
+    if (!computes && !can_end_with_last()) return false;
+    return {};
   }
 
  private:
-  // Where the hardware is free: NaNs' bits and order, and the flushing of fp32 subnormals.
   bool is_unspecified(const std::vector<Transition>& seen) const {
-    const auto odd = [&](Bits bits) {
-      return is_nan(dtype, bits) || (dtype == DType::F32 && is_subnormal(dtype, bits));
-    };
+    const auto odd = [&](Bits bits) { return has_unspecified_arithmetic(dtype, bits); };
     return odd(initial) || std::ranges::any_of(updates, [&](const AtomicUpdate& u) { return odd(u.value); }) ||
            std::ranges::any_of(seen, [&](const Transition& t) { return odd(t.after) && !odd(t.before); });
-  }
-
-  // Finds what the cell can hold after each subset of its updates.
-  bool search() const {
-    std::vector<std::set<Bits>> held(std::size_t{1} << updates.size());
-    held.front() = {initial};
-    for (std::size_t done = 0; done < held.size(); ++done) {
-      for (std::size_t i = 0; i < updates.size(); ++i) {
-        const std::size_t next = done | (std::size_t{1} << i);
-        for (const Bits value : held[done]) {
-          if (next != done && olds[i].value_or(value) == value) held[next].insert(updates[i].apply(dtype, value));
-        }
-      }
-    }
-    return held.back().contains(last);
   }
 
   // For exchanges alone, without their old values. `last` must be reachable by swaps from some
@@ -122,8 +107,12 @@ std::optional<Failure> judge_atomics(const Case& c, std::size_t set, const Expec
     cell.updates.push_back(update);
     cell.olds.push_back(olds[e]);
   }
+  bool undecided = false;
   for (const auto& [pointer, cell] : cells) {
-    if (cell.is_explained()) continue;
+    // One cell without a verdict is enough, and each may cost a whole search.
+    const std::optional<bool> explained = cell.is_explained(!undecided);
+    undecided |= !explained;
+    if (explained.value_or(true)) continue;
     const Address address = Address::of(pointer);
     return broken(
         fmt::format("Some order of the {} atomic updates of element {} of {} must lead from {} to {} and give the old "
@@ -131,7 +120,9 @@ std::optional<Failure> judge_atomics(const Case& c, std::size_t set, const Expec
                     cell.updates.size(), address.index, buffer_name(c, address.buffer),
                     describe(cell.dtype, cell.initial), describe(cell.dtype, cell.last)));
   }
-  return {};
+  if (!undecided) return {};
+  throw Undecided(
+      "an element has too many atomic updates to search their orders; store the old value that each returns");
 }
 
 }  // namespace tridiff

@@ -1,5 +1,6 @@
 #include "oracles/judge.h"
 
+#include "kernel/program/op.h"
 #include "oracles/signature.h"
 
 namespace tridiff {
@@ -32,7 +33,38 @@ std::optional<Failure> judge_outcome(const Case& c, std::size_t set, const Expec
   return judge_atomics(c, set, expected, outcome.image);
 }
 
+bool approximates(const Program& program) {
+  bool found = false;
+  walk(program.kernel, [&](const Statement& statement) { found |= statement.op->approximates; });
+  return found;
+}
+
 }  // namespace
+
+const Accuracy& accuracy_of(std::string_view backend, const Options& options) {
+  return is_interpreter(backend) ? interpreter_accuracy(options) : device_accuracy(options);
+}
+
+std::optional<Failure> judge_on(std::string_view backend, const Case& c, std::size_t set, const Expectation& expected,
+                                Outcome& outcome) {
+  const Accuracy& accuracy = accuracy_of(backend, c.options);
+  const bool has_results = outcome.status == Outcome::Status::Ran || outcome.status == Outcome::Status::Trapped;
+  std::string reason;
+  try {
+    std::optional<Failure> failure = judge(c, set, expected, outcome);
+    // The backend's bounds include the device's, so the model runs again only for a failure that they may explain.
+    if (!failure || !has_results || &accuracy == &device_accuracy(c.options) || !approximates(c.program))
+      return failure;
+    return judge(c, set, expect(c, set, accuracy), outcome);
+  } catch (const Undecided& error) {
+    reason = error.what();
+  } catch (const UndefinedBehaviour&) {
+    reason =
+        "an address, a mask or a branch depends on the last digits of a math function, which NumPy may round otherwise";
+  }
+  outcome = Outcome::skipped({Skip::Reason::NotJudged, std::move(reason)});
+  return {};
+}
 
 std::optional<Failure> judge(const Case& c, std::size_t set, const Expectation& expected, const Outcome& outcome) {
   std::optional<Failure> failure = judge_outcome(c, set, expected, outcome);

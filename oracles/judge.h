@@ -3,17 +3,32 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "backends/core/backend.h"
 #include "kernel/model/model.h"
 #include "oracles/failure.h"
+#include "support/error.h"
 
 namespace tridiff {
 
-// Nothing if the outcome is allowed, or tells nothing, as a skip does.
+// The oracles could show neither that an outcome is allowed nor that it is not.
+struct Undecided : CannotTest {
+  using CannotTest::CannotTest;
+};
+
+// What the results of the backend with this name are held to.
+const Accuracy& accuracy_of(std::string_view backend, const Options& options);
+
+// Judges an outcome of that backend, given the device's expectation. The interpreter is held to its own math bounds. An
+// outcome that is Undecided is replaced by a skip that says why.
+std::optional<Failure> judge_on(std::string_view backend, const Case& c, std::size_t set, const Expectation& expected,
+                                Outcome& outcome);
+
+// Judges by `expected` alone. Nothing if the outcome is allowed, or tells nothing, as a skip does. Throws Undecided.
 std::optional<Failure> judge(const Case& c, std::size_t set, const Expectation& expected, const Outcome& outcome);
 
-// The oracles that it asks, in this order. `image` is the memory after the launch.
+// The oracles that judge() asks, in this order. `image` is the memory after the launch.
 std::optional<Failure> judge_traps(const Traps& expected, const Outcome& outcome);
 std::optional<Failure> judge_memory(const Case& c, std::size_t set, const Expectation& expected,
                                     const std::string& image);

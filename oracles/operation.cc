@@ -8,7 +8,8 @@ namespace {
 Lane lane_of(DType type, const Operation& operation) {
   return {.type = type,
           .result = operation.op->elementwise->gives_bool ? DType::I1 : type,
-          .flush_to_zero = operation.flush_to_zero};
+          .flush_to_zero = operation.flush_to_zero,
+          .op = operation.op};
 }
 
 }  // namespace

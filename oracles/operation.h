@@ -23,9 +23,9 @@ struct Operation {
   std::optional<DType> via = {};
   bool flush_to_zero = true;  // the launch's option
 
-  bool is_cast() const { return op->name == "cast"; }
-  bool changes_type() const { return is_cast() || op->name == "bitcast"; }
-  bool selects() const { return op->name == "where"; }
+  bool is_cast() const { return is_op<"cast">(op); }
+  bool changes_type() const { return is_op<"cast", "bitcast">(op); }
+  bool selects() const { return is_op<"where">(op); }
   std::size_t arity() const { return op->elementwise != nullptr ? op->elementwise->arity : selects() ? 3 : 1; }
   DType operand_type(std::size_t k) const { return selects() && k == 0 ? DType::I1 : type; }
 

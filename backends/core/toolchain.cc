@@ -140,7 +140,7 @@ Toolchain Toolchain::probe_again() const {
   Toolchain toolchain = *this;
   Command command = worker("probe.py");
   for (const Op* op : all_ops()) {
-    for (const std::string_view need : split(op->needs, " ")) command.arguments.emplace_back(split(need, "=").back());
+    for (const Need& need : op->needs) command.arguments.emplace_back(need.feature);
   }
   for (const std::string_view tuning : all_tunings()) command.arguments.push_back(fmt::format("tuning.{}", tuning));
   Worker prober(command, temporary_folder());

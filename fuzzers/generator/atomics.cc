@@ -9,10 +9,10 @@ namespace {
 
 // With few values, many comparisons of a compare and swap succeed.
 Formula data_for(Draft& d, const Op& op, DType dtype) {
-  if (op.name == "atomic_cas") return range_formula(d, dtype, 0, 2);
+  if (is_op<"atomic_cas">(&op)) return range_formula(d, dtype, 0, 2);
   if (!is_float(dtype)) return fill_formula(d, dtype, any_fill(d));
   // Float sums must be exact in any order, and nothing says how a NaN compares.
-  if (op.name == "atomic_add")
+  if (is_op<"atomic_add">(&op))
     return width_of(dtype) == 16 ? range_formula(d, dtype, 0, 1) : fill_formula(d, dtype, Fill::Small);
   return fill_formula(d, dtype, d.choices.pick({Fill::Small, Fill::Ordinary}));
 }
@@ -46,10 +46,11 @@ void atomic_update(Draft& d) {
   const DType dtype = d.choices.pick(op.types.list());
   const Shape shape = d.choices.percent(20) ? Shape{} : any_shape(d);
   const ValueId cells = d.buffer_parameter(dtype, data_for(d, op, dtype));
-  const std::optional<ValueId> earlier =
-      is_float(dtype) || op.name == "atomic_cas" || d.choices.percent(60) ? std::nullopt : pick_value(d, {dtype}, true);
+  const std::optional<ValueId> earlier = is_float(dtype) || is_op<"atomic_cas">(&op) || d.choices.percent(60)
+                                             ? std::nullopt
+                                             : pick_value(d, {dtype}, true);
   const ValueId value = earlier ? fit_shape(d, *earlier, shape) : load_plainly(d, dtype, shape, data_for(d, op, dtype));
-  if (op.name == "locked_add") {
+  if (is_op<"locked_add">(&op)) {
     const std::vector<ValueId> operands{pointers(d, cells, row_major_index(d, shape)), value, zeroed_flag(d)};
     d.emit(op.name, operands, wide_scope(d));
     return;
@@ -62,13 +63,13 @@ void atomic_update(Draft& d) {
       alone || (d.policy.grid == Grid{1, 1, 1} && d.choices.percent(40)) ? Attrs{{"scope", "cta"}} : wide_scope(d);
   if (d.choices.percent(60)) attrs.items["sem"] = d.choices.pick({"relaxed", "acquire", "release", "acq_rel"});
   std::optional<ValueId> mask;
-  if (op.name == "atomic_cas") {
+  if (is_op<"atomic_cas">(&op)) {
     operands.push_back(load_plainly(d, dtype, shape, range_formula(d, dtype, 0, 3)));
   } else if (d.choices.percent(d.policy.mask)) {
     operands.push_back(mask.emplace(any_mask(d, shape)));
   }
   const ValueId old = d.emit(op.name, operands, attrs);
-  if (d.choices.percent(op.name == "atomic_cas" || op.name == "atomic_xchg" ? 85 : 55)) store(d, old, mask);
+  if (d.choices.percent(is_op<"atomic_cas", "atomic_xchg">(&op) ? 85 : 55)) store(d, old, mask);
 }
 
 void pass_message(Draft& d) {
@@ -94,7 +95,7 @@ void pass_message(Draft& d) {
                         });
   });
   d.emit(
-      {.op = &find_op("last_arrival"), .operands = {counter}, .attrs = wide_scope(d), .regions = {std::move(reader)}});
+      {.op = kOpNamed<"last_arrival">, .operands = {counter}, .attrs = wide_scope(d), .regions = {std::move(reader)}});
 }
 
 }  // namespace tridiff

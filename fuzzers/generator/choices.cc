@@ -4,7 +4,7 @@
 
 namespace tridiff {
 
-std::uint64_t Choices::below(std::uint64_t bound, Site site) {
+std::uint64_t Choices::below(std::uint64_t bound, CallSite site) {
   if (bound <= 1) return 0;
   if (seed_) return mix(*seed_, drawn_++) % bound;
   if (bytes_.empty()) return 0;
@@ -15,7 +15,7 @@ std::uint64_t Choices::below(std::uint64_t bound, Site site) {
   return word == 0 ? 0 : static_cast<std::uint64_t>((__uint128_t{mix(place, word)} * bound) >> 64);
 }
 
-std::size_t Choices::weighted(std::span<const int> weights, Site site) {
+std::size_t Choices::weighted(std::span<const int> weights, CallSite site) {
   std::int64_t left = between(0, std::accumulate(weights.begin(), weights.end(), 0) - 1, site);
   for (std::size_t i = 0; i < weights.size(); ++i) {
     left -= weights[i];

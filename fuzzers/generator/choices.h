@@ -26,7 +26,7 @@ constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
 class Choices {
  public:
   // Where in the generator a choice is made.
-  using Site = std::source_location;
+  using CallSite = std::source_location;
 
   explicit Choices(std::uint64_t seed) : seed_(seed) {}
   // Reads a fuzzer's bytes, which must outlive it. Each choice has its own place in them, which depends on
@@ -34,30 +34,30 @@ class Choices {
   // choices and leaves the rest of the case alone. Zeros, or no bytes, choose the first of everything.
   explicit Choices(std::span<const std::uint8_t> bytes) : bytes_(bytes) {}
 
-  std::uint64_t bits(Site site = Site::current()) { return below(~std::uint64_t{0}, site); }
-  std::uint64_t below(std::uint64_t bound, Site site = Site::current());
+  std::uint64_t bits(CallSite site = CallSite::current()) { return below(~std::uint64_t{0}, site); }
+  std::uint64_t below(std::uint64_t bound, CallSite site = CallSite::current());
   // Both ends included.
-  std::int64_t between(std::int64_t lo, std::int64_t hi, Site site = Site::current()) {
+  std::int64_t between(std::int64_t lo, std::int64_t hi, CallSite site = CallSite::current()) {
     return lo + static_cast<std::int64_t>(below(static_cast<std::uint64_t>(hi - lo) + 1, site));
   }
   // False for zeros.
-  bool percent(int chance, Site site = Site::current()) { return between(0, 99, site) >= 100 - chance; }
+  bool percent(int chance, CallSite site = CallSite::current()) { return between(0, 99, site) >= 100 - chance; }
   // An index, with a chance in proportion to its weight.
-  std::size_t weighted(std::span<const int> weights, Site site = Site::current());
-  std::size_t weighted(std::initializer_list<int> weights, Site site = Site::current()) {
+  std::size_t weighted(std::span<const int> weights, CallSite site = CallSite::current());
+  std::size_t weighted(std::initializer_list<int> weights, CallSite site = CallSite::current()) {
     return weighted(std::span(weights.begin(), weights.size()), site);
   }
 
   template <typename Item>
-  Item pick(const std::vector<Item>& items, Site site = Site::current()) {
+  Item pick(const std::vector<Item>& items, CallSite site = CallSite::current()) {
     return items[below(items.size(), site)];
   }
   template <typename Item>
-  Item pick(std::initializer_list<Item> items, Site site = Site::current()) {
+  Item pick(std::initializer_list<Item> items, CallSite site = CallSite::current()) {
     return std::data(items)[below(items.size(), site)];
   }
   template <typename Item>
-  void shuffle(std::vector<Item>& items, Site site = Site::current()) {
+  void shuffle(std::vector<Item>& items, CallSite site = CallSite::current()) {
     for (std::size_t i = 0; i + 1 < items.size(); ++i) std::swap(items[i], items[i + below(items.size() - i, site)]);
   }
 

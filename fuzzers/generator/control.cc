@@ -145,9 +145,9 @@ ValueId next_value(Draft& d, ValueId carried) {
       const ValueId fitted = fit_type(d, other, type);
       if (d.choices.percent(15) || !d.target.arithmetic.has(type.dtype)) return fitted;
       const Op& op = d.choices.percent(50) && type.dtype != DType::I1
-                         ? find_op(is_float(type.dtype) ? "fadd" : "add")
+                         ? op_named(is_float(type.dtype) ? "fadd" : "add")
                          : pick_op(d, type.dtype, [](const Op& each) {
-                             return each.family == "arithmetic" && each.elementwise->arity == 2;
+                             return each.family == Family::Arithmetic && each.elementwise->arity == 2;
                            });
       return apply(d, op, {carried, fitted});
     });
@@ -193,14 +193,14 @@ Values counted_loop(Draft& d, Values bounds_and_carried, const LoopStyle& style,
     d.counters.pop_back();
     return yields;
   });
-  return d.emit({&find_op(style.op), std::move(bounds_and_carried), style.attrs, {}, {std::move(region)}});
+  return d.emit({&op_named(style.op), std::move(bounds_and_carried), style.attrs, {}, {std::move(region)}});
 }
 
 Values loop(Draft& d, int nested) { return loop_over(d, initial_values(d), nested); }
 
 Values either(Draft& d, const std::function<Values()>& then, const std::function<Values()>& otherwise, Attrs attrs) {
   if (d.depth >= kDeepest) reject();
-  Statement statement{&find_op("if"), {any_mask(d, {})}, std::move(attrs)};
+  Statement statement{kOpNamed<"if">, {any_mask(d, {})}, std::move(attrs)};
   for (const auto* arm : {&then, &otherwise})
     statement.regions.push_back(d.region({}, [&](const Values&) { return (*arm)(); }));
   return d.emit(std::move(statement));
@@ -231,7 +231,7 @@ Values call(Draft& d) {
     store_unused(d, first, yields.empty() ? 100 : 30);
     return yields;
   });
-  return d.emit({&find_op("call"), {}, noinline ? Attrs{{"noinline", 1}} : Attrs{}, {}, {std::move(body)}});
+  return d.emit({kOpNamed<"call">, {}, noinline ? Attrs{{"noinline", 1}} : Attrs{}, {}, {std::move(body)}});
 }
 
 }  // namespace tridiff

@@ -27,6 +27,7 @@ Draft::Draft(const GeneratorSettings& settings, Choices& source)
   case_.grid = launch_.grid = policy.grid;
   case_.options = launch_.options = policy.options;
   case_.inputs.resize(settings.input_sets);
+  launch_.accuracy = &generator_accuracy(policy.options);
   launch_.memory = &memory_;
   launch_.memo = &memo_;
   launch_.observer = [this](const Frame& frame, const Statement& statement) {
@@ -106,7 +107,7 @@ ValueId Draft::buffer_parameter(DType dtype, Formula formula, const Placement& p
 }
 
 ValueId Draft::emit(std::string_view op, std::vector<ValueId> operands, Attrs attrs) {
-  Statement statement{&find_op(op), std::move(operands), std::move(attrs)};
+  Statement statement{&op_named(op), std::move(operands), std::move(attrs)};
   std::string key(op);
   for (const ValueId id : statement.operands) {
     const Value& value = case_.program.values[id];

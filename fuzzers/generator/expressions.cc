@@ -39,14 +39,13 @@ ValueId tame_partner(Draft& d, DType dtype, const Shape& shape) {
 
 ValueId fold_along(Draft& d, ValueId value, const Op& op, std::size_t axis, bool option) {
   Attrs attrs{{"axis", static_cast<std::int64_t>(axis)}};
-  if (option) attrs.items[op.family == "scan" ? "reverse" : "keep_dims"] = 1;
+  if (option) attrs.items[op.family == Family::Scan ? "reverse" : "keep_dims"] = 1;
   return d.emit(op.name, {value}, attrs);
 }
 
 // The interpreter runs a combiner of ours once an element, so those are for small tiles.
 bool is_cheap(Draft& d, const Op& op, ValueId value) {
-  return op.name == "sum" || op.name == "cumsum" || op.name == "cumprod" || op.name.starts_with("arg") ||
-         op.name.starts_with("reduce_m") ||
+  return is_op<"sum", "cumsum", "cumprod", "argmin", "argmax", "reduce_min", "reduce_max">(&op) ||
          count_of(d.type(value).shape) * count_of({d.policy.grid.begin(), d.policy.grid.end()}) <= 256 ||
          d.choices.percent(10);
 }
@@ -114,7 +113,7 @@ ValueId fit_shape(Draft& d, ValueId value, const Shape& shape) {
   // Reduce the first axis that is in the way.
   const auto axis = static_cast<std::size_t>(std::ranges::mismatch(type.shape, shape).in1 - type.shape.begin());
   const ValueId smaller = d.first_of(3, [&](int) {
-    const Op& op = pick_op(d, type.dtype, [](const Op& each) { return each.family == "reduction"; });
+    const Op& op = pick_op(d, type.dtype, [](const Op& each) { return each.family == Family::Reduction; });
     if (!is_cheap(d, op, value)) reject();
     return fold_along(d, value, op, std::min(axis, type.shape.size() - 1), false);
   });
@@ -194,7 +193,8 @@ ValueId apply(Draft& d, const Op& op, const std::vector<ValueId>& operands) {
 
 ValueId elementwise(Draft& d) {
   const ValueId first = any_value(d, d.target.arithmetic);
-  return apply(d, pick_op(d, d.type(first).dtype, [](const Op& op) { return op.family == "arithmetic"; }), {first});
+  return apply(d, pick_op(d, d.type(first).dtype, [](const Op& op) { return op.family == Family::Arithmetic; }),
+               {first});
 }
 
 ValueId select(Draft& d) {
@@ -203,7 +203,7 @@ ValueId select(Draft& d) {
   const ValueId condition =
       d.choices.percent(35) || !d.target.arithmetic.has(type.dtype)
           ? any_mask(d, type.shape)
-          : apply(d, pick_op(d, type.dtype, [](const Op& op) { return op.family == "compare"; }), {first});
+          : apply(d, pick_op(d, type.dtype, [](const Op& op) { return op.family == Family::Compare; }), {first});
   if (d.choices.percent(25)) return condition;
   std::vector<ValueId> choices{first, partner(d, type.dtype, type.shape)};
   d.choices.shuffle(choices);
@@ -264,8 +264,8 @@ ValueId reshape(Draft& d) {
 ValueId fold(Draft& d) {
   const ValueId picked = any_value(d, d.target.arithmetic);
   const Type type = d.type(picked);
-  const Op& op =
-      pick_op(d, type.dtype, [](const Op& each) { return each.family == "reduction" || each.family == "scan"; });
+  const Op& op = pick_op(
+      d, type.dtype, [](const Op& each) { return each.family == Family::Reduction || each.family == Family::Scan; });
   // Where a sum of the picked value would round or overflow, one of small numbers does not.
   return d.first_of(2, [&](int tried) {
     const ValueId value = tried == 0 ? picked : load(d, type.dtype, any_shape(d), Fill::Small);

@@ -100,7 +100,7 @@ TEST(AscendCases, StayWithinWhatTheChipOffers) {
       const Case c = parse_case(case_text(generate(settings, 1, index)));
       expect_all(c);
       ASSERT_EQ(settings.target.lack(c), "") << c.note;
-      ASSERT_TRUE(c.options.tolerant);
+      ASSERT_TRUE(c.options.ascend_tolerance);
       tunings.insert(c.options.tuning);
     }
     EXPECT_EQ(tunings.size(), settings.target.tunings.size() + 1);
@@ -126,7 +126,7 @@ TEST(AscendCases, ALimitIsNamedAndHoldsOnlyWhereItIsDocumented) {
 TEST(AscendCases, ToleranceWidensOnlyWhatIsDocumented) {
   const auto allowed = [](std::string_view text, bool tolerant) {
     Case c = sketch(text);
-    c.options.tolerant = tolerant;
+    c.options.ascend_tolerance = tolerant;
     EXPECT_NE(case_text(c).find(tolerant ? R"("version": 3)" : R"("version": 2)"), std::string::npos);
     return expect(c, 0).buffers.back().allowed.allowed(0);
   };

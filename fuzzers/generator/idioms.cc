@@ -79,7 +79,8 @@ ValueId varied(Draft& d, ValueId value) {
     switch (d.choices.weighted({4, 3, 2, 1})) {
       case 0:
         result = fit_type(
-            d, apply(d, pick_op(d, type.dtype, [](const Op& op) { return op.family == "arithmetic"; }), {value}), type);
+            d, apply(d, pick_op(d, type.dtype, [](const Op& op) { return op.family == Family::Arithmetic; }), {value}),
+            type);
         return;
       case 1: store(d, value); return;
       case 2: {

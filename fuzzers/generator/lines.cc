@@ -15,7 +15,7 @@ std::int64_t power_up_to(Draft& d, std::int64_t most) {
 }
 
 Values emit_all(Draft& d, std::string_view op, Values operands, Attrs attrs = {}) {
-  return d.emit({&find_op(op), std::move(operands), std::move(attrs)});
+  return d.emit({&op_named(op), std::move(operands), std::move(attrs)});
 }
 
 ValueId any_tile(Draft& d, DTypeSet types) {

@@ -22,7 +22,7 @@ const Op& pick_rule(Draft& d, std::span<const Op> from, bool (*wanted)(const Op&
   return *d.choices.pick(ops);
 }
 
-bool approximates(const Op& op) { return op.elementwise->may_multiply(); }
+bool approximates(const Op& op) { return op.may_multiply; }
 
 // Any earlier value, converted if need be, since few have the types that these ops take.
 ValueId value_as(Draft& d, DTypeSet types) {
@@ -78,7 +78,7 @@ Values swizzle(Draft& d) {
   const ValueId columns = small_integer(d, 1, 16);
   const ValueId i = d.emit("rem", {d.emit("div", {index, columns}), rows});
   const ValueId j = d.emit("rem", {index, columns});
-  return d.emit({&find_op("swizzle2d"), {i, j, rows, columns, small_integer(d, 1, 8)}});
+  return d.emit({kOpNamed<"swizzle2d">, {i, j, rows, columns, small_integer(d, 1, 8)}});
 }
 
 Attrs any_rounds(Draft& d) { return d.choices.percent(50) ? Attrs{{"rounds", d.choices.between(1, 7)}} : Attrs{}; }
@@ -88,7 +88,7 @@ ValueId any_seed(Draft& d) { return partner(d, d.choices.percent(40) ? I64 : I32
 Values stream(Draft& d, std::string_view name) {
   const ValueId seed = any_seed(d);
   const ValueId offset = d.choices.percent(25) ? value_as(d, {I64, U32}) : any_index(d, any_shape(d));
-  return d.emit({&find_op(name), {seed, offset}, any_rounds(d)});
+  return d.emit({&op_named(name), {seed, offset}, any_rounds(d)});
 }
 
 Values philox(Draft& d) {
@@ -98,7 +98,7 @@ Values philox(Draft& d) {
   while (operands.size() < 4) operands.push_back(broadcast(d, partner(d, type.dtype, type.shape), type.shape));
   if (!keyed) operands.insert(operands.begin(), any_seed(d));
   while (keyed && operands.size() < 6) operands.push_back(partner(d, type.dtype, {}));
-  return d.emit({&find_op(keyed ? "philox_impl" : "philox"), operands, any_rounds(d)});
+  return d.emit({&op_named(keyed ? "philox_impl" : "philox"), operands, any_rounds(d)});
 }
 
 ValueId to_uniform(Draft& d, ValueId word) { return d.emit("uint_to_uniform_float", {word}); }
@@ -116,7 +116,7 @@ Values random_normals(Draft& d) {
   const Shape shape = any_shape(d);
   const ValueId first = to_uniform(d, load(d, U32, shape, Fill::Random));
   const ValueId second = to_uniform(d, load(d, U32, shape, Fill::Random));
-  return d.emit({&find_op("pair_uniform_to_normal"), {first, second}});
+  return d.emit({kOpNamed<"pair_uniform_to_normal">, {first, second}});
 }
 
 // Few cases may have ranges, so those get several ops, which may build on one another.
@@ -143,7 +143,7 @@ std::vector<ValueId> math_step(Draft& d) {
   switch (d.choices.weighted({2, 1, 1, 5 * small, 4 * small, 4 * small, d.policy.approximate ? 100 * small : 0})) {
     case 0: return {ceiling_quotient(d)};
     case 1: return swizzle(d);
-    case 2: return d.emit({&find_op("asm_nibbles"), {value_as(d, {U8})}});
+    case 2: return d.emit({kOpNamed<"asm_nibbles">, {value_as(d, {U8})}});
     case 3: return {apply_to_any(d, pick_rule(d, math_ops(), is_exact_function))};
     case 4: return {apply_to_any(d, pick_rule(d, custom_ops(), [](const Op&) { return true; }))};
     case 5: return random_bits(d);

@@ -103,7 +103,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   options.debug = theme == Profile::Overflow && !choices.percent(5) && target.offers(Options{.debug = true});
   options.sanitize_overflow = theme != Profile::Overflow || (options.debug && !choices.percent(7));
   options.flush_to_zero = !choices.percent(25) || !target.offers(Options{.flush_to_zero = false});
-  options.tolerant = target.tolerant;
+  options.ascend_tolerance = target.needs_ascend_tolerance();
   if (!target.tunings.empty() && choices.percent(30)) options.tuning = choices.pick(target.tunings);
   crosses_boundary = theme == Profile::Overflow && choices.percent(50);
 

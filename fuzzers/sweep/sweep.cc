@@ -46,12 +46,12 @@ std::vector<Operation> sweep_operations() {
   for (const Op* op : all_ops()) {
     if (op->elementwise != nullptr) add_elementwise(*op, operations);
   }
-  for (const DType type : kAllTypes.list()) operations.push_back({&find_op("where"), type, type});
+  for (const DType type : kAllTypes.list()) operations.push_back({kOpNamed<"where">, type, type});
   return operations;
 }
 
 ValueId append(Program& program, std::string_view op, std::vector<ValueId> operands, Attrs attrs) {
-  Statement statement{&find_op(op), std::move(operands), std::move(attrs)};
+  Statement statement{&op_named(op), std::move(operands), std::move(attrs)};
   for (Type& type : infer_results(program, statement)) statement.results.push_back(program.add_value(std::move(type)));
   const ValueId result = statement.results.empty() ? 0 : statement.results.front();
   program.kernel.body.push_back(std::move(statement));

@@ -81,7 +81,7 @@ Case digest_case(const Operation& operation, Blocks blocks) {
 }
 
 void judge_digests(const Operation& operation, const Case& c, std::size_t set, const std::string& image,
-                   DigestVerdict& verdict) {
+                   DigestResult& found) {
   const ImageLayout layout(c);
   for (std::size_t i = 0; std::cmp_less(i, c.grid[0]); ++i) {
     const Bits block = c.inputs[set].scalars[kFirstBlockParam] + i;
@@ -91,9 +91,9 @@ void judge_digests(const Operation& operation, const Case& c, std::size_t set, c
     const auto holds = [&](Part part, const Allowed& allowed) {
       return allowed.is_unknown() || layout.read(image, part, i) == example_of(operation.result, allowed);
     };
-    verdict.inputs += (first.is_unknown() ? 0 : 1) + (others.is_unknown() ? 0 : kBlockSize - 1);
+    found.inputs += (first.is_unknown() ? 0 : 1) + (others.is_unknown() ? 0 : kBlockSize - 1);
     if (!holds(kFirst, first) || !holds(kLeast, others) || !holds(kGreatest, others)) {
-      verdict.wrong_blocks.push_back(static_cast<std::int64_t>(block));
+      found.wrong_blocks.push_back(static_cast<std::int64_t>(block));
     }
   }
 }

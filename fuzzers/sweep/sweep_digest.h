@@ -32,7 +32,7 @@ bool has_digest(const Operation& operation);
 // One program a block, and as many input sets as the grid's limit makes it take.
 Case digest_case(const Operation& operation, Blocks blocks);
 
-struct DigestVerdict {
+struct DigestResult {
   std::int64_t inputs = 0;  // on which the conversion is defined
   std::vector<std::int64_t> wrong_blocks;
 };
@@ -40,6 +40,6 @@ struct DigestVerdict {
 // Adds what the memory after one launch of a digest case shows. Throws std::logic_error if the model
 // does step inside a block.
 void judge_digests(const Operation& operation, const Case& c, std::size_t set, const std::string& image,
-                   DigestVerdict& verdict);
+                   DigestResult& found);
 
 }  // namespace tridiff

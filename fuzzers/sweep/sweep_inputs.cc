@@ -215,9 +215,7 @@ Inputs chosen_inputs(const Operation& operation, Choices& choices) {
       aim_integers(type, choices, inputs);
     }
   }
-  const bool approximates =
-      operation.op->elementwise != nullptr && operation.op->elementwise->fusion == Fusion::Approximates;
-  for (int n = 0; n < kFunctionDraws && approximates; ++n) {
+  for (int n = 0; n < kFunctionDraws && operation.op->approximates; ++n) {
     Input& input = inputs.emplace_back();
     for (std::size_t k = 0; k < arity; ++k) input[k] = aim_function(type, choices);
   }

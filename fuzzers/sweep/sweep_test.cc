@@ -29,7 +29,7 @@ TEST(SweepOperations, CoverEveryDeclarationOnceAndMakeValidCases) {
   std::set<std::string> names;
   for (const Operation& operation : sweep_operations()) {
     EXPECT_TRUE(names.insert(operation.name()).second) << operation.name();
-    const bool packed = operation.op->family == "custom" && operation.op->name != "asm_popc";
+    const bool packed = operation.op->family == Family::Custom && operation.op->name != "asm_popc";
     EXPECT_EQ(takes_tile(operation, 1), !packed);
     for (const std::size_t tile : {packed ? 8U : 1U, 4U})
       EXPECT_NO_THROW(verify(sweep_case(operation, std::vector<Input>(8), tile)));
@@ -88,9 +88,9 @@ std::vector<std::int64_t> wrong_blocks(const Operation& operation, const Case& c
   const ImageLayout layout(c);
   std::string image = layout.image(0);
   for (std::size_t b = 0; b < c.buffers.size(); ++b) layout.write(image, b, expected.buffers[b].allowed.bits());
-  DigestVerdict verdict;
-  judge_digests(operation, c, 0, image, verdict);
-  return verdict.wrong_blocks;
+  DigestResult found;
+  judge_digests(operation, c, 0, image, found);
+  return found.wrong_blocks;
 }
 
 // Makes the digest's kernel convert `replacement` in place of `pattern`.

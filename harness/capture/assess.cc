@@ -67,8 +67,8 @@ Precision precision_of(const Case& c) {
 }
 
 bool lacks_other(const Statement& statement) {
-  return (statement.op->name == "load" && statement.operands.size() == 2) ||
-         (statement.op->name == "block_load" && statement.attrs.has("boundary_check") &&
+  return (is_op<"load">(statement.op) && statement.operands.size() == 2) ||
+         (is_op<"block_load">(statement.op) && statement.attrs.has("boundary_check") &&
           !statement.attrs.has("padding_option"));
 }
 
@@ -77,7 +77,7 @@ std::optional<std::int64_t> open_with_other(Case c, const std::vector<std::size_
   for (const std::size_t number : loads) {
     Statement& load = locate(c.program, number).statement();
     const DType type = c.program.type(load.results[0]).dtype;
-    if (load.op->name == "load") {
+    if (is_op<"load">(load.op)) {
       load.operands.push_back(c.program.add_constant(type, is_float(type) ? encode(type, 1) : 1));
     } else {
       load.attrs.items.emplace("padding_option", std::string("zero"));
@@ -144,7 +144,7 @@ Assessment assess(const Case& c) {
   }
   const Statement* const load = open == 0 ? nullptr : find_used_hole(c, open);
   if (load == nullptr) return assessment;
-  const std::string_view missing = load->op->name == "load" ? "other" : "padding_option";
+  const std::string_view missing = is_op<"load">(load->op) ? "other" : "padding_option";
   return {
       located(c, load->line, fmt::format("a lane that a load leaves out is used, and the load has no `{}`", missing)),
       {},

@@ -60,7 +60,7 @@ std::string run_script(const Toolchain& toolchain, const CaptureSettings& settin
 void mark_outputs(Case& c) {
   std::vector<bool> read(c.buffers.size());
   const Expectation expected = expect(c, 0, [&](const Frame& frame, const Statement& statement) {
-    if (!statement.op->reads_memory && statement.op->family != "atomic") return;
+    if (!statement.op->reads_memory && statement.op->family != Family::Atomic) return;
     const TileRef pointers = frame.get(statement.operands[0]);
     const bool window = frame.type(statement.operands[0]).window != Window::None;
     for (std::size_t i = 0; i < (window ? 1 : pointers->size()); ++i) {

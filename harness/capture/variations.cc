@@ -60,7 +60,8 @@ Statement* pick_statement(Case& c, Choices& choices, bool (*wanted)(const Statem
 }
 
 void swap_op(Case& c, Choices& choices) {
-  Statement* const statement = pick_statement(c, choices, [](const Statement& s) { return !s.op->family.empty(); });
+  Statement* const statement =
+      pick_statement(c, choices, [](const Statement& s) { return s.op->family != Family::None; });
   if (statement == nullptr) return;
   const DType type = c.program.type(statement->operands[0]).dtype;
   std::vector<const Op*> siblings;
@@ -72,7 +73,7 @@ void swap_op(Case& c, Choices& choices) {
 }
 
 void tune_loop(Case& c, Choices& choices) {
-  Statement* const loop = pick_statement(c, choices, [](const Statement& s) { return s.op->name == "for"; });
+  Statement* const loop = pick_statement(c, choices, [](const Statement& s) { return is_op<"for">(s.op); });
   if (loop == nullptr) return;
   const std::string name = choices.pick({"num_stages", "loop_unroll_factor", "flatten", "disable_licm"});
   loop->attrs.items[name] = name == "flatten" || name == "disable_licm" ? 1 : choices.between(1, 4);

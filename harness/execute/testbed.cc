@@ -127,10 +127,8 @@ Target Testbed::target() const {
 std::vector<std::string> Testbed::untested_devices() { return untested_gpus(); }
 
 std::optional<Skip> Testbed::why_not(const Backend& backend, const Case& c) const {
-  if (!backend.is_interpreter()) {
-    if (const std::string what(arch_.target().lack(c)); !what.empty())
-      return Skip{what == "an op" ? Skip::Reason::MissingOp : Skip::Reason::MissingFeature, what};
-  }
+  if (const std::optional<Lack> lack = backend.is_interpreter() ? std::nullopt : arch_.target().lack(c))
+    return Skip{lack->kind == Lack::Kind::Op ? Skip::Reason::MissingOp : Skip::Reason::MissingFeature, lack->subject};
   for (const std::string& name : toolchain_.missing) {
     Target language = interpreter_target();
     language.remove({name});

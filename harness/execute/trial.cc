@@ -10,7 +10,8 @@ namespace tridiff {
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
   Trial trial{&backend, job.sets, backend.run(job)};
   for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
-    std::optional<Failure> failure = judge(job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
+    std::optional<Failure> failure =
+        judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
     if (failure && trial.failures++ == 0) trial.failure = std::move(failure);
   }
   return trial;

@@ -61,7 +61,7 @@ class Plan final : public Agenda {
         throw CannotTest("{} is missing; install tridiff again", installation.corpus().string());
       corpus_ = find_cases({installation.corpus()});
       // They were made for a GPU.
-      if (generator_.target.tolerant)
+      if (generator_.target.needs_ascend_tolerance())
         std::erase_if(corpus_,
                       [&](const std::filesystem::path& file) { return !generator_.target.offers(load_case(file)); });
       choices.shuffle(corpus_);
@@ -114,7 +114,7 @@ class Plan final : public Agenda {
       case Suite::Sweeps: break;
     }
     // A math function is long, and the same for each element.
-    const std::size_t widths = operations_[i].op->family == "math" ? 2 : kWidths.size();
+    const std::size_t widths = operations_[i].op->family == Family::Math ? 2 : kWidths.size();
     const std::size_t tile = kWarpSize * kWidths.at(mix(seed, i) % widths);
     const std::vector<Input> inputs = padded_inputs(operations_[i]);
     return {suite, operations_[i].name(), sweep_case(operations_[i], std::span(inputs).first(2 * tile), tile)};

@@ -8,19 +8,19 @@ namespace {
 
 // A literal that a loop starts from is folded once the loop is gone, and a load of it is not.
 void load_initial_values(Case& c, std::size_t& number) {
-  Place place = locate(c.program, number);
-  for (std::size_t i = kLoopBounds; i < place.statement().operands.size(); ++i) {
-    const Value initial = c.program.values[place.statement().operands[i]];
+  InsertionPoint point = locate(c.program, number);
+  for (std::size_t i = kLoopBounds; i < point.statement().operands.size(); ++i) {
+    const Value initial = c.program.values[point.statement().operands[i]];
     if (!initial.constant) continue;
-    load_operand(c, place, i, *initial.constant);
+    load_operand(c, point, i, *initial.constant);
     ++number;
   }
 }
 
 // Puts the region's body in the statement's place. A loop's runs once, from its start.
 void inline_region(Case& c, std::size_t number, std::size_t which) {
-  const Place place = locate(c.program, number);
-  const Statement& statement = place.statement();
+  const InsertionPoint point = locate(c.program, number);
+  const Statement& statement = point.statement();
   const Region& region = statement.regions[which];
   for (std::size_t i = 0; i < region.params.size(); ++i) {
     replace_uses(c.program, region.params[i], statement.operands[i == 0 ? 0 : kLoopBounds + i - 1]);
@@ -28,8 +28,8 @@ void inline_region(Case& c, std::size_t number, std::size_t which) {
   for (std::size_t i = 0; i < statement.results.size(); ++i)
     replace_uses(c.program, statement.results[i], region.yields[i]);
   const std::vector<Statement> body = region.body;
-  place.erase();
-  place.region->body.insert(place.region->body.begin() + static_cast<std::ptrdiff_t>(place.index), body.begin(),
+  point.erase();
+  point.region->body.insert(point.region->body.begin() + static_cast<std::ptrdiff_t>(point.index), body.begin(),
                             body.end());
 }
 
@@ -60,15 +60,15 @@ std::vector<Edit> open_regions(const Case& c) {
     for (std::size_t r = 0; r < regions.size(); ++r)
       edits.emplace_back([=](Case& changed) { inline_region(changed, n, r); });
     if (statements[n]->op->is_loop) {
-      edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().op = &find_op("for"); });
+      edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().op = kOpNamed<"for">; });
       for (const bool later_trip : {false, true}) {
         edits.emplace_back([=](Case& changed) {
           std::size_t number = n;
           load_initial_values(changed, number);
-          Place place = locate(changed.program, number);
-          const std::vector<ValueId> bounds = place.statement().operands;
-          const ValueId start = later_trip ? place.insert("add", {bounds[0], bounds[2]}) : bounds[0];
-          place.statement().operands[0] = start;
+          InsertionPoint point = locate(changed.program, number);
+          const std::vector<ValueId> bounds = point.statement().operands;
+          const ValueId start = later_trip ? point.insert("add", {bounds[0], bounds[2]}) : bounds[0];
+          point.statement().operands[0] = start;
           inline_region(changed, number + (later_trip ? 1 : 0), 0);
         });
       }

@@ -147,7 +147,7 @@ std::vector<Edit> use_simpler_ops(const Case& c) {
   const std::vector<const Statement*> statements = list_statements(c.program);
   for (std::size_t n = 0; n < statements.size(); ++n) {
     const Op* const op = statements[n]->op;
-    if (op->family.empty() || distinctness(c.program, *statements[n]) < 2) continue;
+    if (op->family == Family::None || distinctness(c.program, *statements[n]) < 2) continue;
     for (const Op* simpler : all_ops()) {
       if (simpler == op) break;
       if (simpler->family != op->family) continue;

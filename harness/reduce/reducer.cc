@@ -40,7 +40,7 @@ Size size_of(const Case& c) {
   for (const bool differs :
        {c.options.num_warps != usual.num_warps, c.options.num_stages != usual.num_stages, !c.options.fp_fusion,
         c.options.debug, !c.options.sanitize_overflow, !c.options.flush_to_zero, c.options.num_ctas != 1,
-        c.options.maxnreg != 0, !c.options.tuning.empty(), c.options.customary}) {
+        c.options.maxnreg != 0, !c.options.tuning.empty(), c.options.allow_common_idioms}) {
     size[Options] += differs ? 1 : 0;
   }
   for (const Buffer& buffer : c.buffers) size[Memory] += buffer.size;
@@ -135,9 +135,7 @@ Case reduce(Case c, std::span<const Pass> passes, const Reduction& reduction) {
 int distinctness(const Program& program, const Statement& statement) {
   const Op& op = *statement.op;
   if (op.is_plumbing) return 0;
-  if (statement.operands.empty() || !program.type(statement.operands[0]).is({DType::I32, DType::I1})) return 2;
-  const bool logic = program.type(statement.operands[0]).is(kBool) && (op.name == "and" || op.name == "or");
-  return logic || op.family == "compare" || op.name == "add" || op.name == "sub" || op.name == "mul" ? 1 : 2;
+  return !statement.operands.empty() && program.type(statement.operands[0]).is(op.index_types) ? 1 : 2;
 }
 
 }  // namespace tridiff

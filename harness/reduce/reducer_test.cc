@@ -60,7 +60,8 @@ TEST(Reducer, KeepsUnusedAndEqualStatementsThatTheFailureNeeds) {
 
 TEST(Reducer, TurnsACombinerIntoTheSimplestOpOfItsFamily) {
   const auto scans = [](const Case& c) {
-    return std::ranges::any_of(list_statements(c.program), [](const Statement* s) { return s->op->family == "scan"; });
+    return std::ranges::any_of(list_statements(c.program),
+                               [](const Statement* s) { return s->op->family == Family::Scan; });
   };
   // Their sum would overflow, so it takes other data.
   const Case c =

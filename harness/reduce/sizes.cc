@@ -19,12 +19,12 @@ void for_each_shape(Program& program, const std::function<void(const Statement&,
 void halve(Case& c, std::int64_t size) {
   std::vector<std::pair<ValueId, std::int64_t>> reshaped;
   for_each_shape(c.program, [&](const Statement& statement, Shape& shape) {
-    if (statement.op->name != "reshape") return;
+    if (!is_op<"reshape">(statement.op)) return;
     std::ranges::replace(shape, size, size / 2);
     reshaped.emplace_back(statement.operands[0], count_of(shape));
   });
   for_each_shape(c.program, [&](const Statement& statement, Shape& shape) {
-    if (statement.op->name == "reshape") return;
+    if (is_op<"reshape">(statement.op)) return;
     const auto user = std::ranges::find(reshaped, statement.results[0], &decltype(reshaped)::value_type::first);
     if (user != reshaped.end() && shape.size() == 1) {
       shape[0] = user->second;
@@ -48,12 +48,12 @@ void keep_later_half(Case& c) {
 // Makes every tile a line, or with `to_scalars` a scalar.
 void flatten(Case& c, bool to_scalars) {
   walk(c.program.kernel, [&](Statement& statement) {
-    const std::string_view op = statement.op->name;
-    if (op == "reshape" || op == "expand_dims" || op == "permute" || (to_scalars && op == "broadcast")) {
+    const bool broadcasts = is_op<"broadcast">(statement.op);
+    if (statement.op->only_reshapes || (to_scalars && broadcasts)) {
       replace_uses(c.program, statement.results[0], statement.operands[0]);
-    } else if (op == "broadcast") {
+    } else if (broadcasts) {
       statement.attrs.items["shape"] = Shape{count_of(statement.attrs.list("shape"))};
-    } else if (op == "arange" && to_scalars) {
+    } else if (is_op<"arange">(statement.op) && to_scalars) {
       replace_uses(c.program, statement.results[0],
                    c.program.add_constant(DType::I32, static_cast<Bits>(statement.attrs.number("start"))));
     } else if (statement.attrs.has("axis") && !statement.operands.empty()) {
@@ -133,7 +133,7 @@ std::vector<Edit> drop_rare_options(const Case& c) {
       edits.emplace_back([=](Case& changed) { changed.grid.at(axis) = size; });
   }
   edits.insert(edits.end(), {reset(&Options::num_ctas), reset(&Options::maxnreg), reset(&Options::flush_to_zero),
-                             reset(&Options::tuning), reset(&Options::customary)});
+                             reset(&Options::tuning), reset(&Options::allow_common_idioms)});
   return edits;
 }
 

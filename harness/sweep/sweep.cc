@@ -47,7 +47,7 @@ std::vector<Operation> select_operations(const std::vector<std::string>& ops, co
   std::set<std::string_view> families;
   for (const Operation& operation : operations) {
     if (std::ranges::count(names, operation.op->name) == 0) names.push_back(operation.op->name);
-    if (!operation.op->family.empty()) families.insert(operation.op->family);
+    if (operation.op->family != Family::None) families.insert(name_of(operation.op->family));
   }
   for (const std::string& op : ops) {
     if (std::ranges::count(names, op) == 0 && !families.contains(op)) {
@@ -59,7 +59,7 @@ std::vector<Operation> select_operations(const std::vector<std::string>& ops, co
   for (const std::string& type : types) wanted = wanted | DTypeSet{parse_dtype(type)};
   std::erase_if(operations, [&](const Operation& operation) {
     const auto named = [&](std::string_view name) { return std::ranges::count(ops, name) != 0; };
-    return (!ops.empty() && !named(operation.op->name) && !named(operation.op->family)) ||
+    return (!ops.empty() && !named(operation.op->name) && !named(name_of(operation.op->family))) ||
            (!wanted.has(operation.type) && !wanted.has(operation.last_type()));
   });
   if (operations.empty()) {

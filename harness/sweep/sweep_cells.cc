@@ -25,7 +25,7 @@ constexpr std::size_t kSampledBlocks = 16;
 
 // Returns how many of the job's input sets ran.
 std::size_t judge_all(const Operation& operation, const Job& job, const std::vector<Outcome>& outcomes,
-                      DigestVerdict& verdict) {
+                      DigestResult& verdict) {
   std::size_t set = 0;
   for (; set < outcomes.size() && outcomes[set].status == Outcome::Status::Ran; ++set) {
     judge_digests(operation, job.c, set, outcomes[set].image, verdict);
@@ -195,7 +195,7 @@ Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
   tiles.reserve(kWidths.size());
   for (const std::size_t width : kWidths) tiles.push_back(width * kWarpSize);
   // A math function is long, and the same for each element.
-  if (operation.op->family == "math") tiles.resize(2);
+  if (operation.op->family == Family::Math) tiles.resize(2);
   if (backend.is_interpreter()) tiles = {batch.large_tile};
 
   SweepCell cell;
@@ -271,7 +271,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
     job.time_limit = TimeLimit::Long;
     outcomes = backend.run(job);
   }
-  DigestVerdict verdict;
+  DigestResult verdict;
   const std::size_t set = judge_all(operation, job, outcomes, verdict);
   {
     const std::scoped_lock lock(mutex_);
@@ -299,7 +299,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
   if (!result.cell.failed()) {
     // The kernel is miscompiled, so the conversion itself is checked once more without the likeliest culprit.
     job.switches.environment.emplace("DISABLE_PTXAS_OPT", "1");
-    DigestVerdict plain;
+    DigestResult plain;
     const bool right =
         judge_all(operation, job, backend.run(job), plain) == job.sets.size() && plain.wrong_blocks.empty();
     result = {

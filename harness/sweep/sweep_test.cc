@@ -55,7 +55,7 @@ TEST(Sweep, TheInterpretersMathIsWithinItsBoundsOrCountedAsLacking) {
   Sweeper sweeper({interpreter()}, host_testbed().target());
   for (const Operation& operation : select_operations({"math", "custom"}, {"fp32", "int32"})) {
     const bool lacking = !operation.op->needs.empty();
-    if (lacking && operation.op->family == "math" && operation.name() != "libdevice.tanh fp32") continue;
+    if (lacking && operation.op->family == Family::Math && operation.name() != "libdevice.tanh fp32") continue;
     EXPECT_EQ(sweeper.sweep(operation).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
         << operation.name();
   }

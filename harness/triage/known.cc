@@ -111,7 +111,7 @@ void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
 // The backend that can show the issue on this side, if the testbed has one.
 Backend* witness(const Testbed& testbed, const KnownIssue& issue, const std::string& side) {
   // Only the fork's interpreter can have an issue that was found with the fork.
-  if (issue.c.options.tolerant && !testbed.arch().is_ascend()) return nullptr;
+  if (issue.c.options.ascend_tolerance && !testbed.arch().is_ascend()) return nullptr;
   const Cause& cause = issue.cause;
   const Failure failure{cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
   for (const auto& backend : testbed.backends()) {

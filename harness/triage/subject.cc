@@ -43,17 +43,13 @@ std::vector<std::string> requests_of(const Statement& statement) {
   return names;
 }
 
-bool can_trap(const Statement& statement) {
-  const Op& op = *statement.op;
-  return op.elementwise != nullptr ? !op.elementwise->checked_as.empty()
-                                   : op.name == "assert" || op.family == "reduction" || op.family == "scan";
-}
-
 // The operand to which a loop's statement joins a float reduction, trip after trip, if it does.
 std::optional<int> accumulator_of(const Traits& traits) {
   if (!Pattern{{"in:loop", "family:arithmetic", "type:float", "operands:2"}}.matches(traits)) return {};
   for (const int i : {0, 1}) {
-    if (Pattern{{fmt::format("from{0}:sum|from{0}:reduce_min|from{0}:reduce_max", i)}}.matches(traits)) return 1 - i;
+    for (const Op* reduction : {kOpNamed<"sum">, kOpNamed<"reduce_min">, kOpNamed<"reduce_max">}) {
+      if (traits.contains(fmt::format("from{}:{}", i, reduction->name))) return 1 - i;
+    }
   }
   return {};
 }
@@ -61,17 +57,17 @@ std::optional<int> accumulator_of(const Traits& traits) {
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
   if (statement.op->annotates || accumulator_of(traits)) return Weight::Informs;
   // Reduction has tried to make a plain `for` of every loop.
-  if (!requests_of(statement).empty() || statement.op->name == "while")
+  if (!requests_of(statement).empty() || is_op<"while">(statement.op))
     return statement.regions.empty() ? Weight::Optional : Weight::OptionalRegion;
   if (!statement.regions.empty()) return Weight::Region;
   const int distinct = distinctness(program, statement);
   // A scan or a dot may go wrong only in the layout that its users give it, so they stay in the kernel too.
-  if (statement.op->family == "scan" || statement.op->name.starts_with("dot")) return Weight::Scan;
-  if (distinct == 2) return statement.op->name == "where" ? Weight::Where : Weight::Distinct;
-  if (statement.op->name == "load" && statement.operands.size() == 3 && !traits.contains("from2:literal"))
+  if (statement.op->family == Family::Scan || statement.op->is_dot) return Weight::Scan;
+  if (distinct == 2) return is_op<"where">(statement.op) ? Weight::Where : Weight::Distinct;
+  if (is_op<"load">(statement.op) && statement.operands.size() == 3 && !traits.contains("from2:literal"))
     return Weight::Informs;
   if (float_literal(program, statement)) return Weight::Literal;
-  if (statement.op->name == "load") return statement.operands.size() > 1 ? Weight::MaskedLoad : Weight::Load;
+  if (is_op<"load">(statement.op)) return statement.operands.size() > 1 ? Weight::MaskedLoad : Weight::Load;
   return distinct == 1 ? Weight::Everyday : Weight::Plumbing;
 }
 
@@ -93,7 +89,7 @@ void describe_op(Subject& subject, const Program& program, const Statement& stat
   subject.clauses.push_back(fmt::format("type:{}", name_of(dtype)));
   if (statement.op->is_plumbing) {
     subject.clauses.push_back(fmt::format("operands:{}", statement.operands.size()));
-    if (statement.operands.size() == 3 && statement.op->name == "load") {
+    if (statement.operands.size() == 3 && is_op<"load">(statement.op)) {
       subject.text = "masked load";
       whether("from2:literal", " with a literal for other");
       if (subject.traits.contains("literal:negative")) subject.clauses.emplace_back("literal:negative");
@@ -118,13 +114,13 @@ void describe_context(Subject& subject, const Program& program, const Statement&
   std::set<std::string_view> distinct;
   for (std::size_t i = 0; i < statement.operands.size(); ++i) {
     const Op* const maker = makers[statement.operands[i]];
-    if (maker == nullptr || maker->name == "load" || maker->name == "addptr") continue;
+    if (maker == nullptr || is_op<"load", "addptr">(maker)) continue;
     // A pattern can name only the first three operands.
     if (i < 3) subject.clauses.push_back(fmt::format("from{}:{}", i, maker->name));
-    if (maker->family == "reduction" && subject.traits.contains("in:loop")) distinct.insert(maker->name);
+    if (maker->family == Family::Reduction && subject.traits.contains("in:loop")) distinct.insert(maker->name);
   }
   if (subject.traits.contains("in:loop")) subject.clauses.emplace_back("in:loop");
-  if (statement.op->elementwise == nullptr && !statement.op->family.empty() &&
+  if (statement.op->elementwise == nullptr && statement.op->family != Family::None &&
       subject.traits.contains("shape:unit-axis")) {
     subject.clauses.emplace_back("shape:unit-axis");
   }
@@ -155,10 +151,10 @@ void describe_requests(Subject& subject, const Statement& statement) {
 std::size_t find_subject(const Program& program, const std::vector<const Statement*>& statements,
                          const std::vector<Traits>& traits, FailureKind kind, bool raised) {
   const auto weight = [&](std::size_t n) {
-    if (kind == FailureKind::OverflowCheck && !can_trap(*statements[n])) return Weight::Plumbing;
+    if (kind == FailureKind::OverflowCheck && !statements[n]->op->may_trap) return Weight::Plumbing;
     // The interpreter has no index analysis, to which a comparison would be an everyday op.
-    return raised && statements[n]->op->family == "compare" ? Weight::Where
-                                                            : weight_of(program, *statements[n], traits[n]);
+    return raised && statements[n]->op->family == Family::Compare ? Weight::Where
+                                                                  : weight_of(program, *statements[n], traits[n]);
   };
   std::size_t best = 0;
   bool loaded = false;  // since the best
@@ -169,7 +165,7 @@ std::size_t find_subject(const Program& program, const std::vector<const Stateme
       best = n;
       loaded = false;
     }
-    loaded |= statements[n]->op->name == "load";
+    loaded |= is_op<"load">(statements[n]->op);
   }
   return best;
 }
@@ -189,9 +185,9 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
   }
   Subject subject{std::string(statement.op->name), {fmt::format("op:{}", statement.op->name)}, traits[n]};
   // Scans differ in their combiner alone, and reduction may not find a simpler one with the same layout.
-  if (statement.op->family == "scan" && kind != FailureKind::OverflowCheck) {
+  if (statement.op->family == Family::Scan && kind != FailureKind::OverflowCheck) {
     if (traits[n].contains("shape:unit-axis")) subject.clauses = {"family:scan"};
-    if (traits[n].contains("shape:unit-axis") || statement.op->name == "cumsum") subject.text = "scan";
+    if (traits[n].contains("shape:unit-axis") || is_op<"cumsum">(statement.op)) subject.text = "scan";
   }
   // Reduction has tried to give its operands one shape, so the op and the type are beside the point.
   if (const Pattern broadcasts{{"family:atomic", "shape:broadcasts"}}; broadcasts.matches(traits[n]))

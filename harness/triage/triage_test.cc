@@ -175,7 +175,7 @@ bool is_listed_for_3_6_0(const std::string& id) {
 TEST_F(Triaged, ShippedIssuesAreActiveAsListedAndExplainTheirOwnCases) {
   std::vector<KnownIssue> issues = all_shipped();
   std::erase_if(issues, [](const KnownIssue& issue) {
-    return issue.cause.kind == FailureKind::Hang || issue.c.options.tolerant;
+    return issue.cause.kind == FailureKind::Hang || issue.c.options.ascend_tolerance;
   });
   const KnownIssues known(host_testbed(), issues);
   int shown = 0;

@@ -76,8 +76,8 @@ class Reader {
     if (json.contains("flush_to_zero")) options.flush_to_zero = as_flag(json["flush_to_zero"], "flush_to_zero");
     if (json.contains("num_ctas")) options.num_ctas = small_integer(json["num_ctas"], "num_ctas");
     if (json.contains("maxnreg")) options.maxnreg = small_integer(json["maxnreg"], "maxnreg");
-    if (json.contains("tolerant")) options.tolerant = as_flag(json["tolerant"], "tolerant");
-    if (json.contains("customary")) options.customary = as_flag(json["customary"], "customary");
+    if (json.contains("tolerant")) options.ascend_tolerance = as_flag(json["tolerant"], "tolerant");
+    if (json.contains("customary")) options.allow_common_idioms = as_flag(json["customary"], "customary");
     if (json.contains("tuning")) options.tuning = as_text(json["tuning"], "tuning");
     if (!options.tuning.empty() && std::ranges::count(all_tunings(), options.tuning) == 0)
       throw BadInput("the tuning must be one of {}", fmt::join(all_tunings(), ", "));
@@ -91,8 +91,8 @@ class Reader {
     require(source.params.size() == case_.params().size(), "the source must name each parameter");
     for (const Json& place : list_member(json, "places")) {
       expect_keys(place, "a place", {"line", "file", "file_line"});
-      source.places.push_back({small_integer(member(place, "line"), "line"), as_text(member(place, "file"), "file"),
-                               small_integer(member(place, "file_line"), "file_line")});
+      source.locations.push_back({small_integer(member(place, "line"), "line"), as_text(member(place, "file"), "file"),
+                                  small_integer(member(place, "file_line"), "file_line")});
     }
     if (json.contains("unjudged")) source.unjudged = as_text(json["unjudged"], "unjudged");
     require(source.unjudged.empty() || (case_.program.kernel.body.empty() && case_.inputs.size() == 1),

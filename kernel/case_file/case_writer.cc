@@ -24,15 +24,16 @@ std::string rare_options(const Options& options) {
   if (!options.flush_to_zero) text += R"(, "flush_to_zero": false)";
   if (options.num_ctas != 1) text += fmt::format(R"(, "num_ctas": {})", options.num_ctas);
   if (options.maxnreg != 0) text += fmt::format(R"(, "maxnreg": {})", options.maxnreg);
-  if (options.tolerant) text += R"(, "tolerant": true)";
-  if (options.customary) text += R"(, "customary": true)";
+  if (options.ascend_tolerance) text += R"(, "tolerant": true)";
+  if (options.allow_common_idioms) text += R"(, "customary": true)";
   if (!options.tuning.empty()) text += fmt::format(R"(, "tuning": "{}")", options.tuning);
   return text;
 }
 
 // The oldest that can hold the case, so that older releases read all that they can.
 int version_for(const Case& c) {
-  bool is_new = c.options.tolerant || !c.options.tuning.empty() || c.options.customary || own_source(c) != nullptr;
+  bool is_new = c.options.ascend_tolerance || !c.options.tuning.empty() || c.options.allow_common_idioms ||
+                own_source(c) != nullptr;
   walk(c.program.kernel, [&](const Statement& statement) { is_new |= statement.attrs.has("message"); });
   return is_new ? kCaseFormat : 2;
 }
@@ -40,8 +41,8 @@ int version_for(const Case& c) {
 // With a line of the file for each of its own.
 std::string source_member(const OwnSource& source) {
   std::vector<std::string> places;
-  places.reserve(source.places.size());
-  for (const auto& [line, file, file_line] : source.places)
+  places.reserve(source.locations.size());
+  for (const auto& [line, file, file_line] : source.locations)
     places.push_back(fmt::format(R"({{"line": {}, "file": {}, "file_line": {}}})", line, quoted(file), file_line));
   std::vector<std::string> text;
   for (std::size_t start = 0; start < source.text.size();) {

@@ -8,19 +8,19 @@
 namespace tridiff {
 namespace {
 
-bool find(Place& place, std::size_t& left) {
-  Region* const region = place.region;
+bool find(InsertionPoint& point, std::size_t& left) {
+  Region* const region = point.region;
   for (std::size_t i = 0; i < region->body.size(); ++i) {
-    place.region = region;
-    place.index = i;
+    point.region = region;
+    point.index = i;
     if (left-- == 0) return true;
     Statement& statement = region->body[i];
     for (Region& inner : statement.regions) {
       const bool is_loop = statement.op->is_loop;
-      if (is_loop) place.counters.push_back(inner.params[0]);
-      place.region = &inner;
-      if (find(place, left)) return true;
-      if (is_loop) place.counters.pop_back();
+      if (is_loop) point.counters.push_back(inner.params[0]);
+      point.region = &inner;
+      if (find(point, left)) return true;
+      if (is_loop) point.counters.pop_back();
     }
   }
   return false;
@@ -37,7 +37,7 @@ bool same_computation(const Program& program, const Statement& a, const Statemen
 void merge_equal(Program& program, const Region& region, std::vector<const Statement*> earlier) {
   for (const Statement& statement : region.body) {
     // What a function shared with its caller would become one more argument.
-    const bool apart = statement.op->is_epilogue || statement.op->name == "call";
+    const bool apart = statement.op->is_epilogue || is_op<"call">(statement.op);
     for (const Region& inner : statement.regions)
       merge_equal(program, inner, apart ? std::vector<const Statement*>() : earlier);
     if (statement.op->has_effect || !statement.regions.empty() || statement.op->reads_memory) continue;
@@ -96,20 +96,20 @@ void remove_unused_arguments(Case& c) {
 
 }  // namespace
 
-void Place::erase() const { erase_at(region->body, index); }
+void InsertionPoint::erase() const { erase_at(region->body, index); }
 
-ValueId Place::insert(std::string_view op, std::vector<ValueId> operands, Attrs attrs) {
-  Statement made{&find_op(op), std::move(operands), std::move(attrs)};
+ValueId InsertionPoint::insert(std::string_view op, std::vector<ValueId> operands, Attrs attrs) {
+  Statement made{&op_named(op), std::move(operands), std::move(attrs)};
   for (Type& type : infer_results(*program, made)) made.results.push_back(program->add_value(std::move(type)));
   const ValueId result = made.results.empty() ? 0 : made.results[0];
   region->body.insert(region->body.begin() + static_cast<std::ptrdiff_t>(index++), std::move(made));
   return result;
 }
 
-Place locate(Program& program, std::size_t number) {
-  Place place{&program, &program.kernel, 0, {}};
-  require(find(place, number), "there is no such statement");
-  return place;
+InsertionPoint locate(Program& program, std::size_t number) {
+  InsertionPoint point{&program, &program.kernel, 0, {}};
+  require(find(point, number), "there is no such statement");
+  return point;
 }
 
 std::vector<const Statement*> list_statements(const Program& program) {

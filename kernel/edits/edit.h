@@ -9,7 +9,7 @@
 namespace tridiff {
 
 // A position in a program, before the statement at `index`.
-struct Place {
+struct InsertionPoint {
   Program* program;
   Region* region;
   std::size_t index;
@@ -23,7 +23,7 @@ struct Place {
 };
 
 // Statements are numbered from 0 in walk() order.
-Place locate(Program& program, std::size_t number);
+InsertionPoint locate(Program& program, std::size_t number);
 std::vector<const Statement*> list_statements(const Program& program);
 
 // Of statements without an effect of their own.

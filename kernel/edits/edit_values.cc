@@ -34,35 +34,35 @@ class Slots {
     return static_cast<std::size_t>(start);
   }
 
-  ValueId pointers(Place& place, ValueId base, Indexing indexing) const {
+  ValueId pointers(InsertionPoint& point, ValueId base, Indexing indexing) const {
     const auto scaled = [&](ValueId index, std::int64_t stride) {
-      return stride == 1 ? index : place.insert("mul", {index, place.integer(stride)});
+      return stride == 1 ? index : point.insert("mul", {index, point.integer(stride)});
     };
     for (std::size_t i = 0; i < axes_.size(); ++i) {
       if (!axes_[i].varies) continue;
       ValueId position =
-          i < 3 ? place.insert("program_id", {}, {{"axis", static_cast<std::int64_t>(i)}}) : place.counters[i - 3];
+          i < 3 ? point.insert("program_id", {}, {{"axis", static_cast<std::int64_t>(i)}}) : point.counters[i - 3];
       if (axes_[i].first != 0)
-        position = place.insert(
-            "sub", {position, place.program->add_constant(place.program->type(position).dtype,
-                                                          wrap(place.program->type(position).dtype, axes_[i].first))});
-      if (place.program->type(position).dtype != DType::I32)
-        position = place.insert("cast", {position}, {{"to", "int32"}});
-      base = place.insert("addptr", {base, scaled(position, axes_[i].stride)});
+        position = point.insert(
+            "sub", {position, point.program->add_constant(point.program->type(position).dtype,
+                                                          wrap(point.program->type(position).dtype, axes_[i].first))});
+      if (point.program->type(position).dtype != DType::I32)
+        position = point.insert("cast", {position}, {{"to", "int32"}});
+      base = point.insert("addptr", {base, scaled(position, axes_[i].stride)});
     }
     const Shape& shape = type_.shape;
     const auto arange = [&](std::int64_t size) {
-      return place.insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
+      return point.insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
     };
     if (shape.size() > 1 && indexing == Indexing::Reshaped) {
-      return place.insert("addptr", {base, place.insert("reshape", {arange(count_of(shape))}, {{"shape", shape}})});
+      return point.insert("addptr", {base, point.insert("reshape", {arange(count_of(shape))}, {{"shape", shape}})});
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       ValueId line = arange(shape[axis]);
       for (std::size_t other = 0; other < shape.size(); ++other) {
-        if (other != axis) line = place.insert("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(other)}});
+        if (other != axis) line = point.insert("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(other)}});
       }
-      base = place.insert("addptr", {base, scaled(line, strides_of(shape)[axis])});
+      base = point.insert("addptr", {base, scaled(line, strides_of(shape)[axis])});
     }
     return base;
   }
@@ -88,11 +88,11 @@ class Slots {
 // Triton loads an int1 by comparing a byte with 0, and its interpreter gives a comparison's result the
 // operands' type. Where a scalar is broadcast that shows, unless its users get `True & scalar`.
 void shield_flag(Case& c, std::size_t number, ValueId flag) {
-  Place place = locate(c.program, number);
-  const std::size_t index = ++place.index;
+  InsertionPoint point = locate(c.program, number);
+  const std::size_t index = ++point.index;
   const ValueId yes = c.program.add_constant(DType::I1, 1);
-  replace_uses(c.program, flag, place.insert("and", {yes, yes}));
-  place.region->body[index].operands[1] = flag;
+  replace_uses(c.program, flag, point.insert("and", {yes, yes}));
+  point.region->body[index].operands[1] = flag;
 }
 
 }  // namespace
@@ -108,16 +108,16 @@ Trace::Trace(const Case& c) {
   });
 }
 
-void load_operand(Case& c, Place& place, std::size_t operand, Bits bits) {
-  const ValueId base = c.add_buffer({c.program.type(place.statement().operands[operand]).dtype, 1});
+void load_operand(Case& c, InsertionPoint& point, std::size_t operand, Bits bits) {
+  const ValueId base = c.add_buffer({c.program.type(point.statement().operands[operand]).dtype, 1});
   c.inputs[0].buffers.back() = {bits};
-  const ValueId loaded = place.insert("load", {base});
-  place.statement().operands[operand] = loaded;
+  const ValueId loaded = point.insert("load", {base});
+  point.statement().operands[operand] = loaded;
 }
 
 void load_result(Case& c, const Trace& trace, std::size_t number, std::size_t result, Indexing indexing) {
-  Place place = locate(c.program, number);
-  const ValueId value = place.statement().results[result];
+  InsertionPoint point = locate(c.program, number);
+  const ValueId value = point.statement().results[result];
   const Type type = c.program.type(value);
   require(!type.pointer, "a pointer cannot be loaded");
   const Slots slots(c, trace.statements[number], type);
@@ -129,15 +129,15 @@ void load_result(Case& c, const Trace& trace, std::size_t number, std::size_t re
     const std::size_t start = slots.start_of(execution);
     for (std::size_t i = 0; i < tile.size(); ++i) data[start + i] = example_of(type.dtype, tile.allowed(i));
   }
-  ++place.index;
-  replace_uses(c.program, value, place.insert("load", {slots.pointers(place, base, indexing)}));
+  ++point.index;
+  replace_uses(c.program, value, point.insert("load", {slots.pointers(point, base, indexing)}));
 }
 
 void store_after(Case& c, const Trace& trace, std::size_t number, ValueId value, Indexing indexing) {
-  Place place = locate(c.program, number);
-  ++place.index;
+  InsertionPoint point = locate(c.program, number);
+  ++point.index;
   const Slots slots(c, trace.statements[number], c.program.type(value));
-  place.insert("store", {slots.pointers(place, c.add_buffer(slots.buffer()), indexing), value});
+  point.insert("store", {slots.pointers(point, c.add_buffer(slots.buffer()), indexing), value});
 }
 
 Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) {
@@ -147,13 +147,13 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
   std::vector<std::size_t> last_first = numbers;
   std::ranges::sort(last_first, std::greater());
   for (const std::size_t number : last_first) {
-    Place place = locate(changed.program, number);
-    const Statement statement = place.statement();
+    InsertionPoint point = locate(changed.program, number);
+    const Statement statement = point.statement();
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
     const bool stores_window = statement.op->has_effect && statement.op->takes_windows;
     if (stores_window) {
       store_after(changed, trace, number, statement.operands[1], Indexing::ByAxis);
-      place.erase();
+      point.erase();
       continue;
     }
     if (std::ranges::any_of(statement.results, is_number)) {
@@ -167,7 +167,7 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
       }
       // A loop or a branch stays, for what else it does.
       if (statement.regions.empty()) {
-        place.erase();
+        point.erase();
         continue;
       }
     }
@@ -176,7 +176,7 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
       const auto param = std::ranges::find(c.params(), statement.operands[i]);
       if (param != c.params().end())
         operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
-      if (operand.constant && operand.type.is(kFloats)) load_operand(changed, place, i, *operand.constant);
+      if (operand.constant && operand.type.is(kFloats)) load_operand(changed, point, i, *operand.constant);
     }
   }
   verify(changed);

@@ -26,8 +26,8 @@ struct Trace {
 // How a new load or store numbers its tile. The compiler picks other layouts for each.
 enum class Indexing : std::uint8_t { Reshaped, ByAxis };
 
-// Makes a scalar operand of the statement at `place` a load of these bits, from a new buffer.
-void load_operand(Case& c, Place& place, std::size_t operand, Bits bits);
+// Makes a scalar operand of the statement at `point` a load of these bits, from a new buffer.
+void load_operand(Case& c, InsertionPoint& point, std::size_t operand, Bits bits);
 
 // These take the number of a statement in the traced case, and change no earlier number.
 

@@ -89,9 +89,9 @@ void CheckedMemory::claim(Address address, Use use, bool repeats) {
   const bool one_lane = plain && !shared && cell.lane == address.lane;
   // One thread stores a scalar, and every thread loads it.
   const bool rereads = address.lane == 1 && cell.written && use == Use::Read;
-  const bool customary = (one_lane && !rereads && (cell.use == Use::Read || !described_[address.buffer])) ||
-                         (repeats && cell.use == Use::Written);
-  if (!agree && !ordered && !(customary && case_.options.customary))
+  const bool is_idiom = (one_lane && !rereads && (cell.use == Use::Read || !described_[address.buffer])) ||
+                        (repeats && cell.use == Use::Written);
+  if (!agree && !ordered && !(is_idiom && case_.options.allow_common_idioms))
     refuse(address, "is written and also accessed, in no defined order (a race)", plain || shared);
   const std::uint32_t lane = ordered || one_lane ? address.lane : kManyLanes;
   cell = {use, shared, cell.written || use == Use::Written, static_cast<std::uint16_t>(program_), barriers_, lane};

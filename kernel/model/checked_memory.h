@@ -13,7 +13,7 @@ namespace tridiff {
 
 // Triton orders no two accesses, even within a program, since different threads may own an
 // element. So a cell may be read, or written once, or updated atomically, but no two of these,
-// unless one program does both with a barrier between. With the option `customary`, one lane may also
+// unless one program does both with a barrier between. With Options::allow_common_idioms, one lane may also
 // read and write its cell in turn, and any may write the same value again.
 class CheckedMemory final : public Memory {
  public:

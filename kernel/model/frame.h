@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "kernel/model/accuracy.h"
 #include "kernel/model/memory.h"
 #include "kernel/model/tile.h"
 #include "kernel/program/case.h"
@@ -36,6 +37,7 @@ struct Launch {
   // Called after each statement, if set.
   Observer observer = {};
   Memo* memo = nullptr;  // optional
+  const Accuracy* accuracy = &device_accuracy(options);
 };
 
 class Frame {

@@ -20,19 +20,13 @@ Expectation anything(const Case& c) {
   return expectation;
 }
 
-}  // namespace
-
-Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
-  Memo memo;
-  return expect(c, set, &memo, observer);
-}
-
-Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& observer) {
+Expectation run_model(const Case& c, std::size_t set, const Accuracy& accuracy, Memo* memo, const Observer& observer) {
   if (is_unjudged(c)) return c.source->reference ? *c.source->reference : anything(c);
   CheckedMemory memory(c, set);
   Launch launch{.grid = c.grid, .options = c.options, .memory = &memory};
   launch.observer = observer;
   launch.memo = memo;
+  launch.accuracy = &accuracy;
   std::vector<TileRef> arguments;
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     const Type& type = c.program.type(c.params()[i]);
@@ -48,6 +42,22 @@ Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& o
   Expectation expectation = memory.finish();
   expectation.traps = std::move(launch.traps);
   return expectation;
+}
+
+}  // namespace
+
+Expectation expect(const Case& c, std::size_t set, const Observer& observer) {
+  Memo memo;
+  return expect(c, set, &memo, observer);
+}
+
+Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& observer) {
+  return run_model(c, set, device_accuracy(c.options), memo, observer);
+}
+
+Expectation expect(const Case& c, std::size_t set, const Accuracy& accuracy) {
+  Memo memo;
+  return run_model(c, set, accuracy, &memo, {});
 }
 
 std::vector<Expectation> expect_all(const Case& c) {

@@ -30,14 +30,17 @@ struct Expectation {
   std::int64_t tight = 0;            // of those, the ones held to one bit pattern or to NaN
 };
 
-// Runs a verified case on one of its input sets. Throws UndefinedBehaviour, or BadInput past
-// kMaxWork.
+// Runs a verified case on one of its input sets, with the device's accuracy. Throws UndefinedBehaviour, or BadInput
+// past kMaxWork.
 Expectation expect(const Case& c, std::size_t set, const Observer& observer = {});
 
 // The same. With a `memo`, which must serve no other case, it takes what earlier runs have computed.
 Expectation expect(const Case& c, std::size_t set, Memo* memo, const Observer& observer = {});
 
-// For every input set.
+// The same with another accuracy. Wider ranges may make a case undefined, as where one decides an address.
+Expectation expect(const Case& c, std::size_t set, const Accuracy& accuracy);
+
+// For every input set, with the device's accuracy.
 std::vector<Expectation> expect_all(const Case& c);
 
 // The pattern that a buffer's element holds before the launch.

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "kernel/verdicts.h"
+#include "kernel/claims.h"
 
 namespace tridiff {
 namespace {
@@ -40,11 +40,11 @@ TEST(Model, Integers) {
   });
 }
 
-// The first written element with the option `customary`, or why the kernel is undefined.
-std::string customary_verdict(const std::string& text) {
+// The first written element with `allow_common_idioms`, or why the kernel is undefined.
+std::string text_with_idioms(const std::string& text) {
   Case c = sketch(text);
   EXPECT_THROW(expect(c, 0), UndefinedBehaviour) << text;
-  c.options.customary = true;
+  c.options.allow_common_idioms = true;
   try {
     return element_text(c.buffers[0].dtype, expect(c, 0).buffers[0].allowed.allowed(0));
   } catch (const ProvenUndefined& error) {
@@ -70,8 +70,8 @@ TEST(Model, GrantsWhatRealKernelsRelyOnAndNoMore) {
       {line + "k = add r 0; h = hint k multiple_of=[16]; store p h", "0"},
       {line + "k = add r 1; h = hint k multiple_of=[16]; store p h", "a hint about axis 0 is false"},
   };
-  for (const auto& [text, verdict] : claims) EXPECT_EQ(customary_verdict(text), verdict) << text;
-  EXPECT_THAT(customary_verdict(
+  for (const auto& [text, outcome] : claims) EXPECT_EQ(text_with_idioms(text), outcome) << text;
+  EXPECT_THAT(text_with_idioms(
                   "grid 2; b = buffer fp32 1; x = tile fp32 1; y = fdiv x 3.0; s = sum y axis=0; o = atomic_add b s"),
               testing::MatchesRegex("1.66666[0-9]*..1.66666[0-9]*"));
 }
@@ -234,22 +234,22 @@ TEST(UndefinedBehaviour, NamesItsInputSet) {
 }
 
 TEST(Model, GivesUpOnEndlessWork) {
-  EXPECT_THAT(error_of([] { verdict_of("x = broadcast 1 shape=[1048576]; for 0 1000000 1 x { i a; yield a; }"); }),
+  EXPECT_THAT(error_of([] { model_text("x = broadcast 1 shape=[1048576]; for 0 1000000 1 x { i a; yield a; }"); }),
               HasSubstr("the launch computes more than"));
 }
 
 TEST(Traps, AtTheBoundaryOfEveryCheckedType) {
   for (const DType type : (kIntegers - DTypeSet{DType::I64, DType::U64}).list()) {
-    const auto verdict = [&](std::string_view op, Int a, Int b) {
-      return verdict_of(fmt::format("debug; a = tile {0} 1 {1}; b = tile {0} 1 {2}; {3} a b", name_of(type), a, b, op));
+    const auto outcome = [&](std::string_view op, Int a, Int b) {
+      return model_text(fmt::format("debug; a = tile {0} 1 {1}; b = tile {0} 1 {2}; {3} a b", name_of(type), a, b, op));
     };
     const std::string message = fmt::format("must trap: int{} overflow detected for operation ", width_of(type));
-    EXPECT_EQ(verdict("add", max_int(type) - 1, 1), "");
-    EXPECT_EQ(verdict("add", max_int(type), 1), message + "add");
-    EXPECT_EQ(verdict("sub", min_int(type) + 1, 1), "");
-    EXPECT_EQ(verdict("sub", min_int(type), 1), message + "sub");
-    EXPECT_EQ(verdict("mul", max_int(type) / 3, 3), "");
-    EXPECT_EQ(verdict("mul", max_int(type) / 3 + 1, 3), message + "mul");
+    EXPECT_EQ(outcome("add", max_int(type) - 1, 1), "");
+    EXPECT_EQ(outcome("add", max_int(type), 1), message + "add");
+    EXPECT_EQ(outcome("sub", min_int(type) + 1, 1), "");
+    EXPECT_EQ(outcome("sub", min_int(type), 1), message + "sub");
+    EXPECT_EQ(outcome("mul", max_int(type) / 3, 3), "");
+    EXPECT_EQ(outcome("mul", max_int(type) / 3 + 1, 3), message + "mul");
   }
 }
 

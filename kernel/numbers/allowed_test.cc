@@ -128,7 +128,7 @@ TEST(Ranges, HoldTheResultOfEveryChoiceOfOperands) {
     SCOPED_TRACE(op->name);
     expect_property(500, [&] {
       const DType type = any_of((op->types.empty() ? kStandardFloats : op->types & kStandardFloats).list());
-      const bool folds = op->family == "reduction";
+      const bool folds = op->family == Family::Reduction;
       Attrs attrs = folds ? Attrs{{"axis", 0}} : Attrs{};
       DType result = op->elementwise != nullptr && op->elementwise->gives_bool ? DType::I1 : type;
       if (op->name == "cast") {

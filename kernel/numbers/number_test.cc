@@ -311,7 +311,7 @@ TEST_P(Arithmetic, AgreesWithMpfr) {
     if (!op.types.has(format.type)) continue;
     const bool approximate = operation.approximate.has(format.type);
     for (const Operands& bits : all) {
-      Lane lane{.type = format.type, .result = format.type, .bits = bits};
+      Lane lane{.type = format.type, .result = format.type, .bits = bits, .op = &op};
       const Allowed allowed = op.elementwise->eval(lane);
       const double wanted = round([&](mpfr_ptr out, mpfr_rnd_t mode) {
         return operation.compute(out, exact[0].set(format.value(bits[0])), exact[1].set(format.value(bits[1])),

@@ -32,7 +32,7 @@ std::optional<Tile> moved_plainly(std::vector<Bits> pointers, DType type, const 
 // addptr(pointer, offset), in elements.
 constexpr Op kAddPtr{
     .name = "addptr",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2);
       require(s.operands[0].pointer && s.operands[1].is(kIntegers), "takes a pointer and an integer");
       return {s.operands[0].with_shape(common_shape(s.operands[0].shape, s.operands[1].shape))};
@@ -66,7 +66,7 @@ constexpr Op kAddPtr{
 constexpr Op kCastPointer{
     .name = "cast_pointer",
     .attrs = "to",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1, 2);
       const Type& from = s.operands[0];
       require(from.pointer && from.dtype != DType::I1 && s.attrs.dtype("to") != DType::I1,
@@ -131,7 +131,7 @@ std::string cache_keywords(const Statement& s) {
 }
 
 // No more than one, since PTX has no instruction for most pairs.
-void check_caching(const Signature& s, std::string_view modifiers) {
+void check_caching(const TypeQuery& s, std::string_view modifiers) {
   s.choice("cache_modifier", modifiers);
   s.choice("eviction_policy", "evict_first evict_last");
   s.attrs.flag("volatile");
@@ -142,7 +142,7 @@ void check_caching(const Signature& s, std::string_view modifiers) {
 constexpr Op kLoad{
     .name = "load",
     .requests = "cache_modifier eviction_policy volatile",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1, 3);
       check_caching(s, ".ca .cg .cv");
       return {infer_access(s, 1)};
@@ -182,7 +182,7 @@ constexpr Op kLoad{
 constexpr Op kStore{
     .name = "store",
     .requests = "cache_modifier eviction_policy",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2, 3);
       check_caching(s, ".wb .cg .cs .wt");
       infer_access(s, 2);
@@ -221,7 +221,7 @@ constexpr Op kStore{
 // Orders one program's loads and stores, unless the program is spread over several blocks.
 constexpr Op kBarrier{
     .name = "barrier",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(0);
       return {};
     },
@@ -238,7 +238,7 @@ constexpr std::array kOps{kAddPtr, kCastPointer, kLoad, kStore, kBarrier};
 
 }  // namespace
 
-Type infer_access(const Signature& s, std::size_t mask) {
+Type infer_access(const TypeQuery& s, std::size_t mask) {
   const Type& pointer = s.operands[0];
   require(pointer.pointer, "its first operand is not a pointer");
   for (std::size_t i = 1; i < s.operands.size(); ++i) {

@@ -12,7 +12,7 @@ namespace tridiff {
 
 // Checks the pointer and the operand at `mask`, if there is one. All others are data of the
 // pointer's element type. Returns the type of the elements accessed.
-Type infer_access(const Signature& s, std::size_t mask);
+Type infer_access(const TypeQuery& s, std::size_t mask);
 
 // ", mask=..." or nothing.
 std::string mask_keyword(const Printer& p, const Statement& s, std::size_t mask);

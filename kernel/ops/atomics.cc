@@ -1,6 +1,7 @@
 // Atomic updates, and two protocols built from them that cannot deadlock.
 #include "kernel/ops/access.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 
 namespace tridiff {
 namespace {
@@ -26,10 +27,10 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
   constexpr std::size_t kMask = kCompares ? 3 : 2;
   return {
       .name = name,
-      .family = "atomic",
+      .family = Family::Atomic,
       .attrs = "sem scope",
-      .needs = "bf16=atomic.bf16",
-      .infer = [](const Signature& s) -> Types {
+      .needs = {Need{"atomic.bf16", works_on<DType::BF16>}},
+      .infer = [](const TypeQuery& s) -> Types {
         s.expect(kMask, 3);
         s.choice("sem", "relaxed acquire release acq_rel");
         s.choice("scope", "cta gpu sys");
@@ -46,7 +47,7 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
             const bool one_program = s.attrs.has("scope") && s.attrs.text("scope") == "cta";
             if (one_program) require_one_block(frame, "scope \"cta\"");
             frame.count_work(kAtomicWork * access.size());
-            const bool accumulates = kKind == AtomicKind::Add && frame.launch().options.customary &&
+            const bool accumulates = kKind == AtomicKind::Add && frame.launch().options.allow_common_idioms &&
                                      is_float(frame.type(s.results[0]).dtype);
             Tile result(access.size());
             for (std::size_t i = 0; i < result.size(); ++i) {
@@ -85,7 +86,7 @@ void check_counter(const Type& type) { require(type == Type{DType::I32, {}, true
 constexpr Op kLockedAdd{
     .name = "locked_add",
     .attrs = "scope",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(3);
       s.choice("scope", "gpu sys");
       check_counter(s.operands[2]);
@@ -134,7 +135,7 @@ constexpr Op kLockedAdd{
 constexpr Op kLastArrival{
     .name = "last_arrival",
     .attrs = "scope",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       s.choice("scope", "gpu sys");
       check_counter(s.operands[0]);

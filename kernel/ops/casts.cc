@@ -10,7 +10,7 @@ namespace tridiff {
 namespace {
 
 // The operand with the element type that "to" names.
-Type converted(const Signature& s) {
+Type converted(const TypeQuery& s) {
   s.expect(1);
   require(!s.operands[0].pointer, "does not take a pointer");
   return {s.attrs.dtype("to"), s.operands[0].shape};
@@ -35,7 +35,7 @@ constexpr Op kCast{
     .name = "cast",
     .attrs = "to rounding",
     .requests = "implicit",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       const Type result = converted(s);
       if (!is_conversion(s.operands[0].dtype, result.dtype, rounding_of(s.attrs))) {
         throw BadInput("Triton has no such conversion from {} to {}", name_of(s.operands[0].dtype),
@@ -63,7 +63,7 @@ constexpr Elementwise kBitcastLanes{
 constexpr Op kBitcast{
     .name = "bitcast",
     .attrs = "to",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       const Type result = converted(s);
       require(width_of(result.dtype) == width_of(s.operands[0].dtype), "the two types differ in width");
       return {result};

@@ -6,6 +6,7 @@
 #include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/ops/welford.h"
 #include "kernel/printing/source.h"
 #include "support/text.h"
@@ -66,7 +67,7 @@ std::vector<const Combiner*> combiners_of(const Attrs& attrs) {
 }
 
 // "combine" names one combiner for each operand, separated by commas.
-Types infer_combined(const Signature& s, bool is_scan) {
+Types infer_combined(const TypeQuery& s, bool is_scan) {
   if (!is_scan && is_welford(s.attrs)) return infer_welford(s);
   s.expect(1, 4);
   const std::vector<const Combiner*> combiners = combiners_of(s.attrs);
@@ -148,22 +149,24 @@ void print_combined(Printer& p, const Statement& s) {
 
 constexpr Op kReduce{
     .name = "reduce",
-    .family = "reduction",
+    .family = Family::Reduction,
     .attrs = "axis combine keep_dims",
-    .needs = "mul=mul",
-    .infer = [](const Signature& s) { return infer_combined(s, false); },
+    .needs = {Need{"mul", attr_says<"combine", "mul">}},
+    .infer = [](const TypeQuery& s) { return infer_combined(s, false); },
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, false); },
     .print = print_combined,
+    .may_trap = true,
 };
 
 constexpr Op kScan{
     .name = "associative_scan",
-    .family = "scan",
+    .family = Family::Scan,
     .attrs = "axis combine reverse",
-    .needs = "mul=mul",
-    .infer = [](const Signature& s) { return infer_combined(s, true); },
+    .needs = {Need{"mul", attr_says<"combine", "mul">}},
+    .infer = [](const TypeQuery& s) { return infer_combined(s, true); },
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, true); },
     .print = print_combined,
+    .may_trap = true,
 };
 
 // reduce_all(x) or reduce_all(x, y): every element, combined into a scalar. It is where the ops stand
@@ -172,8 +175,8 @@ constexpr Op kReduceAll{
     .name = "reduce_all",
     .attrs = "combine",
     .requests = "view",
-    .needs = "view=view mul=mul",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"view", has_attr<"view">}, Need{"mul", attr_says<"combine", "mul">}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1, s.attrs.flag("view") ? 1 : 2);
       const std::vector<const Combiner*> combiners = combiners_of(s.attrs);
       const Type& type = s.operands[0];
@@ -218,9 +221,9 @@ constexpr DTypeSet kMultiplied = (kIntegers | kStandardFloats) - DTypeSet{DType:
 // defined, since Triton checks them for overflow.
 constexpr Op kCumProd{
     .name = "cumprod",
-    .family = "scan",
+    .family = Family::Scan,
     .attrs = "axis reverse",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kMultiplied), "takes integers, fp16, fp32 or fp64");
       s.axis(s.operands[0].shape.size());
@@ -262,6 +265,7 @@ constexpr Op kCumProd{
           if (!is_float(type)) code += narrowing(type);
           p.define(s, std::move(code));
         },
+    .may_trap = true,
     .types = kMultiplied,
 };
 

@@ -26,6 +26,7 @@ constexpr Elementwise comparison(std::string_view name, std::string_view spellin
       .name = name,
       .spelling = spelling,
       .types = ordering ? kIntegers | kFloats : kAllTypes,
+      .index_types = {DType::I32, DType::I1},
       .literals = Literals::Natural,
       .gives_bool = true,
       .monotone = ordering,
@@ -64,7 +65,7 @@ Element either_of(DType type, const Element& a, const Element& b) {
 // where(condition, a, b). The element that is not chosen may be undefined.
 constexpr Op kWhere{
     .name = "where",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(3);
       const Type& a = s.operands[1];
       const Type& b = s.operands[2];

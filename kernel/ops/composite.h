@@ -30,7 +30,7 @@ class Composite {
   DType dtype(ValueId id) const { return program_.type(id).dtype; }
 
   ValueId run(std::string_view op, std::vector<ValueId> operands, Attrs attrs = {}) {
-    Statement statement{&find_op(op), std::move(operands), std::move(attrs)};
+    Statement statement{&op_named(op), std::move(operands), std::move(attrs)};
     statement.results = {program_.add_value(infer_results(program_, statement).front())};
     // Not through the frame, whose memo is for the outer program's values.
     statement.op->run(frame_, statement);

@@ -3,12 +3,13 @@
 
 #include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {
 namespace {
 
-Types infer_loop(const Signature& s) {
+Types infer_loop(const TypeQuery& s) {
   Types carried(s.operands.begin() + kLoopBounds, s.operands.end());
   require(s.yields[0] == carried, "its body must yield the types that it carries");
   require(!s.attrs.flag("guarded") || (!carried.empty() && carried[0] == Type{DType::I1}),
@@ -86,9 +87,9 @@ std::string range_of(const Printer& p, const Statement& s) {
 constexpr Op kFor{
     .name = "for",
     .requests = "static num_stages loop_unroll_factor flatten disable_licm disallow_acc_multi_buffer warp_specialize",
-    .needs =
-        "flatten=range.flatten disable_licm=range.disable_licm warp_specialize=range.warp_specialize "
-        "disallow_acc_multi_buffer=range.disallow_acc_multi_buffer",
+    .needs = {Need{"range.flatten", has_attr<"flatten">}, Need{"range.disable_licm", has_attr<"disable_licm">},
+              Need{"range.warp_specialize", has_attr<"warp_specialize">},
+              Need{"range.disallow_acc_multi_buffer", has_attr<"disallow_acc_multi_buffer">}},
     .infer = infer_loop,
     .region_params = loop_params,
     .run = run_loop,
@@ -107,7 +108,7 @@ constexpr Op kWhile{
     .name = "while",
     .attrs = "guarded",
     .requests = "disable_licm",
-    .needs = "disable_licm=condition",
+    .needs = {Need{"condition", has_attr<"disable_licm">}},
     .infer = infer_loop,
     .region_params = loop_params,
     .run = run_loop,
@@ -135,7 +136,7 @@ constexpr Op kIf{
     .name = "if",
     .requests = "returns",
     .infer =
-        [](const Signature& s) {
+        [](const TypeQuery& s) {
           s.expect(1);
           require(s.operands[0] == Type{DType::I1}, "its condition is not an int1 scalar");
           require(s.yields[0] == s.yields[1], "its arms yield different types");
@@ -162,7 +163,7 @@ constexpr Op kCall{
     .name = "call",
     .requests = "noinline",
     .infer =
-        [](const Signature& s) {
+        [](const TypeQuery& s) {
           s.expect(0);
           s.attrs.flag("noinline");
           return s.yields[0];
@@ -180,7 +181,7 @@ std::string assertion_message(const Statement& s) {
 constexpr Op kAssert{
     .name = "assert",
     .attrs = "id message",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       if (!s.attrs.has("message")) s.attrs.number("id");
       const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
@@ -209,6 +210,7 @@ constexpr Op kAssert{
           p.line(fmt::format("tl.device_assert({}, {:?})", p.argument(s.operands[0]), assertion_message(s)));
         },
     .has_effect = true,
+    .may_trap = true,
 };
 
 constexpr std::array kOps{kFor, kWhile, kIf, kCall, kAssert};

@@ -15,8 +15,8 @@ constexpr Elementwise assembly(std::string_view name, std::string_view spelling,
   return {
       .name = name,
       .spelling = spelling,
-      .family = "custom",
-      .needs = "ptx",
+      .family = Family::Custom,
+      .needs = {Need{"ptx"}},
       .arity = arity,
       .types = {type},
       .literals = Literals::None,
@@ -34,7 +34,7 @@ Types in_packs(Types results, std::int64_t pack) {
 template <const Elementwise& kRule, std::int64_t kPack>
 constexpr Op declare_packed() {
   Op op = declare<kRule>();
-  op.infer = [](const Signature& s) { return in_packs(infer_elementwise(kRule, s), kPack); };
+  op.infer = [](const TypeQuery& s) { return in_packs(infer_elementwise(kRule, s), kPack); };
   return op;
 }
 
@@ -57,9 +57,9 @@ constexpr Elementwise kSubtractHalves = assembly(
 // So one register goes in, and four and one come out.
 constexpr Op kNibbles{
     .name = "asm_nibbles",
-    .family = "custom",
-    .needs = "ptx",
-    .infer = [](const Signature& s) -> Types {
+    .family = Family::Custom,
+    .needs = {Need{"ptx"}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is({U8}), "takes uint8");
       return in_packs({{I32, s.operands[0].shape}, s.operands[0]}, 4);
@@ -91,8 +91,8 @@ constexpr Op kNibbles{
 constexpr Elementwise kMappedBranch{
     .name = "map_branch",
     .spelling = "tl.map_elementwise(mix_bits, {0}, {1})",
-    .family = "custom",
-    .needs = "map_elementwise",
+    .family = Family::Custom,
+    .needs = {Need{"map_elementwise"}},
     .helper = R"(def mix_bits(a, b):
     if a < b:
         return a ^ b
@@ -113,8 +113,8 @@ constexpr Elementwise kMappedBranch{
 constexpr Elementwise kMappedLoop{
     .name = "map_gcd",
     .spelling = "tl.map_elementwise(gcd, {0}, {1})",
-    .family = "custom",
-    .needs = "map_elementwise",
+    .family = Family::Custom,
+    .needs = {Need{"map_elementwise"}},
     .helper = R"(def gcd(a, b):
     while b != 0:
         a, b = b, a % b

@@ -5,6 +5,7 @@
 #include "kernel/model/float_sum.h"
 #include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {
@@ -183,7 +184,7 @@ void multiply(Frame& frame, const Statement& s, Operand a, Operand b, std::size_
   frame.set(s.results[0], Products(sizes, std::move(a), std::move(b), type.dtype, bits).added_to(start));
 }
 
-Type infer_product(const Signature& s, DType result, std::size_t accumulator) {
+Type infer_product(const TypeQuery& s, DType result, std::size_t accumulator) {
   const Shape& a = s.operands[0].shape;
   const Shape& b = s.operands[1].shape;
   require(a.size() == b.size() && (a.size() == 2 || (a.size() == 3 && a[0] == b[0])),
@@ -201,13 +202,20 @@ int kept_bits(const Statement& s) {
   return precision == "ieee" ? 0 : precision.starts_with("tf32") ? 11 : 8;
 }
 
+bool has_small_result(const Program& program, const Statement& s) {
+  const Shape& shape = program.type(s.results[0]).shape;
+  return std::min(shape.back(), shape[shape.size() - 2]) < 16;
+}
+
 // dot(a, b[, accumulator]). With "half" it sums in fp16.
 constexpr Op kDot{
     .name = "dot",
     .attrs = "half",
     .requests = "input_precision max_num_imprecise_acc",
-    .needs = "bf16x3=dot.bf16x3 bf16x6=dot.bf16x6 fp64=dot.fp64 small=dot.small",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"dot.bf16x3", attr_says<"input_precision", "bf16x3">},
+              Need{"dot.bf16x6", attr_says<"input_precision", "bf16x6">}, Need{"dot.fp64", works_on<F64>},
+              Need{"dot.small", has_small_result}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2, 3);
       const Type& a = s.operands[0];
       const Type& b = s.operands[1];
@@ -243,6 +251,7 @@ constexpr Op kDot{
                                   number_keyword(s, "max_num_imprecise_acc"),
                                   spelled ? fmt::format(", out_dtype={}", format_of(to).spelling) : ""));
         },
+    .is_dot = true,
 };
 
 constexpr std::int64_t kGroup = 32;  // elements that share a scale
@@ -292,8 +301,8 @@ constexpr Op kDotScaled{
     .name = "dot_scaled",
     .attrs = "unscaled",
     .requests = "fast_math",
-    .needs = "dot_scaled.fast_math",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"dot_scaled.fast_math"}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(4, 5);
       const Type type = infer_product(s, F32, 4);
       const std::int64_t k = s.operands[0].shape.back() * packing_of(s.operands[0].dtype);
@@ -324,6 +333,7 @@ constexpr Op kDotScaled{
                                   s.operands.size() > 4 ? ", " + p.argument(s.operands[4]) : "",
                                   flag_keyword(s, "fast_math")));
         },
+    .is_dot = true,
 };
 
 constexpr std::array kOps{kDot, kDotScaled};

@@ -5,7 +5,6 @@
 
 #include "kernel/model/float_sum.h"
 #include "kernel/ops/casts.h"
-#include "kernel/ops/tolerance.h"
 
 namespace tridiff {
 namespace {
@@ -42,13 +41,22 @@ bool is_unit(DType type, const Allowed& allowed) {
   return allowed.is_exact() && std::abs(decode(type, allowed.lo)) == 1;
 }
 
-bool is_loose(const Elementwise& op, const Frame& frame, DType type) {
-  return frame.launch().options.tolerant && is_tolerated(op, type);
-}
-
-Allowed evaluate(const Elementwise& op, const Frame& frame, Lane& lane) {
-  const Allowed strict = op.eval(lane);
-  return is_loose(op, frame, lane.type) ? tolerate(lane, strict) : strict;
+// All that an op may give under the accuracy's tolerance, where it otherwise allows `strict`.
+Allowed tolerate(const Lane& x, const Allowed& strict) {
+  if (!is_float(x.type)) {
+    const Int limit = x.accuracy->largest_exact_integer;
+    const auto is_small = [&](Int value) { return value >= -limit && value <= limit; };
+    return is_small(x.integer(0)) && is_small(x.integer(1)) ? strict : Allowed::any();
+  }
+  if (strict.is_unknown() || strict.kind == Kind::Nan) return strict;
+  Allowed result = strict;
+  for (const Bits end : {strict.lo, strict.hi}) {
+    const double value = decode(x.type, end);
+    if (!std::isfinite(value)) continue;
+    const double error = x.accuracy->tolerance * (1 + std::abs(value));
+    result = join(x.type, result, join(x.type, x.rounded(value - error), x.rounded(value + error)));
+  }
+  return widen(x.type, result);
 }
 
 bool is_product(const Origin& origin) {
@@ -62,9 +70,12 @@ ElementwiseRun::ElementwiseRun(const Elementwise& op, Frame& frame, const Statem
       frame_(frame),
       statement_(statement),
       lane_{frame.type(statement.operands[0]).dtype, frame.type(statement.results[0]).dtype,
-            rounding_of(statement.attrs)} {
+            rounding_of(statement.attrs)},
+      tolerated_(frame.launch().accuracy->tolerates(*statement.op, lane_.type)) {
+  lane_.op = statement.op;
+  lane_.accuracy = frame.launch().accuracy;
   lane_.flush_to_zero = frame.launch().options.flush_to_zero;
-  simple_ = (!op.may_multiply() || !frame.launch().options.fp_fusion) && !is_loose(op, frame, lane_.type);
+  simple_ = (!op.may_multiply() || !frame.launch().options.fp_fusion) && !tolerated_;
   for (std::size_t k = 0; k < op.arity; ++k) {
     operands_.at(k) = frame.get(statement.operands[k], frame.type(statement.results[0]).shape);
     simple_ &= operands_.at(k)->is_plain();
@@ -76,6 +87,11 @@ void ElementwiseRun::finish(Tile result) {
     frame_.overflow(lane_.type, op_.checked_as, overflows_);
   }
   frame_.set(statement_.results[0], std::move(result));
+}
+
+Allowed ElementwiseRun::evaluate() {
+  const Allowed strict = op_.eval(lane_);
+  return tolerated_ ? tolerate(lane_, strict) : strict;
 }
 
 Element ElementwiseRun::general(std::size_t i) {
@@ -122,19 +138,19 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   }
   lane_.overflowed = false;
   if (exact) {
-    const Allowed result = evaluate(op_, frame_, lane_);
+    const Allowed result = evaluate();
     overflows_ |= lane_.overflowed;
     return result;
   }
   // A masked-off lane is undefined and yet no poison, and real kernels mask what they compute from it.
-  if (unknown && frame_.launch().options.customary && (op_.name == "and" || op_.name == "or")) {
-    const Allowed deciding = Allowed::exact(op_.name == "or" ? all_ones(lane_.type) : 0);
+  if (unknown && frame_.launch().options.allow_common_idioms && op_.absorbing) {
+    const Allowed deciding = lane_.wrapped(*op_.absorbing);
     if (operands[0].allowed == deciding || operands[1].allowed == deciding) return deciding;
   }
   // As in x != x, the test for a NaN.
-  const bool with_itself = op_.family.empty() && op_.gives_bool && statement_.operands[0] == statement_.operands[1];
+  const bool with_itself = statement_.op->family == Family::Compare && statement_.operands[0] == statement_.operands[1];
   const bool by_points = !ranges || op_.monotone || with_itself;
-  if (!unknown && !by_points && op_.over_ranges != nullptr && !is_loose(op_, frame_, lane_.type))
+  if (!unknown && !by_points && op_.over_ranges != nullptr && !tolerated_)
     return op_.over_ranges(lane_, {operands[0].allowed, operands[1].allowed, operands[2].allowed});
   if (unknown || !by_points) {
     if (op_.steers) throw UndefinedBehaviour("{} has an undefined operand", op_.name);
@@ -155,7 +171,7 @@ Allowed ElementwiseRun::over_all(const Operands& operands) {
   for (std::size_t n = 0; n < a.count * b.count * c.count; ++n) {
     lane_.bits = {a.bits[n % a.count], b.bits[n / a.count % b.count], c.bits[n / a.count / b.count]};
     if (with_itself) lane_.bits[1] = lane_.bits[0];
-    const Allowed one = evaluate(op_, frame_, lane_);
+    const Allowed one = evaluate();
     result = n == 0 ? one : join(lane_.result, result, one);
   }
   may_overflow_ |= lane_.overflowed;
@@ -247,22 +263,22 @@ void require_checkable(const Options& options, DType type, const Allowed& operan
   }
 }
 
-Types infer_elementwise(const Elementwise& op, const Signature& signature) {
-  signature.expect(op.arity);
-  Type result = signature.operands[0];
-  for (const Type& operand : signature.operands) {
+Types infer_elementwise(const Elementwise& op, const TypeQuery& query) {
+  query.expect(op.arity);
+  Type result = query.operands[0];
+  for (const Type& operand : query.operands) {
     if (!operand.is(op.types)) throw BadInput("does not take {}", type_text(operand));
     require(operand.dtype == result.dtype, "its operands differ in type");
     result.shape = common_shape(result.shape, operand.shape);
   }
-  signature.attrs.flag("wrap");
+  query.attrs.flag("wrap");
   if (op.gives_bool) result.dtype = DType::I1;
   return {result};
 }
 
 void print_elementwise(Printer& printer, const Statement& statement) {
   const Elementwise& op = *statement.op->elementwise;
-  if (op.needs.starts_with("extra.libdevice.")) printer.import("from triton.language.extra import libdevice");
+  if (op.uses_libdevice) printer.import("from triton.language.extra import libdevice");
   if (!op.helper.empty()) printer.helper(std::string(op.helper));
   std::string code =
       printer.fill(statement.attrs.flag("wrap") ? op.wrapping : op.spelling, statement.operands, op.literals);

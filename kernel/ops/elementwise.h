@@ -20,7 +20,11 @@ struct Lane {
   std::array<Bits, 3> bits{};
   bool overflowed = false;
   bool flush_to_zero = true;  // the launch's option
+  // For an op that is not exact, the error that it is allowed.
+  const Op* op = nullptr;
+  const Accuracy* accuracy = &nvidia_accuracy();
 
+  int ulps() const { return accuracy->ulps(*op, type); }
   Int integer(std::size_t i) const { return to_int(type, bits[i]); }
   double real(std::size_t i) const { return decode(type, bits[i]); }
 
@@ -80,13 +84,16 @@ enum class Fusion : std::uint8_t { None, Multiplies, Divides, Adds, Subtracts, A
 struct Elementwise {
   std::string_view name;
   std::string_view spelling;
-  // The Op's family, if that is not "arithmetic" or "compare", and what it needs.
-  std::string_view family = {};
-  std::string_view needs = {};
+  // The Op's family, if that is not Arithmetic or Compare, and what it needs.
+  Family family = Family::None;
+  Needs needs = {};
   // A @triton.jit function that its spelling names.
   std::string_view helper = {};
+  // It calls a function of triton.language.extra.libdevice.
+  bool uses_libdevice = false;
   std::size_t arity = 2;
   DTypeSet types;
+  DTypeSet index_types = {};  // as in Op
   Literals literals = Literals::Weak;
   bool gives_bool = false;
   // Over a range of each operand, its extremes lie at the range's ends, at a zero, or at 1 or -1.
@@ -101,6 +108,10 @@ struct Elementwise {
   bool steers = false;
   // It depends on Lane::flush_to_zero.
   bool flushes = false;
+  // It works on the bits, so a target offers it on every type that it can store.
+  bool needs_no_arithmetic = false;
+  // An operand that is this integer is the result, whatever the other operand is.
+  std::optional<int> absorbing = {};
   Fusion fusion = Fusion::None;
   // The operation that an overflow check names, if it has one.
   std::string_view checked_as = {};
@@ -165,6 +176,7 @@ class ElementwiseRun {
     return Tile(std::move(result));
   }
 
+  Allowed evaluate();
   Element general(std::size_t i);
   Allowed over_all(const Operands& operands);
   Allowed with_fusion(const Operands& operands, const Allowed& unfused);
@@ -178,6 +190,7 @@ class ElementwiseRun {
   const Statement& statement_;
   std::array<TileRef, 3> operands_;
   Lane lane_;
+  bool tolerated_;      // the accuracy has a tolerance for this op and type
   bool simple_ = true;  // exact operands, and a result that needs no origin
   bool overflows_ = false;
   bool may_overflow_ = false;
@@ -186,7 +199,7 @@ class ElementwiseRun {
 // An overflow check branches on its operands, so they must be defined. Throws UndefinedBehaviour.
 void require_checkable(const Options& options, DType type, const Allowed& operand);
 
-Types infer_elementwise(const Elementwise& op, const Signature& signature);
+Types infer_elementwise(const Elementwise& op, const TypeQuery& query);
 void print_elementwise(Printer& printer, const Statement& statement);
 
 template <const Elementwise& kOp>
@@ -198,14 +211,18 @@ template <const Elementwise& kOp>
 constexpr Op declare() {
   return {
       .name = kOp.name,
-      .family = !kOp.family.empty() ? kOp.family
-                : kOp.gives_bool    ? "compare"
-                                    : "arithmetic",
+      .family = kOp.family != Family::None ? kOp.family
+                : kOp.gives_bool           ? Family::Compare
+                                           : Family::Arithmetic,
       .attrs = kOp.wrapping.empty() ? "" : "wrap",
       .needs = kOp.needs,
-      .infer = [](const Signature& signature) { return infer_elementwise(kOp, signature); },
+      .infer = [](const TypeQuery& query) { return infer_elementwise(kOp, query); },
       .run = run_elementwise<kOp>,
       .print = print_elementwise,
+      .may_trap = !kOp.checked_as.empty(),
+      .may_multiply = kOp.may_multiply(),
+      .approximates = kOp.fusion == Fusion::Approximates,
+      .index_types = kOp.index_types,
       .types = kOp.types,
       .elementwise = &kOp,
   };

@@ -1,6 +1,6 @@
 #include "kernel/ops/elementwise.h"
 
-#include "kernel/verdicts.h"
+#include "kernel/claims.h"
 
 namespace tridiff {
 namespace {

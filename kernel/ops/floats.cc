@@ -70,6 +70,7 @@ constexpr Elementwise kAbs{
     .arity = 1,
     .types = kFloats,
     .monotone = true,
+    .needs_no_arithmetic = true,
     .eval =
         [](Lane& x) {
           return Allowed::computed(x.type, is_nan(x.type, x.bits[0]) ? x.bits[0] : magnitude(x.type, x.bits[0]));
@@ -111,12 +112,12 @@ constexpr Elementwise kDivRn{
 constexpr Elementwise kRem{
     .name = "frem",
     .spelling = "{0} % {1}",
-    .needs = "fmod",
+    .needs = {Need{"fmod"}},
     .types = kWideFloats,
     .eval = [](Lane& x) { return x.rounded(std::fmod(x.real(0), x.real(1))); },
 };
 
-// In fp32 it is PTX's sqrt.approx, whose relative error of 2^-23 is up to 2 ulp.
+// In fp32 it is PTX's sqrt.approx.
 constexpr Elementwise kSqrt{
     .name = "sqrt",
     .spelling = "tl.sqrt({0})",
@@ -127,7 +128,7 @@ constexpr Elementwise kSqrt{
     .eval =
         [](Lane& x) {
           if (x.type == DType::F64) return x.rounded(std::sqrt(x.real(0)));
-          return or_flushed(x, [](const Lane& y) { return approximately(y, std::sqrt(y.real(0)), 2); });
+          return or_flushed(x, [](const Lane& y) { return approximately(y, std::sqrt(y.real(0)), y.ulps()); });
         },
 };
 
@@ -260,7 +261,7 @@ Allowed float_extreme(DType type, Bits a, Bits b, bool larger) {
 
 Allowed float_quotient(Lane& x) {
   const double quotient = x.real(0) / x.real(1);
-  return x.type == DType::F32 ? approximately(x, quotient, 2) : x.rounded(quotient);
+  return x.type == DType::F32 ? approximately(x, quotient, x.ulps()) : x.rounded(quotient);
 }
 
 Allowed or_flushed(const Lane& x, Allowed (*compute)(const Lane&)) {

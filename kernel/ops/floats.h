@@ -11,7 +11,7 @@ struct Lane;
 // a number, a signalling one may win, and either of two zeros may be chosen.
 Allowed float_extreme(DType type, Bits a, Bits b, bool larger);
 
-// In fp32 it is PTX's div.full, which is good to 2 ulp.
+// In fp32 it is PTX's div.full, which is approximate.
 Allowed float_quotient(Lane& x);
 
 // For ops that go through libdevice. With the option to flush, that may take any subnormal fp32

@@ -102,7 +102,7 @@ struct Fold {
   // {0} is the operand, {1} the axis and {2} the keywords.
   std::string_view spelling;
   std::string_view helper = {};
-  std::string_view needs = {};
+  Needs needs = {};
 };
 
 void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
@@ -144,7 +144,7 @@ void run_fold(const Fold& fold, Frame& frame, const Statement& s) {
   frame.set(s.results[0], std::move(result));
 }
 
-Types infer_fold(const Fold& fold, const Signature& s) {
+Types infer_fold(const Fold& fold, const TypeQuery& s) {
   s.expect(1);
   const Type& type = s.operands[0];
   if (!type.is(fold.types)) throw BadInput("does not take {}", type_text(type));
@@ -172,26 +172,35 @@ template <const Fold& kFold>
 constexpr Op declare() {
   return {
       .name = kFold.name,
-      .family = kFold.is_scan ? "scan" : "reduction",
+      .family = kFold.is_scan ? Family::Scan : Family::Reduction,
       .attrs = kFold.is_scan ? "axis reverse" : "axis keep_dims",
       .needs = kFold.needs,
-      .infer = [](const Signature& s) { return infer_fold(kFold, s); },
+      .infer = [](const TypeQuery& s) { return infer_fold(kFold, s); },
       .run = [](Frame& frame, const Statement& s) { run_fold(kFold, frame, s); },
       .print = [](Printer& p, const Statement& s) { print_fold(kFold, p, s); },
+      .may_trap = true,
       .types = kFold.types,
   };
+}
+
+// Triton sums these types in 32 bits, unless it is given a dtype.
+bool is_widened(const Program& program, const Statement& s) {
+  const DType dtype = program.type(s.operands[0]).dtype;
+  return width_of(dtype) < 32 && dtype != DType::F16;
 }
 
 constexpr DTypeSet kNumbers = kIntegers | kStandardFloats;
 // tl.minimum and tl.maximum would turn bf16 into fp32 inside a combiner.
 constexpr DTypeSet kCombinable = kNumbers - DTypeSet{DType::BF16};
 
-constexpr Fold kSum{"sum", Combine::Add, false, kNumbers, "tl.sum({0}, {1}{2})", {}, "widened=sum.dtype"};
+constexpr Fold kSum{"sum", Combine::Add, false, kNumbers, "tl.sum({0}, {1}{2})", {}, {Need{"sum.dtype", is_widened}}};
 constexpr Fold kMin{"reduce_min", Combine::Min, false, kNumbers, "tl.min({0}, {1}{2})"};
 constexpr Fold kMax{"reduce_max", Combine::Max, false, kNumbers, "tl.max({0}, {1}{2})"};
 constexpr Fold kXor{"xor_sum", Combine::Xor, false, kIntegers | kBool, "tl.xor_sum({0}, {1}{2})"};
-constexpr Fold kOr{"reduce_or", Combine::Or, false, kIntegers | kBool, "tl.reduce_or({0}, {1}{2})", {}, "reduce_or"};
-constexpr Fold kCumSum{"cumsum", Combine::Add, true, kNumbers, "tl.cumsum({0}, {1}{2})", {}, "widened=cumsum.dtype"};
+constexpr Fold kOr{"reduce_or", Combine::Or,        false, kIntegers | kBool, "tl.reduce_or({0}, {1}{2})",
+                   {},          {Need{"reduce_or"}}};
+constexpr Fold kCumSum{
+    "cumsum", Combine::Add, true, kNumbers, "tl.cumsum({0}, {1}{2})", {}, {Need{"cumsum.dtype", is_widened}}};
 constexpr Fold kCumMin{"cummin",
                        Combine::Min,
                        true,

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Op kAssume{
     .name = "assume",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0] == Type{DType::I1}, "its condition is not an int1 scalar");
       return {};
@@ -28,8 +28,8 @@ constexpr std::array<std::string_view, 3> kHints{"multiple_of", "max_contiguous"
 
 // Along each axis, the elements come in runs of max_contiguous that count up from a multiple of
 // multiple_of, and in runs of max_constancy that are equal. Real kernels leave it to the compiler to find the
-// runs, so where that is `customary`, multiple_of speaks only of the first element, and of a line's declared runs.
-void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool customary) {
+// runs, so with `allow_common_idioms`, multiple_of speaks only of the first element, and of a line's declared runs.
+void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool allow_common_idioms) {
   const Shape shape = type.is_scalar() ? Shape{1} : type.shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const auto hint = [&](std::string_view name) {
@@ -43,7 +43,7 @@ void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool cu
       const auto value = [&](std::size_t i) { return to_int(type.dtype, tile.bits()[lines.at(line, i)]); };
       for (std::size_t i = 0; i < lines.length; ++i) {
         if (!tile.is_exact(lines.at(line, i))) throw UndefinedBehaviour("a hint is about no single defined value");
-        const bool spared = customary && lines.at(line, i) != 0 && (shape.size() > 1 || contiguous == 1);
+        const bool spared = allow_common_idioms && lines.at(line, i) != 0 && (shape.size() > 1 || contiguous == 1);
         const bool holds =
             (i % contiguous == 0 ? spared || value(i) % Int{multiple} == 0 : value(i) == value(i - 1) + 1) &&
             (i % constant == 0 || value(i) == value(i - 1));
@@ -57,7 +57,7 @@ void check_hints(const Type& type, const Tile& tile, const Attrs& attrs, bool cu
 constexpr Op kHint{
     .name = "hint",
     .requests = "multiple_of max_contiguous max_constancy",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       const Type& type = s.operands[0];
       require(type.is(kIntegers), "takes integers");
@@ -74,7 +74,8 @@ constexpr Op kHint{
     },
     .run =
         [](Frame& frame, const Statement& s) {
-          check_hints(frame.type(s.operands[0]), *frame.get(s.operands[0]), s.attrs, frame.launch().options.customary);
+          check_hints(frame.type(s.operands[0]), *frame.get(s.operands[0]), s.attrs,
+                      frame.launch().options.allow_common_idioms);
           frame.set(s.results[0], frame.get(s.operands[0]));
         },
     .print =
@@ -95,7 +96,7 @@ constexpr Op kHint{
 constexpr Op kConstexpr{
     .name = "constexpr",
     .attrs = "value",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(0);
       s.attrs.number("value");
       s.within("value", INT32_MIN, INT32_MAX);

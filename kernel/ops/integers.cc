@@ -4,6 +4,7 @@
 
 #include "kernel/ops/elementwise.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 
 namespace tridiff {
 namespace {
@@ -12,6 +13,7 @@ constexpr Elementwise kAdd{
     .name = "add",
     .spelling = "{0} + {1}",
     .types = kIntegers,
+    .index_types = {DType::I32},
     .checked_as = "add",
     .wrapping = "tl.add({0}, {1}, sanitize_overflow=False)",
     .eval = [](auto& x) { return x.checked(x.integer(0) + x.integer(1)); },
@@ -20,8 +22,9 @@ constexpr Elementwise kAdd{
 constexpr Elementwise kSub{
     .name = "sub",
     .spelling = "{0} - {1}",
-    .needs = "wrap=sub",
+    .needs = {Need{"sub", has_attr<"wrap">}},
     .types = kIntegers,
+    .index_types = {DType::I32},
     .checked_as = "sub",
     .wrapping = "tl.sub({0}, {1}, sanitize_overflow=False)",
     .eval = [](auto& x) { return x.checked(x.integer(0) - x.integer(1)); },
@@ -30,8 +33,9 @@ constexpr Elementwise kSub{
 constexpr Elementwise kMul{
     .name = "mul",
     .spelling = "{0} * {1}",
-    .needs = "wrap=mul",
+    .needs = {Need{"mul", has_attr<"wrap">}},
     .types = kIntegers,
+    .index_types = {DType::I32},
     .checked_as = "mul",
     .wrapping = "tl.mul({0}, {1}, sanitize_overflow=False)",
     .eval = [](auto& x) { return x.checked_product(); },
@@ -78,6 +82,8 @@ constexpr Elementwise kAnd{
     .name = "and",
     .spelling = "{0} & {1}",
     .types = kIntegers | kBool,
+    .index_types = kBool,
+    .absorbing = 0,
     .eval = [](auto& x) { return Allowed::exact(x.bits[0] & x.bits[1]); },
 };
 
@@ -85,6 +91,8 @@ constexpr Elementwise kOr{
     .name = "or",
     .spelling = "{0} | {1}",
     .types = kIntegers | kBool,
+    .index_types = kBool,
+    .absorbing = -1,
     .eval = [](auto& x) { return Allowed::exact(x.bits[0] | x.bits[1]); },
 };
 

@@ -25,7 +25,7 @@ struct Lines {
 };
 
 // The first operand's shape without the "axis", or with "keep_dims" with size 1 there.
-inline Shape reduced_shape(const Signature& s) {
+inline Shape reduced_shape(const TypeQuery& s) {
   Shape shape = s.operands[0].shape;
   const std::size_t axis = s.axis(shape.size());
   shape[axis] = 1;

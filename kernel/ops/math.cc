@@ -1,10 +1,11 @@
-// The math functions of triton.language and of libdevice. docs/math.md gives each bound's source.
+// The math functions of triton.language and of libdevice. Their bounds are in model/accuracy.cc.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <utility>
 
+#include "kernel/numbers/binary128.h"
 #include "kernel/ops/composite.h"
 #include "kernel/ops/elementwise.h"
 #include "kernel/ops/floats.h"
@@ -16,65 +17,117 @@ namespace {
 using Real = long double;
 static_assert(std::numeric_limits<Real>::digits >= 64, "the host's error must be a small part of an fp64 ulp");
 
-// The interpreter computes triton.language's functions with NumPy. No device's bound is wider.
-constexpr int kNumPyUlps = 4;
+using Quad = binary128::Float;
+
 constexpr double kSmallestNormal = std::numeric_limits<float>::min();
 
-// Every float that is up to `ulps` from the correctly rounded `value`, and has its sign. An ulp is
-// taken at its largest, relative to the value, so that both ends grow with the value. One more
-// covers that rounding, and the host's own error.
-Allowed within(const Lane& x, Real value, int ulps) {
-  const auto rounded = [&](Real real) {
-    return x.rounded(x.type == DType::F32 ? static_cast<float>(real) : static_cast<double>(real));
-  };
-  if (value == 0 || !std::isfinite(value)) return rounded(value);
-  const Real size = std::abs(value);
-  const Real epsilon = x.type == DType::F32 ? 0x1p-23L : 0x1p-52L;
-  const Real error = (ulps + 1) * std::max<Real>(size * epsilon, decode(x.type, 1));
-  const Allowed least = rounded(std::copysign(std::max<Real>(size - error, 0), value));
-  return widen(x.type, join(x.type, least, rounded(std::copysign(size + error, value))));
+template <typename Number>
+Bits nearest(DType type, Number value) {
+  return encode(type, type == DType::F32 ? static_cast<float>(value) : static_cast<double>(value));
 }
 
-template <auto kFunction>
-Real exactly(const Lane& x) {
-  if constexpr (requires { kFunction(Real{}); }) {
-    return kFunction(x.real(0));
+template <auto kFunction, typename Number>
+Number apply(Number a, Number b) {
+  if constexpr (requires { kFunction(a); }) {
+    return kFunction(a);
   } else {
-    return kFunction(x.real(0), x.real(1));
+    return kFunction(a, b);
   }
 }
 
-template <auto kFunction, int kUlps32, int kUlps64>
+struct TrueValue {
+  Real approximate;  // its last digits depend on the host
+  Bits rounded;      // correctly, and so the same on every host
+};
+
+// `kQuick` computes the function in long double. Only where its error could change the rounding, as for one fp64
+// result in 25, does `kPrecise` compute it again in binary128.
+template <auto kQuick, auto kPrecise>
+TrueValue true_value(DType type, Real a, Real b = 0) {
+  constexpr Real kHostError = 0x1p-58L;
+  const Real value = apply<kQuick>(a, b);
+  const Bits below = nearest(type, value * (1 - kHostError));
+  if (std::isnan(value) || below == nearest(type, value * (1 + kHostError))) return {value, below};
+  return {value, nearest(type, apply<kPrecise, Quad>(a, b))};
+}
+
+// The bound for Accuracy::has_margin: one ulp more, with each at its largest size relative to the value.
+Allowed within_margin(DType type, Real value, int ulps) {
+  const Real size = std::abs(value);
+  const Real epsilon = type == DType::F32 ? 0x1p-23L : 0x1p-52L;
+  const Real error = (ulps + 1) * std::max<Real>(size * epsilon, decode(type, 1));
+  const auto end = [&](Real at) { return Allowed::exact(nearest(type, std::copysign(at, value))); };
+  return widen(type, join(type, end(std::max<Real>(size - error, 0)), end(size + error)));
+}
+
+// Every float that is up to `ulps` from the correctly rounded value, and has its sign. A true zero, infinity or NaN is
+// held exactly.
+Allowed within(const Lane& x, const TrueValue& value, int ulps) {
+  // Below this a long double underflows, which it does sooner on some hosts than on others.
+  constexpr Real kTiny = 0x1p-16000L;
+  const Real size = std::abs(value.approximate);
+  if (size < kTiny || !std::isfinite(size)) return Allowed::computed(x.type, value.rounded);
+  if (x.accuracy->has_margin) return within_margin(x.type, value.approximate, ulps);
+  const Format& format = format_of(x.type);
+  const Bits middle = magnitude(x.type, value.rounded);
+  const double rounded = decode(x.type, middle);
+  const double error =
+      std::ldexp(ulps, std::clamp(std::ilogb(rounded), 1 - format.bias, format.bias) - format.fraction);
+  // A value that only just overflows may come out finite.
+  const Bits least =
+      std::isinf(rounded) ? nearest(x.type, size - error) : encode(x.type, std::max(rounded - error, 0.0));
+  const Bits most = step(x.type, middle, ulps);
+  const Bits sign = value.rounded & sign_bit(x.type);
+  return sign == 0 ? Allowed::range(least, most) : Allowed::range(most | sign, least | sign);
+}
+
+template <auto kQuick, auto kPrecise>
 Allowed bounded(const Lane& x) {
-  return within(x, exactly<kFunction>(x), x.type == DType::F32 ? kUlps32 : kUlps64);
+  return within(x, true_value<kQuick, kPrecise>(x.type, x.real(0), x.real(1)), x.ulps());
 }
 
 // For functions whose results are values of the operands' type.
 template <auto kFunction>
 Allowed exact(const Lane& x) {
-  return x.rounded(static_cast<double>(exactly<kFunction>(x)));
+  return x.rounded(static_cast<double>(apply<kFunction, Real>(x.real(0), x.real(1))));
 }
 
-Real inverse_root(Real x) { return 1 / std::sqrt(x); }
+template <typename Number, auto kRoot>
+Number inverse_root(Number x) {
+  return 1 / kRoot(x);
+}
 
-// By Newton's method, on erfc where erf is too near 1 to tell.
+// What Newton's method takes from y on the way to erf(y) = size. It uses erfc where erf is too near 1 to tell.
+template <auto kErf, auto kErfc, typename Number>
+Number erf_correction(Number y, Number size) {
+  const Number excess = 2 * size < 1 ? kErf(y) - size : (1 - size) - kErfc(y);
+  return excess * std::exp(static_cast<Real>(y * y)) / (2 * std::numbers::inv_sqrtpi_v<Real>);
+}
+
 Real inverse_erf(Real x) {
   const Real size = std::abs(x);
   Real y = std::sqrt(-std::log1p(-size * size));
   for (Real change = y; std::abs(change) > y * 0x1p-36L;) {
-    const Real excess = size < 0.5L ? std::erf(y) - size : (1 - size) - std::erfc(y);
-    change = excess * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi_v<Real>);
+    change = erf_correction<erfl, erfcl>(y, size);
     y -= change;
   }
   return std::copysign(y, x);
 }
 
+Quad precise_inverse_erf(Quad x) {
+  const Real size = std::abs(static_cast<Real>(x));
+  const Quad start = inverse_erf(size);
+  const Quad y = start - erf_correction<binary128::erf, binary128::erfc, Quad>(start, size);
+  return x < 0 ? -y : y;
+}
+
 // In fp32 it is 2 to the power x * log2(e), where the constant and the product are both rounded.
 Allowed exponential(const Lane& x) {
-  if (x.type == DType::F64) return bounded<expl, kNumPyUlps, kNumPyUlps>(x);
+  const int ulps = x.accuracy->ulps(*kOpNamed<"exp">, x.type);
+  const auto of = [&](Real exponent) { return within(x, true_value<expl, binary128::exp>(x.type, exponent), ulps); };
+  if (x.type == DType::F64) return of(x.real(0));
   constexpr Real kError = 0x1.4p-24L;
-  return join(x.type, within(x, std::exp(x.real(0) * (1 - kError)), kNumPyUlps),
-              within(x, std::exp(x.real(0) * (1 + kError)), kNumPyUlps));
+  return join(x.type, of(x.real(0) * (1 - kError)), of(x.real(0) * (1 + kError)));
 }
 
 // 1 / (1 + exp(-x)), step by step.
@@ -84,16 +137,22 @@ Allowed sigmoid(const Lane& x) {
   const Allowed term = exponential(negated);
   if (term.or_nan) return term;
   const auto at = [&](Bits end) {
-    return within(x, 1 / Real{decode(x.type, encode(x.type, 1 + decode(x.type, end)))}, 2);
+    const double sum = decode(x.type, encode(x.type, 1 + decode(x.type, end)));
+    return within(x, {1 / Real{sum}, encode(x.type, 1 / sum)}, x.accuracy->ulps(*kOpNamed<"fdiv">, x.type));
   };
   return join(x.type, at(term.lo), at(term.hi));
+}
+
+template <typename Number, auto kWithSign>
+Number without_sign(Number x) {
+  int sign = 0;
+  return kWithSign(x, &sign);
 }
 
 // No bound is given around its zeros on the negative axis.
 Allowed log_gamma(const Lane& x) {
   if (x.real(0) >= (x.type == DType::F32 ? -10.001 : -23.0001) && x.real(0) <= -2.2637) return Allowed::any();
-  int sign = 0;
-  return within(x, lgammal_r(x.real(0), &sign), x.type == DType::F32 ? 6 : 4);
+  return bounded<without_sign<Real, lgammal_r>, without_sign<Quad, binary128::lgamma_r>>(x);
 }
 
 // A subnormal that is flushed, or the zero that it becomes. Triton has libdevice flush in its
@@ -107,12 +166,14 @@ Allowed or_positive_zero(const Lane& x) {
   return is_flushed(x) ? join(x.type, kCompute(x), Allowed::exact(0)) : kCompute(x);
 }
 
-// In fp32 the exponent magnifies the error of the base's logarithm, and a subnormal base may be taken for any other.
+// A subnormal fp32 base that is flushed may be taken for any other.
 Allowed power(const Lane& x) {
   const auto of = [&](Real base) {
-    const Real value = std::pow(base, Real{x.real(1)});
-    const int binades = std::isnormal(value) ? std::min(std::abs(std::ilogb(value)), 128) : 0;
-    return within(x, value, x.type == DType::F32 ? 8 + binades / 8 : 2);
+    const TrueValue value = true_value<powl, binary128::pow>(x.type, base, x.real(1));
+    // The margin covers a known issue: in fp32 the exponent magnifies the error of the base's logarithm.
+    const bool magnified = x.accuracy->has_margin && x.type == DType::F32 && std::isnormal(value.approximate);
+    const int binades = magnified ? std::min(std::abs(std::ilogb(value.approximate)), 128) : 0;
+    return within(x, value, x.ulps() + binades / 8);
   };
   const Allowed result = of(x.real(0));
   return is_flushed(x) && x.real(0) != 0 ? join(x.type, result, of(std::copysign(kSmallestNormal, x.real(0)))) : result;
@@ -135,8 +196,9 @@ constexpr Elementwise function(std::string_view call, Course course, Allowed (*e
   return {
       .name = path.substr(path.find('.') + 1),
       .spelling = external ? call.substr(path.find('.') + 1) : call,
-      .family = "math",
-      .needs = external ? path : std::string_view(),
+      .family = Family::Math,
+      .needs = external ? Needs{Need{path}} : Needs(),
+      .uses_libdevice = external,
       .arity = call.find("{1}") == std::string_view::npos ? 1U : 2U,
       .types = kWideFloats,
       .literals = Literals::Natural,
@@ -159,23 +221,23 @@ constexpr Elementwise approximation(std::string_view call, Course course = Cours
   return rule;
 }
 
-// With its largest errors in fp32 and in fp64.
-template <auto kFunction, int kUlps32 = kNumPyUlps, int kUlps64 = kNumPyUlps>
+template <auto kQuick, auto kPrecise>
 constexpr Elementwise smooth(std::string_view call, Course course = Course::Monotone) {
-  return approximation<bounded<kFunction, kUlps32, kUlps64>>(call, course);
+  return approximation<bounded<kQuick, kPrecise>>(call, course);
 }
 
 // A sine or a cosine moves no further than its operand does. A little more covers its error on the way, and flushing.
-template <auto kFunction, int kUlps = kNumPyUlps>
+template <auto kQuick, auto kPrecise>
 constexpr Elementwise wave(std::string_view call) {
-  Elementwise rule = smooth<kFunction, kUlps, kUlps>(call, Course::Other);
+  Elementwise rule = smooth<kQuick, kPrecise>(call, Course::Other);
   rule.over_ranges = [](Lane& x, const std::array<Allowed, 3>& operands) {
     const double reach = 1.001 * (decode(x.type, operands[0].hi) - x.real(0)) + 2 * kSmallestNormal;
     if (operands[0].or_nan || !(reach < 2)) return Allowed::any();
-    const Allowed start = bounded<kFunction, kUlps, kUlps>(x);
+    const Allowed start = bounded<kQuick, kPrecise>(x);
     const Allowed reached = Allowed::range(encode(x.type, decode(x.type, start.lo) - reach),
                                            encode(x.type, decode(x.type, start.hi) + reach));
-    return widen(x.type, reached, 1);
+    // An ulp may be twice as large at the end of the way as at its start.
+    return widen(x.type, reached, x.accuracy->has_margin ? 1 : 1 + x.ulps() / 2);
   };
   return rule;
 }
@@ -195,7 +257,7 @@ constexpr Elementwise reading_bits(Elementwise rule) {
 constexpr Elementwise kFastDivide{
     .name = "fast_div",
     .spelling = "tl.fdiv({0}, {1})",
-    .family = "math",
+    .family = Family::Math,
     .types = kWideFloats,
     .literals = Literals::Natural,
     .monotone = true,
@@ -207,7 +269,7 @@ constexpr Elementwise kFastDivide{
 constexpr Elementwise kCeilingDivide{
     .name = "cdiv",
     .spelling = "tl.cdiv({0}, {1})",
-    .family = "math",
+    .family = Family::Math,
     .types = kIntegers,
     .steers = true,
     .eval =
@@ -221,13 +283,13 @@ constexpr Elementwise kCeilingDivide{
 
 constexpr std::array kRules{
     approximation<exponential>("tl.exp({0})"),
-    smooth<exp2l>("tl.exp2({0})"),
-    smooth<logl>("tl.log({0})"),
-    smooth<log2l>("tl.log2({0})"),
-    smooth<inverse_root>("tl.rsqrt({0})"),
-    wave<sinl>("tl.sin({0})"),
-    wave<cosl>("tl.cos({0})"),
-    smooth<erfl>("tl.erf({0})"),
+    smooth<exp2l, binary128::exp2>("tl.exp2({0})"),
+    smooth<logl, binary128::log>("tl.log({0})"),
+    smooth<log2l, binary128::log2>("tl.log2({0})"),
+    smooth<inverse_root<Real, sqrtl>, inverse_root<Quad, binary128::sqrt>>("tl.rsqrt({0})"),
+    wave<sinl, binary128::sin>("tl.sin({0})"),
+    wave<cosl, binary128::cos>("tl.cos({0})"),
+    smooth<erfl, binary128::erf>("tl.erf({0})"),
     approximation<sigmoid>("tl.sigmoid({0})"),
     kFastDivide,
     kCeilingDivide,
@@ -249,44 +311,46 @@ constexpr std::array kRules{
     reading_bits(predicate("extra.libdevice.signbit({0}) != 0",
                            [](Lane& x) { return x.wrapped(x.bits[0] >> (width_of(x.type) - 1)); })),
 
-    smooth<expl, 2, 1>("extra.libdevice.exp({0})"),
-    smooth<exp2l, 2, 1>("extra.libdevice.exp2({0})"),
-    approximation<or_positive_zero<bounded<expm1l, 1, 1>>>("extra.libdevice.expm1({0})"),
-    smooth<logl, 1, 1>("extra.libdevice.log({0})"),
-    smooth<log2l, 1, 1>("extra.libdevice.log2({0})"),
-    smooth<log10l, 2, 1>("extra.libdevice.log10({0})"),
-    approximation<or_positive_zero<bounded<log1pl, 1, 1>>>("extra.libdevice.log1p({0})"),
-    smooth<sqrtl, 1, 0>("extra.libdevice.sqrt({0})"),
-    smooth<inverse_root, 2, 1>("extra.libdevice.rsqrt({0})"),
-    smooth<hypotl, 3, 2>("extra.libdevice.hypot({0}, {1})"),
+    smooth<expl, binary128::exp>("extra.libdevice.exp({0})"),
+    smooth<exp2l, binary128::exp2>("extra.libdevice.exp2({0})"),
+    approximation<or_positive_zero<bounded<expm1l, binary128::expm1>>>("extra.libdevice.expm1({0})"),
+    smooth<logl, binary128::log>("extra.libdevice.log({0})"),
+    smooth<log2l, binary128::log2>("extra.libdevice.log2({0})"),
+    smooth<log10l, binary128::log10>("extra.libdevice.log10({0})"),
+    approximation<or_positive_zero<bounded<log1pl, binary128::log1p>>>("extra.libdevice.log1p({0})"),
+    smooth<sqrtl, binary128::sqrt>("extra.libdevice.sqrt({0})"),
+    smooth<inverse_root<Real, sqrtl>, inverse_root<Quad, binary128::sqrt>>("extra.libdevice.rsqrt({0})"),
+    smooth<hypotl, binary128::hypot>("extra.libdevice.hypot({0}, {1})"),
     approximation<power>("extra.libdevice.pow({0}, {1})", Course::Other),
-    wave<sinl, 2>("extra.libdevice.sin({0})"),
-    wave<cosl, 2>("extra.libdevice.cos({0})"),
-    smooth<tanl, 4, 2>("extra.libdevice.tan({0})", Course::Other),
-    smooth<asinl, 4, 2>("extra.libdevice.asin({0})"),
-    smooth<acosl, 3, 2>("extra.libdevice.acos({0})"),
-    smooth<atanl, 2, 2>("extra.libdevice.atan({0})"),
-    smooth<atan2l, 3, 2>("extra.libdevice.atan2({0}, {1})", Course::Other),
-    smooth<sinhl, 3, 2>("extra.libdevice.sinh({0})"),
-    smooth<coshl, 2, 1>("extra.libdevice.cosh({0})"),
-    smooth<tanhl, 2, 1>("extra.libdevice.tanh({0})"),
-    smooth<asinhl, 3, 3>("extra.libdevice.asinh({0})"),
-    smooth<acoshl, 4, 3>("extra.libdevice.acosh({0})"),
-    smooth<atanhl, 3, 2>("extra.libdevice.atanh({0})"),
-    smooth<erfl, 2, 2>("extra.libdevice.erf({0})"),
-    smooth<erfcl, 4, 5>("extra.libdevice.erfc({0})"),
-    smooth<inverse_erf, 2, 5>("extra.libdevice.erfinv({0})"),
+    wave<sinl, binary128::sin>("extra.libdevice.sin({0})"),
+    wave<cosl, binary128::cos>("extra.libdevice.cos({0})"),
+    smooth<tanl, binary128::tan>("extra.libdevice.tan({0})", Course::Other),
+    smooth<asinl, binary128::asin>("extra.libdevice.asin({0})"),
+    smooth<acosl, binary128::acos>("extra.libdevice.acos({0})"),
+    smooth<atanl, binary128::atan>("extra.libdevice.atan({0})"),
+    smooth<atan2l, binary128::atan2>("extra.libdevice.atan2({0}, {1})", Course::Other),
+    smooth<sinhl, binary128::sinh>("extra.libdevice.sinh({0})"),
+    smooth<coshl, binary128::cosh>("extra.libdevice.cosh({0})"),
+    smooth<tanhl, binary128::tanh>("extra.libdevice.tanh({0})"),
+    smooth<asinhl, binary128::asinh>("extra.libdevice.asinh({0})"),
+    smooth<acoshl, binary128::acosh>("extra.libdevice.acosh({0})"),
+    smooth<atanhl, binary128::atanh>("extra.libdevice.atanh({0})"),
+    smooth<erfl, binary128::erf>("extra.libdevice.erf({0})"),
+    smooth<erfcl, binary128::erfc>("extra.libdevice.erfc({0})"),
+    smooth<inverse_erf, precise_inverse_erf>("extra.libdevice.erfinv({0})"),
     approximation<log_gamma>("extra.libdevice.lgamma({0})", Course::Other),
 };
 
 template <std::size_t kIndex>
 constexpr Elementwise kRule = kRules[kIndex];
 
+bool is_along_inner_axis(const Program& /*program*/, const Statement& s) { return s.attrs.number("axis") != 0; }
+
 constexpr Op kSoftmax{
     .name = "softmax",
     .attrs = "axis",
-    .needs = "inner=softmax.keep_dims",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"softmax.keep_dims", is_along_inner_axis}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kWideFloats), "takes fp32 or fp64");
       s.axis(s.operands[0].shape.size());
@@ -307,6 +371,7 @@ constexpr Op kSoftmax{
           const std::string along = axis == 0 ? "" : fmt::format(", {}, keep_dims=True", axis);
           p.define(s, fmt::format("tl.softmax({}{})", p.argument(s.operands[0]), along));
         },
+    .approximates = true,
 };
 
 // Where the element (i, j) of a matrix goes when groups of rows are numbered column by column.
@@ -324,7 +389,7 @@ std::array<Bits, 2> swizzled(const std::array<Int, 5>& operands) {
 // swizzle2d(i, j, rows, columns, rows in a group)
 constexpr Op kSwizzle{
     .name = "swizzle2d",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(5);
       for (std::size_t k = 0; k < 5; ++k) {
         require(s.operands[k].is({DType::I32}) && (k < 2 || s.operands[k].is_scalar()),

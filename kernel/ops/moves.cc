@@ -13,7 +13,7 @@ void print_call(Printer& p, const Statement& s) {
 }
 
 // The type that two operands broadcast to.
-Type common_type(const Signature& s) {
+Type common_type(const TypeQuery& s) {
   s.expect(2);
   require(s.operands[0].with_shape({}) == s.operands[1].with_shape({}), "its operands differ in type");
   return s.operands[0].with_shape(common_shape(s.operands[0].shape, s.operands[1].shape));
@@ -30,7 +30,7 @@ void alternate(Frame& frame, const Statement& s) {
 // join(a, b) has a new last axis of size 2.
 constexpr Op kJoin{
     .name = "join",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       Type type = common_type(s);
       type.shape.push_back(2);
       return {type};
@@ -42,7 +42,7 @@ constexpr Op kJoin{
 // interleave(a, b) takes from each in turn along the last axis.
 constexpr Op kInterleave{
     .name = "interleave",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       Type type = common_type(s);
       require(!type.is_scalar(), "does not take scalars");
       type.shape.back() *= 2;
@@ -54,7 +54,7 @@ constexpr Op kInterleave{
 
 constexpr Op kSplit{
     .name = "split",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       Type type = s.operands[0];
       require(!type.is_scalar() && type.shape.back() == 2, "its last axis must have size 2");
@@ -73,11 +73,15 @@ constexpr Op kSplit{
     .print = print_call,
 };
 
+bool is_along_outer_axis(const Program& program, const Statement& s) {
+  return s.attrs.number("axis") + 1 < std::ssize(program.type(s.operands[0]).shape);
+}
+
 constexpr Op kFlip{
     .name = "flip",
     .attrs = "axis",
-    .needs = "outer=flip.outer",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"flip.outer", is_along_outer_axis}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kAllTypes - kBool), "takes numbers");
       s.axis(s.operands[0].shape.size());
@@ -106,8 +110,8 @@ constexpr Op kFlip{
 constexpr Op kGather{
     .name = "gather",
     .attrs = "axis",
-    .needs = "gather",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"gather"}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2);
       const Type& index = s.operands[1];
       require(!s.operands[0].pointer && index.is(kIntegers), "takes numbers and an integer index");
@@ -142,7 +146,7 @@ constexpr Op kGather{
 // Both operands, in the shape that they have in common.
 constexpr Op kBroadcastBoth{
     .name = "broadcast_both",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2);
       const Shape shape = common_shape(s.operands[0].shape, s.operands[1].shape);
       return {s.operands[0].with_shape(shape), s.operands[1].with_shape(shape)};
@@ -158,7 +162,7 @@ constexpr Op kBroadcastBoth{
 
 constexpr Op kZerosLike{
     .name = "zeros_like",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kAllTypes - kFp8), "takes numbers other than fp8");
       return {s.operands[0]};

@@ -1,7 +1,7 @@
 // Dots, windows, hints, control flow and the ops along an axis, each with what the model must say of it.
+#include "kernel/claims.h"
 #include "kernel/properties.h"
 #include "kernel/targets/target.h"
-#include "kernel/verdicts.h"
 
 namespace tridiff {
 namespace {
@@ -46,7 +46,7 @@ TEST(Dot, AllowsWhatNarrowOperandsAndAccumulatorsLose) {
   // The addition takes the place of an accumulator that keeps 13 bits.
   const std::string folded = row_and_column("fp8e5", 32, "1", "1", "d = dot a b; e = fadd d 65537.0; result e");
   EXPECT_TRUE(allowed(folded, DType::F32, 65536));
-  EXPECT_EQ(verdict_of(row_and_column("fp16", 32, "1", "1", "d = dot a b; e = fadd d 65537.0; result e")), "65569.0");
+  EXPECT_EQ(model_text(row_and_column("fp16", 32, "1", "1", "d = dot a b; e = fadd d 65537.0; result e")), "65569.0");
   EXPECT_TRUE(allowed(row_and_column("fp16", 16, "129", "1", "d = dot a b half=1; result d"), DType::F16, 2062));
 }
 
@@ -62,8 +62,8 @@ TEST(Dot, AgreesWithMultiplyingAndSumming) {
         fmt::format("x = tile fp32{}; y = tile fp32{}; a = reshape x shape=[2,2,16]; b = reshape y shape=[2,16,4]; ", x,
                     data(2 * 16 * 4));
     RC_ASSERT(
-        verdict_of(operands + "d = dot a b; result d") ==
-        verdict_of(operands +
+        model_text(operands + "d = dot a b; result d") ==
+        model_text(operands +
                    "p = expand_dims a axis=3; q = expand_dims b axis=1; m = fmul p q; d = sum m axis=2; result d"));
   });
 }

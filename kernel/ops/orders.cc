@@ -33,9 +33,9 @@ template <bool kLargest>
 constexpr Op arg_extreme(std::string_view name) {
   return {
       .name = name,
-      .family = "reduction",
+      .family = Family::Reduction,
       .attrs = "axis keep_dims",
-      .infer = [](const Signature& s) -> Types {
+      .infer = [](const TypeQuery& s) -> Types {
         s.expect(1);
         require(s.operands[0].is(kOrdered), "takes integers or floats of 16 bits or more");
         return {{DType::I32, reduced_shape(s)}};
@@ -61,6 +61,7 @@ constexpr Op arg_extreme(std::string_view name) {
             p.define(s, fmt::format("tl.{}({}, {}{})", s.op->name, p.argument(s.operands[0]), s.attrs.number("axis"),
                                     flag_keyword(s, "keep_dims")));
           },
+      .may_trap = true,
       .types = kOrdered,
   };
 }
@@ -85,7 +86,7 @@ void run_sort(Frame& frame, const Statement& s) {
   Tile result(lines.count * kept);
   for (std::size_t line = 0; line < lines.count; ++line) {
     std::vector<Bits> bits = ordered_line(type.dtype, *input, lines, line);
-    if (!bits.empty() && s.op->name == "bitonic_merge" && !is_bitonic(type.dtype, bits)) bits.clear();
+    if (!bits.empty() && is_op<"bitonic_merge">(s.op) && !is_bitonic(type.dtype, bits)) bits.clear();
     std::ranges::sort(bits, {}, [&](Bits x) { return sign * key_of(type.dtype, x); });
     const bool both_zeros =
         is_float(type.dtype) && std::ranges::count(bits, 0) != 0 && std::ranges::count(bits, sign_bit(type.dtype)) != 0;
@@ -98,7 +99,7 @@ void run_sort(Frame& frame, const Statement& s) {
   frame.set(s.results[0], std::move(result));
 }
 
-Types infer_sort(const Signature& s) {
+Types infer_sort(const TypeQuery& s) {
   s.expect(1);
   Type type = s.operands[0];
   require(type.is(kOrdered) && !type.is_scalar(), "takes a tile of integers, or of floats of 16 bits or more");
@@ -112,14 +113,18 @@ void print_sort(Printer& p, const Statement& s) {
   p.define(s, fmt::format("tl.{}({}{})", s.op->name, p.argument(s.operands[0]), flag_keyword(s, "descending")));
 }
 
-constexpr Op kSort{
-    .name = "sort", .family = "sort", .attrs = "descending", .infer = infer_sort, .run = run_sort, .print = print_sort};
+constexpr Op kSort{.name = "sort",
+                   .family = Family::Sort,
+                   .attrs = "descending",
+                   .infer = infer_sort,
+                   .run = run_sort,
+                   .print = print_sort};
 
 // Undefined for a line that is not bitonic.
 constexpr Op kBitonicMerge{.name = "bitonic_merge",
-                           .family = "sort",
+                           .family = Family::Sort,
                            .attrs = "descending",
-                           .needs = "bitonic_merge",
+                           .needs = {Need{"bitonic_merge"}},
                            .infer = infer_sort,
                            .run = run_sort,
                            .print = print_sort};
@@ -127,11 +132,11 @@ constexpr Op kBitonicMerge{.name = "bitonic_merge",
 // The k largest, from the largest on.
 constexpr Op kTopK{
     .name = "topk",
-    .family = "sort",
+    .family = Family::Sort,
     .attrs = "k",
-    .needs = "topk",
+    .needs = {Need{"topk"}},
     .infer =
-        [](const Signature& s) {
+        [](const TypeQuery& s) {
           s.attrs.number("k");
           return infer_sort(s);
         },
@@ -144,12 +149,18 @@ constexpr Op kTopK{
         },
 };
 
+bool has_mask(const Program& /*program*/, const Statement& s) { return s.operands.size() == 2; }
+
+bool has_other_than_32_bits(const Program& program, const Statement& s) {
+  return width_of(program.type(s.operands[0]).dtype) != 32;
+}
+
 // histogram(values[, mask]). Nothing says what becomes of a value that has no bin.
 constexpr Op kHistogram{
     .name = "histogram",
     .attrs = "shape",
-    .needs = "2=histogram.mask not32=histogram.any_width",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"histogram.mask", has_mask}, Need{"histogram.any_width", has_other_than_32_bits}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1, 2);
       const Type& values = s.operands[0];
       require(values.is(kIntegers) && values.shape.size() == 1 && s.attrs.list("shape").size() == 1,

@@ -97,12 +97,12 @@ void print_call(Printer& p, const Statement& s) {
   p.define(s, fmt::format("tl.{}({})", s.op->name, fmt::join(arguments, ", ")));
 }
 
-void require_seed(const Signature& s) {
+void require_seed(const TypeQuery& s) {
   require(s.operands[0].is(kWords) && s.operands[0].is_scalar(), "its seed is not a scalar of 32 or 64 bits");
 }
 
 // The results for the counter that starts at this operand.
-Types counter_words(const Signature& s, std::size_t first) {
+Types counter_words(const TypeQuery& s, std::size_t first) {
   const Type& counter = s.operands[first];
   require(counter.is(kWords), "its counter does not have 32 or 64 bits");
   for (std::size_t k = 1; k < 4; ++k) require(s.operands[first + k] == counter, "its counter's words differ in type");
@@ -112,14 +112,18 @@ Types counter_words(const Signature& s, std::size_t first) {
 
 enum class Distribution : std::uint8_t { Words, Uniform, Normal };
 
+bool has_wide_offset(const Program& program, const Statement& s) {
+  return width_of(program.type(s.operands[1]).dtype) == 64;
+}
+
 // name(seed, offset)
 template <Distribution kDistribution, std::size_t kResults>
 constexpr Op stream(std::string_view name) {
   return {
       .name = name,
       .requests = "rounds",
-      .needs = "wide=randint.wide",
-      .infer = [](const Signature& s) -> Types {
+      .needs = {Need{"randint.wide", has_wide_offset}},
+      .infer = [](const TypeQuery& s) -> Types {
         s.expect(2);
         require_seed(s);
         require(s.operands[1].is(kWords), "its offset does not have 32 or 64 bits");
@@ -145,6 +149,7 @@ constexpr Op stream(std::string_view name) {
             c.finish(s, values);
           },
       .print = print_call<true>,
+      .approximates = kDistribution == Distribution::Normal,
   };
 }
 
@@ -153,7 +158,7 @@ constexpr Op kPhilox{
     .name = "philox",
     .requests = "rounds",
     .infer =
-        [](const Signature& s) {
+        [](const TypeQuery& s) {
           s.expect(5);
           require_seed(s);
           require(width_of(s.operands[1].dtype) != 64 || !s.operands[1].is_scalar(),
@@ -176,7 +181,7 @@ constexpr Op kPhiloxImpl{
     .name = "philox_impl",
     .requests = "rounds",
     .infer =
-        [](const Signature& s) {
+        [](const TypeQuery& s) {
           s.expect(6);
           const Type key{unsigned_like(s.operands[0].dtype)};
           require(s.operands[0].dtype == key.dtype && s.operands[4] == key && s.operands[5] == key,
@@ -193,7 +198,7 @@ constexpr Op kPhiloxImpl{
 
 constexpr Op kToUniform{
     .name = "uint_to_uniform_float",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(s.operands[0].is(kWords), "takes integers of 32 or 64 bits");
       return {{F32, s.operands[0].shape}};
@@ -208,7 +213,7 @@ constexpr Op kToUniform{
 
 constexpr Op kToNormal{
     .name = "pair_uniform_to_normal",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2);
       require(s.operands[0].is({F32}) && s.operands[0] == s.operands[1], "takes two fp32 values of one shape");
       return s.operands;
@@ -220,6 +225,7 @@ constexpr Op kToNormal{
           c.finish(s, normals(c, first, c.operand(s.operands[1])));
         },
     .print = print_call<false>,
+    .approximates = true,
 };
 
 constexpr std::array kOps{

@@ -4,6 +4,7 @@
 
 #include "kernel/model/frame.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
 #include "support/text.h"
 
@@ -13,20 +14,20 @@ namespace {
 // Elements keep their row-major order.
 void keep_order(Frame& frame, const Statement& s) { frame.set(s.results[0], frame.get(s.operands[0])); }
 
-const Type& tile_operand(const Signature& s) {
+const Type& tile_operand(const TypeQuery& s) {
   s.expect(1);
   require(!s.operands[0].is_scalar(), "does not take a scalar");
   return s.operands[0];
 }
 
-const Shape& shape_attr(const Signature& s) {
+const Shape& shape_attr(const TypeQuery& s) {
   const Shape& shape = s.attrs.list("shape");
   require(!shape.empty(), "its shape has no axis");
   check_shape(shape);
   return shape;
 }
 
-Types infer_grid_query(const Signature& s) {
+Types infer_grid_query(const TypeQuery& s) {
   s.expect(0);
   s.axis(3);
   return {{DType::I32}};
@@ -48,6 +49,7 @@ constexpr Op kProgramId{
     .run = [](Frame& frame, const Statement& s) { set_grid_query(frame, s, frame.id()); },
     .print = print_grid_query,
     .is_plumbing = true,
+    .variable = "pid",
 };
 
 constexpr Op kNumPrograms{
@@ -62,7 +64,7 @@ constexpr Op kNumPrograms{
 constexpr Op kArange{
     .name = "arange",
     .attrs = "start shape",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(0);
       const Shape& shape = shape_attr(s);
       const std::int64_t start = s.attrs.number("start");
@@ -82,13 +84,14 @@ constexpr Op kArange{
           p.define(s, fmt::format("tl.arange({}, {})", start, start + s.attrs.list("shape")[0]));
         },
     .is_plumbing = true,
+    .variable = "r",
 };
 
 // A scalar to any tile, or a tile's axes of size 1 to any size.
 constexpr Op kBroadcast{
     .name = "broadcast",
     .attrs = "shape",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(broadcasts_to(s.operands[0].shape, shape_attr(s)), "its operand does not broadcast to its shape");
       return {s.operands[0].with_shape(shape_attr(s))};
@@ -117,7 +120,7 @@ constexpr Op kExpandDims{
     .name = "expand_dims",
     .attrs = "axis",
     .requests = "implicit",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       Type type = s.operands[0];
       require(!s.attrs.flag("implicit") || s.attrs.number("axis") == 0, "only a first axis can be implicit");
@@ -147,14 +150,15 @@ constexpr Op kExpandDims{
           p.define(s, fmt::format("{}[{}]", code, fmt::join(slices, ", ")));
         },
     .is_plumbing = true,
+    .only_reshapes = true,
 };
 
 constexpr Op kReshape{
     .name = "reshape",
     .attrs = "shape",
     .requests = "ravel",
-    .needs = "ravel=ravel.can_reorder",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"ravel.can_reorder", has_attr<"ravel">}},
+    .infer = [](const TypeQuery& s) -> Types {
       require(count_of(tile_operand(s).shape) == count_of(shape_attr(s)), "changes the number of elements");
       require(!s.attrs.flag("ravel") || shape_attr(s).size() == 1, "only a line is made by ravel");
       return {s.operands[0].with_shape(shape_attr(s))};
@@ -168,6 +172,7 @@ constexpr Op kReshape{
                           : fmt::format("tl.reshape({}, {})", tile, python_tuple(s.attrs.list("shape"))));
         },
     .is_plumbing = true,
+    .only_reshapes = true,
 };
 
 Shape permuted(const Shape& items, const Shape& order) {
@@ -180,7 +185,7 @@ Shape permuted(const Shape& items, const Shape& order) {
 constexpr Op kPermute{
     .name = "permute",
     .attrs = "order",
-    .infer = [](const Signature& s) -> Types {
+    .infer = [](const TypeQuery& s) -> Types {
       const Type& type = tile_operand(s);
       Shape axes(type.shape.size());
       std::iota(axes.begin(), axes.end(), 0);
@@ -200,6 +205,7 @@ constexpr Op kPermute{
                                            : fmt::format("tl.permute({}, {})", tile, python_tuple(order)));
         },
     .is_plumbing = true,
+    .only_reshapes = true,
 };
 
 constexpr std::array kOps{kProgramId, kNumPrograms, kArange, kBroadcast, kExpandDims, kReshape, kPermute};

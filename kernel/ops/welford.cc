@@ -79,7 +79,7 @@ std::array<Allowed, 3> joined(const std::vector<Part>& parts) {
 
 }  // namespace
 
-Types infer_welford(const Signature& s) {
+Types infer_welford(const TypeQuery& s) {
   s.expect(3);
   const Type& type = s.operands[0];
   require(type.is({kType}) && s.operands[1] == type && s.operands[2] == type, "takes three fp32 tiles of one shape");

@@ -8,7 +8,7 @@ namespace tridiff {
 
 inline bool is_welford(const Attrs& attrs) { return attrs.text("combine") == "welford"; }
 
-Types infer_welford(const Signature& s);
+Types infer_welford(const TypeQuery& s);
 void run_welford(Frame& frame, const Statement& s);
 
 inline constexpr std::string_view kWelfordSource = R"(def combine_welford(a0, a1, a2, b0, b1, b2):

@@ -92,14 +92,14 @@ class View {
   std::vector<Bits> words_;
 };
 
-void expect_scalars(const Signature& s, std::size_t first, std::size_t count) {
+void expect_scalars(const TypeQuery& s, std::size_t first, std::size_t count) {
   s.expect(first + count);
   for (const Type& type : std::span(s.operands).subspan(first))
     require(type == Type{DType::I32}, "its sizes, strides and offsets are int32 scalars");
 }
 
 // `numbers` says how many follow the base, given the rank.
-Type infer_window(const Signature& s, Window window, std::size_t (*numbers)(std::size_t)) {
+Type infer_window(const TypeQuery& s, Window window, std::size_t (*numbers)(std::size_t)) {
   const Shape& shape = s.attrs.list("shape");
   require(!shape.empty() && shape.size() <= 5, "its shape must have 1 to 5 axes");
   check_shape(shape);
@@ -110,7 +110,7 @@ Type infer_window(const Signature& s, Window window, std::size_t (*numbers)(std:
 }
 
 // The type of the first operand's elements.
-Type elements_of(const Signature& s, Window window) {
+Type elements_of(const TypeQuery& s, Window window) {
   require(!s.operands.empty() && s.operands[0].window == window, "its first operand is not the right kind of window");
   return {s.operands[0].dtype, s.operands[0].shape};
 }
@@ -127,8 +127,8 @@ Shape all_axes(std::size_t rank) {
 constexpr Op kMakeBlockPtr{
     .name = "make_block_ptr",
     .attrs = "shape order",
-    .needs = "make_block_ptr",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_block_ptr"}},
+    .infer = [](const TypeQuery& s) -> Types {
       const Type type = infer_window(s, Window::Block, [](std::size_t rank) { return 3 * rank; });
       require(std::ranges::is_permutation(all_axes(type.shape.size()), s.attrs.list("order")),
               "its order must name each axis once");
@@ -149,8 +149,8 @@ constexpr Op kMakeBlockPtr{
 // advance(block pointer, offsets...).
 constexpr Op kAdvance{
     .name = "advance",
-    .needs = "make_block_ptr",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_block_ptr"}},
+    .infer = [](const TypeQuery& s) -> Types {
       expect_scalars(s, 1, elements_of(s, Window::Block).shape.size());
       return {s.operands[0]};
     },
@@ -171,7 +171,7 @@ constexpr Op kAdvance{
 
 Shape checked_axes(const Attrs& attrs) { return attrs.has("boundary_check") ? attrs.list("boundary_check") : Shape(); }
 
-Type infer_block_access(const Signature& s) {
+Type infer_block_access(const TypeQuery& s) {
   const Type type = elements_of(s, Window::Block);
   const Shape checked = checked_axes(s.attrs);
   const bool ascending = std::ranges::adjacent_find(checked, std::greater_equal()) == checked.end();
@@ -184,7 +184,7 @@ std::string check_keyword(const Statement& s) {
   return checked_axes(s.attrs).empty() ? "" : ", boundary_check=" + python_tuple(checked_axes(s.attrs));
 }
 
-void check_padding(const Signature& s, DType dtype) {
+void check_padding(const TypeQuery& s, DType dtype) {
   s.choice("padding_option", kStandardFloats.has(dtype) ? "zero nan" : "zero");
 }
 
@@ -192,8 +192,8 @@ void check_padding(const Signature& s, DType dtype) {
 constexpr Op kBlockLoad{
     .name = "block_load",
     .attrs = "boundary_check padding_option",
-    .needs = "make_block_ptr",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_block_ptr"}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       check_padding(s, s.operands[0].dtype);
       return {infer_block_access(s)};
@@ -217,8 +217,8 @@ constexpr Op kBlockLoad{
 constexpr Op kBlockStore{
     .name = "block_store",
     .attrs = "boundary_check",
-    .needs = "make_block_ptr",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_block_ptr"}},
+    .infer = [](const TypeQuery& s) -> Types {
       s.expect(2);
       require(infer_block_access(s) == s.operands[1], "its value is not of the window's type and shape");
       return {};
@@ -238,8 +238,8 @@ constexpr Op kBlockStore{
 constexpr Op kMakeDescriptor{
     .name = "make_descriptor",
     .attrs = "shape",
-    .needs = "make_tensor_descriptor",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_tensor_descriptor"}},
+    .infer = [](const TypeQuery& s) -> Types {
       const Type type = infer_window(s, Window::Descriptor, [](std::size_t rank) { return 2 * rank - 1; });
       require(type.shape.size() >= 2 && type.shape.back() * size_of(type.dtype) >= 16,
               "its shape needs two axes, and 16 bytes in the last");
@@ -287,8 +287,8 @@ View descriptor_at(const Frame& frame, const Statement& s) {
 constexpr Op kDescriptorLoad{
     .name = "descriptor_load",
     .requests = "function",
-    .needs = "make_tensor_descriptor",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_tensor_descriptor"}},
+    .infer = [](const TypeQuery& s) -> Types {
       const Type type = elements_of(s, Window::Descriptor);
       expect_scalars(s, 1, type.shape.size());
       s.attrs.flag("function");
@@ -313,8 +313,8 @@ constexpr Op kDescriptorLoad{
 constexpr Op kDescriptorStore{
     .name = "descriptor_store",
     .requests = "function",
-    .needs = "make_tensor_descriptor",
-    .infer = [](const Signature& s) -> Types {
+    .needs = {Need{"make_tensor_descriptor"}},
+    .infer = [](const TypeQuery& s) -> Types {
       const Type type = elements_of(s, Window::Descriptor);
       expect_scalars(s, 2, type.shape.size());
       require(type == s.operands[1], "its value is not of the window's type and shape");

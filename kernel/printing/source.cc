@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "kernel/ops/elementwise.h"
 #include "kernel/program/op.h"
 #include "kernel/program/own_source.h"
 #include "support/text.h"
@@ -44,8 +43,7 @@ void mark_inner_uses(const Region& region, int depth, std::vector<int>& made_at,
 
 std::string_view stem_for(const Statement& statement, const Type& type) {
   if (type.pointer) return type.window == Window::Descriptor ? "desc" : "ptr";
-  if (statement.op->name == "arange") return "r";
-  if (statement.op->name == "program_id") return "pid";
+  if (!statement.op->variable.empty()) return statement.op->variable;
   return type.dtype == DType::I1 ? "m" : "v";
 }
 
@@ -294,7 +292,7 @@ std::string Printer::call(const Region& region, bool noinline) {
   if (body_.empty()) line("pass");
   body_.pop_back();
   walk(region, [&](const Statement& statement) {
-    if (statement.op->name == "constexpr") names.insert(texts_[statement.results[0]].code);
+    if (is_op<"constexpr">(statement.op)) names.insert(texts_[statement.results[0]].code);
   });
   std::string head = fmt::format("{}({})", fresh_name("step"), fmt::join(names, ", "));
   helpers_.insert(fmt::format("@triton.jit{}\ndef {}:\n{}", noinline ? "(noinline=True)" : "", head, body_));
@@ -372,10 +370,7 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
   if (c.options.num_stages != defaults.num_stages) all.push_back(fmt::format("num_stages={}", c.options.num_stages));
   // The default differs between Triton's versions, so it is spelled out wherever it can matter.
   bool fusable = false;
-  walk(c.program.kernel, [&](const Statement& statement) {
-    const Elementwise* const rule = statement.op->elementwise;
-    fusable |= rule != nullptr && rule->may_multiply();
-  });
+  walk(c.program.kernel, [&](const Statement& statement) { fusable |= statement.op->may_multiply; });
   if (fusable || !c.options.fp_fusion)
     all.push_back(fmt::format("enable_fp_fusion={}", c.options.fp_fusion ? "True" : "False"));
   if (c.options.debug) all.emplace_back("debug=True");

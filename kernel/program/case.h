@@ -40,10 +40,13 @@ struct Options {
   bool sanitize_overflow = true;  // off, every integer op opts out of its check
   bool flush_to_zero = true;      // libdevice flushes fp32 subnormals
   int num_ctas = 1;
-  int maxnreg = 0;          // 0 for no limit
-  bool tolerant = false;    // results are held to what Ascend documents; see tolerance.h
+  int maxnreg = 0;  // 0 for no limit
+  // The model holds results to what Ascend documents; see model/accuracy.h. A case file calls it "tolerant".
+  bool ascend_tolerance = false;
   std::string tuning = {};  // empty, or one of a Target's tunings
-  bool customary = false;   // the model grants what real kernels rely on, such as updates in place
+  // The model accepts what real kernels rely on and Triton does not promise, such as updates in place. A case file
+  // calls it "customary".
+  bool allow_common_idioms = false;
 
   bool operator==(const Options&) const = default;
 };

@@ -74,8 +74,8 @@ Case without_source(Case c) {
 }
 
 std::string describe_line(const OwnSource& source, int line) {
-  const OwnSource::Place* from = nullptr;
-  for (const OwnSource::Place& place : source.places) {
+  const OwnSource::Location* from = nullptr;
+  for (const OwnSource::Location& place : source.locations) {
     if (place.line <= line && (from == nullptr || place.line > from->line)) from = &place;
   }
   if (from == nullptr || from->file.empty()) return {};

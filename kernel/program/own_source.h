@@ -13,7 +13,7 @@ struct Expectation;
 
 struct OwnSource {
   // From `line` on, the text is that of `file` from `file_line` on.
-  struct Place {
+  struct Location {
     int line = 0;
     std::string file;
     int file_line = 0;
@@ -22,7 +22,7 @@ struct OwnSource {
   std::string name;                 // of the user's kernel
   std::string text;                 // a module that defines `kernel`, which takes the case's parameters
   std::vector<std::string> params;  // their names there
-  std::vector<Place> places = {};
+  std::vector<Location> locations = {};
   // Why the model cannot judge it, if it cannot. The case then has no statements.
   std::string unjudged = {};
 

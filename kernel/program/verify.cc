@@ -52,7 +52,7 @@ class Checker {
     require(&statement == &program_.kernel.body.back(), "must be the kernel's last statement");
     for (const Region& region : statement.regions) {
       walk(region,
-           [](const Statement& inner) { require(inner.op->name != "program_id", "must not ask for program_id"); });
+           [](const Statement& inner) { require(!is_op<"program_id">(inner.op), "must not ask for program_id"); });
     }
     std::vector<bool> params(visible_.size());
     for (const ValueId id : program_.kernel.params) params[id] = true;
@@ -149,16 +149,15 @@ std::vector<Type> infer_results(const Program& program, const Statement& stateme
   for (const auto& [name, value] : statement.attrs.items) {
     if (!statement.op->takes(name)) throw BadInput("takes no \"{:.40}\"", name);
   }
-  Signature signature{program.types(statement.operands), statement.attrs, {}};
-  for (const Region& region : statement.regions) signature.yields.push_back(program.types(region.yields));
-  for (const Type& type : signature.operands) {
+  TypeQuery signature{program.types(statement.operands), statement.attrs, {}};
+  for (const Region& region : statement.regions) query.yields.push_back(program.types(region.yields));
+  for (const Type& type : query.operands) {
     if (type.window != Window::None && !statement.op->takes_windows)
       throw BadInput("does not take {}", type_text(type));
   }
-  Types results = statement.op->infer(signature);
-  if (statement.op->has_effect && !statement.op->types.empty() &&
-      !statement.op->types.has(signature.operands[0].dtype)) {
-    throw BadInput("does not take {}", type_text(signature.operands[0]));
+  Types results = statement.op->infer(query);
+  if (statement.op->has_effect && !statement.op->types.empty() && !statement.op->types.has(query.operands[0].dtype)) {
+    throw BadInput("does not take {}", type_text(query.operands[0]));
   }
   for (const Type& type : results) check_shape(type.shape);
   return results;
@@ -167,7 +166,7 @@ std::vector<Type> infer_results(const Program& program, const Statement& stateme
 // Arithmetic and loads, unlike most other ops, always make a new value in Triton's IR.
 bool can_annotate(const std::vector<Statement>& body, const std::vector<ValueId>& operands) {
   return std::ranges::any_of(body, [&](const Statement& maker) {
-    return maker.results == operands && (maker.op->family == "arithmetic" || maker.op->reads_memory);
+    return maker.results == operands && (maker.op->family == Family::Arithmetic || maker.op->reads_memory);
   });
 }
 

@@ -1,86 +1,85 @@
 // What Ascend's chip families offer, by triton-ascend's documentation. docs/ascend.md gives the sources.
 #include <algorithm>
 
-#include "kernel/program/op.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/targets/target.h"
-#include "support/text.h"
 
 namespace tridiff {
 namespace {
 
 using enum DType;
 
-// `names` are separated by spaces.
-bool is(const StatementRef& spot, std::string_view names) {
-  return std::ranges::count(split(names, " "), spot.statement.op->name) != 0;
+template <StringLiteral... kNames>
+bool is(const StatementRef& ref) {
+  return is_op<kNames...>(ref.statement.op);
 }
 
-const Type& operand(const StatementRef& spot, std::size_t i) {
-  return spot.program.type(spot.statement.operands.at(i));
+const Type& operand(const StatementRef& ref, std::size_t i) { return ref.program.type(ref.statement.operands.at(i)); }
+
+bool takes(const StatementRef& ref, DTypeSet types) {
+  return std::ranges::any_of(ref.statement.operands, [&](ValueId id) { return types.has(ref.program.type(id).dtype); });
 }
 
-bool takes(const StatementRef& spot, DTypeSet types) {
-  return std::ranges::any_of(spot.statement.operands,
-                             [&](ValueId id) { return types.has(spot.program.type(id).dtype); });
-}
-
-bool uses_result_of(const StatementRef& spot, std::string_view name) {
-  const auto is_made = [&](ValueId id) { return spot.makers[id] != nullptr && spot.makers[id]->name == name; };
-  return std::ranges::any_of(spot.statement.operands, is_made) ||
-         std::ranges::any_of(spot.statement.regions,
+bool uses_result_of(const StatementRef& ref, const Op* op) {
+  const auto is_made = [&](ValueId id) { return ref.makers[id] == op; };
+  return std::ranges::any_of(ref.statement.operands, is_made) ||
+         std::ranges::any_of(ref.statement.regions,
                              [&](const Region& inner) { return std::ranges::any_of(inner.yields, is_made); });
 }
 
-bool has_text(const StatementRef& spot, std::string_view name, std::string_view start) {
-  return spot.statement.attrs.has(name) && spot.statement.attrs.text(name).starts_with(start);
+bool has_text(const StatementRef& ref, std::string_view name, std::string_view start) {
+  return ref.statement.attrs.has(name) && ref.statement.attrs.text(name).starts_with(start);
 }
 
 constexpr std::array kEveryChip{
-    Limit{"sorting", [](const StatementRef& s) { return is(s, "sort topk bitonic_merge"); }},
-    Limit{"hints about values", [](const StatementRef& s) { return is(s, "hint"); }},
-    Limit{"dot_scaled", [](const StatementRef& s) { return is(s, "dot_scaled"); }},
+    Limit{"sorting", [](const StatementRef& s) { return s.statement.op->family == Family::Sort; }},
+    Limit{"hints about values", [](const StatementRef& s) { return is<"hint">(s); }},
+    Limit{"dot_scaled", [](const StatementRef& s) { return is<"dot_scaled">(s); }},
     Limit{"dots in tf32", [](const StatementRef& s) { return has_text(s, "input_precision", "tf32"); }},
     Limit{"dots that accumulate in fp16",
-          [](const StatementRef& s) { return is(s, "dot") && s.statement.attrs.flag("half"); }},
-    Limit{"dots of these types", [](const StatementRef& s) { return is(s, "dot") && takes(s, kFp8 | kUnsigned); }},
-    Limit{"shifts by a tile", [](const StatementRef& s) { return is(s, "shl shr") && !operand(s, 1).is_scalar(); }},
+          [](const StatementRef& s) { return is<"dot">(s) && s.statement.attrs.flag("half"); }},
+    Limit{"dots of these types", [](const StatementRef& s) { return is<"dot">(s) && takes(s, kFp8 | kUnsigned); }},
+    Limit{"shifts by a tile", [](const StatementRef& s) { return is<"shl", "shr">(s) && !operand(s, 1).is_scalar(); }},
     Limit{"swapping the first and last of three axes",
-          [](const StatementRef& s) { return is(s, "permute") && s.statement.attrs.list("order") == Shape{2, 1, 0}; }},
+          [](const StatementRef& s) { return is<"permute">(s) && s.statement.attrs.list("order") == Shape{2, 1, 0}; }},
     Limit{"gather but of floats along the last axis",
           [](const StatementRef& s) {
-            return is(s, "gather") && (!operand(s, 0).is(kStandardFloats) ||
+            return is<"gather">(s) && (!operand(s, 0).is(kStandardFloats) ||
                                        s.statement.attrs.number("axis") + 1 != std::ssize(operand(s, 0).shape));
           }},
     Limit{"histograms of narrow integers",
-          [](const StatementRef& s) { return is(s, "histogram") && width_of(operand(s, 0).dtype) < 32; }},
+          [](const StatementRef& s) { return is<"histogram">(s) && width_of(operand(s, 0).dtype) < 32; }},
     Limit{"associative_scan of bf16",
-          [](const StatementRef& s) { return is(s, "associative_scan cummin cummax") && takes(s, {BF16}); }},
+          [](const StatementRef& s) { return is<"associative_scan", "cummin", "cummax">(s) && takes(s, {BF16}); }},
     Limit{"reverse scans", [](const StatementRef& s) { return s.statement.attrs.flag("reverse"); }},
     Limit{"argmin and argmax of booleans",
-          [](const StatementRef& s) { return is(s, "argmin argmax") && takes(s, kBool); }},
-    Limit{"blocks of booleans",
-          [](const StatementRef& s) { return is(s, "make_block_ptr make_descriptor") && operand(s, 0).dtype == I1; }},
+          [](const StatementRef& s) { return is<"argmin", "argmax">(s) && takes(s, kBool); }},
+    Limit{
+        "blocks of booleans",
+        [](const StatementRef& s) { return is<"make_block_ptr", "make_descriptor">(s) && operand(s, 0).dtype == I1; }},
     Limit{"accesses of more than five axes",
-          [](const StatementRef& s) { return is(s, "load store") && operand(s, 0).shape.size() > 5; }},
-    Limit{"atomic sums and extremes of 64 bits",
-          [](const StatementRef& s) { return is(s, "atomic_add atomic_min atomic_max") && takes(s, {I64, U64}); }},
+          [](const StatementRef& s) { return is<"load", "store">(s) && operand(s, 0).shape.size() > 5; }},
+    Limit{
+        "atomic sums and extremes of 64 bits",
+        [](const StatementRef& s) { return is<"atomic_add", "atomic_min", "atomic_max">(s) && takes(s, {I64, U64}); }},
     Limit{"atomic exchanges of these types",
           [](const StatementRef& s) {
-            return (is(s, "atomic_xchg atomic_cas") && takes(s, {BF16})) || (is(s, "atomic_cas") && takes(s, {I8, U8}));
+            return (is<"atomic_xchg", "atomic_cas">(s) && takes(s, {BF16})) ||
+                   (is<"atomic_cas">(s) && takes(s, {I8, U8}));
           }},
     Limit{"bitwise atomics and exchanges in a loop",
           [](const StatementRef& s) {
-            return is(s, "locked_add") ||
-                   (s.in_loop && is(s, "atomic_and atomic_or atomic_xor atomic_xchg atomic_cas"));
+            return is<"locked_add">(s) ||
+                   (s.in_loop && is<"atomic_and", "atomic_or", "atomic_xor", "atomic_xchg", "atomic_cas">(s));
           }},
     Limit{"the result of atomic_add",
-          [](const StatementRef& s) { return is(s, "last_arrival") || uses_result_of(s, "atomic_add"); }},
+          [](const StatementRef& s) { return is<"last_arrival">(s) || uses_result_of(s, kOpNamed<"atomic_add">); }},
 };
 
 constexpr Limit kNoInt64{"where and permute of int64",
-                         [](const StatementRef& s) { return is(s, "where permute") && takes(s, {I64}); }};
+                         [](const StatementRef& s) { return is<"where", "permute">(s) && takes(s, {I64}); }};
 constexpr Limit kNoUnsigned{"division and negation of unsigned integers",
-                            [](const StatementRef& s) { return is(s, "div neg cdiv") && takes(s, kUnsigned); }};
+                            [](const StatementRef& s) { return is<"div", "neg", "cdiv">(s) && takes(s, kUnsigned); }};
 
 }  // namespace
 
@@ -92,10 +91,11 @@ Target ascend_target(const Arch& arch) {
   target.missing = {"ptx",          "dot.tf32",        "dot.tf32x3",     "range.warp_specialize",
                     "option.debug", "option.num_ctas", "option.maxnreg", "option.enable_reflect_ftz"};
   for (const Op* op : all_ops()) {
-    if (op->needs.starts_with("extra.libdevice.")) target.missing.emplace(op->needs);
+    if (op->elementwise != nullptr && op->elementwise->uses_libdevice)
+      target.missing.emplace(op->needs.begin()->feature);
   }
   target.limits.assign(kEveryChip.begin(), kEveryChip.end());
-  target.tolerant = true;
+  target.accuracy = &ascend_accuracy();
   target.pointers_alias = false;
   target.tunings = {"enable_linearize=True", "unit_flag=True", "inject_barrier_all=True"};
   if (!arch.chip.starts_with("Ascend950") && !arch.chip.starts_with("Ascend910_95")) {

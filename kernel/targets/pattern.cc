@@ -249,7 +249,7 @@ void Pattern::check() const {
 Traits static_traits(const Program& program, const Statement& statement, const std::vector<const Op*>& makers,
                      bool in_loop) {
   Traits traits{fmt::format("op:{}", statement.op->name), fmt::format("operands:{}", statement.operands.size())};
-  if (!statement.op->family.empty()) traits.insert(fmt::format("family:{}", statement.op->family));
+  if (statement.op->family != Family::None) traits.insert(fmt::format("family:{}", name_of(statement.op->family)));
   if (in_loop) traits.insert("in:loop");
   if (has_loop_off_zero(program, statement)) traits.insert("start:nonzero");
   for (const auto& [name, value] : statement.attrs.items) traits.insert("attr:" + name);

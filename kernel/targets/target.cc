@@ -3,37 +3,12 @@
 #include <algorithm>
 
 #include "kernel/ops/casts.h"
-#include "kernel/ops/tolerance.h"
+#include "kernel/ops/elementwise.h"
 #include "kernel/program/op.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
-
-// A condition in Op::needs is an attribute's name, a word of an attribute's text, a count of operands, the
-// first operand's type, or one of the words below.
-bool meets(const Program& program, const Statement& statement, std::string_view condition) {
-  if (!statement.operands.empty()) {
-    const DType dtype = program.type(statement.operands[0]).dtype;
-    if (condition == name_of(dtype)) return true;
-    if (condition == "widened") return width_of(dtype) < 32 && dtype != DType::F16;
-    if (condition == "not32") return width_of(dtype) != 32;
-    if (condition == "wide") return width_of(program.type(statement.operands.back()).dtype) == 64;
-    if (condition == "inner") return statement.attrs.number("axis") != 0;
-    if (condition == "outer")
-      return statement.attrs.number("axis") + 1 < std::ssize(program.type(statement.operands[0]).shape);
-  }
-  if (condition == "small") {
-    const Shape& shape = program.type(statement.results[0]).shape;
-    return std::min(shape.back(), shape[shape.size() - 2]) < 16;
-  }
-  const auto has_word = [&](const auto& item) {
-    const auto* const text = std::get_if<std::string>(&item.second);
-    return text != nullptr && std::ranges::count(split(*text, ","), condition) != 0;
-  };
-  return statement.attrs.has(condition) || condition == std::to_string(statement.operands.size()) ||
-         std::ranges::any_of(statement.attrs.items, has_word);
-}
 
 // Whether `holds` is true of any statement.
 template <typename Holds>
@@ -50,11 +25,45 @@ bool anywhere(const Program& program, const Holds& holds) {
   return search(search, program.kernel, false);
 }
 
-bool needs_tolerance(const StatementRef& spot) {
-  const Op& op = *spot.statement.op;
-  if (op.elementwise != nullptr)
-    return is_tolerated(*op.elementwise, spot.program.type(spot.statement.operands[0]).dtype);
-  return op.name == "softmax" || op.name.starts_with("randn") || op.name == "pair_uniform_to_normal";
+// The op, with what sets the statement apart, if the target does not have it.
+std::optional<std::string> missing_op(const Target& target, const Program& program, const Statement& statement) {
+  const Op& op = *statement.op;
+  const bool computes = !op.types.empty() && (op.elementwise == nullptr || !op.elementwise->needs_no_arithmetic);
+  const DTypeSet usable = computes ? target.arithmetic : target.types;
+  for (const auto* ids : {&statement.operands, &statement.results}) {
+    for (const ValueId id : *ids) {
+      const DType type = program.type(id).dtype;
+      if (!usable.has(type)) return fmt::format("{} on {}", op.name, name_of(type));
+    }
+  }
+  for (const auto& [feature, applies] : op.needs) {
+    if (!target.missing.contains(feature) || !applies(program, statement)) continue;
+    return feature.ends_with(op.name) ? std::string(op.name) : fmt::format("{} with {}", op.name, feature);
+  }
+  if (is_op<"load">(&op) && program.type(statement.results[0]).dtype == DType::I1 &&
+      target.missing.contains("load.bool"))
+    return "load on int1";
+  if (!is_op<"cast">(&op)) return {};
+  const Conversion conversion{program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,
+                              rounding_of(statement.attrs)};
+  if (target.offers(conversion)) return {};
+  return fmt::format("cast from {} to {}{}", name_of(conversion.from), name_of(conversion.to),
+                     conversion.rounding == Rounding::TowardZero ? " toward zero" : "");
+}
+
+// The launch option as Triton spells it, or nothing if the target has them all.
+std::optional<std::string> missing_option(const Target& target, const Options& options) {
+  for (const auto& [name, is_set] :
+       {std::pair{"num_ctas", options.num_ctas != 1}, std::pair{"enable_reflect_ftz", !options.flush_to_zero},
+        std::pair{"maxnreg", options.maxnreg != 0}, std::pair{"debug", options.debug}}) {
+    if (is_set && target.missing.contains(fmt::format("option.{}", name))) return name;
+  }
+  if (options.tuning.empty() || std::ranges::count(target.tunings, options.tuning) != 0) return {};
+  return options.tuning;
+}
+
+bool is_tolerated(const Accuracy& accuracy, const Program& program, const Statement& statement) {
+  return !statement.results.empty() && accuracy.tolerates(*statement.op, program.type(statement.results[0]).dtype);
 }
 
 bool shares_a_buffer(const Case& c) {
@@ -82,46 +91,33 @@ bool Target::offers(const Conversion& conversion) const {
   return !special || std::ranges::find(special_conversions, conversion) != special_conversions.end();
 }
 
-bool Target::offers(const StatementRef& spot) const {
-  const Program& program = spot.program;
-  const Statement& statement = spot.statement;
-  const DTypeSet usable = statement.op->types.empty() || statement.op->name == "fabs" ? types : arithmetic;
-  for (const auto* ids : {&statement.operands, &statement.results}) {
-    if (!std::ranges::all_of(*ids, [&](ValueId id) { return usable.has(program.type(id).dtype); })) return false;
-  }
-  for (const std::string_view need : split(statement.op->needs, " ")) {
-    const std::vector<std::string_view> parts = split(need, "=");
-    if (missing.contains(parts.back()) && (parts.size() == 1 || meets(program, statement, parts[0]))) return false;
-  }
-  if (std::ranges::any_of(limits, [&](const Limit& limit) { return limit.is_broken(spot); })) return false;
-  if (statement.op->name == "load" && program.type(statement.results[0]).dtype == DType::I1)
-    return !missing.contains("load.bool");
-  if (statement.op->name != "cast") return true;
-  return offers({program.type(statement.operands[0]).dtype, program.type(statement.results[0]).dtype,
-                 rounding_of(statement.attrs)});
+bool Target::offers(const StatementRef& ref) const {
+  return !missing_op(*this, ref.program, ref.statement) &&
+         std::ranges::none_of(limits, [&](const Limit& limit) { return limit.is_broken(ref); });
 }
 
 bool Target::offers(const Program& program) const {
-  return !anywhere(program, [&](const StatementRef& spot) { return !offers(spot); });
+  return !anywhere(program, [&](const StatementRef& ref) { return !offers(ref); });
 }
 
-bool Target::offers(const Options& options) const {
-  return (options.num_ctas == 1 || !missing.contains("option.num_ctas")) &&
-         (options.flush_to_zero || !missing.contains("option.enable_reflect_ftz")) &&
-         (options.maxnreg == 0 || !missing.contains("option.maxnreg")) &&
-         (!options.debug || !missing.contains("option.debug")) &&
-         (options.tuning.empty() || std::ranges::count(tunings, options.tuning) != 0);
-}
+bool Target::offers(const Options& options) const { return !missing_option(*this, options); }
 
-std::string_view Target::lack(const Case& c) const {
+std::optional<Lack> Target::lack(const Case& c) const {
   for (const Limit& limit : limits) {
-    if (anywhere(c.program, limit.is_broken)) return limit.what;
+    if (anywhere(c.program, limit.is_broken)) return Lack{Lack::Kind::Limit, std::string(limit.what)};
   }
-  if (!offers(c.program) || !offers(c.options)) return "an op";
-  if (!pointers_alias && shares_a_buffer(c)) return "pointers that alias";
-  if (tolerant && !c.options.tolerant && anywhere(c.program, needs_tolerance))
-    return "the precision of a case that is not tolerant";
-  return "";
+  std::optional<std::string> op;
+  const Op* less_exact = nullptr;
+  walk(c.program.kernel, [&](const Statement& statement) {
+    if (!op) op = missing_op(*this, c.program, statement);
+    if (less_exact == nullptr && is_tolerated(*accuracy, c.program, statement)) less_exact = statement.op;
+  });
+  if (op) return Lack{Lack::Kind::Op, *op};
+  if (const auto option = missing_option(*this, c.options)) return Lack{Lack::Kind::Op, "the launch option " + *option};
+  if (!pointers_alias && shares_a_buffer(c)) return Lack{Lack::Kind::Limit, "pointers that alias"};
+  if (less_exact == nullptr || c.options.ascend_tolerance) return {};
+  return Lack{Lack::Kind::Limit,
+              fmt::format(R"(NVIDIA's accuracy for {}; set "tolerant": true in the case's options)", less_exact->name)};
 }
 
 Arch Arch::parse(std::string_view name) {
@@ -157,12 +153,11 @@ Target cuda_target(int capability) {
   if (capability < 90) target.missing.insert("option.num_ctas");
   // Triton documents it for Blackwell alone.
   if (capability < 100) target.missing.insert("range.warp_specialize");
-  target.limits.push_back({"warp specialization of a loop without a dot", [](const StatementRef& spot) {
-                             if (!spot.statement.attrs.flag("warp_specialize")) return false;
+  target.limits.push_back({"warp specialization of a loop without a dot", [](const StatementRef& ref) {
+                             if (!ref.statement.attrs.flag("warp_specialize")) return false;
                              bool has_dot = false;
-                             walk(spot.statement.regions.front(), [&](const Statement& statement) {
-                               has_dot |= statement.op->name.starts_with("dot");
-                             });
+                             walk(ref.statement.regions.front(),
+                                  [&](const Statement& statement) { has_dot |= statement.op->is_dot; });
                              return !has_dot;
                            }});
   std::vector<Conversion>& special = target.special_conversions;
@@ -185,6 +180,7 @@ Target cuda_target(int capability) {
 
 Target interpreter_target() {
   Target target{"interpreter", kAllTypes, kAllTypes, {}};
+  target.accuracy = &interpreter_accuracy({});
   target.tunings = all_tunings();  // which it ignores
   for (const DType from : kFloats.list()) {
     for (const DType to : kFloats.list()) {

@@ -37,7 +37,7 @@ ValueId stored(Importer& im, ValueId id, ValueId pointer) {
   if (im.dtype(pointer) != I1 || im.dtype(id) == I1) return im.as(id, im.dtype(pointer));
   if (im.is_literal(id, 0) || im.is_literal(id, 1)) return im.literal(I1, im.is_literal(id, 1) ? 1 : 0);
   const Statement* const cast = im.maker(id);
-  require(cast != nullptr && cast->op->name == "cast" && im.dtype(cast->operands[0]) == I1,
+  require(cast != nullptr && is_op<"cast">(cast->op) && im.dtype(cast->operands[0]) == I1,
           "an int1 in memory may get a value other than 0 and 1");
   return cast->operands[0];
 }
@@ -83,7 +83,7 @@ std::string update_of(Importer& im, const Operation& op, DType held) {
   const bool is_unsigned = kind.starts_with('u');
   if (is_float(held) && extreme) {
     const Statement* const mask = im.maker(im.bits(op, 2));
-    require(im.dtype(im.bits(op, 1)) == held && mask != nullptr && mask->op->name == "and",
+    require(im.dtype(im.bits(op, 1)) == held && mask != nullptr && is_op<"and">(mask->op),
             "it compares floats as integers");
     return kind.ends_with("max") != is_unsigned ? "max" : "min";
   }
@@ -113,7 +113,7 @@ Ids window_operands(Importer& im, const Operation& op, std::size_t first) {
   for (std::size_t i = first; i < op.operands.size(); ++i) {
     const ValueId id = im.operand(op, i);
     const Statement* const cast = im.maker(id);
-    const bool widened = cast != nullptr && cast->op->name == "cast" && im.dtype(cast->operands[0]) == I32;
+    const bool widened = cast != nullptr && is_op<"cast">(cast->op) && im.dtype(cast->operands[0]) == I32;
     operands.push_back(widened ? cast->operands[0] : im.converted(id, I32));
   }
   return operands;

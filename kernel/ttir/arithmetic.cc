@@ -163,7 +163,7 @@ ValueId call_libdevice(Importer& im, const Operation& op) {
 ValueId call_assembly(Importer& im, const Operation& op) {
   const std::string call = fmt::format("({}, {},", op.text("asm_string"), op.text("constraints"));
   for (const Op* ours : all_ops()) {
-    if (ours->needs != "ptx" || ours->elementwise == nullptr ||
+    if (ours->family != Family::Custom || ours->elementwise == nullptr ||
         ours->elementwise->spelling.find(call) == std::string::npos)
       continue;
     Ids operands;
@@ -175,30 +175,30 @@ ValueId call_assembly(Importer& im, const Operation& op) {
 }
 
 // A pointer keeps its type too, unless the size of its elements changes.
-Known reinterpret(Importer& im, const Operation& op, Known value) {
+Imported reinterpret(Importer& im, const Operation& op, Imported value) {
   const Type to = read_type(item(op.result_types, 0));
   if (to.pointer && size_of(to.dtype) != size_of(im.dtype(value.id))) value.id = im.as(value.id, to.dtype);
   return value;
 }
 
 // An address may only be moved by some bytes, and become a pointer again.
-std::optional<Known> address(Importer& im, const Operation& op) {
-  const auto is_address = [&](std::size_t i) { return im.known(op, i).kind == Known::Kind::Address; };
-  if (op.name == "tt.ptr_to_int") return Known{im.bits(op, 0), Known::Kind::Address};
+std::optional<Imported> address(Importer& im, const Operation& op) {
+  const auto is_address = [&](std::size_t i) { return im.imported(op, i).kind == Imported::Kind::Address; };
+  if (op.name == "tt.ptr_to_int") return Imported{im.bits(op, 0), Imported::Kind::Address};
   if (op.name == "arith.addi" && (is_address(0) || is_address(1))) {
-    Known moved = im.known(op, is_address(0) ? 0 : 1);
+    Imported moved = im.imported(op, is_address(0) ? 0 : 1);
     const ValueId bytes = im.as(im.bits(op, is_address(0) ? 1 : 0), I64);
     moved.bytes = moved.bytes ? im.emit("add", {*moved.bytes, bytes}) : bytes;
     return moved;
   }
   if (op.name != "tt.int_to_ptr") return {};
   require(is_address(0), "its address does not come from an argument");
-  const Known from = im.known(op, 0);
+  const Imported from = im.imported(op, 0);
   if (!from.bytes) return reinterpret(im, op, {from.id});
   const DType to = read_type(item(op.result_types, 0)).dtype;
   const DType own = im.dtype(from.id);
-  return Known{im.emit("cast_pointer", {from.id, *from.bytes},
-                       {{"to", std::string(name_of(size_of(own) == size_of(to) ? own : to))}})};
+  return Imported{im.emit("cast_pointer", {from.id, *from.bytes},
+                          {{"to", std::string(name_of(size_of(own) == size_of(to) ? own : to))}})};
 }
 
 ValueId select(Importer& im, const Operation& op) {
@@ -228,8 +228,8 @@ std::optional<ValueId> compute(Importer& im, const Operation& op) {
 
 bool import_arithmetic(Importer& im, const Operation& op) {
   if (op.name == "tt.splat" || op.name == "tt.bitcast" || op.name == "arith.bitcast") {
-    im.bind(op, 0, reinterpret(im, op, im.known(op, 0)));
-  } else if (const std::optional<Known> pointer = address(im, op)) {
+    im.bind(op, 0, reinterpret(im, op, im.imported(op, 0)));
+  } else if (const std::optional<Imported> pointer = address(im, op)) {
     im.bind(op, 0, *pointer);
   } else if (const std::optional<ValueId> result = compute(im, op)) {
     im.bind(op, {*result});

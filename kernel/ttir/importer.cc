@@ -15,17 +15,17 @@ constexpr int kMaxDepth = 100;      // of calls, regions and jumps together
 constexpr int kMaxSteps = 100'000;  // with the ops that turn out to be unused
 constexpr Bits kMostTrips = 1 << 30;
 
-std::vector<Known> plain(const Ids& ids) {
-  std::vector<Known> values;
+std::vector<Imported> plain(const Ids& ids) {
+  std::vector<Imported> values;
   values.reserve(ids.size());
   for (const ValueId id : ids) values.push_back({id});
   return values;
 }
 
-ValueId plain(const Known& value) {
-  require(value.kind != Known::Kind::Shuffled, "it takes elements that are in no defined order");
-  require(value.kind != Known::Kind::Address, "it computes with an address");
-  require(value.kind != Known::Kind::Poison, "it takes a value that is poison");
+ValueId plain(const Imported& value) {
+  require(value.kind != Imported::Kind::Shuffled, "it takes elements that are in no defined order");
+  require(value.kind != Imported::Kind::Address, "it computes with an address");
+  require(value.kind != Imported::Kind::Poison, "it takes a value that is poison");
   return value.id;
 }
 
@@ -35,11 +35,11 @@ const Block& entry_of(const Operation& op, std::size_t region) { return item(ite
 void accumulate_dots(const Program& program, Region& region, const std::vector<int>& uses) {
   for (Statement& statement : region.body) {
     for (Region& inner : statement.regions) accumulate_dots(program, inner, uses);
-    for (std::size_t side = 0; statement.op->name == "fadd" && side < 2; ++side) {
+    for (std::size_t side = 0; is_op<"fadd">(statement.op) && side < 2; ++side) {
       const ValueId product = statement.operands[side];
       const ValueId sum = statement.operands[1 - side];
       const auto dot = std::ranges::find(region.body, Ids{product}, &Statement::results);
-      if (dot == region.body.end() || dot->op->name != "dot" || dot->operands.size() != 2 || uses[product] != 1 ||
+      if (dot == region.body.end() || !is_op<"dot">(dot->op) || dot->operands.size() != 2 || uses[product] != 1 ||
           std::ranges::count(region.params, sum) == 0 || program.type(sum) != program.type(product))
         continue;
       statement = {dot->op, {dot->operands[0], dot->operands[1], sum}, dot->attrs, statement.results, {}, dot->line};
@@ -107,13 +107,13 @@ ValueId Importer::in_type(ValueId id, const Type& wanted) {
   return fits ? id : as(id, wanted.dtype);
 }
 
-const Known& Importer::known(const Operation& op, std::size_t i) const {
+const Imported& Importer::imported(const Operation& op, std::size_t i) const {
   const auto found = scope_.find(item(op.operands, i));
   require(found != scope_.end(), "it uses a value that is not defined");
   return found->second;
 }
 
-ValueId Importer::bits(const Operation& op, std::size_t i) const { return plain(known(op, i)); }
+ValueId Importer::bits(const Operation& op, std::size_t i) const { return plain(imported(op, i)); }
 
 ValueId Importer::operand(const Operation& op, std::size_t i) {
   const ValueId id = bits(op, i);
@@ -125,12 +125,12 @@ ValueId Importer::whole(const Operation& op, std::size_t i) {
   return shaped(id, read_type(op.operand_types[i]).shape);
 }
 
-void Importer::bind(const Operation& op, std::size_t result, Known value) {
+void Importer::bind(const Operation& op, std::size_t result, Imported value) {
   scope_[op.result_types.size() == 1 ? std::string(op.result) : fmt::format("{}#{}", op.result, result)] = value;
 }
 
 void Importer::bind(const Operation& op, const Ids& results) {
-  for (std::size_t i = 0; i < results.size(); ++i) bind(op, i, Known{results[i]});
+  for (std::size_t i = 0; i < results.size(); ++i) bind(op, i, Imported{results[i]});
 }
 
 // In their full shapes, as a region must yield them, and in the element types of `wanted` if there are any.
@@ -176,7 +176,7 @@ Importer::Values Importer::run(const Blocks& blocks, const Block& block, const V
 // Jumps come from early returns. All that follows one is imported into each arm that reaches it.
 Importer::Values Importer::leave(const Blocks& blocks, const Operation& terminator, Words* types) {
   Values values;
-  for (std::size_t i = 0; i < terminator.operands.size(); ++i) values.push_back(known(terminator, i));
+  for (std::size_t i = 0; i < terminator.operands.size(); ++i) values.push_back(imported(terminator, i));
   const auto jump = [&](std::size_t successor, const Values& arguments, Words* its_types) {
     const auto target = std::ranges::find(blocks, item(terminator.successors, successor), &Block::label);
     require(target != blocks.end(), "a jump has no target");
@@ -195,7 +195,7 @@ Importer::Values Importer::leave(const Blocks& blocks, const Operation& terminat
 Importer::Values Importer::branch(ValueId condition, Words* types,
                                   const std::function<Values(std::size_t arm, Words*)>& take) {
   if (program().is_constant(condition)) return take(is_literal(condition, 0) ? 1 : 0, types);
-  Statement statement{&find_op("if"), {condition}};
+  Statement statement{kOpNamed<"if">, {condition}};
   for (std::size_t arm = 0; arm < 2; ++arm) {
     const Types wanted = arm == 0 ? Types() : program().types(statement.regions[0].yields);
     statement.regions.push_back(nested({}, [&](const Values&) {
@@ -209,7 +209,7 @@ Importer::Values Importer::branch(ValueId condition, Words* types,
 }
 
 void Importer::import_for(const Operation& op) {
-  Statement loop{&find_op("for")};
+  Statement loop{kOpNamed<"for">};
   require(!op.has("unsignedCmp"), "its bounds are unsigned");
   for (std::size_t i = 0; i < op.operands.size(); ++i) {
     const ValueId id = whole(op, i);
@@ -239,10 +239,10 @@ void Importer::import_while(const Operation& op) {
     return settle(yields, types, wanted);
   };
   Values initial;
-  for (std::size_t i = 0; i < op.operands.size(); ++i) initial.push_back(known(op, i));
+  for (std::size_t i = 0; i < op.operands.size(); ++i) initial.push_back(imported(op, i));
   const Ids carried = test(initial, {});
   require(!carried.empty(), "it has no condition");
-  Statement loop{&find_op("while"),
+  Statement loop{kOpNamed<"while">,
                  {literal(DType::I32, 0), literal(DType::I32, kMostTrips), literal(DType::I32, 1)},
                  {{"guarded", 1}}};
   loop.operands.insert(loop.operands.end(), carried.begin(), carried.end());
@@ -260,13 +260,13 @@ void Importer::import_call(const Operation& op) {
       module_.functions, [&](const Operation& function) { return unquoted(function.text("sym_name")) == name; });
   require(callee != module_.functions.end(), "its function is not defined");
   Values arguments;
-  for (std::size_t i = 0; i < op.operands.size(); ++i) arguments.push_back(known(op, i));
+  for (std::size_t i = 0; i < op.operands.size(); ++i) arguments.push_back(imported(op, i));
   Scope outer = std::exchange(scope_, {});
   const auto call = [&] { return run(item(callee->regions, 0), entry_of(*callee, 0), arguments); };
   Values results;
   if (callee->text("noinline") == "true") {
     Region region = nested({}, [&](const Values&) { return settle(call(), op.result_types); });
-    results = plain(emit({&find_op("call"), {}, {{"noinline", 1}}, {}, {std::move(region)}}));
+    results = plain(emit({kOpNamed<"call">, {}, {{"noinline", 1}}, {}, {std::move(region)}}));
   } else {
     results = call();
   }
@@ -292,7 +292,7 @@ bool Importer::import_control(const Operation& op) {
   } else if (op.name == "llvm.intr.assume") {
     emit("assume", {operand(op, 0)});
   } else if (op.name == "ub.poison") {
-    bind(op, 0, Known{literal(DType::I32, 0), Known::Kind::Poison});
+    bind(op, 0, Imported{literal(DType::I32, 0), Imported::Kind::Poison});
   } else {
     return op.name == "tt.print";
   }
@@ -304,7 +304,7 @@ void Importer::import_hints(const Operation& op) {
   if (op.result_types.size() != 1 || !(op.has("tt.divisibility") || op.has("tt.contiguity") || op.has("tt.constancy")))
     return;
   const auto found = scope_.find(op.result);
-  if (found == scope_.end() || found->second.kind != Known::Kind::Plain) return;
+  if (found == scope_.end() || found->second.kind != Imported::Kind::Plain) return;
   const ValueId id = found->second.id;
   const Shape shape = read_type(op.result_types[0]).shape;
   if (!type(id).is(kIntegers) || type(id).shape != shape || !can_annotate(*body_, {id})) return;
@@ -371,7 +371,7 @@ Case import_ttir(std::string_view text, const Case& launch, const std::vector<st
   if (!c.options.debug) c.options.sanitize_overflow = false;
   const ttir::Module module = ttir::read_module(text);
   ttir::Importer(module, c).import_kernel(passed);
-  if (c.options.customary) ttir::accumulate_dots(c.program, c.program.kernel, count_uses(c.program));
+  if (c.options.allow_common_idioms) ttir::accumulate_dots(c.program, c.program.kernel, count_uses(c.program));
   ttir::remove_unused_statements(c);
   verify(c);
   merge_equal(c.program);

@@ -18,7 +18,7 @@ namespace tridiff::ttir {
 
 using Ids = std::vector<ValueId>;
 
-struct Known {
+struct Imported {
   enum class Kind : std::uint8_t {
     Plain,
     Shuffled,  // its elements are in no defined order, so only a reduction may take it
@@ -62,22 +62,22 @@ class Importer {
   ValueId converted(ValueId id, DType to);
   ValueId shaped(ValueId id, const Shape& shape);
 
-  const Known& known(const Operation& op, std::size_t i) const;
+  const Imported& imported(const Operation& op, std::size_t i) const;
   // With the bits of its TTIR type in any type, and perhaps a smaller shape.
   ValueId bits(const Operation& op, std::size_t i) const;
   // The same as a float of its TTIR type, or as an integer of either sign.
   ValueId operand(const Operation& op, std::size_t i);
   // The same in its full shape.
   ValueId whole(const Operation& op, std::size_t i);
-  void bind(const Operation& op, std::size_t result, Known value);
+  void bind(const Operation& op, std::size_t result, Imported value);
   void bind(const Operation& op, const Ids& results);
 
   // The region as one of ours, whose parameters have these types.
   Region import_region(const Blocks& blocks, const Types& params);
 
  private:
-  using Values = std::vector<Known>;
-  using Scope = std::map<std::string, Known, std::less<>>;
+  using Values = std::vector<Imported>;
+  using Scope = std::map<std::string, Imported, std::less<>>;
 
   Values run(const Blocks& blocks, const Block& block, const Values& arguments, Words* types = nullptr);
   Values leave(const Blocks& blocks, const Operation& terminator, Words* types);

@@ -66,13 +66,13 @@ class Fold {
     if (op.text("reverse") == "true") along_.items["reverse"] = 1;
     Types params;
     for (std::size_t i = 0; i < op.operands.size(); ++i) {
-      const Known known = im.known(op, i);
+      const Imported imported = im.imported(op, i);
       const Type declared = read_type(op.operand_types[i]);
-      const bool shuffled =
-          known.kind == Known::Kind::Shuffled && !is_scan_ && op.operands.size() == 1 && declared.shape.size() == 1;
-      tiles_.push_back(shuffled ? known.id : im.whole(op, i));
+      const bool shuffled = imported.kind == Imported::Kind::Shuffled && !is_scan_ && op.operands.size() == 1 &&
+                            declared.shape.size() == 1;
+      tiles_.push_back(shuffled ? imported.id : im.whole(op, i));
       if (is_float(declared.dtype) != is_float(im.dtype(tiles_.back())))
-        tiles_.back() = im.as(known.id, declared.dtype);
+        tiles_.back() = im.as(imported.id, declared.dtype);
       params.push_back({im.dtype(tiles_.back())});
     }
     const Types one_side = params;
@@ -88,7 +88,7 @@ class Fold {
         "fadd(a0,fmul(fsub(b0,a0)," + share + "))",
         "fadd(fadd(a1,b1),fmul(fmul(a2,fmul(fsub(b0,a0),fsub(b0,a0)))," + share + "))", "fadd(a2,b2)"};
     if (!is_scan_ && formulas_ == welford)
-      return im_.emit({&find_op("reduce"), tiles_, {{"axis", along_.number("axis")}, {"combine", "welford"}}});
+      return im_.emit({kOpNamed<"reduce">, tiles_, {{"axis", along_.number("axis")}, {"combine", "welford"}}});
     if (std::optional<Ids> both = with_index()) return *both;
     Ids ids;
     for (std::size_t k = 0; k < tiles_.size(); ++k) ids.push_back(result(k));
@@ -192,12 +192,12 @@ class Fold {
   // Whether each element is its own position along the axis.
   bool counts_along_axis(ValueId id) const {
     const Statement* maker = im_.maker(id);
-    if (maker != nullptr && maker->op->name == "broadcast") id = maker->operands[0];
+    if (maker != nullptr && is_op<"broadcast">(maker->op)) id = maker->operands[0];
     const Shape shape = im_.type(id).shape;
     const auto axis = static_cast<std::size_t>(along_.number("axis"));
     maker = im_.maker(id);
-    while (maker != nullptr && maker->op->name == "expand_dims") maker = im_.maker(maker->operands[0]);
-    return maker != nullptr && maker->op->name == "arange" && maker->attrs.number("start") == 0 &&
+    while (maker != nullptr && is_op<"expand_dims">(maker->op)) maker = im_.maker(maker->operands[0]);
+    return maker != nullptr && is_op<"arange">(maker->op) && maker->attrs.number("start") == 0 &&
            item(shape, axis) == count_of(shape) && count_of(shape) == item(im_.type(tiles_[0]).shape, axis);
   }
 
@@ -251,14 +251,14 @@ ValueId joined(Importer& im, const Operation& op) {
   return im.emit("join", {first, im.as(im.whole(op, 1), im.dtype(first))});
 }
 
-Known reshape(Importer& im, const Operation& op) {
+Imported reshape(Importer& im, const Operation& op) {
   const Shape shape = read_type(item(op.result_types, 0)).shape;
-  if (op.name == "tt.cat") return {im.emit("reshape", {joined(im, op)}, {{"shape", shape}}), Known::Kind::Shuffled};
-  const bool was_shuffled = im.known(op, 0).kind == Known::Kind::Shuffled;
-  const ValueId from = was_shuffled ? im.known(op, 0).id : moved(im, op, 0);
+  if (op.name == "tt.cat") return {im.emit("reshape", {joined(im, op)}, {{"shape", shape}}), Imported::Kind::Shuffled};
+  const bool was_shuffled = im.imported(op, 0).kind == Imported::Kind::Shuffled;
+  const ValueId from = was_shuffled ? im.imported(op, 0).id : moved(im, op, 0);
   const bool reorders = was_shuffled || (op.has("allow_reorder") && op.text("allow_reorder") != "false");
   return {im.type(from).shape == shape ? from : im.emit("reshape", {from}, {{"shape", shape}}),
-          reorders && count_of(shape) > 1 ? Known::Kind::Shuffled : Known::Kind::Plain};
+          reorders && count_of(shape) > 1 ? Imported::Kind::Shuffled : Imported::Kind::Plain};
 }
 
 std::optional<ValueId> value_of(Importer& im, const Operation& op) {
@@ -278,7 +278,7 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
   }
   if (op.name == "tt.unsplat") {
     const ValueId one = im.emit("reshape", {moved(im, op, 0)}, {{"shape", Shape{1}}});
-    return im.emit({&find_op("split"), {im.shaped(one, {2})}})[0];
+    return im.emit({kOpNamed<"split">, {im.shaped(one, {2})}})[0];
   }
   if (op.name != "tt.histogram") return {};
   Ids operands;
@@ -290,12 +290,12 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
 
 bool import_tile_op(Importer& im, const Operation& op) {
   if (op.name == "tt.broadcast") {
-    require(im.known(op, 0).kind != Known::Kind::Shuffled, "it takes elements that are in no defined order");
-    im.bind(op, 0, im.known(op, 0));
+    require(im.imported(op, 0).kind != Imported::Kind::Shuffled, "it takes elements that are in no defined order");
+    im.bind(op, 0, im.imported(op, 0));
   } else if (op.name == "tt.reshape" || op.name == "tt.cat") {
     im.bind(op, 0, reshape(im, op));
   } else if (op.name == "tt.split") {
-    im.bind(op, im.emit({&find_op("split"), {moved(im, op, 0)}}));
+    im.bind(op, im.emit({kOpNamed<"split">, {moved(im, op, 0)}}));
   } else if (op.name == "tt.reduce" || op.name == "tt.scan") {
     im.bind(op, Fold(im, op).results());
   } else if (const std::optional<ValueId> value = value_of(im, op)) {

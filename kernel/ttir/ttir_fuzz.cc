@@ -7,7 +7,12 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace tridiff;
   // The parameters of the kernels in samples/.
-  Case c{.program = {}, .options = {.customary = true}, .buffers = {}, .bindings = {}, .inputs = {{}}, .note = {}};
+  Case c{.program = {},
+         .options = {.allow_common_idioms = true},
+         .buffers = {},
+         .bindings = {},
+         .inputs = {{}},
+         .note = {}};
   for (const DType type : {DType::F32, DType::U32, DType::F16}) {
     c.add_buffer({type, 256});
     c.inputs[0].buffers.back().resize(256, 3);

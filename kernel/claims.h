@@ -9,7 +9,7 @@ namespace tridiff {
 
 struct Claim {
   std::string text;
-  std::string_view verdict;
+  std::string_view outcome;
 };
 
 inline std::string element_text(DType type, const Allowed& allowed) {
@@ -22,7 +22,7 @@ inline std::string element_text(DType type, const Allowed& allowed) {
 }
 
 // The traps, and then each buffer that is written, with '_' for the elements that are not.
-inline std::string verdict_of(const std::string& text) {
+inline std::string model_text(const std::string& text) {
   const Case c = sketch(text);
   const Expectation expected = expect(c, 0);
   std::vector<std::string> parts;
@@ -45,13 +45,13 @@ inline std::string verdict_of(const std::string& text) {
 inline void expect_verdicts(std::initializer_list<Claim> claims) {
   for (const Claim& claim : claims) {
     SCOPED_TRACE(claim.text);
-    EXPECT_EQ(error_of([&] { EXPECT_EQ(verdict_of(claim.text), claim.verdict); }), "no error");
+    EXPECT_EQ(error_of([&] { EXPECT_EQ(model_text(claim.text), claim.outcome); }), "no error");
   }
 }
 
 inline void expect_undefined(std::initializer_list<Claim> claims) {
   for (const Claim& claim : claims) {
-    EXPECT_THAT(error_of<UndefinedBehaviour>([&] { verdict_of(claim.text); }), testing::HasSubstr(claim.verdict))
+    EXPECT_THAT(error_of<UndefinedBehaviour>([&] { model_text(claim.text); }), testing::HasSubstr(claim.outcome))
         << claim.text;
   }
 }
