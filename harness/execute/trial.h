@@ -1,6 +1,7 @@
 // Running a case on backends, and judging what they did.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -20,7 +21,9 @@ struct Trial {
   int failures = 0;
 
   // It ran or compiled to the end, and nothing was wrong.
-  bool passed() const { return !failure && outcomes.back().status != Outcome::Status::Skipped; }
+  bool passed() const {
+    return !failure && std::ranges::count(outcomes, Outcome::Status::Skipped, &Outcome::status) == 0;
+  }
 };
 
 // For a case that is expected to fail in this way.

@@ -23,10 +23,9 @@ Expectation anything(const Case& c) {
 Expectation run_model(const Case& c, std::size_t set, const Accuracy& accuracy, Memo* memo, const Observer& observer) {
   if (is_unjudged(c)) return c.source->reference ? *c.source->reference : anything(c);
   CheckedMemory memory(c, set);
-  Launch launch{.grid = c.grid, .options = c.options, .memory = &memory};
+  Launch launch{.grid = c.grid, .options = c.options, .memory = &memory, .accuracy = &accuracy};
   launch.observer = observer;
   launch.memo = memo;
-  launch.accuracy = &accuracy;
   std::vector<TileRef> arguments;
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     const Type& type = c.program.type(c.params()[i]);

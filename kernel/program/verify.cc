@@ -149,7 +149,7 @@ std::vector<Type> infer_results(const Program& program, const Statement& stateme
   for (const auto& [name, value] : statement.attrs.items) {
     if (!statement.op->takes(name)) throw BadInput("takes no \"{:.40}\"", name);
   }
-  TypeQuery signature{program.types(statement.operands), statement.attrs, {}};
+  TypeQuery query{program.types(statement.operands), statement.attrs, {}};
   for (const Region& region : statement.regions) query.yields.push_back(program.types(region.yields));
   for (const Type& type : query.operands) {
     if (type.window != Window::None && !statement.op->takes_windows)
