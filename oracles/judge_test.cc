@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <numeric>
 
 #include "backends/core/image.h"
 #include "kernel/testing.h"
@@ -56,6 +57,56 @@ struct Launched {
 constexpr std::string_view kMasked =
     "x = tile int16 1 2 3 4; y = add x x; o = output int16 4; r = arange start=0 shape=[4]; p = addptr o r; "
     "m = lt r 3; store p y m";
+
+TEST(Values, EachBackendIsHeldToItsOwnMathBounds) {
+  const auto passes = [](std::string_view backend, int steps) {
+    Launched launched("x = tile fp32 3; y = log x; result y");
+    launched.put(1, 0, step(DType::F32, encode(DType::F32, std::log(3.0)), steps));
+    Outcome outcome{Status::Ran, {}, launched.image};
+    return !judge_on(backend, launched.c, 0, launched.expected, outcome) && outcome.status == Status::Ran;
+  };
+  for (int steps = -6; steps <= 6; ++steps) {
+    EXPECT_EQ(passes("cuda", steps), std::abs(steps) <= 1) << steps;
+    EXPECT_EQ(passes("interpreter", steps), std::abs(steps) <= 4) << steps;
+  }
+}
+
+TEST(Values, AMaskThatNumPysRoundingDecidesIsNotJudged) {
+  // The limit is 3 ulp above log(3).
+  Launched launched(
+      "x = tile fp32 3; y = log x; m = lt y 0x3f8c9f57:fp32; o = output int32 1; "
+      "r = arange start=0 shape=[1]; p = addptr o r; store p r m");
+  Outcome outcome{Status::Ran, {}, ImageLayout(launched.c).image(0)};
+  EXPECT_TRUE(judge_on("cuda", launched.c, 0, launched.expected, outcome));
+  EXPECT_FALSE(judge_on("interpreter", launched.c, 0, launched.expected, outcome));
+  EXPECT_EQ(outcome.status, Status::Skipped);
+}
+
+// One cell gets an addition of each of these, and as many maxima that change nothing. No old value is stored.
+Status mixed_atomics(const std::vector<int>& terms, Bits last, std::optional<Failure>& failure) {
+  Launched launched(
+      fmt::format("p = buffer int32 0; x = tile int32 {}; z = mul x 0; q = addptr p z; "
+                  "a = atomic_add q x; b = atomic_max q z",
+                  fmt::join(terms, " ")));
+  Outcome outcome{Status::Ran, {}, launched.put(0, 0, last).image};
+  failure = judge_on("cuda", launched.c, 0, launched.expected, outcome);
+  return outcome.status;
+}
+
+TEST(Atomics, ManyUpdatesOfMixedKindsAreCheckedOrElseSkipped) {
+  std::optional<Failure> failure;
+  const std::vector<int> alike(64, 3);
+  EXPECT_EQ(mixed_atomics(alike, 192, failure), Status::Ran);
+  EXPECT_FALSE(failure);
+  EXPECT_EQ(mixed_atomics(alike, 189, failure), Status::Ran);
+  EXPECT_EQ(failure.value().kind, FailureKind::AtomicOrder);
+
+  std::vector<int> distinct(32);
+  std::iota(distinct.begin(), distinct.end(), 1);
+  EXPECT_EQ(mixed_atomics(distinct, 528, failure), Status::Ran);
+  EXPECT_FALSE(failure);
+  EXPECT_EQ(mixed_atomics(distinct, 527, failure), Status::Skipped);
+}
 
 TEST(Values, AWrongValue) {
   EXPECT_EQ(Launched(kMasked).verdict(), "pass");

@@ -99,7 +99,7 @@ TEST(AscendCases, StayWithinWhatTheChipOffers) {
     for (std::uint64_t index = 0; index < 300; ++index) {
       const Case c = parse_case(case_text(generate(settings, 1, index)));
       expect_all(c);
-      ASSERT_EQ(settings.target.lack(c), "") << c.note;
+      ASSERT_TRUE(settings.target.offers(c)) << c.note;
       ASSERT_TRUE(c.options.ascend_tolerance);
       tunings.insert(c.options.tuning);
     }
@@ -110,16 +110,19 @@ TEST(AscendCases, StayWithinWhatTheChipOffers) {
 
 TEST(AscendCases, ALimitIsNamedAndHoldsOnlyWhereItIsDocumented) {
   const auto lack = [](const char* arch, std::string_view text) {
-    return Arch::parse(arch).target().lack(sketch(text));
+    return Arch::parse(arch).target().lack(sketch(text)).value_or(Lack{}).subject;
   };
   constexpr std::string_view kWhere = "a = tile int64 1 2; m = lt a 2:int64; w = where m a 0:int64; result w";
   EXPECT_EQ(lack("Ascend910B4", kWhere), "where and permute of int64");
   EXPECT_EQ(lack("Ascend910_9391", kWhere), "where and permute of int64");
   EXPECT_EQ(lack("Ascend910_9589", kWhere), "");
   EXPECT_EQ(lack("sm_90", kWhere), "");
-  EXPECT_EQ(lack("Ascend910B4", "a = tile uint32 1 2; result a"), "an op");
+  EXPECT_EQ(lack("Ascend910B4", "a = tile uint32 1 2; result a"), "addptr on uint32");
+  EXPECT_EQ(lack("sm_80", "a = tile fp32 1; b = cast a to=fp8e5; result b"), "cast from fp32 to fp8e5");
+  EXPECT_EQ(lack("Ascend910B4", "a = tile fp32 1; b = libdevice.tanh a; result b"), "libdevice.tanh");
+  EXPECT_EQ(lack("Ascend910B4", "debug; a = tile int32 1; result a"), "the launch option debug");
   EXPECT_EQ(lack("Ascend910B4", "a = tile fp32 1.0; e = exp a; result e"),
-            "the precision of a case that is not tolerant");
+            R"(NVIDIA's accuracy for exp; set "tolerant": true in the case's options)");
   for (const char* unknown : {"Ascend310B1", "Ascend910B\"", "910B4", ""}) EXPECT_THROW(Arch::parse(unknown), BadInput);
 }
 

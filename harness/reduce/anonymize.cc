@@ -31,7 +31,8 @@ bool is_tiny_integer(DType type, Bits bits) {
   return !is_float(type) && to_int(type, bits) >= -1 && to_int(type, bits) <= kLargestKept;
 }
 
-// Triton compiles into the kernel whether an integer argument is 1, a multiple of 16 or wide, so a failure may need that.
+// Triton compiles into the kernel whether an integer argument is 1, a multiple of 16 or wide, so a failure may need
+// that.
 Bits made_up_argument(DType type, Bits original, std::uint64_t attempt, std::uint64_t index) {
   if (is_float(type)) return made_up(type, attempt, ~std::uint64_t{0}, index);
   const IntegerClass passed = class_of(to_int(type, original));

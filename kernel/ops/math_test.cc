@@ -6,6 +6,7 @@
 #include <map>
 #include <numbers>
 #include <random>
+#include <utility>
 
 #include "kernel/ops/elementwise.h"
 #include "kernel/testing.h"
@@ -55,20 +56,20 @@ void log_gamma(mpfr_ptr out, mpfr_srcptr x, mpfr_srcptr /*unused*/) {
 
 struct Reference {
   Function function;
-  // The documented errors in fp32 and in fp64, or -1 if its result is exact.
-  int ulps32 = -1;
-  int ulps64 = -1;
+  // The errors that NVIDIA documents in fp32 and in fp64.
+  int ulps32 = 0;
+  int ulps64 = 0;
 };
 
 std::map<std::string_view, Reference> references() {
   return {
-      {"exp2", {unary<mpfr_exp2>, 4, 4}},
-      {"log", {unary<mpfr_log>, 4, 4}},
-      {"log2", {unary<mpfr_log2>, 4, 4}},
-      {"rsqrt", {inverse_root, 4, 4}},
-      {"sin", {unary<mpfr_sin>, 4, 4}},
-      {"cos", {unary<mpfr_cos>, 4, 4}},
-      {"erf", {unary<mpfr_erf>, 4, 4}},
+      {"exp2", {unary<mpfr_exp2>, 2, 1}},
+      {"log", {unary<mpfr_log>, 1, 1}},
+      {"log2", {unary<mpfr_log2>, 1, 1}},
+      {"rsqrt", {inverse_root, 2, 1}},
+      {"sin", {unary<mpfr_sin>, 2, 2}},
+      {"cos", {unary<mpfr_cos>, 2, 2}},
+      {"erf", {unary<mpfr_erf>, 2, 2}},
       {"libdevice.trunc", {unary<mpfr_rint_trunc>}},
       {"libdevice.nearbyint", {unary<mpfr_rint_roundeven>}},
       {"libdevice.round", {unary<mpfr_rint_round>}},
@@ -119,12 +120,15 @@ std::vector<Bits> operands_of(DType type, std::uint64_t seed) {
   return all;
 }
 
-Allowed eval(std::string_view op, DType type, Bits x, Bits y = 0, bool flush_to_zero = false) {
+Allowed eval(std::string_view op, DType type, Bits x, Bits y = 0, bool flush_to_zero = false,
+             const Accuracy& accuracy = nvidia_accuracy()) {
   const Elementwise& rule = *find_op(op).elementwise;
   Lane lane{.type = type,
             .result = rule.gives_bool ? I1 : type,
             .bits = {x, rule.arity > 1 ? y : 0},
-            .flush_to_zero = flush_to_zero};
+            .flush_to_zero = flush_to_zero,
+            .op = &find_op(op),
+            .accuracy = &accuracy};
   return rule.eval(lane);
 }
 
@@ -140,7 +144,7 @@ bool is_around(DType type, const Allowed& allowed, Bits right, int least, int mo
          rank_of(type, allowed.hi) <= rank_of(type, step(type, right, most));
 }
 
-TEST(Math, AllowsTheDocumentedErrorAroundMpfrAndLittleMore) {
+TEST(Math, AllowsTheDocumentedErrorAroundMpfrAndNoMore) {
   for (const DType type : kWideFloats.list()) {
     const std::vector<Bits> xs = operands_of(type, 1);
     const std::vector<Bits> ys = operands_of(type, 2);
@@ -157,11 +161,48 @@ TEST(Math, AllowsTheDocumentedErrorAroundMpfrAndLittleMore) {
         unbounded += allowed.is_unknown() ? 1 : 0;
         // MPFR has no signalling NaNs, which pow and hypot tell from quiet ones.
         if (allowed.is_unknown() || is_signalling(type, x) || is_signalling(type, y)) continue;
-        const int most = ulps < 0 ? 0 : 2 * ulps + (name == "libdevice.pow" && type == F32 ? 36 : 4);
-        ASSERT_TRUE(is_around(type, allowed, right.rounded(type), std::max(ulps, 0), most))
+        // Just above a power of two, an ulp is two of the steps below it.
+        const Bits fraction = right.rounded(type) & ((Bits{1} << format_of(type).fraction) - 1);
+        ASSERT_TRUE(
+            is_around(type, allowed, right.rounded(type), ulps, std::cmp_less(fraction, ulps) ? 2 * ulps : ulps))
             << name << " of " << describe(type, x) << ", " << describe(type, y) << ": " << describe(type, allowed);
       }
       EXPECT_LT(unbounded, xs.size() / 8) << name;
+    }
+  }
+}
+
+// About one in a thousand of these lies so near a tie that long double alone would round it wrongly on x86-64.
+TEST(Math, RangesAreCenteredOnTheCorrectlyRoundedValue) {
+  std::mt19937_64 random(5);
+  for (const std::string_view name : {"log", "sin", "libdevice.expm1", "libdevice.sinh", "libdevice.rsqrt"}) {
+    const Reference reference = references().at(name);
+    for (int n = 0; n < 8000; ++n) {
+      const double x = 1.125 + static_cast<double>(random()) * 0x1p-66;
+      Wide right;
+      reference.function(right.get(), Wide(x).get(), nullptr);
+      ASSERT_EQ(eval(name, F64, encode(F64, x)).hi, step(F64, right.rounded(F64), reference.ulps64))
+          << name << " " << x;
+    }
+  }
+}
+
+TEST(Math, TheInterpreterAndTheGeneratorAllowAllThatTheDeviceMayGive) {
+  const auto includes = [](DType type, const Allowed& wide, const Allowed& narrow) {
+    return wide == narrow || (allows(type, wide, narrow.lo) && allows(type, wide, narrow.hi));
+  };
+  for (const Op* op : all_ops()) {
+    if (!op->approximates || op->elementwise == nullptr) continue;
+    for (const DType type : kWideFloats.list()) {
+      const std::vector<Bits> ys = operands_of(type, 7);
+      std::size_t i = ys.size();
+      for (const Bits x : operands_of(type, 6)) {
+        const Bits y = ys[--i];
+        const Allowed interpreter = eval(op->name, type, x, y, true, interpreter_accuracy({}));
+        ASSERT_TRUE(includes(type, interpreter, eval(op->name, type, x, y, true)) &&
+                    includes(type, eval(op->name, type, x, y, true, generator_accuracy({})), interpreter))
+            << op->name << " of " << describe(type, x) << ", " << describe(type, y);
+      }
     }
   }
 }
@@ -183,7 +224,7 @@ TEST(Math, TheInverseOfErfBracketsItsOperand) {
         return mpfr_cmp_d(y.get(), x);
       };
       EXPECT_TRUE(excess(allowed.lo) < 0 && excess(allowed.hi) > 0) << x;
-      EXPECT_LE(rank_of(type, allowed.hi) - rank_of(type, allowed.lo), 26) << x;
+      EXPECT_LE(rank_of(type, allowed.hi) - rank_of(type, allowed.lo), type == F32 ? 6 : 15) << x;
     }
   }
 }
@@ -195,7 +236,7 @@ TEST(Math, ExpAndSigmoidHoldBothTheTrueValueAndThePowerOfARoundedProduct) {
     Wide device(x * std::numbers::log2e_v<float>);
     mpfr_exp(exact.get(), exact.get(), MPFR_RNDN);
     mpfr_exp2(device.get(), device.get(), MPFR_RNDN);
-    const int most = 14 + (std::abs(x) < 110 ? static_cast<int>(3 * std::abs(x)) : 0);
+    const int most = 6 + (std::abs(x) < 110 ? static_cast<int>(3 * std::abs(x)) : 0);
     for (Wide* power : {&exact, &device}) {
       EXPECT_TRUE(is_around(F32, eval("exp", F32, bits), power->rounded(F32), 2, most)) << x;
       const double sum = decode(F32, encode(F32, 1 + decode(F32, power->rounded(F32))));
@@ -253,7 +294,7 @@ TEST(Math, ARangeThatLeavesTheDomainHoldsTheValueAtItsEnd) {
 
 TEST(Math, SoftmaxIsNearTheTrueShare) {
   const Allowed allowed = results_of("x = tile fp32 1 2 3 4; y = softmax x axis=0; result y")[0];
-  EXPECT_TRUE(is_around(F32, allowed, encode(F32, 0.03205860328008499), 4, 80)) << describe(F32, allowed);
+  EXPECT_TRUE(is_around(F32, allowed, encode(F32, 0.03205860328008499), 4, 40)) << describe(F32, allowed);
 }
 
 TEST(Math, IndexHelpersAreDefinedOnlyWhereTheyAreDocumented) {

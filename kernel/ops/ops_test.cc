@@ -222,5 +222,11 @@ TEST(Windows, PadLoadsAndClipStores) {
   EXPECT_THAT(error_of([&] { sketch(block + "load v"); }), testing::HasSubstr("does not take block *int32[2,2]"));
 }
 
+// The generator and the reducer take BadInput for an edit that does not fit, and would go on without a word.
+TEST(Ops, AMisspeltNameInOurOwnCodeIsNotTakenForBadInput) {
+  EXPECT_THROW(find_op("lode"), BadInput);
+  EXPECT_THROW(op_named("lode"), std::logic_error);
+}
+
 }  // namespace
 }  // namespace tridiff
