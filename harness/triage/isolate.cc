@@ -12,16 +12,16 @@ namespace tridiff {
 namespace {
 
 // Makes the float literals and arguments of the statement loads, and returns a tile that is filled with each.
-std::vector<ValueId> load_literals(Case& c, Place& place) {
+std::vector<ValueId> load_literals(Case& c, InsertionPoint& point) {
   std::vector<ValueId> tiles;
-  for (std::size_t i = 0; i < place.statement().operands.size(); ++i) {
-    const ValueId id = place.statement().operands[i];
+  for (std::size_t i = 0; i < point.statement().operands.size(); ++i) {
+    const ValueId id = point.statement().operands[i];
     Value operand = c.program.values[id];
     if (const auto param = std::ranges::find(c.params(), id); param != c.params().end())
       operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
     if (!operand.constant || !operand.type.is(kFloats)) continue;
-    tiles.push_back(place.insert("broadcast", {id}, {{"shape", Shape{1}}}));
-    load_operand(c, place, i, *operand.constant);
+    tiles.push_back(point.insert("broadcast", {id}, {{"shape", Shape{1}}}));
+    load_operand(c, point, i, *operand.constant);
   }
   return tiles;
 }
@@ -69,14 +69,14 @@ Isolation::Isolation(Case c, const Sites& all, const Sites& kept) {
   std::set<std::size_t> numbers;
   for (const Site& site : kept) numbers.insert(site.statement);
   for (const std::size_t number : std::views::reverse(numbers)) {
-    Place place = locate(c.program, number);
-    const std::size_t before = place.index;
+    InsertionPoint point = locate(c.program, number);
+    const std::size_t before = point.index;
     if (const Site site{.statement = number, .literals = true}; kept.contains(site)) {
-      for (const ValueId tile : load_literals(c, place)) copies.emplace(tile, site);
+      for (const ValueId tile : load_literals(c, point)) copies.emplace(tile, site);
     }
-    if (const Statement statement = place.statement(); kept.contains({number}))
-      copies.emplace(place.insert(statement.op->name, statement.operands, statement.attrs), Site{number});
-    for (Site& site : removed) site.statement += site.statement >= number ? place.index - before : 0;
+    if (const Statement statement = point.statement(); kept.contains({number}))
+      copies.emplace(point.insert(statement.op->name, statement.operands, statement.attrs), Site{number});
+    for (Site& site : removed) site.statement += site.statement >= number ? point.index - before : 0;
   }
   store_copies(c, copies, removed);
   variant_ = without_sites(c, {removed.begin(), removed.end()});
@@ -112,7 +112,7 @@ void Isolation::each_wrong(const std::string& image,
     for (std::size_t i = 0; i < stored.values->size(); ++i) {
       const Address address = Address::of(stored.pointers->bits()[i]);
       WrongValue element{stored.type, stored.values->allowed(i),
-                           layout.read(image, address.buffer, static_cast<std::size_t>(address.index))};
+                         layout.read(image, address.buffer, static_cast<std::size_t>(address.index))};
       if (element.expected.is_unknown() || allows(element.type, element.expected, element.actual)) continue;
       for (const auto& [type, tile] : stored.operands) element.operands.emplace_back(type, tile->allowed(i));
       visit(stored.site, element);

@@ -87,7 +87,7 @@ void collect(const Program& program, const Region& region, const std::vector<con
 // The op's name, and its family's.
 void add_op(Traits& traits, std::string_view key, const Op& op) {
   traits.insert(fmt::format("{}:{}", key, op.name));
-  if (!op.family.empty()) traits.insert(fmt::format("{}:{}", key, op.family));
+  if (op.family != Family::None) traits.insert(fmt::format("{}:{}", key, name_of(op.family)));
 }
 
 // Which values each value is computed from, through branches, calls and the trips of loops, but not through memory.
@@ -240,7 +240,8 @@ void Pattern::check() const {
           !(names_op || is_value_trait(trait) || std::ranges::count(kKeys, key) != 0))
         throw BadInput("unknown trait '{}'", trait);
       const std::string_view name = trait.substr(colon + 1);
-      const bool is_family = !name.empty() && std::ranges::count(all_ops(), name, &Op::family) != 0;
+      const bool is_family =
+          !name.empty() && std::ranges::any_of(all_ops(), [&](const Op* op) { return name_of(op->family) == name; });
       if (key == "op" || (names_op && !is_family)) find_op(name);
     }
   }

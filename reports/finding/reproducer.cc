@@ -165,7 +165,7 @@ std::string reproducer(const FindingReport& report) {
   std::string version = report.toolchain.triton_version;
   std::erase_if(version, [](unsigned char each) { return std::isalnum(each) == 0 && each != '.' && each != '+'; });
   const bool has_descriptor = std::ranges::any_of(list_statements(c.program),
-                                                  [](const Statement* s) { return s->op->name == "make_descriptor"; });
+                                                  [](const Statement* s) { return is_op<"make_descriptor">(s->op); });
   const bool is_sparse = std::ranges::any_of(c.bindings, [](const Binding& each) { return each.offset < 0; });
   Json values{{"version", verbatim(version)},
               {"interpret", interprets ? "1" : "0"},

@@ -15,7 +15,7 @@ char cell_for(const Mismatch& mismatch, std::size_t index, bool stored) {
 // A cell for each lane of the statement, if it is a store of a tile that holds the first wrong element.
 std::string lanes_of(const Case& c, const Mismatch& mismatch, const Frame& frame, const Statement& s) {
   constexpr std::size_t kMask = 2;
-  if (s.op->name != "store") return {};
+  if (!is_op<"store">(s.op)) return {};
   const Type& pointer = frame.type(s.operands[0]);
   if (pointer.is_scalar() || pointer.dtype != c.buffers[mismatch.buffer].dtype) return {};
   const Access access(frame, s, kMask);
