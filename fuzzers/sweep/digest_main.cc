@@ -1,4 +1,5 @@
-// tridiff-digest COUNT prints hashes of generated cases and of the model's results, one line each.
+// tridiff-digest COUNT [FAMILY] prints hashes of generated cases, of the sweeps (all, or one family's) and of the
+// model's results, one line each.
 // Builds for different processors must print the same; scripts/check-aarch64 compares two.
 #include <cstdio>
 
@@ -12,7 +13,7 @@
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kMostInputs = 800;  // of each operation
+constexpr std::size_t kMostInputs = 4096;  // of each operation
 
 std::string digest_of(const Case& c) {
   std::vector<Bits> words;
@@ -33,7 +34,7 @@ std::string digest_of(const Case& c) {
                      stable_hash(traps + words_text(DType::U64, words)));
 }
 
-void print_digests(std::uint64_t count) {
+void print_digests(std::uint64_t count, std::string_view family) {
   for (std::uint64_t index = 0; index < count; ++index) {
     for (const char* arch : {"sm_90", "Ascend910B4", "Ascend910_9589"})
       fmt::print(
@@ -42,6 +43,7 @@ void print_digests(std::uint64_t count) {
   }
   // Generated cases seldom use the math functions, for which the model asks the host's library.
   for (const Operation& operation : sweep_operations()) {
+    if (!family.empty() && name_of(operation.op->family) != family) continue;
     std::vector<Input> inputs = sweep_inputs(operation);
     inputs.resize(std::min<std::size_t>(inputs.size(), kMostInputs) / kWarpSize * kWarpSize);
     if (!inputs.empty()) fmt::print("{}: {}\n", operation.name(), digest_of(sweep_case(operation, inputs, kWarpSize)));
@@ -53,8 +55,8 @@ void print_digests(std::uint64_t count) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) throw tridiff::BadInput("usage: tridiff-digest COUNT");
-    tridiff::print_digests(tridiff::parse_number<std::uint64_t>(argv[1]));
+    if (argc != 2 && argc != 3) throw tridiff::BadInput("usage: tridiff-digest COUNT [FAMILY]");
+    tridiff::print_digests(tridiff::parse_number<std::uint64_t>(argv[1]), argc == 3 ? argv[2] : "");
     return 0;
   } catch (const std::exception& error) {
     std::fputs((std::string(error.what()) + "\n").c_str(), stderr);

@@ -140,7 +140,7 @@ Allowed sigmoid(const Lane& x) {
     const double sum = decode(x.type, encode(x.type, 1 + decode(x.type, end)));
     return within(x, {1 / Real{sum}, encode(x.type, 1 / sum)}, x.accuracy->ulps(*kOpNamed<"fdiv">, x.type));
   };
-  return join(x.type, at(term.lo), at(term.hi));
+  return widen(x.type, join(x.type, at(term.lo), at(term.hi)));
 }
 
 template <typename Number, auto kWithSign>

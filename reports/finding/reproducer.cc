@@ -6,6 +6,7 @@
 #include "kernel/edits/edit.h"
 #include "kernel/printing/source.h"
 #include "kernel/program/op.h"
+#include "oracles/judge.h"
 #include "oracles/signature.h"
 #include "reports/finding/folder.h"
 #include "reports/finding/numpy_source.h"
@@ -190,7 +191,7 @@ std::string reproducer(const FindingReport& report) {
               {"buffers", verbatim(buffers)},
               {"launch", verbatim(script.launch())},
               {"guarded", verbatim(guarded.empty() ? "" : fmt::format("[{}]", fmt::join(guarded, ", ")))}};
-  const Expectation expected = expect(c, 0);
+  const Expectation expected = expect(c, 0, accuracy_of(report.failing.backend, c.options));
   values.update(memory_check(c, expected, script.compiles ? Failure() : failure, script.padding, after));
   values.update(verdict_values(failure, expected.traps));
   values.update(repeat_values(report.finding.failure_rate, script.launches));
