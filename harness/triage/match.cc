@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <tuple>
+#include <utility>
 
 #include "harness/triage/isolate.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
-#include "oracles/judge.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -98,6 +98,12 @@ bool is_identical(const Failure& a, const Failure& b) {
   return key(*a.mismatch) == key(*b.mismatch) && (a.mismatch->wrong.empty() || a.mismatch->wrong == b.mismatch->wrong);
 }
 
+Sites isolatable(const Case& c, Sites sites) {
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  std::erase_if(sites, [&](const Site& site) { return !can_isolate(c.program, *statements[site.statement], site); });
+  return sites;
+}
+
 bool is_skipped(const Trial& trial) { return !trial.failure && !trial.passed(); }
 
 // What the matched statements' own results say.
@@ -119,7 +125,9 @@ class Matcher {
  private:
   const std::vector<Traits>& traits();
   std::optional<std::size_t> with_signature();
-  Suspects find_suspects();
+  Suspects find_suspects(const Failure& failure);
+  Match with_own_symptom(int layers);
+  std::optional<std::size_t> with_wrong_value_before();
   void keep_those_cured(Suspects& suspects);
   Match take_out(const Suspects& suspects, int layers);
   Evidence isolate(const Suspects& suspects);
@@ -164,8 +172,7 @@ std::optional<std::size_t> Matcher::with_signature() {
   return learned;
 }
 
-Suspects Matcher::find_suspects() {
-  const Failure& failure = failing_.failure;
+Suspects Matcher::find_suspects(const Failure& failure) {
   Suspects suspects;
   for (std::size_t i = 0; i < causes_.size(); ++i) {
     const Cause& cause = causes_[i];
@@ -271,12 +278,10 @@ bool Matcher::is_no_luck(const Suspects& suspects) {
   return std::ranges::all_of(std::array{1, 2, 3}, [&](int) { return recurs(suspects); });
 }
 
-Evidence Matcher::isolate(const Suspects& suspects) {
+// No evidence if the statements' results do not fit in a case.
+Evidence Matcher::isolate(const Suspects& suspects) try {
   const Sites all = sites_of(suspects);
-  const std::vector<const Statement*> statements = list_statements(failing_.c.program);
-  Sites kept = all;
-  std::erase_if(kept,
-                [&](const Site& site) { return !can_isolate(failing_.c.program, *statements[site.statement], site); });
+  Sites kept = isolatable(failing_.c, all);
   // A compiler's bug may need a statement's users, so there only a cause that describes the result is held to it.
   for (const Suspect& suspect : suspects) {
     if (backend_.is_interpreter() || describes_result(*suspect.cause)) continue;
@@ -323,6 +328,8 @@ Evidence Matcher::isolate(const Suspects& suspects) {
   const Case alone = odd == all ? failing_.c : Isolation(failing_.c, all, odd).variant();
   const std::optional<Failure> failure = run(alone, expect_all(alone)).failure;
   return {.rest = failure ? FailingCase{alone, *failure} : failing_};
+} catch (const BadInput&) {
+  return {};
 }
 
 std::optional<std::size_t> Matcher::with_variants_of_old_bundle(const Suspects& suspects) {
@@ -394,12 +401,8 @@ Match Matcher::take_out(const Suspects& suspects, int layers) {
   return below.cause && !is_second_crash ? claimed() : below;
 }
 
-Match Matcher::match(int layers) {
-  if (has_specific_signature(failing_.failure)) {
-    if (const std::optional<std::size_t> same = with_signature()) return {same};
-    if (failing_.failure.kind != FailureKind::Hang) return unexplained();
-  }
-  Suspects suspects = find_suspects();
+Match Matcher::with_own_symptom(int layers) {
+  Suspects suspects = find_suspects(failing_.failure);
   if (suspects.empty()) return unexplained();
   expected_ = expect_all(failing_.c);
   if (can_run_again() && !recurs(suspects)) return unexplained();
@@ -412,13 +415,32 @@ Match Matcher::match(int layers) {
     note(printed, trial);
     if (!trial.failure || !is_alike(failing_.failure, *trial.failure)) return unexplained();
   }
-  try {
-    const bool has_wrong_values = symptom_class(failing_.failure.kind) == FailureKind::WrongResult;
-    Evidence evidence = has_wrong_values ? isolate(suspects) : Evidence();
+  if (symptom_class(failing_.failure.kind) == FailureKind::WrongResult) {
+    Evidence evidence = isolate(suspects);
     if (evidence.cause || evidence.rest) return {evidence.cause, std::move(evidence.rest)};
-  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the results do not fit in a case, so they are not seen
   }
   return take_out(suspects, layers);
+}
+
+// A wrong value can become an address or break an assumption. Then its statement runs on the side without a fault.
+std::optional<std::size_t> Matcher::with_wrong_value_before() {
+  Suspects suspects = find_suspects({FailureKind::WrongResult});
+  for (Suspect& suspect : suspects) suspect.sites = isolatable(failing_.c, std::move(suspect.sites));
+  std::erase_if(suspects, [](const Suspect& suspect) { return suspect.sites.empty(); });
+  if (suspects.empty() || runs_own_source(failing_.c)) return {};
+  expected_ = expect_all(failing_.c);
+  return recurs(suspects) ? isolate(suspects).cause : std::nullopt;
+}
+
+Match Matcher::match(int layers) {
+  if (has_specific_signature(failing_.failure)) {
+    if (const std::optional<std::size_t> same = with_signature()) return {same};
+    if (failing_.failure.kind != FailureKind::Hang) return unexplained();
+  }
+  Match match = with_own_symptom(layers);
+  if (match.cause || !backend_.is_interpreter() || failing_.failure.kind != FailureKind::Fault) return match;
+  const std::optional<std::size_t> cause = with_wrong_value_before();
+  return cause ? Match{cause} : match;
 }
 
 }  // namespace

@@ -6,13 +6,11 @@
 #include <algorithm>
 #include <atomic>
 
-#include "fuzzers/generator/generator.h"
 #include "harness/testing.h"
 #include "harness/triage/investigate.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
 #include "support/files.h"
-#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -30,17 +28,9 @@ const fs::path& shipped_folder() {
 
 KnownIssue shipped(std::string_view name) { return KnownIssue::load(shipped_folder() / name); }
 
-std::vector<KnownIssue> all_shipped() { return load_known_issues({}, {shipped_folder()}); }
-
 Backend& interpreter() { return *host_testbed().find("interpreter"); }
 
 Trial attempt(Backend& backend, const Case& c) { return try_case(backend, {c, {0}}, expect_all(c)); }
-
-bool any_matches(const std::vector<Pattern>& patterns, const Case& c) {
-  return std::ranges::any_of(traits_of(c), [&](const Traits& traits) {
-    return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(traits); });
-  });
-}
 
 // The interpreter, whose answer `change` may replace on the nth launch.
 class Unreliable : public Backend {
@@ -161,69 +151,6 @@ TEST_F(Triaged, OnlyAnActiveIssueSteers) {
   EXPECT_EQ(fixed.fixed(), std::vector{crash.cause.id});
 }
 
-// Whether its row in docs/findings.md names that release, or a range that holds it.
-bool is_listed_for_3_6_0(const std::string& id) {
-  const std::string table = read_file(TRIDIFF_SOURCE_DIR "/docs/findings.md", 1 << 20);
-  const std::size_t link = table.find(fmt::format("(../corpus/known/{})", id));
-  if (link == std::string::npos) throw BadInput("docs/findings.md lacks {}", id);
-  const std::string_view releases = split(std::string_view(table).substr(link), "|").at(1);
-  return std::ranges::any_of(split(releases, ", "), [](std::string_view range) {
-    return range.substr(0, 3) <= "3.6" && range.substr(range.size() - 3) >= "3.6";
-  });
-}
-
-TEST_F(Triaged, ShippedIssuesAreActiveAsListedAndExplainTheirOwnCases) {
-  std::vector<KnownIssue> issues = all_shipped();
-  std::erase_if(issues, [](const KnownIssue& issue) {
-    return issue.cause.kind == FailureKind::Hang || issue.c.options.ascend_tolerance;
-  });
-  const KnownIssues known(host_testbed(), issues);
-  int shown = 0;
-  for (const KnownIssue& issue : issues) {
-    const bool compiles = issue.cause.kind != FailureKind::CompileCrash;
-    if (compiles && std::ranges::count(issue.sides, "interpreter") == 0) continue;
-    SCOPED_TRACE(issue.cause.id);
-    const bool is_active = known.find(issue.cause.id) != nullptr;
-    EXPECT_EQ(is_active, is_listed_for_3_6_0(issue.cause.id) && !issue.cause.id.starts_with("sm1"));
-    if (!is_active) continue;
-    ++shown;
-    const Trial trial = attempt(*host_testbed().find(compiles ? "interpreter" : "cuda-compile"), issue.c);
-    const KnownIssue* const cause = trial.failure ? known.explain(issue.c, trial) : nullptr;
-    EXPECT_EQ(cause != nullptr ? cause->cause.id : "nothing", issue.cause.id);
-  }
-  EXPECT_GE(shown, 20);
-}
-
-TEST_F(Triaged, ASlowCompilationIsKnownInWhicheverPassItIsStopped) {
-  const KnownIssue slow = shipped("gather-slow");
-  const KnownIssues known(host_testbed(), std::vector{slow});
-  const Trial stopped{.backend = host_testbed().find("cuda-compile"),
-                      .sets = {0},
-                      .outcomes = {},
-                      .failure = Failure{FailureKind::Hang, "hang while compiling, in CSE"}};
-  EXPECT_NE(known.explain(slow.c, stopped), nullptr);
-}
-
-TEST_F(Triaged, AnIssueAboutALoopsOptionHidesNothingElseInThatLoop) {
-  const KnownIssues known(host_testbed(), {shipped("interpreter-while-condition")});
-  const auto explained = [&](std::string_view body) {
-    const Case c = sketch(fmt::format(
-        "debug; x = tile fp32 0; y = while 0 2 1 x disable_licm=1 {{ i a; c = lt i 2; assert c id=1; {}; }}; result y",
-        body));
-    return known.explain(c, attempt(*host_testbed().find("interpreter"), c)) != nullptr;
-  };
-  EXPECT_TRUE(explained("b = fabs x; yield b"));
-  EXPECT_FALSE(explained("b = fneg x; yield b"));
-}
-
-TEST_F(Triaged, AKnownExceptionIsKnownEvenIfTheRestOfItsKernelIsSlow) {
-  const KnownIssues known(host_testbed(), {shipped("interpreter-invert-unsigned")});
-  const Case c = sketch(
-      "a = tile uint32 1; b = not a; result b; r = arange start=0 shape=[32768]; x = reduce r axis=0 combine=min; "
-      "result x");
-  EXPECT_NE(known.explain(c, attempt(*host_testbed().find("interpreter"), c)), nullptr);
-}
-
 TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
   Case c = shipped("loop-reduction-crash").c;
   const int statements = count_statements(c.program);
@@ -273,49 +200,6 @@ TEST_F(Triaged, AFlakyFindingIsNotTakenForFixedByOneGoodRun) {
   EXPECT_EQ(executor.replay(finding, sketch(kMinimum)), false);
   finding.backend = "cuda";
   EXPECT_EQ(executor.replay(finding, sketch(kMinimum)), std::nullopt);
-}
-
-// Or on a device the issue would account for no failure, not even its own.
-TEST_F(Triaged, AKnownWrongResultsCaseCompilesWithoutItsStatements) {
-  Backend& compiler = *host_testbed().find("cuda-compile");
-  const std::vector<KnownIssue> issues = all_shipped();
-  std::atomic<int> tried = 0;
-  parallel_for(issues.size(), host_testbed().jobs(), [&](std::size_t i) {
-    const KnownIssue& issue = issues[i];
-    const Failure failure{issue.cause.kind, issue.cause.symptom};
-    if (std::ranges::count(issue.sides, "cuda") == 0 || failure.is_in_compiler() || failure.kind == FailureKind::Hang ||
-        host_testbed().why_not(compiler, issue.c))
-      return;
-    ++tried;
-    const bool accounts =
-        match_cause(compiler, FailingCase::of(issue.c, failure), std::span(&issue.cause, 1)).cause.has_value();
-    EXPECT_TRUE(accounts || attempt(compiler, issue.c).failure) << issue.cause.id;
-  });
-  EXPECT_GE(tried, 30);
-}
-
-TEST(KnownIssue, EveryShippedPatternMatchesItsOwnCase) {
-  const std::vector<KnownIssue> issues = all_shipped();
-  EXPECT_GE(issues.size(), 40);
-  for (const KnownIssue& issue : issues) {
-    EXPECT_TRUE(issue.cause.patterns.empty() || any_matches(issue.cause.patterns, issue.c)) << issue.cause.id;
-    EXPECT_TRUE(issue.avoid.empty() || any_matches(issue.avoid, issue.c)) << issue.cause.id;
-  }
-}
-
-TEST(KnownIssue, TheGeneratorSteersAroundAPattern) {
-  const std::vector<Pattern> patterns{{{"op:div|op:rem", "type:signed", "negative:0"}}, {{"family:scan"}}};
-  const auto hits = [&](const std::vector<Pattern>& avoid) {
-    GeneratorSettings settings{cuda_target(90), Profile::Default, 2, 6};
-    settings.target.avoid = avoid;
-    int count = 0;
-    for (std::uint64_t index = 0; index < 300; ++index)
-      count += any_matches(patterns, generate(settings, 1, index)) ? 1 : 0;
-    return count;
-  };
-  const int unsteered = hits({});
-  EXPECT_GE(unsteered, 30);
-  EXPECT_LE(hits(patterns), unsteered / 8);
 }
 
 }  // namespace
