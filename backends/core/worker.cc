@@ -28,6 +28,12 @@ Deadline after(double seconds) {
   return Clock::now() + std::chrono::milliseconds(static_cast<std::int64_t>(seconds * 1000));
 }
 
+// The script that Python runs, or else the program.
+std::string name_of(const Command& command) {
+  const bool is_script = command.arguments.size() > 1 && command.arguments[1].ends_with(".py");
+  return std::filesystem::path(command.arguments[is_script ? 1 : 0]).filename();
+}
+
 Reply disturbance(std::string what) { return {kDisturbed, Json::object(), {}, std::move(what)}; }
 
 // What the C library, Python, LLVM and ptxas print when the machine refuses them something.
@@ -145,11 +151,8 @@ bool Worker::has_started() {
 void Worker::restart(const Reply& disturbed, int attempts) {
   drop();
   if (attempts >= kMostAttempts) {
-    // The program, or the script that Python runs.
-    const std::filesystem::path name =
-        command_.arguments.at(command_.arguments.size() > 1 && command_.arguments[1].ends_with(".py") ? 1 : 0);
-    throw CannotTest("the machine did not let a worker finish: {} times in a row, {} {}", attempts,
-                     name.filename().string(), disturbed.log);
+    throw CannotTest("the machine did not let a worker finish: {} times in a row, {} {}", attempts, name_of(command_),
+                     disturbed.log);
   }
   replace();
 }

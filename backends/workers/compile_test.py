@@ -1,6 +1,7 @@
 """The compile worker's functions, with the Triton beside tridiff and each release that ./dev has installed."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 WORKERS = Path(__file__).parent
+digest = runpy.run_path(str(WORKERS / "cubin.py"))["digest"]
 PYTHONS = {"3.6.0": Path(sys.executable)} | {
     path.name: path / "bin" / "python" for path in (WORKERS.parents[1] / "build" / "releases").glob("*")
 }
@@ -31,7 +33,7 @@ def kernel(p):
 
 def run(python, program, folder):
     environment = os.environ | {"PYTHONPATH": str(WORKERS), "TMPDIR": str(folder)}
-    command = [python, "-B", "-c", "import adapter, compile, cubin, kernels\n" + program]
+    command = [python, "-B", "-c", "import adapter, compile, kernels\n" + program]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
@@ -41,7 +43,7 @@ def test_the_recorded_ptxas_command_makes_the_same_code(release, tmp_path):
 adapter.compile_for("cuda", 90)
 adapter.skip_installation_hash()
 request = kernels.WARM_UP | {{"keep_ir": {str(tmp_path / "dumps")!r}, "options": {{"enable_fp_fusion": False}}}}
-print(compile.compile_kernel(request)[0]["digest"])
+open("triton.cubin", "wb").write(compile.compile_kernel(request)[1])
 """
     compiled = run(PYTHONS[release], program, tmp_path)
     assert compiled.returncode == 0, compiled.stderr
@@ -51,10 +53,8 @@ print(compile.compile_kernel(request)[0]["digest"])
     assert ("ptxas-blackwell" in command, "--regAllocOptLevel=2" in command) == (release == "3.9.0",) * 2
     shutil.copytree(recorded.parent, tmp_path / "ir")
     subprocess.run(f"{command} -o again.cubin", shell=True, cwd=tmp_path, check=True)
-    digest = "import cubin; print(cubin.digest(open('../again.cubin', 'rb').read(), b'/'))"
-    environment = {"PYTHONPATH": str(WORKERS)}
-    again = subprocess.check_output([sys.executable, "-Bc", digest], cwd=tmp_path / "ir", env=environment, text=True)
-    assert again == compiled.stdout
+    again, original = ((tmp_path / name).read_bytes() for name in ("again.cubin", "triton.cubin"))
+    assert digest(again, b"") == digest(original, b"")
 
 
 def test_a_kernel_with_too_much_tensor_memory_is_refused(tmp_path):

@@ -75,7 +75,7 @@ def test_a_busy_gpu_is_left_alone_and_a_neighbours_memory_is_waited_for(on_machi
     [
         ({"SM": 75}, "(sm_75), and tridiff needs sm_80 or later"),
         ({"TOO_OLD": 1}, "the NVIDIA driver (CUDA 12.2) cannot load"),
-        ({"BUSY_GPU": 0}, "the GPU with the bus id 00000000:3B:00.0 is busy"),
+        ({"BAD_MEMORY": 1}, "the GPU with the bus id 00000000:3B:00.0 does not work"),
     ],
 )
 def test_a_gpu_that_cannot_be_used_is_not_ready(on_machine, faults, words):

@@ -1,7 +1,7 @@
 """Each release of Triton that ./dev has put in build/releases, and the one beside tridiff.
 
 They all have bugs, so findings are expected. What must not happen is that tridiff asks for something that a
-release does not offer, and reports the refusal.
+release does not offer, and reports the refusal. For the releases and the cases of CI, every failure is listed.
 """
 
 import json
@@ -17,6 +17,29 @@ PYTHONS = {"3.6.0": Path(sys.executable)} | {path.name: path / "bin" / "python" 
 CASES = os.environ.get("TRIDIFF_RELEASE_CASES", "25")
 BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 
+# Of the 25 cases of seed 11, how many the interpreter skips, and how many fail in each way.
+EXPECTED = {
+    "3.2.0": (
+        4,
+        {
+            ("cuda-compile", "Unexpected rank of ConvertLayout"): 1,
+            ("interpreter", "no attribute 'get_bf16'"): 1,
+            ("interpreter", "wrong-result"): 2,
+            ("interpreter", "stray-write"): 1,
+        },
+    ),
+    "3.6.0": (
+        3,
+        {
+            ("cuda-compile", "failed to legalize operation 'ttg.convert_layout'"): 1,
+            ("cuda-compile", "'llvm.and' op requires the same type"): 1,
+            ("interpreter", "no attribute 'get_bf16'"): 1,
+            ("interpreter", "wrong-result"): 3,
+        },
+    ),
+    "3.9.0": (3, {("interpreter", "mask has unsupported dtype"): 2, ("interpreter", "wrong-result"): 2}),
+}
+
 # The front end raises these on valid kernels. Each was reduced, and is Triton's bug.
 BUGS = "0d block_type is forbidden|'dtype' object has no attribute 'numel'"
 # The interpreter raises many exceptions of its own, so only these count there.
@@ -30,7 +53,7 @@ def is_our_error(finding):
 
 
 @pytest.mark.parametrize("release", sorted(PYTHONS))
-def test_a_release_gets_only_what_it_offers(cli, release):
+def test_a_release_gets_only_what_it_offers(cli, tally, release):
     result = cli(
         *("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", CASES, "--seed", 11, "--input-sets", 2),
         *("--known", "none", "--triage-share", 0, "--json"),
@@ -39,6 +62,10 @@ def test_a_release_gets_only_what_it_offers(cli, release):
     summary = json.loads(result.stdout)
     assert (summary["triton"], summary["cases"], summary["invalid"]) == (release, int(CASES), 0)
     assert [finding["title"] for finding in summary["findings"] if is_our_error(finding)] == []
+    if release in EXPECTED and CASES == "25":
+        skipped, failures = EXPECTED[release]
+        assert summary["skips"] == {"interpreter: lacks an op": skipped}
+        assert tally(summary, failures) == failures
     # If we drove a backend wrongly, few cases would pass on it.
     for backend in summary["backends"]:
         failed = sum(finding["count"] for finding in summary["findings"] if finding["backend"] == backend)

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { kOutOfMemory = 2, kUnavailable = 46, kInvalidImage = 200 };
+enum { kOutOfMemory = 2, kUnavailable = 46, kInvalidImage = 200, kEccError = 214 };
 
 static int gpu;
 static int context = -1;
@@ -57,7 +57,7 @@ int cuDevicePrimaryCtxRetain(void** made, int device) {
 int cuDevicePrimaryCtxRelease_v2(int device) { return close(context), context = -1, 0; }
 int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags) { return 0; }
 int cuCtxSetCurrent(void* current) { return 0; }
-int cuCtxSynchronize(void) { return 0; }
+int cuCtxSynchronize(void) { return setting("STAND_IN_BAD_MEMORY", 0) ? kEccError : 0; }
 int cuModuleLoadData(void** module, const void* image) { return setting("STAND_IN_TOO_OLD", 0) ? kInvalidImage : 0; }
 int cuModuleUnload(void* module) { return 0; }
 int cuModuleGetFunction(void** function, void* module, const char* name) { return 0; }

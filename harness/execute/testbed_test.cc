@@ -38,5 +38,19 @@ TEST(Testbed, NoticesAChangedToolchainButNotATouchedOne) {
               HasSubstr("changed during the run: it was Triton"));
 }
 
+TEST(Testbed, LeavesOutATuningThatTheToolchainLacks) {
+  const Toolchain toolchain{.installation = {}, .python = "python", .missing = {"tuning.enable_linearize=True"}};
+  const Testbed testbed(toolchain, Arch::parse(kUsualChip), 1, {});
+  EXPECT_THAT(testbed.target().tunings, testing::Contains("unit_flag=True"));
+  EXPECT_THAT(testbed.target().tunings, testing::Not(testing::Contains("enable_linearize=True")));
+}
+
+TEST(Testbed, SkipsNameTheOpThatTheInterpreterLacks) {
+  Case c = self_test_case();
+  c.source.emplace().text = "# libdevice.erfinv(x)\n";
+  const Outcome outcome = host_testbed().find("interpreter")->run({c, {0}}).front();
+  EXPECT_EQ(outcome.skip.text("interpreter"), "the interpreter does not implement libdevice.erfinv");
+}
+
 }  // namespace
 }  // namespace tridiff
