@@ -241,7 +241,7 @@ TEST_F(Workers, DieWithTheirChildrenWhenTheParentIsKilled) {
     error_of<std::exception>([&] {
       pids = {pid_of(worker_), start_helper(worker_)};
       // A busy worker does not notice that its channel has closed.
-      ask(worker_, "channel.send('busy'); time.sleep(600)");
+      ask(worker_, "channel.send('working'); time.sleep(600)");
       if (write(report[1], pids.data(), sizeof pids) > 0) std::ignore = raise(SIGKILL);
     });
     _exit(1);

@@ -21,9 +21,6 @@ _RETIRE_AT_GROWTH_BYTES = 256 << 20
 # Triton keeps a little of every kernel, and gets slower for it.
 _RETIRE_AT_REQUESTS = 500
 
-# Every worker imports this module before it runs a tool.
-machine.watch_for_kills()
-
 
 class Channel:
     """Framed as support/channel.h describes."""
@@ -88,6 +85,7 @@ def serve(handle: Handler, **greeting: object) -> None:
 
     Compilers abort often, and a fork costs far less than importing Triton again.
     """
+    machine.watch_for_kills()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     channel = Channel()
     channel.send("ready", b"", **greeting)

@@ -1,5 +1,6 @@
 """Tells what the machine does to a worker from what Triton does. backends/core/worker.cc acts on the difference."""
 
+import functools
 import os
 import resource
 import signal
@@ -21,6 +22,7 @@ def pass_on_outside_kill(returncode: int) -> None:
         os._exit(128 + number)
 
 
+@functools.cache
 def watch_for_kills() -> None:
     """Triton would report a killed ptxas as a failed compilation, and the interpreter would wrap a SIGINT."""
     wait = subprocess.Popen.wait

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/testing.h"
+#include "kernel/program/own_source.h"
 #include "kernel/testing.h"
 #include "support/files.h"
 
@@ -47,7 +48,8 @@ TEST(Testbed, LeavesOutATuningThatTheToolchainLacks) {
 
 TEST(Testbed, SkipsNameTheOpThatTheInterpreterLacks) {
   Case c = self_test_case();
-  c.source.emplace().text = "# libdevice.erfinv(x)\n";
+  attach(c, {"kernel", "# libdevice.erfinv(x)\n", {"p", "one", "n", "q"}});
+  trust_source(c);
   const Outcome outcome = host_testbed().find("interpreter")->run({c, {0}}).front();
   EXPECT_EQ(outcome.skip.text("interpreter"), "the interpreter does not implement libdevice.erfinv");
 }
