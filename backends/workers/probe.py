@@ -91,7 +91,8 @@ def fingerprints(checksums: dict[Path, Future[int]], numpy: str, parts: dict[str
 def watched_files(package: Path, numpy: str) -> list[str]:
     """All that the fingerprint is made from, by the paths that Python found them under."""
     named = [value for name, value in os.environ.items() if name.startswith(SETTINGS) and os.path.isfile(value)]
-    return [os.path.abspath(path) for path in (sys.executable, numpy, *named, *package_files(package), *additions())]
+    paths = [*map(Path, (sys.executable, numpy, *named)), *package_files(package), *additions()]
+    return [str(path.absolute()) for path in paths]
 
 
 def version_of(distribution: str) -> str:
