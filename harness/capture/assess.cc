@@ -116,14 +116,19 @@ std::string located(const Case& c, int line, std::string_view what) {
 
 std::string Precision::text() const {
   if (written() == 0) return "it writes nothing";
-  const auto share = [&](std::int64_t count) {
-    return 100.0 * static_cast<double>(count) / static_cast<double>(written());
-  };
-  const std::string widths =
-      largest_width == 0 ? "" : fmt::format(" (widths: median {:.1e}, largest {:.1e})", median_width, largest_width);
-  return fmt::format(
-      "of {} written, {:.1f}% exact, {:.1f}% within the usual tolerance, {:.1f}% wider, {:.1f}% not held{}", written(),
-      share(exact), share(close), share(loose), share(open), widths);
+  if (exact == written()) return fmt::format("all {} elements that it writes are checked exactly", written());
+  std::vector<std::string> parts;
+  for (const auto& [count, how] :
+       {std::pair{exact, "are checked exactly"},
+        std::pair{close, "are checked within the usual tolerance of their type"},
+        std::pair{loose, "are checked only loosely"}, std::pair{open, "cannot be checked"}}) {
+    const double percent = 100.0 * static_cast<double>(count) / static_cast<double>(written());
+    if (count != 0) parts.push_back(fmt::format("{:.1f}% {}", percent, how));
+  }
+  const std::string errors =
+      largest_width == 0 ? ""
+                         : fmt::format(" (allowed error: median {:.1e}, largest {:.1e})", median_width, largest_width);
+  return fmt::format("of the {} elements that it writes, {}{}", written(), fmt::join(parts, ", "), errors);
 }
 
 Assessment assess(const Case& c) {

@@ -9,12 +9,17 @@
 #include "fuzzers/generator/generator.h"
 #include "harness/testing.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
 #include "kernel/model/model.h"
+#include "kernel/program/op.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
+
+// These must each end exactly as expected. Further ones, which TRIDIFF_ROUND_TRIPS asks for, must only not be wrong.
+constexpr std::uint64_t kExactCases = 60;
 
 // What comes of importing one generated case: "same", or why not.
 std::string compare(const Case& c, const Case& imported) {
@@ -45,6 +50,27 @@ std::string compare(const Case& c, const Case& imported) {
   return same ? "same" : "compatible, with other ranges";
 }
 
+// The importer has no rule for map_elementwise, for assembly with several results, or for the assembly with which
+// Triton's front end converts fp8e4b15. All else must round-trip.
+std::string expected_ending(const Case& c) {
+  for (const Statement* statement : list_statements(c.program)) {
+    if (is_op<"map_branch", "map_gcd">(statement->op)) return "refused: tt.map_elementwise: the model has no such op";
+    const bool converts_e4b15 =
+        is_op<"cast">(statement->op) && (c.program.type(statement->operands[0]).is({DType::E4B15}) ||
+                                         c.program.type(statement->results[0]).is({DType::E4B15}));
+    if (is_op<"asm_nibbles">(statement->op) || converts_e4b15)
+      return "refused: tt.elementwise_inline_asm: the model does not run PTX";
+  }
+  return "same";
+}
+
+// Then there is no TTIR to import, through no fault of the importer.
+bool crashes_triton(const std::string& python, const Case& c) {
+  TestbedSettings settings = test_settings({"cuda-compile"});
+  settings.toolchain = python;
+  return Testbed(settings).backends().front()->run({c, {0}}).front().status == Outcome::Status::CompileCrash;
+}
+
 // Returns how many cases ended in each way.
 std::map<std::string, int> round_trips(const std::string& python, std::uint64_t count) {
   const Toolchain toolchain = Toolchain::probe(Installation::of_this_executable(), python);
@@ -67,6 +93,10 @@ std::map<std::string, int> round_trips(const std::string& python, std::uint64_t 
     } catch (const UndefinedBehaviour& error) {
       ending = fmt::format("unjudged: {:.60}", error.what());
     }
+    if (index < kExactCases &&
+        !(ending.starts_with("refused: Triton's front end fails") && crashes_triton(python, c))) {
+      EXPECT_EQ(ending, expected_ending(c)) << "case " << index;
+    }
     const std::scoped_lock lock(mutex);
     if (ending.starts_with("WRONG")) {
       ADD_FAILURE() << "case " << index << ": " << ending << "\n" << (count > 100 ? "" : case_text(c));
@@ -79,10 +109,8 @@ std::map<std::string, int> round_trips(const std::string& python, std::uint64_t 
 
 void expect_round_trips(const std::string& python) {
   const char* const wanted = std::getenv("TRIDIFF_ROUND_TRIPS");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-  const std::uint64_t count = wanted != nullptr ? parse_number<std::uint64_t>(wanted) : 60;
-  std::map<std::string, int> endings = round_trips(python, count);
-  for (const auto& [ending, cases] : endings) fmt::print("{:6} {}\n", cases, ending);
-  EXPECT_GE(endings["same"], count * 3 / 4);
+  const std::uint64_t count = wanted != nullptr ? parse_number<std::uint64_t>(wanted) : kExactCases;
+  for (const auto& [ending, cases] : round_trips(python, count)) fmt::print("{:6} {}\n", cases, ending);
 }
 
 TEST(Import, GeneratedCasesKeepTheirResults) { expect_round_trips(test_settings({}).toolchain); }
