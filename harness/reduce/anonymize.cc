@@ -1,6 +1,8 @@
 #include "harness/reduce/anonymize.h"
 
 #include <array>
+#include <bit>
+#include <cmath>
 #include <set>
 
 #include "fuzzers/generator/choices.h"
@@ -16,6 +18,10 @@ namespace {
 
 constexpr Int kLargestKept = 256;
 constexpr std::uint64_t kAttempts = 14;  // for each choice of what is kept
+
+// A buffer's stream of random numbers has the buffer's number.
+constexpr std::uint64_t kArgumentStream = ~std::uint64_t{0};
+constexpr std::uint64_t kLiteralStream = kArgumentStream - 1;
 
 // Which of the integers from -1 to kLargestKept stay as they are.
 enum class Kept : std::uint8_t { None, InArguments, Everywhere };
@@ -34,12 +40,19 @@ bool is_tiny_integer(DType type, Bits bits) {
 // Triton compiles into the kernel whether an integer argument is 1, a multiple of 16 or wide, so a failure may need
 // that.
 Bits made_up_argument(DType type, Bits original, std::uint64_t attempt, std::uint64_t index) {
-  if (is_float(type)) return made_up(type, attempt, ~std::uint64_t{0}, index);
+  if (is_float(type)) return made_up(type, attempt, kArgumentStream, index);
   const IntegerClass passed = class_of(to_int(type, original));
   if (passed.is_one) return 1;
   const Int size = 1 + (attempt < 2 ? attempt : mix(attempt, index) % 4);
   const Int wide = passed.passed_as == DType::I32 ? 0 : Int{1} << 32;
   return wrap(type, wide + (passed.multiple_of_16 ? 16 * size : 1 + 2 * size));
+}
+
+// Tiny integers, powers of two and the masks below them, and a float's 0, 0.5, 1, 2, infinity and NaN, of either sign.
+bool is_common_literal(DType type, Bits bits) {
+  if (!is_float(type)) return is_tiny_integer(type, bits) || std::has_single_bit(bits) || std::has_single_bit(bits + 1);
+  const double size = std::abs(decode(type, bits));
+  return !std::isfinite(size) || size == 0 || size == 0.5 || size == 1 || size == 2;
 }
 
 Case without_text(const Case& original) {
@@ -54,6 +67,13 @@ Case without_text(const Case& original) {
 }
 
 Case with_made_up_data(Case c, Kept kept, std::uint64_t attempt) {
+  // Reduction makes literals of arguments and of loaded elements, so those are the user's data too.
+  for (std::size_t id = 0; id < c.program.values.size(); ++id) {
+    auto& [type, constant] = c.program.values[id];
+    if (!constant || is_common_literal(type.dtype, *constant)) continue;
+    const Bits bits = made_up(type.dtype, attempt, kLiteralStream, id);
+    constant = is_nan(type.dtype, bits) ? nan_bits(type.dtype) : bits;
+  }
   for (InputSet& input : c.inputs) {
     for (std::size_t i = 0; i < c.params().size(); ++i) {
       const Type& type = c.program.type(c.params()[i]);

@@ -34,8 +34,8 @@ TEST(Anonymize, GivesTheSameCaseWhateverTheUsersValuesWere) {
   const auto text_for = [](std::string_view data, std::string_view scale, std::string_view count) {
     const Case c = captured(
         fmt::format("x = tile fp32 {}; s = scalar fp32 {}; n = scalar int32 {}; m = gt n 0; assert m message=secret; "
-                    "y = fmul x s; result y",
-                    data, scale, count));
+                    "y = fmul x s; z = fadd y {}; k = xor n {}0; result z; result k",
+                    data, scale, count, scale, count));
     // Neither ones nor a ramp will do.
     const auto has_negative = [](const InputSet& input) { return std::ranges::max(input.buffers[0]) > 0x80000000; };
     const Case shared = anonymized(c, has_negative).value();
