@@ -27,7 +27,7 @@ function(embed_templates folder)
     # The library drops a blank line only if it has entered a section on that line, and it always enters this one.
     string(REGEX REPLACE "}}\n" "}}{{^_}}{{/_}}\n" text "${text}")
     cmake_path(GET path FILENAME name)
-    string(APPEND entries "{\"${name}\", std::string(R\"template(${text})template\")},\n")
+    string(APPEND entries "{\"${name}\", R\"template(${text})template\"},\n")
   endforeach()
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/templates.inc CONTENT "@entries@" @ONLY)
   set_source_files_properties(reports/formats/template.cc PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)

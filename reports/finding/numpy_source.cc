@@ -57,7 +57,7 @@ std::vector<std::string> allowed_ranges(DType type, const Allowed& allowed) {
 }
 
 // Compares a whole buffer, but for the elements that have no single right pattern. `first` is its start in the array.
-Json exact_check(const Case& c, const Expectation::Contents& contents, std::size_t buffer, std::int64_t first) {
+Values exact_check(const Case& c, const Expectation::Contents& contents, std::size_t buffer, std::int64_t first) {
   const DType type = c.buffers[buffer].dtype;
   std::vector<Bits> want;
   std::vector<std::string> free;
@@ -93,7 +93,7 @@ std::string atomic_result(DType type, AtomicKind kind) {
   return {};
 }
 
-Json order_check(const Case& c, const Expectation& expected, const std::vector<std::string>& after) {
+Values order_check(const Case& c, const Expectation& expected, const std::vector<std::string>& after) {
   std::map<std::size_t, std::vector<std::string>> olds;  // by event
   std::set<std::string> fetches;
   for (std::size_t b = 0; b < c.buffers.size(); ++b) {
@@ -148,9 +148,9 @@ std::string array_source(DType type, const std::vector<Bits>& data) {
          comment;
 }
 
-Json memory_check(const Case& c, const Expectation& expected, const Failure& failure, std::size_t padding,
-                  const std::vector<std::string>& after) {
-  Json check{{"order", false}, {"exact", false}, {"inexact", false}, {"compares", false}};
+Values memory_check(const Case& c, const Expectation& expected, const Failure& failure, std::size_t padding,
+                    const std::vector<std::string>& after) {
+  Values check{{"order", false}, {"exact", false}, {"inexact", false}, {"compares", false}};
   if (failure.kind == FailureKind::AtomicOrder) {
     check["order"] = order_check(c, expected, after);
   } else if (const std::optional<Mismatch>& mismatch = failure.mismatch) {

@@ -19,7 +19,7 @@ std::string bits_dtype(DType type);
 
 // The values for the sections of repro.py that compare memory. `after` has, by buffer, an expression for its bits after
 // the launch, which have `padding` marker bytes on each side.
-Json memory_check(const Case& c, const Expectation& expected, const Failure& failure, std::size_t padding,
-                  const std::vector<std::string>& after);
+Values memory_check(const Case& c, const Expectation& expected, const Failure& failure, std::size_t padding,
+                    const std::vector<std::string>& after);
 
 }  // namespace tridiff

@@ -30,7 +30,7 @@ std::string_view literal_message(const Failure& failure) {
 }
 
 // How the script tells the bug from any other end of its child process.
-Json verdict_values(const Failure& failure, const Traps& traps) {
+Values verdict_values(const Failure& failure, const Traps& traps) {
   const bool is_trap = failure.kind == FailureKind::OverflowCheck;
   const bool is_crash = failure.kind == FailureKind::CompileCrash || failure.kind == FailureKind::Fault;
   const bool is_hang = failure.kind == FailureKind::Hang;
@@ -53,7 +53,7 @@ Json verdict_values(const Failure& failure, const Traps& traps) {
 
 // Enough runs, each with a new process and a new compilation, to miss the failure once in 1000 times. On a device a
 // rate below 2% was measured over launches, which are cheap, so there each run also repeats its launch.
-Json repeat_values(double failure_rate, bool on_device) {
+Values repeat_values(double failure_rate, bool on_device) {
   const double rate = std::clamp(failure_rate, 1e-4, 0.99);
   const double runs = std::ceil(std::log(1e-3) / std::log1p(-std::max(rate, on_device ? 0.02 : 0)));
   return {{"rare", failure_rate < 1},
@@ -168,29 +168,29 @@ std::string reproducer(const FindingReport& report) {
   const bool has_descriptor = std::ranges::any_of(list_statements(c.program),
                                                   [](const Statement* s) { return is_op<"make_descriptor">(s->op); });
   const bool is_sparse = std::ranges::any_of(c.bindings, [](const Binding& each) { return each.offset < 0; });
-  Json values{{"version", verbatim(version)},
-              {"interpret", interprets ? "1" : "0"},
-              {"interprets", interprets},
-              {"compiles", script.compiles},
-              {"compiles_for_npu", script.compiles && script.for_npu},
-              {"launches", script.launches},
-              {"launches_on_gpu", script.launches && !script.for_npu},
-              {"launches_on_npu", script.launches && script.for_npu},
-              {"device", script.for_npu ? "npu" : "cuda"},
-              {"arch", script.for_npu ? Json(report.arch.chip) : Json(report.arch.capability)},
-              {"warp_size", script.for_npu ? 0 : 32},
-              {"switches_checks_on", interprets && c.options.debug},
-              {"sanitize_overflow", verbatim(c.options.sanitize_overflow ? "True" : "False")},
-              {"allocates", has_descriptor && script.launches && !script.for_npu},
-              {"has_sparse_buffer", is_sparse && !script.compiles},
-              {"pads", script.padding != 0},
-              {"padding", script.padding},
-              {"marker", verbatim(fmt::format("{:#x}", kMarker))},
-              {"kernel_imports", verbatim(indent(kernel_imports(c), "    "))},
-              {"kernel", verbatim(kernel_functions(c))},
-              {"buffers", verbatim(buffers)},
-              {"launch", verbatim(script.launch())},
-              {"guarded", verbatim(guarded.empty() ? "" : fmt::format("[{}]", fmt::join(guarded, ", ")))}};
+  Values values{{"version", verbatim(version)},
+                {"interpret", interprets ? "1" : "0"},
+                {"interprets", interprets},
+                {"compiles", script.compiles},
+                {"compiles_for_npu", script.compiles && script.for_npu},
+                {"launches", script.launches},
+                {"launches_on_gpu", script.launches && !script.for_npu},
+                {"launches_on_npu", script.launches && script.for_npu},
+                {"device", script.for_npu ? "npu" : "cuda"},
+                {"arch", script.for_npu ? Values(report.arch.chip) : Values(report.arch.capability)},
+                {"warp_size", script.for_npu ? 0 : 32},
+                {"switches_checks_on", interprets && c.options.debug},
+                {"sanitize_overflow", verbatim(c.options.sanitize_overflow ? "True" : "False")},
+                {"allocates", has_descriptor && script.launches && !script.for_npu},
+                {"has_sparse_buffer", is_sparse && !script.compiles},
+                {"pads", script.padding != 0},
+                {"padding", script.padding},
+                {"marker", verbatim(fmt::format("{:#x}", kMarker))},
+                {"kernel_imports", verbatim(indent(kernel_imports(c), "    "))},
+                {"kernel", verbatim(kernel_functions(c))},
+                {"buffers", verbatim(buffers)},
+                {"launch", verbatim(script.launch())},
+                {"guarded", verbatim(guarded.empty() ? "" : fmt::format("[{}]", fmt::join(guarded, ", ")))}};
   const Expectation expected = expect(c, 0, accuracy_of(report.failing.backend, c.options));
   values.update(memory_check(c, expected, script.compiles ? Failure() : failure, script.padding, after));
   values.update(verdict_values(failure, expected.traps));

@@ -18,7 +18,7 @@ void TestSuite::add(std::string_view group, std::string_view name, Result result
 
 std::string TestSuite::text(double seconds) const {
   constexpr std::array<std::string_view, 4> kElements{"system-out", "failure", "error", "skipped"};
-  Json values{{"suite", name_}, {"count", tests_.size()}, {"time", fmt::format("{:.1f}", seconds)}, {"tests", {}}};
+  Values values{{"suite", name_}, {"count", tests_.size()}, {"time", fmt::format("{:.1f}", seconds)}, {"tests", {}}};
   for (std::size_t i = 0; i < kElements.size(); ++i)
     values[kElements.at(i)] = std::ranges::count(tests_, static_cast<Result>(i), &Test::result);
   std::set<std::string> names;

@@ -29,16 +29,16 @@ std::string escape(std::string_view file, const std::string& text, bool is_verba
   return escaped;
 }
 
-mustache::data data_of(std::string_view file, const Json& value) {
+mustache::data data_of(std::string_view file, const Values& value) {
   if (value.is_object()) {
     mustache::data object;
-    for (const auto& [key, each] : value.get_ref<const Json::object_t&>()) object[key] = data_of(file, each);
+    for (const auto& [key, each] : value.get_ref<const Values::object_t&>()) object[key] = data_of(file, each);
     return object;
   }
   if (value.is_array()) {
     mustache::list list;
     list.reserve(value.size());
-    for (const Json& each : value) list.push_back(data_of(file, each));
+    for (const Values& each : value) list.push_back(data_of(file, each));
     return list;
   }
   if (value.is_number()) return value.dump();
@@ -61,12 +61,13 @@ struct StrictContext : mustache::context<std::string> {
 
 }  // namespace
 
-std::string render(std::string_view file, const Json& values) {
-  // Parsed once for each thread, since the library renders only from an object that it may change.
-  thread_local std::map<std::string_view, mustache::mustache> templates{
+std::string render(std::string_view file, const Values& values) {
+  static const std::map<std::string_view, std::string> kSources{
 #include "templates.inc"
   };
-  mustache::mustache& form = templates.at(file);
+  // Each thread parses its own, since the library renders only from an object that it may change.
+  thread_local std::map<std::string, mustache::mustache> parsed;
+  mustache::mustache& form = parsed.try_emplace(std::string(file), kSources.at(file)).first->second;
   if (!form.is_valid()) throw std::logic_error(fmt::format("{}: {}", file, form.error_message()));
   form.set_custom_escape(std::identity());
   const mustache::data data = data_of(file, values);
@@ -74,9 +75,9 @@ std::string render(std::string_view file, const Json& values) {
   return form.render(context);
 }
 
-Json verbatim(std::string_view code) {
+Values verbatim(std::string_view code) {
   code = code.substr(0, code.find_last_not_of('\n') + 1);
-  return Json::binary({code.begin(), code.end()});
+  return Values::binary({code.begin(), code.end()});
 }
 
 }  // namespace tridiff

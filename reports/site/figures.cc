@@ -8,24 +8,27 @@
 namespace tridiff {
 namespace {
 
-// A float's fields are its sign, exponent and fraction, and an integer's are its bytes.
-Json fields_of(DType type, Bits bits, Bits marked) {
+// A float's fields are its sign, exponent and fraction, and an integer's are its bytes. Each is a list of runs of
+// digits.
+Values fields_of(DType type, Bits bits, Bits marked) {
   const int top = width_of(type) - 1;
-  Json fields;
-  Json digits;
+  Values fields;
+  Values runs;
+  std::string digits;
   for (int i = top; i >= 0; --i) {
-    const Json digit = (bits >> i) & 1;
+    digits += ((bits >> i) & 1) != 0 ? '1' : '0';
     const bool differs = ((marked >> i) & 1) != 0;
-    digits.push_back({{"same", differs ? Json() : digit}, {"differs", differs ? digit : Json()}});
-    if (i == 0 || (is_float(type) ? i == top || i == format_of(type).fraction : i % 8 == 0))
-      fields.push_back(std::exchange(digits, {}));
+    const bool ends_field = i == 0 || (is_float(type) ? i == top || i == format_of(type).fraction : i % 8 == 0);
+    if (ends_field || differs != (((marked >> (i - 1)) & 1) != 0))
+      runs.push_back({{"digits", std::exchange(digits, {})}, {"differs", differs}});
+    if (ends_field) fields.push_back(std::exchange(runs, {}));
   }
   return fields;
 }
 
-Json results_figure(const WrongElement& element) {
-  Json rows;
-  const auto add = [&](std::string_view name, std::string_view verdict, const std::string& value, Json fields) {
+Values results_figure(const WrongElement& element) {
+  Values rows;
+  const auto add = [&](std::string_view name, std::string_view verdict, const std::string& value, Values fields) {
     rows.push_back({{"name", name}, {"verdict", verdict}, {"value", value}, {"fields", std::move(fields)}});
   };
   add("model", "allows", element.allowed, fields_of(element.dtype, element.nearest, 0));
@@ -66,7 +69,7 @@ std::string map_caption(const TileMap& map) {
   return text + ".";
 }
 
-Json map_figure(const TileMap& map) {
+Values map_figure(const TileMap& map) {
   const std::size_t columns = map.rows.front().size();
   // A cell is as near to 20 pixels each way as the page has room for.
   const std::size_t across = std::clamp<std::size_t>(768 / columns, 4, 20);
@@ -99,7 +102,7 @@ struct Step {
   double from, to, value;
 };
 
-Json chart_figure(std::string_view caption, const std::vector<Step>& steps) {
+Values chart_figure(std::string_view caption, const std::vector<Step>& steps) {
   const double seconds = std::max(1.0, std::ranges::max(steps, {}, &Step::to).to);
   const double most = std::max(1.0, std::ranges::max(steps, {}, &Step::value).value);
   const double level = step_for(most);
@@ -110,7 +113,7 @@ Json chart_figure(std::string_view caption, const std::vector<Step>& steps) {
   std::string path;
   for (const auto& [from, to, value] : steps)
     path += fmt::format("{}{} {}H{}", from == 0 || path.empty() ? 'M' : 'L', x(from), y(value), x(to));
-  Json chart{{"caption", caption}, {"path", path}};
+  Values chart{{"caption", caption}, {"path", path}};
   for (int i = 0; i * level <= top; ++i)
     chart["levels"].push_back({{"y", y(i * level)}, {"label", tallied(std::llround(i * level))}});
   const auto [unit, name] =
@@ -123,15 +126,15 @@ Json chart_figure(std::string_view caption, const std::vector<Step>& steps) {
 
 }  // namespace
 
-Json evidence_figures(const StoredEvidence& evidence) {
+Values evidence_figures(const StoredEvidence& evidence) {
   const bool has_map = evidence.map && evidence.map->rows != std::vector{std::string(1, TileMap::kWrong)};
   return {{"rule", evidence.rule},
-          {"element", evidence.element ? results_figure(*evidence.element) : Json()},
-          {"map", has_map ? map_figure(*evidence.map) : Json()},
+          {"element", evidence.element ? results_figure(*evidence.element) : Values()},
+          {"map", has_map ? map_figure(*evidence.map) : Values()},
           {"outdated", evidence.outdated}};
 }
 
-Json chart_figures(const std::vector<const StoredCampaign*>& campaigns) {
+Values chart_figures(const std::vector<const StoredCampaign*>& campaigns) {
   constexpr double kMostSteps = 40;  // samples that are closer together would give a rate that is mostly noise
   std::vector<Step> rates;
   std::vector<Step> findings;
@@ -151,7 +154,7 @@ Json chart_figures(const std::vector<const StoredCampaign*>& campaigns) {
     findings.push_back({end, end, static_cast<double>(last.findings)});
   }
   if (rates.empty()) return {};
-  return Json::array(
+  return Values::array(
       {chart_figure("Cases a second", rates), chart_figure("Distinct findings, triaged or known", findings)});
 }
 

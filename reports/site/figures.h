@@ -9,9 +9,9 @@
 namespace tridiff {
 
 // The model's result and each backend's, with the bits marked in which a wrong one differs, and the tile's map.
-Json evidence_figures(const StoredEvidence& evidence);
+Values evidence_figures(const StoredEvidence& evidence);
 
 // The speed of these campaigns, and their findings, over time.
-Json chart_figures(const std::vector<const StoredCampaign*>& campaigns);
+Values chart_figures(const std::vector<const StoredCampaign*>& campaigns);
 
 }  // namespace tridiff

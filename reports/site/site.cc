@@ -1,6 +1,8 @@
 // The report's files, and the page of a finding. site_index.cc has the first page.
 #include "reports/site/site.h"
 
+#include <algorithm>
+
 #include "kernel/case_file/case_file.h"
 #include "kernel/printing/source.h"
 #include "reports/finding/folder.h"
@@ -8,6 +10,7 @@
 #include "reports/site/figures.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "support/parallel.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -22,25 +25,29 @@ constexpr std::string_view kStyleFile = "tridiff.css";
 constexpr std::array kCopied{"case.json", "repro.py", "issue.md", "reproducer.mlir", "log.txt", "sanitizer.txt"};
 
 // `run` would take a copy whose name ends in .json for one more case of the results.
-std::string_view copy_name(std::string_view file) { return file == "case.json" ? "case.txt" : file; }
+std::string copy_name(const fs::path& file) { return file.extension() == ".json" ? "case.txt" : file.filename(); }
 
-// A file of the finding, or with "" its folder. Throws BadInput if the way there could lead out of the results.
-fs::path file_of(const Overview& overview, const Entry& entry, std::string_view name) {
-  return path_inside(overview.dir, entry.finding.dir.lexically_relative(overview.dir) / name);
+// Throws BadInput if the way there could lead out of the results.
+fs::path folder_of(const Overview& overview, const Entry& entry) {
+  return path_inside(overview.dir, entry.finding.dir.lexically_relative(overview.dir));
 }
 
-bool has(const Overview& overview, const Entry& entry, std::string_view name) {
-  try {
-    const fs::path path = file_of(overview, entry, name);
-    return !entry.withheld && (name.empty() ? fs::is_directory(path) : fs::is_regular_file(path));
-  } catch (const std::runtime_error&) {
-    return false;
+// Those of kCopied that the finding has as plain files. None if it is withheld, or if its folder is out of reach.
+std::vector<fs::path> files_of(const Overview& overview, const Entry& entry) try {
+  std::vector<fs::path> files;
+  if (entry.withheld) return files;
+  const fs::path folder = folder_of(overview, entry);
+  for (const char* const name : kCopied) {
+    if (fs::is_regular_file(fs::symlink_status(folder / name))) files.push_back(path_inside(folder, name));
   }
+  return files;
+} catch (const std::runtime_error&) {
+  return {};
 }
 
 // One damaged folder must not cost the report of all the others.
 template <typename Read>
-Json unless_damaged(const Read& read) {
+Values unless_damaged(const Read& read) {
   try {
     return {{"content", read()}, {"damage", false}};
   } catch (const BadInput& error) {
@@ -63,26 +70,24 @@ std::string kernel_text(const Case& c) {
   return std::string(trim(source));
 }
 
-Json details_of(const Overview& overview, const Entry& entry) {
+Values details_of(const Overview& overview, const Entry& entry) {
   const Finding& finding = entry.finding;
-  const auto kernel = [&] { return kernel_text(load_case(file_of(overview, entry, "case.json"))); };
+  const auto kernel = [&] { return kernel_text(load_case(path_inside(folder_of(overview, entry), "case.json"))); };
   const auto evidence = [&] {
     const StoredEvidence lost{"Its results were not kept. The command below prints them."};
-    return evidence_figures(load_evidence(file_of(overview, entry, "")).value_or(entry.exhibit.value_or(lost)));
+    return evidence_figures(load_evidence(folder_of(overview, entry)).value_or(entry.exhibit.value_or(lost)));
   };
-  std::vector<std::string_view> copies;
-  for (const char* const file : kCopied) {
-    if (has(overview, entry, file)) copies.push_back(copy_name(file));
-  }
+  std::vector<std::string> copies;
+  std::ranges::transform(files_of(overview, entry), std::back_inserter(copies), copy_name);
   const std::string script_command =
       shell_path(entry.python.empty() ? "python" : entry.python) + " " + shell_path(finding.dir / "repro.py");
   return {{"blame_evidence", finding.blame.value_or(Blame()).evidence},
           {"upstream", finding.upstream},
           {"is_link", finding.upstream.starts_with("https://")},
-          {"kernel", entry.withheld ? Json() : unless_damaged(kernel)},
-          {"evidence", entry.withheld ? Json() : unless_damaged(evidence)},
+          {"kernel", entry.withheld ? Values() : unless_damaged(kernel)},
+          {"evidence", entry.withheld ? Values() : unless_damaged(evidence)},
           {"needs", entry.needs},
-          {"script_command", has(overview, entry, "repro.py") ? script_command : ""},
+          {"script_command", std::ranges::count(copies, "repro.py") != 0 ? script_command : ""},
           {"has_copies", !copies.empty()},
           {"copies", copies}};
 }
@@ -97,21 +102,25 @@ void withhold(Entry& entry) {
   entry.exhibit.reset();
 }
 
-// Withholds the entries that are private, and writes a page for each entry.
+// Withholds the entry if it is private, and writes its page.
+void write_finding(const Overview& overview, const Section& section, Entry& entry, const fs::path& pages) {
+  const auto is_private = [&] { return !overview.share_captured && holds_captured_kernel(folder_of(overview, entry)); };
+  // A folder that is out of reach has nothing to withhold, since nothing is read from it.
+  if (entry.withheld || unless_damaged(is_private)["content"] == true) withhold(entry);
+  const fs::path folder = path_inside(pages, entry.page);
+  fs::create_directory(folder);
+  for (const fs::path& file : files_of(overview, entry)) fs::copy_file(file, folder / copy_name(file));
+  Values values = finding_values(overview, entry, true);
+  values.update({{"root", "../../"}, {"heading", section.heading}, {"facts", facts_values(entry.facts)}});
+  write_file(folder / "index.html", render("finding.html", values));
+}
+
 void write_findings(const Overview& overview, std::vector<Section>& sections, const fs::path& pages) {
+  const std::size_t threads = std::min<std::size_t>(usable_cores(), 8);
+  fs::create_directory(pages);
   for (Section& section : sections) {
-    for (Entry& entry : section.entries) {
-      const bool may_be_private = !overview.share_captured && has(overview, entry, "");
-      if (entry.withheld || (may_be_private && holds_captured_kernel(file_of(overview, entry, "")))) withhold(entry);
-      const fs::path folder = path_inside(pages, entry.page);
-      fs::create_directories(folder);
-      for (const char* const file : kCopied) {
-        if (has(overview, entry, file)) fs::copy_file(file_of(overview, entry, file), folder / copy_name(file));
-      }
-      Json values = finding_values(overview, entry, true);
-      values.update({{"root", "../../"}, {"heading", section.heading}, {"facts", facts_values(entry.facts)}});
-      write_file(folder / "index.html", render("finding.html", values));
-    }
+    parallel_for(section.entries.size(), threads,
+                 [&](std::size_t i) { write_finding(overview, section, section.entries[i], pages); });
   }
 }
 
@@ -124,18 +133,18 @@ std::string fit_comment(const std::string& text) {
 
 }  // namespace
 
-Json finding_values(const Overview& overview, const Entry& entry, bool with_details) {
+Values finding_values(const Overview& overview, const Entry& entry, bool with_details) {
   return {{"id", entry.finding.id},
           {"page", entry.page},
           {"title", entry.finding.title},
           {"line", entry.line()},
           {"culprit", entry.finding.blame.value_or(Blame()).culprit},
           {"command", entry.command()},
-          {"details", with_details ? details_of(overview, entry) : Json()}};
+          {"details", with_details ? details_of(overview, entry) : Values()}};
 }
 
-Json facts_values(const Facts& facts) {
-  Json values = Json::array();
+Values facts_values(const Facts& facts) {
+  Values values = Values::array();
   for (const auto& [label, text] : facts) values.push_back({{"label", label}, {"text", text}});
   return values;
 }
@@ -155,7 +164,7 @@ fs::path write_site(const Overview& overview) {
   } catch (const fs::filesystem_error& error) {
     throw CannotTest("cannot write the report in {}: {}", folder.string(), error.what());
   }
-  const Json values = overview_values(shared);
+  const Values values = overview_values(shared);
   write_file(folder / "summary.md", fit_comment(render("summary.md", values)));
   write_file(folder / "junit.xml", junit_text(shared));
   write_file(folder / "index.html", render("index.html", values));

@@ -12,10 +12,10 @@ namespace tridiff {
 // something else has that name, and CannotTest if it cannot be written.
 std::filesystem::path write_site(const Overview& overview);
 
-// Its parts, for an overview in which write_site() has withheld what is private. Json holds the values for a template.
-Json finding_values(const Overview& overview, const Entry& entry, bool with_details);
-Json facts_values(const Facts& facts);
-Json overview_values(const Overview& overview);
+// Its parts, for an overview in which write_site() has withheld what is private.
+Values finding_values(const Overview& overview, const Entry& entry, bool with_details);
+Values facts_values(const Facts& facts);
+Values overview_values(const Overview& overview);
 std::string junit_text(const Overview& overview);
 TestSuite::Result result_of(const StoredGate& gate);
 

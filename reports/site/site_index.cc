@@ -25,10 +25,10 @@ std::string_view tone_of(TestSuite::Result result) {
 }
 
 // A list's first items and the rest, or null if it is empty.
-Json listing(Json items) {
+Values listing(Values items) {
   if (items.empty()) return {};
   const std::size_t more = items.size() - std::min(items.size(), kMostUnfolded);
-  Json list{{"count", items.size()}, {"more", more == 0 ? Json() : Json(more)}, {"first", {}}, {"rest", {}}};
+  Values list{{"count", items.size()}, {"more", more == 0 ? Values() : Values(more)}, {"first", {}}, {"rest", {}}};
   for (std::size_t i = 0; i < items.size(); ++i)
     list[i < kMostUnfolded ? "first" : "rest"].push_back(std::move(items[i]));
   return list;
@@ -46,11 +46,11 @@ std::string counts_text(const Counts& counts) {
 }
 
 // `gate` starts the anchors of a gate's sections.
-Json sections_values(const Overview& overview, const std::vector<Section>& sections, const std::string& gate) {
-  Json values = Json::array();
+Values sections_values(const Overview& overview, const std::vector<Section>& sections, const std::string& gate) {
+  Values values = Values::array();
   for (const Section& section : sections) {
     const bool needs_action = section.urgent && section.result == Failed;
-    Json entries;
+    Values entries;
     Counts blames;
     for (const Entry& entry : section.entries) {
       entries.push_back(finding_values(overview, entry, needs_action && section.entries.size() <= kMostInFull));
@@ -72,7 +72,7 @@ Json sections_values(const Overview& overview, const std::vector<Section>& secti
   return values;
 }
 
-Json sweep_values(const Overview& overview, const StoredSweep& sweep) {
+Values sweep_values(const Overview& overview, const StoredSweep& sweep) {
   constexpr std::array<std::string_view, 3> kGroups{"with a failure that no known issue explains",
                                                     "with known issues only", "without a failure"};
   std::map<std::string, std::string> pages;
@@ -80,9 +80,9 @@ Json sweep_values(const Overview& overview, const StoredSweep& sweep) {
     for (const Entry& entry : section.entries) pages[entry.finding.dir.filename()] = entry.page;
   }
   std::vector<Counts> totals(sweep.backends.size());
-  std::map<std::size_t, Json> groups;
+  std::map<std::size_t, Values> groups;
   for (const StoredSweep::Row& row : sweep.rows) {
-    Json cells;
+    Values cells;
     std::size_t group = 2;
     for (const StoredSweep::Cell& cell : row.cells) {
       ++totals.at(cells.size())[cell.status];
@@ -95,7 +95,7 @@ Json sweep_values(const Overview& overview, const StoredSweep& sweep) {
     }
     groups[group].push_back({{"name", row.name}, {"cells", std::move(cells)}});
   }
-  Json values{{"triton", sweep.triton}, {"backends", {}}, {"groups", {}}};
+  Values values{{"triton", sweep.triton}, {"backends", {}}, {"groups", {}}};
   for (std::size_t b = 0; b < totals.size(); ++b)
     values["backends"].push_back({{"name", sweep.backends[b]}, {"totals", counts_text(totals[b])}});
   for (const auto& [group, rows] : groups) {
@@ -106,14 +106,14 @@ Json sweep_values(const Overview& overview, const StoredSweep& sweep) {
   return values;
 }
 
-Json history_values(const Overview& overview) {
+Values history_values(const Overview& overview) {
   std::map<std::int64_t, std::int64_t> first;
   std::map<std::int64_t, std::int64_t> fixed;
   for (const FindingHistory& history : overview.results.findings) {
     if (!history.finding.known) ++first[history.first.campaign];
     if (history.fixed) ++fixed[history.fixed->campaign];
   }
-  Json rows;
+  Values rows;
   for (auto run = overview.results.campaigns.rbegin(); run != overview.results.campaigns.rend(); ++run) {
     const Summary& summary = run->summary;
     const double rate = summary.seconds > 0 ? static_cast<double>(summary.cases) / summary.seconds : 0;
@@ -127,13 +127,13 @@ Json history_values(const Overview& overview) {
                     {"fingerprint", run->fingerprint.substr(0, 8)},
                     {"numbers", numbers}});
   }
-  return rows.empty() ? Json() : Json{{"rows", rows}, {"charts", chart_figures(overview.tonight())}};
+  return rows.empty() ? Values() : Values{{"rows", rows}, {"charts", chart_figures(overview.tonight())}};
 }
 
 }  // namespace
 
-Json overview_values(const Overview& overview) {
-  Json gates;
+Values overview_values(const Overview& overview) {
+  Values gates;
   for (const StoredGate& gate : overview.gates) {
     gates.push_back({{"name", gate.name},
                      {"tone", tone_of(result_of(gate))},
@@ -159,7 +159,7 @@ Json overview_values(const Overview& overview) {
           {"sections", sections_values(overview, overview.sections, "")},
           {"has_gates", !gates.empty()},
           {"gates", gates},
-          {"sweep", overview.sweep ? sweep_values(overview, *overview.sweep) : Json()},
+          {"sweep", overview.sweep ? sweep_values(overview, *overview.sweep) : Values()},
           {"covered", listing(overview.covered)},
           {"uncovered", listing(overview.uncovered)},
           {"ops", fmt::format("{}", fmt::join(ops, ", "))},
