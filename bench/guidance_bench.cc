@@ -49,12 +49,12 @@ void compare(const BenchOptions& options) {
     std::array<Yield, 2> yields;
     // At the same time, so that whatever else the machine does slows both alike.
     parallel_for(kArms.size(), kArms.size(), [&](std::size_t arm) {
-      const Summary summary =
-          run_campaign(testbeds.at(arm), {.out = out / fmt::format("{}-{}", kArms.at(arm), seed),
-                                          .seed = seed,
+      LocalExecutor executor(testbeds.at(arm));
+      Store store(out / fmt::format("{}-{}", kArms.at(arm), seed));
+      const Summary summary = run_campaign(executor, store, {                                          .seed = seed,
                                           .seconds = static_cast<double>(options.number("seconds")),
                                           .known = load_known_issues(settings.installation, {options.text("known")}),
-                                          .corpus = kArms.at(arm) == "guided" ? corpus.path() : ""});
+                                          .corpus = kArms.at(arm) == "guided" ? corpus.path() : ""}).summary;
       yields.at(arm).add(summary);
       totals.at(arm).add(summary);
     });

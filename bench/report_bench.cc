@@ -37,13 +37,12 @@ Files folder_of(std::uint64_t index) {
 // A night meets the later half of the last one's findings again.
 void write_night(const std::filesystem::path& dir, int night, std::int64_t findings) {
   StoredCampaign campaign;
-  campaign.command = "fuzz";
   campaign.started = fmt::format("2026-01-{:02}T01:00:00Z", night + 1);
   campaign.updated = fmt::format("2026-01-{:02}T09:00:00Z", night + 1);
-  campaign.setup = fmt::format(R"({{"seed": {0}, "triton": "3.6.{0}", "backends": ["cuda"]}})", night);
-  campaign.shards = {1};
   Summary& summary = campaign.summary;
-  summary.cases = summary.compiled = kCasesANight;
+  summary.triton = fmt::format("3.6.{}", night);
+  summary.backends = {"cuda"};
+  summary.cases = summary.judged = summary.compiled = kCasesANight;
   summary.executions = 17 * kCasesANight;
   summary.seconds = kSecondsANight;
   for (int n = 0; n < 10'000; ++n) summary.features[fmt::format("feature {}", n)] = n + 1;

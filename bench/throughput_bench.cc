@@ -74,7 +74,7 @@ class Race {
     device_ = testbed.backends().front()->name();
     arch_ = testbed.arch().name();
     generator_.target = testbed.target();
-    generator_.target.avoid = KnownIssues(testbed, known_).to_avoid();
+    generator_.target.avoid = probe_known_issues(testbed, known_).avoid;
   }
 
   // From now on the kernels repeat after this many.
@@ -89,7 +89,9 @@ class Race {
     const std::vector<KnownIssue> known = load_known_issues(Installation::of_this_executable(), {});
     const Testbed testbed(rig_settings({}));
     const double ready = clock.seconds();
-    run_campaign(testbed, {.out = out.path(), .seed = seed, .cases = 1, .known = known});
+    LocalExecutor executor(testbed);
+    Store store(out.path());
+    run_campaign(executor, store, {.seed = seed, .cases = 1, .known = known});
     fmt::print("First result after {:.2f} s, of which {:.2f} s up to the end of the self-tests.\n", clock.seconds(),
                ready);
     std::fflush(stdout);
@@ -109,13 +111,15 @@ class Race {
       pace.start(index);
       return case_at(index);
     };
-    const CampaignSettings settings{.out = out.path(),
+    const CampaignSettings settings{
                                     .seed = options_.number("seed"),
                                     .cases = kernels,
                                     .known = known_,
                                     .triage_share = 0,
-                                    .source = CaseSource{"bench", make}};
-    const Summary summary = run_campaign(testbed, settings);
+                                    .source = CaseSource{"bench", make, [](std::uint64_t) { return false; }}};
+    LocalExecutor executor(testbed);
+    Store store(out.path());
+    const Summary summary = run_campaign(executor, store, settings).summary;
     return {pace.rate(), pace.rate() * static_cast<double>(summary.executions) / static_cast<double>(kernels)};
   }
 

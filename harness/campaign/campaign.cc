@@ -1,15 +1,20 @@
 #include "harness/campaign/campaign.h"
 
 #include <algorithm>
-#include <future>
+#include <cmath>
 #include <thread>
 
+#include "fuzzers/generator/generator.h"
 #include "fuzzers/guidance/guide.h"
-#include "harness/campaign/history.h"
-#include "harness/campaign/resume.h"
-#include "harness/run/replay.h"
-#include "harness/triage/triage.h"
-#include "support/parallel.h"
+#include "harness/campaign/replays.h"
+#include "harness/campaign/state.h"
+#include "harness/capture/case_files.h"
+#include "harness/triage/cause_json.h"
+#include "harness/triage/failure_state.h"
+#include "harness/triage/record_json.h"
+#include "kernel/case_file/case_file.h"
+#include "reports/store/record_json.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -18,375 +23,280 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr double kLeastGraceSeconds = 60;
-constexpr std::int64_t kMostInvalidKept = 100;
-constexpr std::size_t kMostSamples = 300;
+// The indices from here on are not of generated cases. This one is for what probing the known issues has found.
+constexpr std::uint64_t kProbesIndex = std::uint64_t{1} << 62;
 
-void check_guidance(const Executor& executor, const CampaignSettings& settings) {
-  if (settings.corpus.empty()) return;
-  if (executor.testbed() == nullptr)
-    throw BadInput("a guided campaign runs on one machine; use --shard in place of --scheduler");
-  const auto gives_features = [](const std::string& name) { return name == "cuda" || name.ends_with("-compile"); };
-  if (std::ranges::none_of(executor.platform().backends, gives_features)) {
-    throw BadInput(
-        "a guided campaign follows what the compiler does; add --backend cuda, cuda-compile or ascend-compile");
-  }
+std::string limits_of(const CampaignSettings& settings) {
+  return fmt::format("{} cases, {} s", settings.cases, settings.seconds);
 }
 
-class Campaign {
+// Stored campaigns are continued by this hash, so its text must not change. It leaves out which known issues are
+// active, so that a flaky one does not split a campaign, and the device's name.
+std::string identity_of(StoredCampaign campaign, const std::vector<KnownIssue>& known) {
+  campaign.summary.seed = 0;
+  campaign.summary.device.clear();
+  const nlohmann::json issues = list_json(known, [](const KnownIssue& issue) {
+    return Json{{"cause", cause_json(issue.cause)}, {"sides", issue.sides},           {"avoid", patterns_json(issue.avoid)},
+                {"upstream", issue.upstream},       {"limitation", issue.limitation}, {"c", case_text(issue.c)}};
+  });
+  return stable_hash(setup_text(campaign) + stable_hash(issues.dump(-1, ' ', false, Json::error_handler_t::replace)));
+}
+
+StoredCampaign new_campaign(const Platform& platform, const CampaignSettings& settings) {
+  StoredCampaign campaign = platform.new_campaign(CommandName::Fuzz);
+  Setup& setup = campaign.setup;
+  setup.profile = kProfileNames.at(static_cast<std::size_t>(settings.profile));
+  setup.guided = !settings.corpus.empty();
+  setup.generator = kGeneratorVersion;
+  setup.input_sets = settings.input_sets;
+  setup.source = settings.source ? settings.source->identity : "";
+  campaign.summary.seed = settings.seed;
+  campaign.shards = {settings.shard};
+  campaign.shard_count = settings.shards;
+  campaign.identity = identity_of(campaign, settings.known);
+  campaign.state = campaign_state_text({.shards = {{settings.shard, {random_name()}}}, .build = this_build()});
+  return campaign;
+}
+
+// A command that is not the same must never be left with nothing to test.
+bool is_continued(const StoredCampaign& stored, const StoredCampaign& fresh, const CampaignSettings& settings) {
+  if (stored.identity != fresh.identity || stored.shards != fresh.shards || stored.shard_count != fresh.shard_count)
+    return false;
+  const CampaignState state = parse_campaign_state(stored.state);
+  if (settings.any_seed) return !stored.finished && (settings.cases == UINT64_MAX || state.limits == limits_of(settings));
+  return stored.summary.seed == settings.seed &&
+         (!stored.finished || (stored.summary.device == fresh.summary.device && state.build == this_build()));
+}
+
+// The campaign that these settings continue, or else a new one.
+StoredCampaign choose_campaign(Store& store, const Platform& platform, const CampaignSettings& settings) {
+  StoredCampaign fresh = new_campaign(platform, settings);
+  store.lock_choice();
+  std::vector<StoredCampaign> all = store.database().campaigns();
+  std::ranges::reverse(all);
+  for (const StoredCampaign& stored : all) {
+    if (!is_continued(stored, fresh, settings)) continue;
+    // A run that was killed a moment ago may not be gone yet.
+    for (int tries = 0; tries < 20; ++tries, std::this_thread::sleep_for(50ms)) {
+      if (std::optional<StoredCampaign> taken = store.take(stored.id)) return std::move(*taken);
+    }
+    if (settings.any_seed) continue;
+    store.abandon("");
+    throw CannotTest("another run is working on this campaign in {}; wait for it, or give another --seed", store.dir().string());
+  }
+  return fresh;
+}
+
+class Fuzzing final : public Workload {
  public:
-  // Unless it `fuzzes`, it only triages and replays, and the campaign's times stay as they are.
-  Campaign(Executor& executor, const CampaignSettings& settings, Store& store, StoredCampaign stored, bool fuzzes)
+  // Unless it `generates`, it only replays, and leaves the rest to triage.
+  Fuzzing(Executor& executor, const CampaignSettings& settings, const Store& store, const StoredCampaign& campaign, bool generates)
       : executor_(executor),
         settings_(settings),
-        fuzzes_(fuzzes),
-        stored_(std::move(stored)),
-        state_(parse_record<CampaignState>(stored_.state)),
-        earlier_seconds_(stored_.summary.seconds),
-        in_order_(fuzzes ? has_case_limit(settings) && settings.corpus.empty() : state_.to_regroup),
-        triages_(fuzzes ? settings.triage_share != 0 : state_.to_regroup),
-        is_thorough_(triages_ && std::isinf(settings.seconds)),
-        triage_(store,
-                {in_order_, is_thorough_, stored_.shard_count / stored_.shards.size(), [&] { return seconds(); }}),
-        replays_(replays_due(store.campaigns(), stored_)) {
-    triage_.adopt(stored_.summary, store.failures(), state_.in_order);
-    if (fuzzes) redo_ = progress().open;
+        generates_(generates),
+        state_(parse_campaign_state(campaign.state)),
+        seed_(campaign.summary.seed),
+        replays_(replays_due(store.database().campaigns(), campaign)) {
+    if (generates && !state_.shards.contains(settings.shard)) throw BadInput("results.db is damaged: a campaign lacks its shard");
+    if (generates) redo_ = progress().open;
   }
 
-  Summary run() {
-    const bool is_new = stored_.id == 0;
-    if (fuzzes_ && stored_.finished) {
-      if (redo_.empty() && !has_index(progress().next) && (!triages_ || triage_.is_idle())) {
-        settings_.say(fmt::format("The campaign with seed {} in {} is complete already.", stored_.summary.seed,
-                                  settings_.out.string()));
-        return stored_.summary;
-      }
-      stored_.renewed = utc_now();
-      state_.renewed_after = earlier_seconds_;
-    }
-    if (fuzzes_) {
-      if (std::exchange(state_.limits, limits_of(settings_)) != limits_of(settings_))
-        state_.renewed_after = earlier_seconds_;
-      stored_.finished = state_.in_order = false;
-      announce(is_new);
-    }
-    commit();
-    const auto uncancel = [](Executor* executor) { executor->set_cancelled(false); };
-    const std::unique_ptr<Executor, decltype(uncancel)> guard(&executor_, uncancel);
-    std::vector<std::future<void>> lanes;
-    lanes.push_back(start([&] { prepare(); }));
-    supervise(lanes);
-    try {
-      if (fuzzes_) stored_.finished = !failed_ && !was_interrupted_;
-      state_.in_order |= in_order_ && triage_.is_idle();
-      state_.to_regroup &= !state_.in_order;
-      commit();
-    } catch (const CannotTest&) {
-      if (!failed_) throw;  // the first error says more
-    }
-    for (std::future<void>& lane : lanes) lane.get();
-    return stored_.summary;
+  CampaignState& state() { return state_; }
+  bool has_cases_left() { return !redo_.empty() || has_case(progress().next); }
+
+  void prepare() override {
+    if (!state_.config) state_.config = {seed_, settings_.profile, settings_.input_sets, executor_.probe(settings_.known)};
+    if (settings_.shard != 1) state_.config->known.changed.clear();
+    has_probes_to_report_ = !known().changed.empty();
+    if (settings_.corpus.empty()) return;
+    const auto& local = dynamic_cast<const LocalExecutor&>(executor_);
+    generator_ = local.generator(*state_.config);
+    corpus_ = std::make_unique<Corpus>(settings_.corpus, corpus_setup(*generator_, local.testbed().toolchain()));
+    guides_.resize(executor_.threads());
   }
 
-  std::int64_t id() const { return stored_.id; }
+  const ActiveIssues& known() override { return state_.config->known; }
+
+  std::optional<std::uint64_t> take(bool has_time) override {
+    if (next_replay_ < replays_.size()) return kProbesIndex + ++next_replay_;
+    if (std::exchange(has_probes_to_report_, false)) return kProbesIndex;
+    if (!redo_.empty()) return index_of(redo_.extract(redo_.begin()).value());
+    if (!generates_ || !has_case(progress().next) || (progress().next != 0 && !has_time)) return {};
+    progress().open.insert(progress().next);
+    return index_of(progress().next++);
+  }
+
+  CaseResult test(std::uint64_t index, std::size_t thread) override {
+    if (index == kProbesIndex) return {.failures = known().changed};
+    if (index > kProbesIndex) return replay(replays_[index - kProbesIndex - 1]);
+    const CampaignConfig& config = *state_.config;
+    if (corpus_) return test_guided(index, guides_[thread]);
+    if (!settings_.source) return executor_.test(config, index, {});
+    CaseResult result = executor_.test(config, index, settings_.source->make(config.seed, index));
+    if (!settings_.source->is_captured(index) || settings_.share_captured) return result;
+    result.invalid.clear();
+    std::ranges::for_each(result.failures, withhold);
+    return result;
+  }
+
+  void mark_done(std::uint64_t index) override {
+    if (index < kProbesIndex) progress().open.erase(index / settings_.shards);
+    has_reported_probes_ |= index == kProbesIndex;
+    if (index <= kProbesIndex) return;
+    const DueReplay& due = replays_[index - kProbesIndex - 1];
+    if (due.result) replayed_[due.finding.id] = *due.result;
+  }
+
+  void save(StoredCampaign& campaign) override {
+    campaign.replays.merge(replayed_);
+    if (generates_) progress().runs[run_name_] = progress().seconds = campaign.summary.seconds;
+    if (corpus_) campaign.summary.corpus = corpus_->files();
+    CampaignState stored = state_;
+    if (stored.config) {
+      if (has_reported_probes_) stored.config->known.changed.clear();
+      campaign.summary.fixed = known().fixed;
+      campaign.setup.avoided.clear();
+      for (const Pattern& pattern : known().avoid) campaign.setup.avoided.push_back(pattern.clauses);
+    }
+    campaign.state = campaign_state_text(stored);
+  }
+
+  void finish(StoredCampaign& campaign, Ending ending, Changes& /*changes*/) override {
+    state_.in_order |= is_in_order() && ending.is_triaged;
+    state_.to_regroup &= !state_.in_order;
+    save(campaign);
+  }
+
+  bool is_in_order() const {
+    return generates_ ? settings_.cases != UINT64_MAX && settings_.corpus.empty() : state_.to_regroup;
+  }
 
  private:
   ShardProgress& progress() { return state_.shards.at(settings_.shard); }
-  double seconds() const { return earlier_seconds_ + (fuzzes_ ? clock_.seconds() : 0); }
   std::uint64_t index_of(std::uint64_t number) const { return number * settings_.shards + settings_.shard - 1; }
-  bool has_index(std::uint64_t number) const { return fuzzes_ && index_of(number) < settings_.cases; }
+  bool has_case(std::uint64_t number) const { return index_of(number) < settings_.cases; }
 
-  void announce(bool is_new) const {
-    const Platform& platform = executor_.platform();
-    const std::string shard =
-        settings_.shards == 1 ? "" : fmt::format(", as shard {} of {}", settings_.shard, settings_.shards);
-    settings_.say(fmt::format("Fuzzing Triton {} with seed {} on {}{}, into {}.", platform.triton, stored_.summary.seed,
-                              fmt::join(platform.backends, " and "), shard, settings_.out.string()));
-    if (!is_new) {
-      settings_.say(fmt::format("This continues the campaign of {}, after {} and {:.0f} s.", stored_.started,
-                                counted(stored_.summary.cases, "case"), earlier_seconds_));
+  CaseResult test_guided(std::uint64_t index, std::unique_ptr<Guide>& guide) {
+    const auto& local = dynamic_cast<const LocalExecutor&>(executor_);
+    if (!guide) {
+      guide = std::make_unique<Guide>(*generator_, *corpus_, local.testbed().toolchain().installation,
+                                      local.testbed().scratch(), seed_, &local.cancelled());
     }
-    if (!platform.no_device_reason.empty()) {
-      settings_.say(
-          fmt::format("There is no device: {}. Kernels are only compiled and interpreted.", platform.no_device_reason));
-    }
+    CaseResult result = executor_.test(*state_.config, index, guide->next(index));
+    // The mutants of a case that meets a compiler's bug would mostly meet it again.
+    const bool is_sound =
+        std::ranges::all_of(result.failures, [](const FailureRecord& each) { return is_interpreter(each.failing.backend); });
+    guide->learn(is_sound ? result.features : std::vector<std::string>());
+    return result;
   }
 
-  void prepare() {
-    if (!state_.brief) {
-      const CampaignConfig brief{stored_.summary.seed, settings_.profile, settings_.input_sets,
-                                 executor_.probe(settings_.known)};
-      const std::scoped_lock lock(mutex_);
-      state_.brief = brief;
-      stored_.setup = setup_of(executor_.platform(), brief, settings_);
-      stored_.summary.fixed = brief.known.fixed;
-    }
-    if (!settings_.corpus.empty()) {
-      generator_ = generator_for(*executor_.testbed(), *state_.brief);
-      corpus_ = std::make_unique<Corpus>(settings_.corpus, corpus_setup(*generator_, executor_.testbed()->toolchain()));
-    }
-    is_prepared_ = true;
-  }
-
-  // An error in one thread ends all. What is cancelled stays to be done.
-  void guarded(const std::function<void()>& work) {
+  CaseResult replay(DueReplay& due) {
+    Finding finding = due.finding;
+    if (!due.passing_proves_fixed) finding.failure_rate = 1;  // so one try is enough
     try {
-      work();
-    } catch (const Cancelled&) {
-      return;
-    } catch (...) {
-      failed_ = true;
-      throw;
-    }
-  }
-
-  std::future<void> start(std::function<void()> work) {
-    return std::async(std::launch::async, [this, work = std::move(work)] { guarded(work); });
-  }
-
-  // Until all lanes have ended. Errors of its own join theirs.
-  void supervise(std::vector<std::future<void>>& lanes) {
-    const auto is_running = [](const std::future<void>& lane) {
-      return lane.wait_for(0s) != std::future_status::ready;
-    };
-    double next_commit = 0;
-    double next_report = 1;
-    for (std::size_t started = 0;;) {
-      const auto running = std::ranges::find_if(lanes, is_running);
-      if (running != lanes.end()) running->wait_for(100ms);
-      const bool has_ended = running == lanes.end() && (started != 0 || !is_prepared_);
-      if (has_ended) return;
-      try {
-        for (; is_prepared_ && started < executor_.lanes(); ++started) lanes.push_back(start([&] { lane(); }));
-        const double now = clock_.seconds();
-        // Triage's time limit must not cut off a case that is still running: it may be a hang.
-        if (fuzzing_ended_ == 0 && handed_out_ && horizon() == UINT64_MAX) fuzzing_ended_ = now;
-        was_interrupted_ |= settings_.interrupted();
-        const bool is_late = !is_thorough_ && fuzzing_ended_ > 0 &&
-                             now > fuzzing_ended_ + std::max(kLeastGraceSeconds, fuzzing_ended_ / 10);
-        stopped_ = failed_ || was_interrupted_ || is_late;
-        executor_.set_cancelled(stopped_);
-        if (stopped_) continue;
-        if (now >= next_commit || triage_.has_news()) {
-          commit();
-          next_commit = clock_.seconds() + std::clamp(now / 20, 0.5, 5.0);
-        }
-        if (now >= next_report) {
-          settings_.progress(summary());
-          next_report = now + 1;
-        }
-      } catch (...) {
-        failed_ = stopped_ = true;
-        std::promise<void> error;
-        error.set_exception(std::current_exception());
-        lanes.push_back(error.get_future());
-      }
-    }
-  }
-
-  Summary summary() {
-    const std::scoped_lock lock(mutex_);
-    Summary summary = stored_.summary;
-    summary.seconds = seconds();
-    triage_.describe(summary);
-    return summary;
-  }
-
-  // A case is marked as done, counted and reported under one lock, so that all of it is stored or none.
-  void commit() {
-    const std::scoped_lock lock(mutex_);
-    if (fuzzes_) {
-      stored_.updated = utc_now();
-      stored_.summary.seconds = progress().seconds = seconds();
-      if (is_prepared_ && corpus_) stored_.summary.corpus = corpus_->files();
-      triage_.describe(stored_.summary);
-      sample();
-    }
-    stored_.state = record_text(state_);
-    triage_.commit(stored_);
-  }
-
-  // They are evenly spread, however long it runs.
-  void sample() {
-    std::vector<Checkpoint>& samples = stored_.samples;
-    if (!samples.empty() && seconds() < samples.back().seconds + 2 * seconds() / kMostSamples) return;
-    samples.push_back(checkpoint_of(stored_.summary));
-    if (samples.size() <= kMostSamples) return;
-    std::vector<Checkpoint> fewer;
-    for (const Checkpoint& each : samples) {
-      if (fewer.empty() || each.seconds >= fewer.back().seconds + 2 * seconds() / kMostSamples) fewer.push_back(each);
-    }
-    samples = std::move(fewer);
-  }
-
-  void lane() {
-    while (!stopped_ && replay()) {
-    }
-    std::optional<Guide> guide;
-    if (corpus_) {
-      const Testbed& testbed = *executor_.testbed();
-      guide.emplace(*generator_, *corpus_, testbed.toolchain().installation, testbed.scratch(), state_.brief->seed,
-                    &stopped_);
-    }
-    while (!stopped_) {
-      // Most causes show early, so triage may run ahead of its share, but not spend it all at once.
-      const double planned = std::isinf(settings_.seconds) ? kLeastGraceSeconds : settings_.seconds / 4;
-      const double budget =
-          std::max(planned, clock_.seconds()) * static_cast<double>(executor_.jobs() * settings_.triage_share) / 100;
-      if (is_thorough_ && triage_.is_behind()) {
-        triage_or_wait();
-        continue;
-      }
-      if (triages_ && triage_seconds_ < budget && triage()) continue;
-      const std::optional<std::uint64_t> number = take_case();
-      if (!number) break;
-      fuzz(*number, guide);
-    }
-    handed_out_ = true;
-    while (triages_ && !stopped_ && (horizon() != UINT64_MAX || !triage_.is_idle())) triage_or_wait();
-  }
-
-  // As after `adopt`.
-  bool is_known_now(const Finding& finding, const Case& c) {
-    if (state_.brief->known.issues.empty()) return false;
-    std::vector<Lead> leads = executor_.test(*state_.brief, 0, c).leads;
-    std::erase_if(
-        leads, [&](const Lead& lead) { return implementation_of(lead.backend) != implementation_of(finding.backend); });
-    return !leads.empty() && std::ranges::all_of(leads, [](const Lead& lead) { return lead.known.has_value(); });
-  }
-
-  // False if there is none left.
-  bool replay() {
-    const std::size_t next = next_replay_++;
-    if (next >= replays_.size()) return false;
-    const Finding& finding = replays_[next];
-    std::optional<bool> passed;
-    try {
-      const Case c = load_defined_case(finding.dir / "case.json");
-      passed = executor_.replay(finding, c);
-      if (!passed.value_or(true) && !finding.known && is_known_now(finding, c)) return true;
+      const Case c = load_defined_case(path_inside(finding.dir.parent_path(), finding.dir.filename() / "case.json"));
+      ReplayResult result = executor_.replay(known(), finding, c);
+      if (result.replay != Replay::Passes || due.passing_proves_fixed) due.result = result.replay;
+      if (c.source && !settings_.share_captured) std::ranges::for_each(result.failures, withhold);
+      return {.failures = std::move(result.failures)};
     } catch (const BadInput& error) {
-      settings_.say(fmt::format("The finding {} cannot be replayed: {}.", finding.id, error.what()));
-    }
-    const std::scoped_lock lock(mutex_);
-    // A known issue's case is not reduced, and may fail for another cause.
-    if (passed && (*passed || !finding.known)) stored_.replays[finding.id] = *passed;
-    return true;
-  }
-
-  // The first index that is being run.
-  std::uint64_t horizon() {
-    const std::scoped_lock lock(mutex_);
-    return in_hand_.empty() ? UINT64_MAX : index_of(*in_hand_.begin());
-  }
-
-  std::optional<std::uint64_t> take_case() {
-    const std::scoped_lock lock(mutex_);
-    if (!fuzzes_) return {};
-    std::uint64_t number = progress().next;
-    if (!redo_.empty()) {
-      number = redo_.extract(redo_.begin()).value();
-    } else if (has_index(number) && (number == 0 || seconds() - state_.renewed_after < settings_.seconds)) {
-      progress().open.insert(progress().next++);
-    } else {
+      settings_.console.say(fmt::format("The finding {} cannot be replayed: {}.", finding.id, error.what()));
       return {};
     }
-    in_hand_.insert(number);
-    return number;
-  }
-
-  void fuzz(std::uint64_t number, std::optional<Guide>& guide) {
-    const CampaignConfig& brief = *state_.brief;
-    const std::uint64_t index = index_of(number);
-    std::optional<Case> given;
-    if (guide) given = guide->next(index);
-    if (!guide && settings_.source) given = settings_.source->make(brief.seed, index);
-    CaseResult result = executor_.test(brief, index, given);
-    if (guide) {
-      // The mutants of a case that meets a compiler's bug would mostly meet it again.
-      const bool is_sound =
-          std::ranges::all_of(result.leads, [](const Lead& lead) { return lead.backend == "interpreter"; });
-      guide->learn(is_sound ? result.features : std::vector<std::string>());
-    }
-    std::vector<Triage::Compared> failures;
-    failures.reserve(result.leads.size());
-    for (Lead& lead : result.leads) failures.push_back(triage_.compare(executor_, brief, index, std::move(lead)));
-
-    const std::scoped_lock lock(mutex_);
-    for (Triage::Compared& failure : failures) triage_.add(std::move(failure));
-    if (!result.invalid.empty() && stored_.summary.invalid < kMostInvalidKept)
-      triage_.keep(fmt::format("invalid-{}-{}.json", brief.seed, index), std::move(result.invalid));
-    stored_.summary.add_counts(result.counts);
-    progress().open.erase(number);
-    in_hand_.erase(number);
-  }
-
-  bool triage() {
-    const Stopwatch stopwatch;
-    const bool worked = triage_.work(executor_, *state_.brief, horizon());
-    // Its threads share the workers with the other lanes, and all but one are idle half of the time.
-    const std::size_t jobs = executor_.jobs();
-    const std::size_t threads = executor_.testbed() != nullptr ? reduction_threads(jobs) : 1;
-    triage_seconds_ +=
-        stopwatch.seconds() * static_cast<double>((threads + 1) * jobs) / static_cast<double>(2 * executor_.lanes());
-    return worked;
-  }
-
-  void triage_or_wait() {
-    if (!triage()) std::this_thread::sleep_for(20ms + 1ms * executor_.lanes());
   }
 
   Executor& executor_;
   const CampaignSettings& settings_;
-  const bool fuzzes_;
-  Stopwatch clock_;
-  std::mutex mutex_;  // for the next four
-  StoredCampaign stored_;
+  const bool generates_;
   CampaignState state_;
-  std::set<std::uint64_t> redo_;     // cases that an earlier run had in hand, by their numbers in the shard
-  std::set<std::uint64_t> in_hand_;  // likewise
-  const double earlier_seconds_;
-  const bool in_order_;
-  const bool triages_;
-  const bool is_thorough_;  // triage goes on to its end
-  Triage triage_;
-  const std::vector<Finding> replays_;
-  std::optional<GeneratorSettings> generator_;  // these two if it is guided
+  const std::uint64_t seed_;
+  const std::string run_name_ = random_name();
+  std::set<std::uint64_t> redo_;  // cases that an earlier run had in hand, by their numbers in the shard
+  std::vector<DueReplay> replays_;
+  std::size_t next_replay_ = 0;
+  std::map<std::string, Replay> replayed_;  // since the last commit
+  bool has_probes_to_report_ = false;
+  bool has_reported_probes_ = false;
+  std::optional<GeneratorSettings> generator_;  // these three if it is guided
   std::unique_ptr<Corpus> corpus_;
-  double fuzzing_ended_ = 0;
-  bool was_interrupted_ = false;
-  std::atomic<bool> is_prepared_ = false;
-  std::atomic<std::size_t> next_replay_ = 0;
-  std::atomic<bool> handed_out_ = false;  // every case
-  std::atomic<double> triage_seconds_ = 0;
-  std::atomic<bool> failed_ = false;
-  std::atomic<bool> stopped_ = false;
+  std::vector<std::unique_ptr<Guide>> guides_;  // by thread
 };
+
+void check_settings(const Executor& executor, const CampaignSettings& settings) {
+  if (settings.cases < settings.shard)
+    throw BadInput("shard {} would have none of the {}", settings.shard, counted(static_cast<std::int64_t>(settings.cases), "case"));
+  if (settings.corpus.empty()) return;
+  if (dynamic_cast<const LocalExecutor*>(&executor) == nullptr)
+    throw BadInput("a guided campaign runs on one machine; use --shard in place of --scheduler");
+  if (std::ranges::none_of(executor.platform().backends, [](const std::string& name) { return backend_info(name).shows_code; }))
+    throw BadInput("a guided campaign follows what the compiler does; add --backend cuda, cuda-compile or ascend-compile");
+}
+
+void announce(const Platform& platform, const StoredCampaign& campaign, const Store& store, const CampaignSettings& settings) {
+  const auto& say = settings.console.say;
+  const std::string shard = settings.shards == 1 ? "" : fmt::format(", as shard {} of {}", settings.shard, settings.shards);
+  say(fmt::format("Fuzzing Triton {} with seed {} on {}{}, into {}.", platform.triton, campaign.summary.seed,
+                  fmt::join(platform.backends, " and "), shard, store.dir().string()));
+  if (campaign.id != 0) {
+    say(fmt::format("This continues the campaign of {}, after {} and {:.0f} s.", campaign.started,
+                    counted(campaign.summary.cases, "case"), campaign.summary.seconds));
+  }
+  if (!platform.no_device_reason.empty())
+    say(fmt::format("There is no device: {}. Kernels are only compiled and interpreted.", platform.no_device_reason));
+}
+
+bool awaits_triage(const Store& store, std::int64_t id) {
+  return std::ranges::any_of(store.database().failures(id, Database::Detail::Brief), [](const KeptFailure& row) {
+    const FailureState state = parse_failure_state(row.state);
+    return state.waiting && state.bytes != 0;
+  });
+}
+
+void continue_campaign(Executor& executor, Store& store, StoredCampaign& campaign, const CampaignSettings& settings) {
+  Fuzzing fuzzing(executor, settings, store, campaign, true);
+  CampaignState& state = fuzzing.state();
+  const bool triages = settings.triage_share != 0;
+  if (campaign.finished && !fuzzing.has_cases_left() && (!triages || !awaits_triage(store, campaign.id))) {
+    settings.console.say(fmt::format("The campaign with seed {} in {} is complete already.", campaign.summary.seed, store.dir().string()));
+    store.abandon("");
+    return;
+  }
+  if (campaign.finished) campaign.renewed = utc_now();
+  if (std::exchange(state.limits, limits_of(settings)) != limits_of(settings) || campaign.finished)
+    state.renewed_after = campaign.summary.seconds;
+  announce(executor.platform(), campaign, store, settings);
+  run_pipeline(fuzzing, executor, &store, campaign,
+               {.console = settings.console,
+                .seconds = settings.seconds - (campaign.summary.seconds - state.renewed_after),
+                .triage_share = settings.triage_share,
+                .triage_seconds = triages ? std::max(kLeastGraceSeconds, settings.seconds / 10) : 0,
+                .in_order = fuzzing.is_in_order(),
+                .was_in_order = std::exchange(state.in_order, false)});
+}
 
 }  // namespace
 
-Summary run_campaign(Executor& executor, const CampaignSettings& settings) {
-  if (settings.shard < 1 || settings.shard > settings.shards)
-    throw BadInput("there is no shard {} of {}; they are numbered from 1", settings.shard, settings.shards);
-  if (settings.cases < settings.shard)
-    throw BadInput("shard {} would have none of the {}", settings.shard,
-                   counted(static_cast<std::int64_t>(settings.cases), "case"));
-  check_guidance(executor, settings);
-  Store store(settings.out);
-  Campaign campaign(executor, settings, store, find_campaign(store, executor.platform(), settings), true);
-  Summary summary = campaign.run();
-  add_history(summary, store.campaigns(), {campaign.id()});
-  return summary;
+StoredCampaign run_campaign(Executor& executor, Store& store, const CampaignSettings& settings) {
+  check_settings(executor, settings);
+  StoredCampaign campaign = choose_campaign(store, executor.platform(), settings);
+  continue_campaign(executor, store, campaign, settings);
+  add_history(campaign.summary, store.database().campaigns(), {campaign.id});
+  return campaign;
 }
 
-Summary run_campaign(const Testbed& testbed, const CampaignSettings& settings) {
-  LocalExecutor executor(testbed);
-  return run_campaign(executor, settings);
-}
-
-void settle_campaign(Executor& executor, const CampaignSettings& settings, std::int64_t id) {
-  Store store(settings.out);
-  if (std::optional<StoredCampaign> stored = store.take(id))
-    Campaign(executor, settings, store, std::move(*stored), false).run();
+void settle_campaign(Executor& executor, Store& store, std::int64_t id, const Console& console) {
+  std::optional<StoredCampaign> campaign = store.take(id);
+  if (!campaign) return;
+  const CampaignSettings settings{.console = console};
+  Fuzzing fuzzing(executor, settings, store, *campaign, false);
+  run_pipeline(fuzzing, executor, &store, *campaign,
+               {.console = console,
+                .triage_share = fuzzing.is_in_order() ? 100U : 0U,
+                .triage_seconds = fuzzing.is_in_order() ? kForever : 0,
+                .in_order = fuzzing.is_in_order(),
+                .was_in_order = fuzzing.state().in_order,
+                .keeps_times = true});
+  store.release();
 }
 
 }  // namespace tridiff

@@ -9,9 +9,7 @@
 #include <list>
 #include <thread>
 
-#include "fuzzers/generator/generator.h"
-#include "harness/campaign/records.h"
-#include "kernel/case_file/case_file.h"
+#include "harness/campaign/messages.h"
 #include "support/channel.h"
 #include "support/json.h"
 #include "support/parallel.h"
@@ -21,17 +19,15 @@ namespace tridiff {
 namespace {
 
 using namespace std::chrono_literals;
-using Step = Order::Step;
+using Step = Request::Step;
 
-constexpr std::size_t kMostLanes = 1024;
+constexpr std::size_t kMostThreads = 1024;
 constexpr double kIdleSeconds = 60;
-
-std::string protocol_version() { return fmt::format("{}.{}.{}", kStoreVersion, kGeneratorVersion, kCaseFormat); }
 
 Command bridge_command(const std::string& scheduler, const TestbedSettings& settings) {
   const Installation& installation = settings.installation;
   const bool needs_device = std::ranges::any_of(settings.backends, [](const std::string& name) {
-    return name == "cuda" || name == "cuda-jit" || name == "ascend";
+    return backend_info(name).needs_device();
   });
   return {{installation.default_python(), installation.worker("cluster.py"), scheduler,
            needs_device                ? "required"
@@ -62,15 +58,15 @@ class Cluster final : public Executor {
   }
 
   void describe(const std::function<bool()>& interrupted) {
-    std::future<Answer> answer = std::async(std::launch::async, [&] { return call({Step::Describe}); });
-    while (answer.wait_for(100ms) != std::future_status::ready) set_cancelled(interrupted());
-    platform_ = answer.get().platform;
+    std::future<Response> response = std::async(std::launch::async, [&] { return call({Step::Describe}); });
+    while (response.wait_for(100ms) != std::future_status::ready) set_cancelled(interrupted());
+    platform_ = response.get().platform;
   }
 
   const Platform& platform() const override { return platform_.value(); }
-  std::size_t jobs() const override { return std::max<std::size_t>(threads_, 1); }
+  std::size_t jobs() const override { return std::max<std::size_t>(jobs_, 1); }
   // Enough that a worker finds its next step waiting.
-  std::size_t lanes() const override { return std::min(jobs() + (jobs() + 1) / 2, kMostLanes); }
+  std::size_t threads() const override { return std::min(jobs() + (jobs() + 1) / 2, kMostThreads); }
 
   void set_cancelled(bool cancelled) override {
     const std::scoped_lock lock(mutex_);
@@ -79,22 +75,22 @@ class Cluster final : public Executor {
 
   ActiveIssues probe(const std::vector<KnownIssue>& issues) override { return call({Step::Probe, issues}).issues; }
 
-  CaseResult test(const CampaignConfig& brief, std::uint64_t index, const std::optional<Case>& given) override {
-    return call({.step = Step::Test, .index = index, .c = given, .brief = brief}).result;
+  CaseResult test(const CampaignConfig& config, std::uint64_t index, const std::optional<Case>& given) override {
+    return call({.step = Step::Test, .index = index, .c = given, .config = config}).result;
   }
 
-  TriageResult rule(const CampaignConfig& brief, const TriageRequest& inquiry) override {
-    return call({.step = Step::Rule, .inquiry = inquiry, .brief = brief}).ruling;
+  TriageResult triage(const ActiveIssues& known, const TriageRequest& request) override {
+    return call({.step = Step::Triage, .triage = request, .config = {.known = known}}).triaged;
   }
 
-  std::optional<bool> replay(const Finding& finding, const Case& c) override {
-    return call({.step = Step::Replay, .c = c, .finding = finding}).passed;
+  ReplayResult replay(const ActiveIssues& known, const Finding& finding, const Case& c) override {
+    return call({.step = Step::Replay, .c = c, .finding = finding, .config = {.known = known}}).replayed;
   }
 
  private:
   struct Call {
     std::condition_variable woken;
-    std::optional<std::string> answer;
+    std::optional<std::string> response;
   };
 
   void wake_all() {
@@ -107,14 +103,14 @@ class Cluster final : public Executor {
       const Json header = Json::parse(message->header, nullptr, false);
       if (!header.is_object()) break;
       const std::scoped_lock lock(mutex_);
-      threads_ = header.value("threads", threads_.load());
+      jobs_ = header.value("threads", jobs_.load());
       if (header.contains("text") && error_.empty()) {
         error_ = header.value("text", "");
         wake_all();
       }
       const auto waiting = calls_.find(header.value("call", std::uint64_t{0}));
       if (waiting == calls_.end()) continue;
-      waiting->second->answer = std::move(message->payload);
+      waiting->second->response = std::move(message->payload);
       waiting->second->woken.notify_one();
     }
     const std::scoped_lock lock(mutex_);
@@ -123,13 +119,12 @@ class Cluster final : public Executor {
     wake_all();
   }
 
-  Answer call(Order order) {
-    order.version = protocol_version();
-    order.toolchain = settings_.toolchain;
-    order.backends = settings_.backends;
-    order.arch = settings_.arch;
-    order.platform = platform_;
-    const std::string bytes = pack_record(order);
+  Response call(Request request) {
+    request.toolchain = settings_.toolchain;
+    request.backends = settings_.backends;
+    request.arch = settings_.arch;
+    request.platform = platform_;
+    const std::string bytes = pack_request(request);
     Call waiting;
     std::unique_lock lock(mutex_);
     const std::uint64_t id = ++last_call_;
@@ -140,21 +135,21 @@ class Cluster final : public Executor {
       send_message(bridge_.channel(), {json_text({{"id", id}}), bytes});  // if this fails, listen() says why
     }
     lock.lock();
-    waiting.woken.wait(lock, [&] { return waiting.answer || cancelled_ || !error_.empty(); });
+    waiting.woken.wait(lock, [&] { return waiting.response || cancelled_ || !error_.empty(); });
     calls_.erase(id);
-    if (!waiting.answer && cancelled_) throw Cancelled("interrupted");
-    if (!waiting.answer) throw CannotTest("{}", error_);
+    if (!waiting.response && cancelled_) throw Cancelled("interrupted");
+    if (!waiting.response) throw CannotTest("{}", error_);
     lock.unlock();
-    auto answer = unpack_record<Answer>(*waiting.answer);
-    if (answer.is_bad_input) throw BadInput("{}", answer.error);
-    if (!answer.error.empty()) throw CannotTest("{}", answer.error);
-    return answer;
+    auto response = unpack_response(*waiting.response);
+    if (response.is_bad_input) throw BadInput("{}", response.error);
+    if (!response.error.empty()) throw CannotTest("{}", response.error);
+    return response;
   }
 
   TestbedSettings settings_;
   std::optional<Platform> platform_;
   Process bridge_;
-  std::atomic<std::size_t> threads_ = 0;
+  std::atomic<std::size_t> jobs_ = 0;
   std::mutex send_mutex_;
   std::mutex mutex_;  // for the rest
   std::condition_variable changed_;
@@ -170,23 +165,23 @@ class Server {
  public:
   explicit Server(TestbedSettings machine) : settings_(std::move(machine)) {}
 
-  Answer answer(std::string_view bytes) {
-    Answer answer;
+  Response respond(std::string_view bytes) {
+    Response response;
     try {
-      const auto order = unpack_record<Order>(bytes);
-      Executor& executor = executor_for(order);
-      if (order.step == Step::Describe) answer.platform = executor.platform();
-      if (order.step == Step::Probe) answer.issues = executor.probe(order.issues);
-      if (order.step == Step::Test) answer.result = executor.test(order.brief, order.index, order.c);
-      if (order.step == Step::Rule) answer.ruling = executor.rule(order.brief, order.inquiry.value());
-      if (order.step == Step::Replay) answer.passed = executor.replay(order.finding.value(), order.c.value());
+      const auto request = unpack_request(bytes);
+      Executor& executor = executor_for(request);
+      if (request.step == Step::Describe) response.platform = executor.platform();
+      if (request.step == Step::Probe) response.issues = executor.probe(request.issues);
+      if (request.step == Step::Test) response.result = executor.test(request.config, request.index, request.c);
+      if (request.step == Step::Triage) response.triaged = executor.triage(request.config.known, request.triage.value());
+      if (request.step == Step::Replay) response.replayed = executor.replay(request.config.known, request.finding.value(), request.c.value());
     } catch (const std::exception& error) {
       std::array<char, 256> host{};
       gethostname(host.data(), host.size() - 1);
-      answer.error = fmt::format("on the worker at {}: {}", host.data(), error.what());
-      answer.is_bad_input = dynamic_cast<const BadInput*>(&error) != nullptr;
+      response.error = fmt::format("on the worker at {}: {}", host.data(), error.what());
+      response.is_bad_input = dynamic_cast<const BadInput*>(&error) != nullptr;
     }
-    return answer;
+    return response;
   }
 
   void cancel() {
@@ -196,22 +191,22 @@ class Server {
   }
 
  private:
-  Executor& executor_for(const Order& order) {
-    if (order.version != protocol_version()) throw CannotTest("it has another release of tridiff");
+  Executor& executor_for(const Request& request) {
     const std::scoped_lock lock(mutex_);
     if (is_cancelled_) throw Cancelled("cancelled");
     if (!executor_) {
       std::tie(settings_.toolchain, settings_.backends, settings_.arch) =
-          std::tie(order.toolchain, order.backends, order.arch);
+          std::tie(request.toolchain, request.backends, request.arch);
       executor_.emplace(testbed_.emplace(settings_));
     }
+    executor_->check_toolchain();
     const Platform& own = executor_->platform();
-    if (!order.platform || own.is_like(*order.platform)) return *executor_;
+    if (!request.platform || own.is_like(*request.platform)) return *executor_;
     const auto text = [](const Platform& platform) {
       return fmt::format("Triton {} ({}) on {} for {}", platform.triton, platform.fingerprint,
                          fmt::join(platform.backends, " and "), platform.target);
     };
-    throw CannotTest("it has {}, and the campaign {}; all workers must be alike", text(own), text(*order.platform));
+    throw CannotTest("it has {}, and the campaign {}; all workers must be alike", text(own), text(*request.platform));
   }
 
   TestbedSettings settings_;
@@ -230,7 +225,7 @@ std::unique_ptr<Executor> connect_cluster(const std::string& scheduler, const Te
   return cluster;
 }
 
-void serve_orders(int socket, const TestbedSettings& machine) {
+void serve_requests(int socket, const TestbedSettings& machine) {
   Server server(machine);
   std::mutex sending;
   bool is_closed = false;
@@ -240,16 +235,16 @@ void serve_orders(int socket, const TestbedSettings& machine) {
     tasks.remove_if([](const std::future<void>& task) { return task.wait_for(0s) == std::future_status::ready; });
     pollfd wanted{socket, POLLIN, 0};
     if (poll(&wanted, 1, 1000) <= 0) continue;
-    std::optional<Message> order = receive_message(socket);
-    if (!order) break;
-    tasks.push_back(std::async(std::launch::async, [&, order = std::move(*order)] {
-      const std::string answer = pack_record(server.answer(order.payload));
+    std::optional<Message> request = receive_message(socket);
+    if (!request) break;
+    tasks.push_back(std::async(std::launch::async, [&, request = std::move(*request)] {
+      const std::string response = pack_response(server.respond(request.payload));
       const std::scoped_lock lock(sending);
-      if (!is_closed) send_message(socket, {order.header, answer});
+      if (!is_closed) send_message(socket, {request.header, response});
     }));
   }
   {
-    // What is cancelled must be run again elsewhere, so it gets no answer.
+    // What is cancelled must be run again elsewhere, so it gets no response.
     const std::scoped_lock lock(sending);
     is_closed = true;
   }

@@ -14,7 +14,7 @@ namespace tridiff {
 std::unique_ptr<Executor> connect_cluster(const std::string& scheduler, const TestbedSettings& settings,
                                           const std::function<bool()>& interrupted);
 
-// The other end: answers the orders on a socket until it closes, or none has come for a minute.
-void serve_orders(int socket, const TestbedSettings& machine);
+// The other end: answers the requests on a socket until it closes, or none has come for a minute.
+void serve_requests(int socket, const TestbedSettings& machine);
 
 }  // namespace tridiff

@@ -1,11 +1,15 @@
 #include "harness/campaign/merge.h"
 
 #include <algorithm>
+#include <list>
 
 #include "harness/campaign/campaign.h"
-#include "harness/campaign/history.h"
+#include "harness/campaign/replays.h"
+#include "harness/campaign/state.h"
 #include "harness/triage/triage.h"
+#include "reports/store/record_json.h"
 #include "support/files.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -15,7 +19,7 @@ namespace fs = std::filesystem;
 
 // A campaign, or some of its shards, as one folder has it.
 struct Part {
-  fs::path dir;
+  const Database* database;
   bool is_ours;  // it is in the folder that is merged into
   StoredCampaign campaign;
   CampaignState state = {};
@@ -23,27 +27,43 @@ struct Part {
 
 using Parts = std::vector<Part>;
 
-Part part_of(const fs::path& dir, bool is_ours, StoredCampaign campaign) {
-  Part part{dir, is_ours, std::move(campaign)};
+Part part_of(const Database& database, bool is_ours, StoredCampaign campaign) {
+  Part part{&database, is_ours, std::move(campaign)};
   if (part.campaign.identity.empty()) {
     part.state.shards[1].seconds = part.campaign.summary.seconds;
   } else {
-    part.state = parse_record<CampaignState>(part.campaign.state);
+    part.state = parse_campaign_state(part.campaign.state);
   }
   return part;
 }
 
-bool is_further(const ShardProgress& a, const ShardProgress& b) { return a.seconds > b.seconds; }
+bool is_further(const ShardProgress& a, const ShardProgress& b) { return !b.continues(a); }
 
-// Two runs of one shard are two campaigns: a flaky failure may be in either.
+// The same for all parts of one campaign.
+std::string name_of(const StoredCampaign& campaign) {
+  const std::string start = campaign.identity.empty() ? campaign.started + setup_text(campaign) : campaign.identity;
+  return fmt::format("{} {} {}", start, campaign.summary.seed, campaign.shard_count);
+}
+
+// Format 2 does not say which runs have worked on a shard, and a sweep has no shards. There, only its findings can show
+// that a copy has gone its own way.
+bool holds_findings_of(const Part& later, const Part& earlier) {
+  const auto has = [&](const Finding& finding) {
+    return std::ranges::count(later.campaign.summary.findings, finding.key(), &Finding::key) != 0;
+  };
+  const bool lists_runs = !earlier.state.shards.begin()->second.runs.empty();
+  return lists_runs || later.state.shards.size() > 1 || std::ranges::all_of(earlier.campaign.summary.findings, has);
+}
+
+// Two runs of one shard are two campaigns, and so are two copies that were each continued: a finding may be in either.
 bool is_one_campaign(const Part& one, const Part& other) {
-  const StoredCampaign& a = one.campaign;
-  const StoredCampaign& b = other.campaign;
-  if (a.identity != b.identity || a.summary.seed != b.summary.seed || a.shard_count != b.shard_count) return false;
-  if (a.identity.empty()) return a.started == b.started && a.setup == b.setup && a.summary.seconds == b.summary.seconds;
   return std::ranges::all_of(one.state.shards, [&](const auto& shard) {
     const auto same = other.state.shards.find(shard.first);
-    return same == other.state.shards.end() || same->second.run == shard.second.run;
+    if (same == other.state.shards.end()) return true;
+    if (one.campaign.identity.empty() && one.campaign.finished && other.campaign.finished)
+      return one.campaign.summary.seconds == other.campaign.summary.seconds;
+    return (shard.second.continues(same->second) && holds_findings_of(one, other)) ||
+           (same->second.continues(shard.second) && holds_findings_of(other, one));
   });
 }
 
@@ -108,29 +128,36 @@ void add_part(StoredCampaign& joined, CampaignState& state, const Part& part) {
   joined.finished &= campaign.finished;
   joined.shards.insert(joined.shards.end(), campaign.shards.begin(), campaign.shards.end());
   std::ranges::sort(joined.shards);
-  for (const auto& [id, passed] : campaign.replays) joined.replays.emplace(id, passed).first->second &= passed;
+  for (const auto& [id, replay] : campaign.replays) {
+    Replay& shown = joined.replays.emplace(id, replay).first->second;
+    if (shown == Replay::Passes || replay == Replay::Fails) shown = replay;
+  }
   state.shards.insert(part.state.shards.begin(), part.state.shards.end());
-  if (!state.brief) state.brief = part.state.brief;
+  if (!state.config) state.config = part.state.config;
 }
 
 // Replaces what the store has of one campaign, and returns its id there. An empty `night` changes none.
-std::int64_t join(Store& store, const fs::path& out, const Parts& all, const std::string& night) {
+std::int64_t join(Store& store, const Parts& all, const std::string& night) {
   Parts parts = choose(all);
   const auto ours = std::ranges::count(all, true, &Part::is_ours);
   const StoredCampaign& first = parts.front().campaign;
-  const bool keeps_night = night.empty() || night == first.night || first.identity.empty();
+  const bool keeps_night = night.empty() || night == first.night_name();
   if (parts.size() == 1 && parts.front().is_ours && ours == 1 && keeps_night) return first.id;
   for (const Part& part : all) {
     if (part.is_ours && !store.take(part.campaign.id)) {
       throw CannotTest("a run is still working on the campaign with seed {} in {}; merge once it has ended",
-                       part.campaign.summary.seed, out.string());
+                       part.campaign.summary.seed, store.dir().string());
     }
   }
-  Triage triage(store, {.in_order = true});
+  Triage triage(&store, {.in_order = true});
   for (Part& part : parts) {
     // Read again, now with its features, and with the failures that go with just these findings.
     std::vector<KeptFailure> failures;
-    part = part_of(part.dir, part.is_ours, read_campaign(part.dir, part.campaign.id, failures));
+    const Database& database = *part.database;
+    database.transact([&] {
+      part = part_of(database, part.is_ours, database.campaign(part.campaign.id));
+      if (!part.campaign.identity.empty()) failures = database.failures(part.campaign.id, Database::Detail::Full);
+    });
     triage.adopt(part.campaign.summary, failures, false);
   }
   StoredCampaign joined = parts.front().campaign;
@@ -145,9 +172,10 @@ std::int64_t join(Store& store, const fs::path& out, const Parts& all, const std
     state.to_regroup = in_order && !triage.is_idle();
     triage.describe(joined.summary);
     joined.samples = joined_samples(parts, joined.summary);
-    joined.state = record_text(state);
+    joined.state = campaign_state_text(state);
   }
   triage.commit(joined);
+  store.release();
   return joined.id;
 }
 
@@ -159,149 +187,137 @@ void copy_the_rest(const fs::path& dir, const fs::path& out) {
     if (!folder.empty() && fs::is_symlink(dir / folder)) continue;
     for (const fs::directory_entry& entry : fs::directory_iterator(dir / folder, absent)) {
       const std::string name = entry.path().filename();
-      const fs::path copy = out / folder / name;
-      const bool is_wanted = !folder.empty() || name == "sweep.table" || name.starts_with("invalid-");
+            const bool is_wanted = !folder.empty() || name == "sweep.table" || name.starts_with("invalid-");
       if (!is_wanted || name.ends_with(".part") || entry.is_symlink() || !entry.is_regular_file()) continue;
+      const fs::path copy = path_inside(out, fs::path(folder) / name);
       if (fs::exists(copy) && fs::last_write_time(copy) >= entry.last_write_time()) continue;
-      fs::create_directories(copy.parent_path());
-      write_file(copy, read_file(entry, kMaxBytes));
+      make_folders(copy.parent_path());
+      write_synced(copy, read_file(entry, kMaxBytes));
       fs::last_write_time(copy, entry.last_write_time());
     }
   }
 }
 
-// Does what needs the campaign's toolchain, if this machine has it.
-void settle(const MergeSettings& settings, std::int64_t id) {
-  const std::vector<StoredCampaign> all = Database(settings.out, Database::Access::Read).campaigns(0);
-  const auto campaign = std::ranges::find(all, id, &StoredCampaign::id);
-  if (campaign == all.end() || campaign->identity.empty()) return;
-  const auto state = parse_record<CampaignState>(campaign->state);
-  if (!state.brief || (!state.to_regroup && replays_due(all, *campaign).empty())) return;
-  TestbedSettings wanted = settings.testbed;
-  wanted.backends = campaign->summary.backends;
-  wanted.arch = campaign->target;
-  std::optional<Testbed> testbed;
-  try {
-    Toolchain toolchain = Toolchain::probe(wanted.installation, wanted.toolchain);
-    if (toolchain.fingerprint != campaign->fingerprint)
-      throw CannotTest("the Triton in {} is not the one that was tested; name that with --toolchain", toolchain.python);
-    testbed.emplace(wanted.checked(), std::move(toolchain));
-  } catch (const Error& error) {
-    settings.say(fmt::format(
-        "{}: {}.",
-        state.to_regroup ? "Findings are joined by their ids alone, so a cause may have more names than in one run"
-                         : "Some earlier findings were not replayed",
-        error.what()));
-    return;
+// Does what needs the campaigns' toolchain, if this machine has it.
+void settle(const MergeSettings& settings, Store& store, const std::vector<std::int64_t>& ids) {
+  std::optional<Toolchain> toolchain;
+  for (const std::int64_t id : ids) {
+    const StoredCampaign campaign = store.database().campaign(id);
+    if (campaign.identity.empty()) continue;
+    const CampaignState state = parse_campaign_state(campaign.state);
+    if (!state.config || (!state.to_regroup && replays_due(store.database().campaigns(), campaign).empty())) continue;
+    TestbedSettings wanted = settings.testbed;
+    wanted.backends = campaign.summary.backends;
+    wanted.arch = campaign.setup.target;
+    std::optional<Testbed> testbed;
+    try {
+      if (!toolchain) toolchain = Toolchain::probe(wanted.installation, wanted.toolchain);
+      if (toolchain->fingerprint != campaign.setup.fingerprint)
+        throw CannotTest("the Triton in {} is not the one that was tested; name that with --toolchain", toolchain->python);
+      testbed.emplace(wanted.checked(), *toolchain);
+    } catch (const Error& error) {
+      settings.console.say(fmt::format(
+          "{}: {}.",
+          state.to_regroup ? "Findings are joined by their ids alone, so a cause may have more names than in one run"
+                           : "Some earlier findings were not replayed",
+          error.what()));
+      if (toolchain) continue;
+      return;
+    }
+    if (state.to_regroup) settings.console.say("Grouping the shards' failures as one run would.");
+    LocalExecutor executor(*testbed);
+    settle_campaign(executor, store, id, settings.console);
   }
-  if (state.to_regroup) settings.say("Grouping the shards' failures as one run would.");
-  LocalExecutor executor(*testbed);
-  settle_campaign(executor, {.out = settings.out, .interrupted = settings.interrupted, .say = settings.say}, id);
 }
 
-Merged sum_of(const MergeSettings& settings, const std::vector<std::int64_t>& ids) {
-  Summary sum;
-  bool is_complete = true;
-  std::map<std::string, Finding> findings;
-  std::set<std::string> versions;
-  std::set<std::string> backends;
-  const std::vector<StoredCampaign> all = read_results(settings.out).campaigns;
-  for (const StoredCampaign& campaign : all) {
-    if (std::ranges::count(ids, campaign.id) == 0) continue;
-    const Summary& summary = campaign.summary;
-    if (campaign.shards.size() != campaign.shard_count || !campaign.finished) {
-      is_complete = false;
-      settings.say(fmt::format("The campaign with seed {} is not complete: it has {} of its {}{}.", summary.seed,
-                               campaign.shards.size(),
-                               counted(static_cast<std::int64_t>(campaign.shard_count), "shard"),
-                               campaign.finished ? "" : ", and not all have finished"));
-    }
-    sum.add_counts(summary);
-    sum.seconds = std::max(sum.seconds, summary.seconds);
-    if (!campaign.identity.empty())
-      std::tie(sum.seed, sum.fixed, sum.corpus) = std::tie(summary.seed, summary.fixed, summary.corpus);
-    if (!summary.device.empty()) sum.device = summary.device;
-    versions.insert(summary.triton);
-    backends.insert(summary.backends.begin(), summary.backends.end());
-    for (Finding finding : summary.findings) {
-      const auto [place, is_first] = findings.emplace(finding.id, finding);
-      Finding& joined = place->second;
-      if (!is_first) finding.count = joined.count += finding.count;
-      if (finding.blame || !joined.blame) joined = std::move(finding);
-    }
-  }
-  sum.triton = fmt::format("{}", fmt::join(versions, " and "));
-  sum.backends.assign(backends.begin(), backends.end());
-  for (auto& [id, finding] : findings) sum.findings.push_back(std::move(finding));
-  sum.sort_findings();
-  add_history(sum, all, ids);
-  return {std::move(sum), is_complete};
-}
-
-}  // namespace
-
-Merged merge_results(const MergeSettings& settings) {
-  const auto is_out = [&](const fs::path& dir) {
-    std::error_code absent;
-    return fs::equivalent(dir, settings.out, absent);
-  };
-  // All are read before anything is written.
-  Parts theirs;
-  for (const fs::path& dir : settings.inputs) {
-    for (StoredCampaign& campaign : Database(dir, Database::Access::Read).campaigns(0)) {
-      if (!is_out(dir)) theirs.push_back(part_of(dir, false, std::move(campaign)));
-    }
-  }
-  std::vector<Parts> campaigns;
+// The parts of each campaign, the oldest campaign first. Ours are first among its parts.
+std::vector<Parts> group_parts(const Database& out, Parts theirs) {
+  std::map<std::string, std::vector<Parts>> by_name;
   const auto place = [&](Part part) {
-    auto same = std::ranges::find_if(campaigns, [&](const Parts& parts) {
+    std::vector<Parts>& namesakes = by_name[name_of(part.campaign)];
+    auto same = std::ranges::find_if(namesakes, [&](const Parts& parts) {
       return std::ranges::all_of(parts, [&](const Part& other) { return is_one_campaign(part, other); });
     });
-    if (same == campaigns.end()) same = campaigns.emplace(same);
+    if (same == namesakes.end()) same = namesakes.emplace(same);
     same->push_back(std::move(part));
   };
-  const bool out_is_input = std::ranges::any_of(settings.inputs, is_out);
-  Parts stopped;  // shards that ran in this very folder, and could not be continued once they were joined
-  for (StoredCampaign& campaign : Store(settings.out).campaigns()) {
-    Part part = part_of(settings.out, true, std::move(campaign));
+  std::vector<Parts> campaigns;
+  for (StoredCampaign& campaign : out.campaigns()) {
+    Part part = part_of(out, true, std::move(campaign));
+    // A shard that was stopped in this very folder could not be continued once it was joined.
     if (theirs.empty() && !part.campaign.finished && part.campaign.shards.size() == 1) {
-      stopped.push_back(std::move(part));
+      campaigns.push_back({std::move(part)});
     } else {
       place(std::move(part));
     }
   }
   for (Part& part : theirs) place(std::move(part));
-  for (Part& part : stopped) campaigns.push_back({std::move(part)});
+  for (auto& [name, namesakes] : by_name) std::ranges::move(namesakes, std::back_inserter(campaigns));
   for (const Parts& parts : campaigns) choose(parts);
   std::ranges::sort(campaigns, {}, [](const Parts& parts) {
-    return std::pair(parts.front().campaign.started, parts.front().campaign.id);
+    const StoredCampaign& first = parts.front().campaign;
+    return std::pair(first.order(first.started), first.id);
   });
+  return campaigns;
+}
 
+}  // namespace
+
+Merged merge_results(const MergeSettings& settings) {
+  // All are read before anything is written.
+  std::list<Database> inputs;
+  Parts theirs;
+  bool out_is_input = false;
+  for (const fs::path& dir : settings.inputs) {
+    const Database& database = inputs.emplace_back(dir, Database::Access::Read);
+    std::error_code absent;
+    const bool is_out = fs::equivalent(dir, settings.out, absent);
+    out_is_input |= is_out;
+    for (StoredCampaign& campaign : database.campaigns()) {
+      if (!is_out) theirs.push_back(part_of(database, false, std::move(campaign)));
+    }
+  }
+  Store store(settings.out);
+  const std::vector<Parts> campaigns = group_parts(store.database(), std::move(theirs));
   const auto is_given = [&](const Part& part) { return !part.is_ours || out_is_input; };
   const auto is_latest = [&](const Parts& parts) {
     return std::ranges::any_of(parts, [&](const Part& part) { return is_given(part) && part.campaign.tonight; });
   };
-  // What is summed here is one night in the report too, even if its campaigns ran one after another.
-  std::vector<std::string> starts;
+  // What is summed here is one night in the report too, even if its campaigns ran one after another. It joins a night
+  // of `out` that looks later, since a clock may be wrong.
+  std::map<CommandName, const StoredCampaign*> last;
   for (const Parts& parts : campaigns) {
-    if (is_latest(parts)) starts.push_back(parts.front().campaign.started + parts.front().campaign.setup);
+    for (const Part& part : parts) {
+      const StoredCampaign& each = part.campaign;
+      const StoredCampaign*& latest = last.emplace(each.setup.command, &each).first->second;
+      if (each.order(each.updated) >= latest->order(latest->updated)) latest = &each;
+    }
   }
-  const std::string night = starts.size() > 1 ? stable_hash(fmt::to_string(fmt::join(starts, " "))) : "";
 
+  const auto check_interrupted = [&] {
+    if (settings.console.interrupted()) throw CannotTest("interrupted; the same command goes on with the merge");
+  };
   std::vector<std::int64_t> latest;
   for (const Parts& parts : campaigns) {
-    if (settings.interrupted()) throw CannotTest("interrupted; the same command goes on with the merge");
+    check_interrupted();
     if (std::ranges::none_of(parts, is_given)) continue;
-    Store store(settings.out);
-    const std::int64_t id = join(store, settings.out, parts, is_latest(parts) ? night : "");
+    const std::int64_t id = join(store, parts, is_latest(parts) ? last.at(parts.front().campaign.setup.command)->night_name() : "");
     if (is_latest(parts)) latest.push_back(id);
   }
   for (const fs::path& dir : settings.inputs) {
-    if (!is_out(dir)) copy_the_rest(dir, settings.out);
+    if (!fs::equivalent(dir, settings.out)) copy_the_rest(dir, settings.out);
   }
-  for (const std::int64_t id : latest) settle(settings, id);
-  if (settings.interrupted()) throw CannotTest("interrupted; the same command goes on with the merge");
-  return sum_of(settings, latest);
+  settle(settings, store, latest);
+  check_interrupted();
+
+  const std::vector<StoredCampaign> all = read_results(settings.out).campaigns;
+  std::vector<const StoredCampaign*> summed;
+  for (const StoredCampaign& campaign : all) {
+    if (contains(latest, campaign.id)) summed.push_back(&campaign);
+  }
+  Merged merged{sum_of(summed), conclude(summed)};
+  add_history(merged.summary, all, latest);
+  return merged;
 }
 
 }  // namespace tridiff

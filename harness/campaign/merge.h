@@ -1,13 +1,11 @@
-// Joining results folders. docs/campaigns.md.
+// Joining results folders.
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <string_view>
 #include <vector>
 
-#include "harness/execute/testbed.h"
-#include "reports/store/finding.h"
+#include "harness/pipeline/pipeline.h"
+#include "reports/store/conclusion.h"
 
 namespace tridiff {
 
@@ -17,13 +15,13 @@ struct MergeSettings {
   // For grouping the shards' failures as one run would, and for replaying earlier findings. Only its
   // installation, toolchain and jobs count.
   TestbedSettings testbed = {};
-  std::function<bool()> interrupted = [] { return false; };
-  std::function<void(std::string_view)> say = [](std::string_view) {};
+  Console console = {};
 };
 
+// Of each input's latest campaigns.
 struct Merged {
-  Summary summary;          // the sum of each input's latest campaigns
-  bool is_complete = true;  // those have all their shards, and have finished
+  Summary summary;
+  Conclusion conclusion;
 };
 
 // Adds the inputs' campaigns to `out`, each once, with the shards of one campaign as one. Throws BadInput or

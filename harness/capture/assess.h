@@ -30,4 +30,7 @@ struct Assessment {
 
 Assessment assess(const Case& c);
 
+// For people.
+std::string assessment_text(const Assessment& assessment);
+
 }  // namespace tridiff

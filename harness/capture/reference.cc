@@ -5,6 +5,7 @@
 
 #include "backends/core/image.h"
 #include "harness/capture/assess.h"
+#include "harness/execute/confirm.h"
 #include "kernel/program/own_source.h"
 
 namespace tridiff {
@@ -65,34 +66,33 @@ std::vector<std::pair<std::string, Options>> other_options(const Options& own) {
   return others;
 }
 
-Trial confirmed(Backend& backend, const Case& c) {
+Trial try_patiently(Backend& backend, const Case& c) {
   const std::vector<Expectation> expected = expect_all(c);
   Trial trial = try_case(backend, {c, {0}}, expected);
-  if (!trial.failure || !trial.failure->needs_confirming()) return trial;
-  return try_case(backend, {.c = c, .sets = {0}, .time_limit = TimeLimit::Long}, expected);
+  allow_more_time(trial, {c, {0}}, expected);
+  return trial;
 }
 
 Trial compare_on(Backend& backend, const Case& c) {
-  const auto skipped = [&](std::string why) { return Trial{&backend, {0}, {{Status::Skipped, std::move(why)}}}; };
-  if (backend.is_interpreter()) return skipped("it has no launch options to compare");
-  Trial own = confirmed(backend, c);
+  const auto skipped = [&](std::string why) { return Trial{&backend, {0}, {Outcome::skipped({Skip::Reason::NotJudged, std::move(why)})}}; };
+  if (backend.is_interpreter()) return skipped("the model cannot judge the kernel, and the interpreter has no launch options to compare");
+  Trial own = try_patiently(backend, c);
   if (own.failure && own.failure->log.find("CompilationError") != std::string::npos)
     return skipped("Triton's front end refuses the kernel");
-  if (own.failure && !own.failure->is_in_compiler()) {
-    return skipped(fmt::format("it fails ({}), and without the model nobody can be blamed",
-                               own.failure->signature.empty() ? name_of(own.failure->kind) : own.failure->signature));
-  }
+  if (own.failure && !own.failure->is_in_compiler())
+    own.failure->rule += " The model cannot judge this kernel, so either the compiler or the kernel is wrong.";
   if (!own.passed()) return own;
   Case other = with_reference(backend, c);
   for (const auto& [name, options] : other_options(c.options)) {
     other.options = options;
-    Trial trial = confirmed(backend, other);
+    Trial trial = try_patiently(backend, other);
     if (!trial.failure) continue;
     trial.failure->rule = fmt::format("It must do with {} what it does with its own launch options.{}", name,
                                       trial.failure->is_in_compiler() ? "" : " The compiler or the kernel is wrong.");
     return trial;
   }
-  return holds_output(other) ? own : skipped("nothing that it writes can be compared");
+  if (backend.only_compiles()) return own;
+  return skipped("the model cannot judge the kernel; other launch options showed no error, which does not make it right");
 }
 
 }  // namespace

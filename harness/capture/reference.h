@@ -11,8 +11,8 @@ Case with_reference(Backend& backend, Case c);
 // False if the model, or the case's reference, holds none of the elements that the kernel writes.
 bool holds_output(const Case& c);
 
-// Runs an unjudged case with its own options and with others. What may as well be the kernel's fault, such as a fault
-// under its own options, is a skip that says so.
+// Runs an unjudged case with its own options and with others. That can show a failure, but never a pass, except of a
+// backend that only compiles.
 CaseTrials compare_options(const Testbed& testbed, const Case& c);
 
 }  // namespace tridiff

@@ -7,7 +7,7 @@
 #include "fuzzers/generator/values.h"
 #include "harness/capture/assess.h"
 #include "harness/reduce/passes.h"
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
 #include "kernel/ops/elementwise.h"
@@ -143,6 +143,7 @@ Case vary(const Case& from, std::uint64_t seed, std::size_t input_sets) {
 CaseSource variations_of(const std::vector<std::string>& paths, std::size_t input_sets,
                          const std::function<void(std::string_view)>& say) {
   std::vector<std::filesystem::path> files;
+  std::vector<bool> captured;
   std::string identity = fmt::format("variations {}", kVersion);
   for (const std::filesystem::path& file : find_cases(paths)) {
     const Case c = load_case(file);
@@ -151,6 +152,7 @@ CaseSource variations_of(const std::vector<std::string>& paths, std::size_t inpu
     if (!assessment.unjudged.empty()) say(fmt::format("Leaving out {}: {}.", file.string(), assessment.unjudged));
     if (!assessment.undefined.empty() || !assessment.unjudged.empty()) continue;
     files.push_back(file);
+    captured.push_back(c.source != nullptr);
     identity = stable_hash(case_text(c).append(identity));
   }
   if (files.empty()) throw BadInput("--from has no case that the model can judge");
@@ -159,7 +161,8 @@ CaseSource variations_of(const std::vector<std::string>& paths, std::size_t inpu
             Case c = vary(load_case(file), mix(seed, index), input_sets);
             c.note = fmt::format("a variation of {}, seed {}, index {}", file.filename().string(), seed, index);
             return c;
-          }};
+          },
+ [=](std::uint64_t index) { return captured[index % captured.size()]; }};
 }
 
 }  // namespace tridiff

@@ -1,12 +1,22 @@
 // Cases for a campaign that are made from the user's own.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "harness/campaign/campaign.h"
+#include "kernel/program/case.h"
 
 namespace tridiff {
+
+// Makes a campaign's cases in place of the generator.
+struct CaseSource {
+  std::string identity;  // changes whenever `make` may give other cases
+  // The same case for the same arguments, on any number of threads at once. May throw BadInput.
+  std::function<Case(std::uint64_t seed, std::uint64_t index)> make;
+  // Whether the case with that index is made from a captured kernel.
+  std::function<bool(std::uint64_t index)> is_captured;
+};
 
 // One of the cases with other inputs, and often other launch options and a changed program. It is valid, and has no
 // source of its own. Throws BadInput only if `from` is not valid.

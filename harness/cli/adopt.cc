@@ -37,7 +37,7 @@ Action adopt_command(Arguments arguments) {
     issue.save(folder);
     print(printable(fmt::format("Wrote {}. Use it with --known {}, and add --known shipped to keep tridiff's own.\n",
                                 folder.string(), given->into)));
-    return kNothingNew;
+    return ExitStatus::Pass;
   };
 }
 

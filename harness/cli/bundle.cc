@@ -77,7 +77,7 @@ ExitStatus bundle(BundleOptions& options, Arguments arguments) {
   if (for_gate) testbeds.push_back(owned.back().get());
   note(fmt::format("Compiling for {} with seed {}.", testbeds.front()->target().name, work.settings.seed));
   const std::function<bool()> interrupted = catch_interrupts();
-  const auto go_on = [&, tick = Ticker()](std::int64_t cases) mutable {
+  const auto go_on = [&, tick = progress_writer()](std::int64_t cases) mutable {
     tick(fmt::format("{:.0f} s: {}", clock.seconds(), counted(cases, "case")));
     return !interrupted();
   };
@@ -90,7 +90,7 @@ ExitStatus bundle(BundleOptions& options, Arguments arguments) {
   if (std::ranges::count(work.settings.suites, Suite::Known) != 0 &&
       done(Suite::Known) < std::ssize(work.settings.known))
     throw CannotTest("the time ran out before all known issues were compiled, and no gate passes without them");
-  return kNothingNew;
+  return ExitStatus::Pass;
 }
 
 }  // namespace

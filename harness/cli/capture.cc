@@ -100,7 +100,7 @@ ExitStatus run_capture(CaptureOptions options, const std::vector<std::string>& w
   const Captured captured = capture(toolchain, settings);
   print(options.json ? json_of(captured) + "\n" : printable(text_of(captured, options.out)));
   if (captured.launches.empty()) throw CannotTest("the script made no launch that could be saved");
-  return kNothingNew;
+  return ExitStatus::Pass;
 }
 
 }  // namespace

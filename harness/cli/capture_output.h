@@ -1,4 +1,4 @@
-// How `capture` and `run` show what the model says about a user's kernel. Include it from .cc files.
+// How `capture` and `run` give what the model says about a user's kernel as JSON. Include it from .cc files.
 #pragma once
 
 #include <filesystem>
@@ -7,12 +7,6 @@
 #include "support/json.h"
 
 namespace tridiff {
-
-inline std::string assessment_text(const Assessment& assessment) {
-  if (!assessment.undefined.empty()) return "the kernel has undefined behaviour: " + assessment.undefined;
-  if (!assessment.unjudged.empty()) return "only compared with itself, since " + assessment.unjudged;
-  return assessment.precision.text();
-}
 
 inline Json assessment_json(const std::filesystem::path& file, const Assessment& assessment) {
   if (!assessment.undefined.empty()) return {{"file", file.string()}, {"undefined", assessment.undefined}};

@@ -7,15 +7,14 @@
 #include <vector>
 
 #include "harness/execute/testbed.h"
-#include "reports/store/finding.h"
+#include "harness/cli/console.h"
+#include "reports/store/conclusion.h"
 
 namespace CLI {
 class App;
 }
 
 namespace tridiff {
-
-enum ExitStatus : std::uint8_t { kNothingNew = 0, kNewFindings = 1, kBadInput = 2, kCannotTest = 3 };
 
 // One command's options. It wraps CLI11, whose header is too heavy to compile once a command.
 class Arguments {
@@ -61,12 +60,5 @@ Action merge_command(Arguments arguments);
 Action report_command(Arguments arguments);
 Action conform_command(Arguments arguments);
 Action serve_command(Arguments arguments);
-
-// Writes to stdout. Throws CannotTest if that fails.
-void print(std::string_view text);
-// Writes a line to stderr.
-void note(std::string_view text);
-// From now on the first Ctrl-C or SIGTERM only makes the returned function true.
-std::function<bool()> catch_interrupts();
 
 }  // namespace tridiff

@@ -30,7 +30,7 @@ Action conform_command(Arguments arguments) {
                                   check.seen.empty() ? "" : fmt::format(" ({})", check.seen))));
     });
     print(fmt::format("{} of {} checks passed.\n", checks - failed, checks));
-    return failed == 0 ? kNothingNew : kNewFindings;
+    return failed == 0 ? ExitStatus::Pass : ExitStatus::Fail;
   };
 }
 

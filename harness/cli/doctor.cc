@@ -55,7 +55,7 @@ Action doctor_command(Arguments arguments) {
     }
     for (const std::string& sentence : Testbed::untested_devices()) print(sentence + "\n");
     // Backends that were named must all work; otherwise any one will do.
-    return ready >= std::max<std::size_t>(1, settings->backends.size()) ? kNothingNew : kCannotTest;
+    return ready >= std::max<std::size_t>(1, settings->backends.size()) ? ExitStatus::Pass : ExitStatus::CouldNotTest;
   };
 }
 

@@ -1,12 +1,10 @@
 // tridiff fuzz
-#include <unistd.h>
-
-#include <cstdio>
 #include <random>
 
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/cluster.h"
-#include "harness/capture/variations.h"
+#include "harness/capture/case_files.h"
+#include "support/files.h"
 #include "harness/cli/commands.h"
 #include "reports/summary/summary.h"
 #include "support/text.h"
@@ -15,24 +13,6 @@ namespace tridiff {
 namespace {
 
 constexpr double kDefaultSeconds = 600;
-
-// A terminal gets one line that is rewritten, and a log a new one now and then.
-class Progress {
- public:
-  void operator()(const Summary& summary) {
-    if (terminal_) std::fputs(fmt::format("\r\033[K{}", progress_line(summary)).c_str(), stderr);
-    if (terminal_ || summary.seconds < next_) return;
-    note(progress_line(summary));
-    next_ = summary.seconds + std::clamp(summary.seconds / 10, 10.0, 600.0);
-  }
-  void clear() const {
-    if (terminal_) std::fputs("\r\033[K", stderr);
-  }
-
- private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  double next_ = 0;
-};
 
 void parse_shard(std::string_view text, CampaignSettings& settings) {
   constexpr std::uint64_t kMostShards = 100'000;
@@ -46,23 +26,60 @@ void parse_shard(std::string_view text, CampaignSettings& settings) {
   throw BadInput("--shard takes I/N, with I from 1 to N and N up to {}, not '{}'", kMostShards, text);
 }
 
+struct FuzzOptions {
+  TestbedSettings testbed;
+  CampaignSettings campaign;
+  std::string profile = "default";
+  std::string out = "tridiff-out";
+  std::vector<std::string> known;
+  bool guided = false;
+  std::string corpus;
+  std::vector<std::string> from;
+  std::string shard = "1/1";
+  std::string scheduler;
+  bool json = false;
+};
+
+// Throws BadInput.
+CampaignSettings settings_of(const FuzzOptions& options, Arguments arguments) {
+  CampaignSettings settings = options.campaign;
+  if (arguments.given("--corpus") && !options.guided) throw BadInput("--corpus is for a guided campaign; add --guided");
+  if (options.guided) settings.corpus = options.corpus.empty() ? path_inside(options.out, "corpus") : std::filesystem::path(options.corpus);
+  settings.profile = parse_profile(options.profile);
+  settings.known = load_known_issues(options.testbed.installation, options.known);
+  parse_shard(options.shard, settings);
+  if (!options.from.empty() && (options.guided || arguments.given("--profile")))
+    throw BadInput("--from varies given cases, so --guided and --profile cannot go with it");
+  if (!options.from.empty()) settings.source = variations_of(options.from, settings.input_sets, note);
+  settings.any_seed = !arguments.given("--seed");
+  if (settings.any_seed) settings.seed = std::random_device()();
+  if (!arguments.given("--time") && !arguments.given("--cases")) settings.seconds = kDefaultSeconds;
+  settings.console = terminal_console(progress_line);
+  options.testbed.checked();
+  return settings;
+}
+
+ExitStatus fuzz(const FuzzOptions& options, Arguments arguments) {
+  const StoredCampaign campaign = with_results(options.out, CommandName::Fuzz, [&](const auto& open_store) {
+    const CampaignSettings settings = settings_of(options, arguments);
+    Store& store = open_store();
+    if (!options.scheduler.empty())
+      return run_campaign(*connect_cluster(options.scheduler, options.testbed, settings.console.interrupted), store, settings);
+    const Testbed testbed(options.testbed);
+    for (const std::string& sentence : testbed.untested_devices()) note(sentence);
+    LocalExecutor executor(testbed);
+    return run_campaign(executor, store, settings);
+  });
+  const Conclusion conclusion = conclude(campaign);
+  print(summary_output(campaign.summary, conclusion, options.json));
+  if (!campaign.finished) note("The campaign was interrupted before its end; the same command continues it.");
+  return conclusion.status();
+}
+
 }  // namespace
 
 Action fuzz_command(Arguments arguments) {
-  struct Given {
-    TestbedSettings testbed;
-    CampaignSettings campaign;
-    std::string profile = "default";
-    std::string out = "tridiff-out";
-    std::vector<std::string> known;
-    bool guided = false;
-    std::string corpus;
-    std::vector<std::string> from;
-    std::string shard = "1/1";
-    std::string scheduler;
-    bool json = false;
-  };
-  const auto given = std::make_shared<Given>();
+  const auto given = std::make_shared<FuzzOptions>();
   CampaignSettings& campaign = given->campaign;
   arguments.duration("--time", campaign.seconds, "How long to generate cases (default: 10m, unless --cases is given)");
   arguments.option("--cases", campaign.cases, 1, UINT64_MAX, "How many cases to generate");
@@ -77,43 +94,13 @@ Action fuzz_command(Arguments arguments) {
   arguments.flag("--guided", given->guided, "Breed cases from those that made the compiler do something new");
   arguments.option("--corpus", given->corpus, "Where --guided keeps them (default: corpus in the results folder)");
   arguments.option("--from", given->from, "Vary these cases, or folders of them, in place of generating; may repeat");
+  arguments.flag("--share-captured", campaign.share_captured, kShareHelp);
   arguments.option("--shard", given->shard, "I/N: run every Nth case from the Ith on, for merge to join");
   arguments.option("--scheduler", given->scheduler, "The address of a Dask scheduler, whose workers do the testing");
   arguments.known(given->known);
   arguments.testbed(given->testbed);
   arguments.json(given->json);
-  return [given, arguments] {
-    CampaignSettings& settings = given->campaign;
-    settings.out = given->out;
-    if (arguments.given("--corpus") && !given->guided)
-      throw BadInput("--corpus is for a guided campaign; add --guided");
-    if (given->guided)
-      settings.corpus = given->corpus.empty() ? settings.out / "corpus" : std::filesystem::path(given->corpus);
-    settings.profile = parse_profile(given->profile);
-    settings.known = load_known_issues(given->testbed.installation, given->known);
-    parse_shard(given->shard, settings);
-    if (!given->from.empty() && (given->guided || arguments.given("--profile")))
-      throw BadInput("--from varies given cases, so --guided and --profile cannot go with it");
-    if (!given->from.empty()) settings.source = variations_of(given->from, settings.input_sets, note);
-    settings.any_seed = !arguments.given("--seed");
-    if (settings.any_seed) settings.seed = std::random_device()();
-    if (!arguments.given("--time") && !arguments.given("--cases")) settings.seconds = kDefaultSeconds;
-    settings.interrupted = catch_interrupts();
-
-    Progress progress;
-    settings.progress = std::ref(progress);
-    settings.say = note;
-    const Summary summary =
-        given->scheduler.empty()
-            ? run_campaign(Testbed(given->testbed), settings)
-            : run_campaign(*connect_cluster(given->scheduler, given->testbed, settings.interrupted), settings);
-    progress.clear();
-    print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
-    if (summary.new_findings() != 0) return kNewFindings;
-    if (settings.interrupted())
-      throw CannotTest("interrupted before the campaign's end; the same command continues it");
-    return kNothingNew;
-  };
+  return [=] { return fuzz(*given, arguments); };
 }
 
 }  // namespace tridiff

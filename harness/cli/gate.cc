@@ -6,10 +6,9 @@
 
 #include "harness/cli/gate_options.h"
 #include "harness/gate/bundle.h"
-#include "harness/gate/scripts.h"
-#include "harness/run/replay.h"
-#include "reports/summary/summary.h"
-#include "support/files.h"
+#include "harness/capture/case_files.h"
+#include "reports/summary/gate.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -22,7 +21,6 @@ struct GateOptions {
   SidesOptions sides;
   WorkOptions work;
   GateSettings gate;
-  ScriptSettings scripts;
   std::string bundle;
   bool reverse = false;
   std::string waivers;
@@ -31,37 +29,16 @@ struct GateOptions {
   bool json = false;
 };
 
-std::vector<Topic> parse_topics(const std::vector<std::string>& names) {
-  std::vector<Topic> topics;
-  for (const std::string& name : names) {
-    const auto* const found = std::ranges::find(kTopicNames, name);
-    if (found == kTopicNames.end())
-      throw BadInput("--fail-on takes one of {}, not '{}'", fmt::join(kTopicNames, ", "), name);
-    topics.push_back(static_cast<Topic>(found - kTopicNames.begin()));
-  }
-  return topics;
+// The verdict of a gate that has no campaign.
+void write_obstacle(std::string text, const std::filesystem::path& out) {
+  StoredCampaign campaign{.setup = {CommandName::Gate}, .gate = GateRecord()};
+  campaign.summary.obstacles.push_back(std::move(text));
+  write_verdict(campaign, out);
 }
 
-void write_reports(const GateReport& report, const fs::path& out) {
-  std::error_code error;
-  fs::create_directories(out, error);
-  if (error) throw CannotTest("cannot make the folder {}: {}", out.string(), error.message());
-  write_file(out / "verdict.md", gate_markdown(report));
-  write_file(out / "junit.xml", gate_junit(report));
-  write_file(out / "verdict.json", gate_json(report) + "\n");
-}
-
-void write_obstacle(std::string text, const fs::path& out) {
-  GateReport report;
-  report.obstacles.push_back(std::move(text));
-  write_reports(report, out);
-}
-
-// Earlier findings stay, and may even be this gate's cases.
-fs::path unused_folder(const fs::path& out) {
-  int number = 1;
-  while (fs::exists(out / fmt::format("findings-{}", number))) ++number;
-  return out / fmt::format("findings-{}", number);
+std::string gate_progress(const Summary& summary) {
+  const auto regressions = std::ranges::count_if(summary.findings, [](const Finding& each) { return each.is(Change::Regression); });
+  return fmt::format("{:.0f} s: {} on both sides, {}", summary.seconds, counted(summary.cases, "case"), counted(regressions, "regression"));
 }
 
 BySide<std::unique_ptr<Testbed>> bundled_testbeds(Bundle& bundle, const GateOptions& options, Arguments arguments) {
@@ -83,21 +60,21 @@ BySide<std::unique_ptr<Testbed>> bundled_testbeds(Bundle& bundle, const GateOpti
   return testbeds;
 }
 
-GateReport decide(GateOptions& options, Arguments arguments) {
-  const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
-  const std::vector<Waiver> waivers =
-      options.waivers.empty() ? std::vector<Waiver>() : load_waivers(options.waivers, today);
-  const std::vector<Topic> fail_on = parse_topics(options.fail_on);
+StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   WorkOptions& work = options.work;
   GateSettings& settings = options.gate;
+  const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+  if (!options.waivers.empty()) settings.waivers = load_waivers(options.waivers, today);
+  for (const std::string& name : options.fail_on) settings.record.fail_on.push_back(parse_name<Topic>(kTopicNames, name, "--fail-on"));
+  settings.record.bundle = options.bundle;
   std::optional<Bundle> bundle;
   BySide<std::unique_ptr<Testbed>> testbeds;
   if (options.bundle.empty()) {
     if (options.reverse) throw BadInput("--reverse is for --bundle");
-    for (const std::string& script : options.scripts.scripts) {
+    for (const std::string& script : options.gate.scripts.scripts) {
       if (!fs::is_regular_file(script)) throw BadInput("there is no script {}", script);
     }
-    work.has_other_work = !options.scripts.scripts.empty();
+    work.has_other_work = !options.gate.scripts.scripts.empty();
     work.resolve(arguments, options.testbed.installation, {Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh});
     settings.known = work.settings.known;
     // Whoever names all the work does not ask for a number of cases.
@@ -120,11 +97,12 @@ GateReport decide(GateOptions& options, Arguments arguments) {
         bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
   }
 
-  settings.folder = unused_folder(options.out);
   settings.seconds = work.seconds;
   settings.allow_same = options.sides.allow_same;
-  settings.progress = Ticker();
-  settings.interrupted = catch_interrupts();
+  settings.console = terminal_console(gate_progress);
+  if (work.as_imported != 0) {
+    settings.record.untested.push_back(fmt::format("The own source of {}, which needs --trust-source.", counted(work.as_imported, "captured case")));
+  }
   const auto plan = [&](Target target) {
     std::unique_ptr<Agenda> agenda =
         bundle ? bundle->agenda() : plan_work(work.settings, options.testbed.installation, std::move(target));
@@ -133,32 +111,24 @@ GateReport decide(GateOptions& options, Arguments arguments) {
                      agenda->seed, fmt::join(testbeds[kCandidate]->backend_names(), " and "), options.out));
     return agenda;
   };
-  GateReport report = run_gate({testbeds[kBaseline].get(), testbeds[kCandidate].get()}, plan, settings);
-  gate_scripts(options.scripts, settings.folder, settings.interrupted, report);
-  if (work.as_imported != 0)
-    report.untested.push_back(
-        fmt::format("The own source of {}, which needs --trust-source.", counted(work.as_imported, "captured case")));
-  report.bundle = options.bundle;
-  report.fail_on = fail_on;
-  report.apply(waivers);
-  return report;
+  return run_gate({testbeds[kBaseline].get(), testbeds[kCandidate].get()}, store, plan, settings);
 }
 
 ExitStatus gate(GateOptions& options, Arguments arguments) {
   // However this ends, an earlier verdict must not be taken for this one.
   write_obstacle("The gate did not finish.", options.out);
-  GateReport report;
-  try {
-    report = decide(options, arguments);
-  } catch (const std::exception& error) {
-    write_obstacle(error.what(), options.out);
-    throw;
-  }
-  print(options.json ? gate_json(report) + "\n" : gate_text(report));
-  write_reports(report, options.out);
+  const StoredCampaign campaign = with_results(options.out, CommandName::Gate, [&](const auto& open_store) {
+    try {
+      return decide(options, arguments, open_store());
+    } catch (const std::exception& error) {
+      write_obstacle(obstacle_of(error), options.out);
+      throw;
+    }
+  });
+  print(options.json ? gate_json(campaign) + "\n" : gate_text(campaign));
+  write_verdict(campaign, options.out);
   note(fmt::format("The verdict is in {}: verdict.md, junit.xml and verdict.json.", options.out));
-  constexpr std::array kStatuses{kNothingNew, kNewFindings, kCannotTest};
-  return kStatuses.at(static_cast<std::size_t>(report.verdict()));
+  return conclude(campaign).status();
 }
 
 }  // namespace
@@ -170,8 +140,9 @@ Action gate_command(Arguments arguments) {
   arguments.flag("--reverse", options->reverse, "Take the bundle's candidate as the baseline, and the other way round");
   options->work.declare(arguments);
   arguments.flag("--trust-source", options->work.settings.trust, kTrustHelp);
-  arguments.option("--script", options->scripts.scripts, "A Python script to run on both sides; may repeat");
-  arguments.duration("--script-time", options->scripts.seconds, "When one run of a script has failed (default: 30m)");
+  arguments.flag("--share-captured", options->gate.share_captured, kShareHelp);
+  arguments.option("--script", options->gate.scripts.scripts, "A Python script to run on both sides; may repeat");
+  arguments.duration("--script-time", options->gate.scripts.seconds, "When one run of a script has failed (default: 30m)");
   arguments.duration("--reduce-time", options->gate.reduce_seconds,
                      "How long to reduce regressions afterwards (default: 2m, or a quarter of --time)");
   arguments.option("--min-cases", options->gate.least_cases, 1, INT64_MAX,

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "harness/gate/gate.h"
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 
 namespace tridiff {
 
@@ -88,12 +88,6 @@ void WorkOptions::resolve(Arguments arguments, const Installation& installation,
   settings.known = load_known_issues(installation, known);
   if (!arguments.given("--seed")) settings.seed = std::random_device()();
   if (fresh && !arguments.given("--time") && !arguments.given("--cases")) seconds = kDefaultSeconds;
-}
-
-void Ticker::operator()(const std::string& line) {
-  if (clock_.seconds() < next_) return;
-  next_ = clock_.seconds() + std::clamp(clock_.seconds() / 10, 10.0, 600.0);
-  note(line);
 }
 
 }  // namespace tridiff

@@ -3,7 +3,6 @@
 
 #include "harness/cli/commands.h"
 #include "harness/gate/work.h"
-#include "reports/summary/gate.h"
 #include "support/parallel.h"
 
 namespace tridiff {
@@ -32,16 +31,6 @@ struct WorkOptions {
   void declare(Arguments arguments);
   // Fills in `settings` and `seconds`. Throws BadInput.
   void resolve(Arguments arguments, const Installation& installation, std::vector<Suite> by_default);
-};
-
-// Writes a line to stderr now and then.
-class Ticker {
- public:
-  void operator()(const std::string& line);
-
- private:
-  Stopwatch clock_;
-  double next_ = 10;
 };
 
 }  // namespace tridiff

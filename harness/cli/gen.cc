@@ -31,7 +31,7 @@ Action gen_command(Arguments arguments) {
     } else {
       write_output(given->out, case_text(c));
     }
-    return kNothingNew;
+    return ExitStatus::Pass;
   };
 }
 

@@ -21,10 +21,10 @@ Action merge_command(Arguments arguments) {
   arguments.option("--jobs", given->testbed.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
   arguments.json(given->json);
   return [given] {
-    const auto [summary, is_complete] = merge_results(
-        {{given->inputs.begin(), given->inputs.end()}, given->out, given->testbed, catch_interrupts(), note});
-    print(given->json ? summary_json(summary) + "\n" : summary_text(summary));
-    return summary.new_findings() != 0 ? kNewFindings : is_complete ? kNothingNew : kCannotTest;
+    const auto [summary, conclusion] = merge_results({{given->inputs.begin(), given->inputs.end()}, given->out, given->testbed,
+                                                      {.interrupted = catch_interrupts(), .say = note}});
+    print(summary_output(summary, conclusion, given->json));
+    return conclusion.status();
   };
 }
 

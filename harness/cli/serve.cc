@@ -15,8 +15,8 @@ Action serve_command(Arguments arguments) {
     if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode))
       throw BadInput(
           "serve is started by a campaign, on the workers of a Dask cluster; see 'tridiff fuzz --scheduler'");
-    serve_orders(STDIN_FILENO, *testbed);
-    return kNothingNew;
+    serve_requests(STDIN_FILENO, *testbed);
+    return ExitStatus::Pass;
   };
 }
 

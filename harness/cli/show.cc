@@ -1,6 +1,6 @@
 // tridiff show
 #include "harness/cli/commands.h"
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/printing/source.h"
 
@@ -11,7 +11,7 @@ Action show_command(Arguments arguments) {
   arguments.option("case", *path, "A case file, or a finding's folder", true);
   return [path] {
     print(annotated_source(load_case(case_file_in(*path))));
-    return kNothingNew;
+    return ExitStatus::Pass;
   };
 }
 

@@ -2,15 +2,10 @@
 #include "harness/sweep/sweep.h"
 
 #include "harness/cli/commands.h"
-#include "harness/triage/known.h"
-#include "support/files.h"
-#include "support/parallel.h"
-#include "support/text.h"
+#include "reports/summary/summary.h"
 
 namespace tridiff {
 namespace {
-
-constexpr double kProgressSeconds = 5;
 
 struct SweepOptions {
   TestbedSettings testbed;
@@ -23,33 +18,28 @@ struct SweepOptions {
 };
 
 ExitStatus sweep(const SweepOptions& options) {
-  SweepSettings settings{select_operations(options.ops, options.types), {}, options.out, options.exhaustive};
-  std::vector<KnownIssue> issues = load_known_issues(options.testbed.installation, options.known);
-  const Testbed testbed(options.testbed);
-  const KnownIssues known(testbed, std::move(issues));
-  settings.explain = [&](const Case& c, const Trial& trial) {
-    const KnownIssue* const issue = known.explain(c, trial);
-    return issue != nullptr ? std::optional(issue->cause.id) : std::nullopt;
-  };
-  for (const auto& backend : testbed.backends()) {
-    // Compiling every cell takes minutes and checks no value, so it is done only on request.
-    if (!backend->only_compiles() || !options.testbed.backends.empty()) settings.backends.push_back(backend.get());
-  }
-  if (!testbed.no_device_reason().empty() && !options.exhaustive) {
-    note(fmt::format("No device ({}), so only the interpreter is swept.", testbed.no_device_reason()));
-  }
-  settings.progress = [interrupted = catch_interrupts(), clock = Stopwatch(), next = kProgressSeconds](
-                          std::size_t done, std::size_t all) mutable {
-    if (interrupted()) throw CannotTest("interrupted after {} of {} rows", done, all);
-    if (clock.seconds() < next) return;
-    next = clock.seconds() + kProgressSeconds;
-    note(fmt::format("{:.0f} s: {} of {} rows", clock.seconds(), done, all));
-  };
-  SweepReport report = run_sweep(testbed, settings);
-  report.summary.fixed = known.fixed();
-  write_file(settings.out / kSweepTable, sweep_json(report) + "\n");
-  print(options.json ? sweep_json(report) + "\n" : sweep_text(report));
-  return report.summary.new_findings() != 0 ? kNewFindings : kNothingNew;
+  SweepTable table;
+  const StoredCampaign campaign = with_results(options.out, CommandName::Sweep, [&](const auto& open_store) {
+    SweepSettings settings{select_operations(options.ops, options.types), {}, options.exhaustive,
+                           load_known_issues(options.testbed.checked().installation, options.known),
+                           terminal_console(progress_line)};
+    Store& store = open_store();
+    const Testbed testbed(options.testbed);
+    for (const auto& backend : testbed.backends()) {
+      // Compiling every cell takes minutes and checks no value, so it is done only on request.
+      if (!backend->only_compiles() || !options.testbed.backends.empty()) settings.backends.push_back(backend.get());
+    }
+    if (!testbed.no_device_reason().empty() && !options.exhaustive)
+      note(fmt::format("No device ({}), so only the interpreter is swept.", testbed.no_device_reason()));
+    SweepResults results = run_sweep(testbed, store, settings);
+    table = std::move(results.table);
+    return results.campaign;
+  });
+  const Conclusion conclusion = conclude(campaign);
+  print(!campaign.finished ? summary_output(campaign.summary, conclusion, options.json)
+        : options.json     ? campaign.table
+                           : sweep_text(table, campaign));
+  return conclusion.status();
 }
 
 }  // namespace

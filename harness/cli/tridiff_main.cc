@@ -1,17 +1,12 @@
 // The `tridiff` executable.
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
-#include <atomic>
 #include <cmath>
 #include <csignal>
-#include <cstdio>
-#include <ctime>
 
 #include "harness/cli/commands.h"
 #include "harness/cli/settings_file.h"
 #include "harness/triage/probe_cache.h"
-#include "reports/summary/summary.h"
+#include "support/lists.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -42,6 +37,10 @@ constexpr std::array kCommands{
     Entry{"serve", "Work for a campaign on a Dask cluster, which starts it", serve_command},
 };
 
+// Each names a program, a machine that runs one, or the environment that decides which one runs.
+constexpr std::array<std::string_view, 10> kProgramOptions{
+    "toolchain", "baseline", "candidate", "baseline-env", "candidate-env", "baseline-script", "candidate-script", "script", "bundle", "scheduler"};
+
 double parse_duration(std::string_view text) {
   const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("smh").find(text.back());
   if (unit != std::string_view::npos) text.remove_suffix(1);
@@ -54,7 +53,7 @@ double parse_duration(std::string_view text) {
 void check_setting(const CLI::App& app, const Setting& setting) {
   const std::string name = "--" + setting.option;
   // A file may have come with a download, and must not vouch for it.
-  if (name == "--trust-source" || name == "--config" || name == "--help")
+  if (name == "--trust-source" || name == "--share-captured" || name == "--config" || name == "--help")
     throw BadInput("{} must be given on the command line", name);
   const std::vector<const CLI::App*> commands = app.get_subcommands(
       [&](const CLI::App* command) { return setting.command.empty() || command->get_name() == setting.command; });
@@ -77,6 +76,10 @@ void apply_settings(CLI::App& command, const std::string& named) {
       CLI::Option* const option = command.get_option_no_throw("--" + setting.option);
       const bool is_for_it = setting.command.empty() || setting.command == command.get_name();
       if (!is_for_it || option == nullptr || !option->empty()) continue;
+      if (named.empty() && contains(kProgramOptions, setting.option)) {
+        throw BadInput("{} chooses code to run, which a file cannot do just by lying in this folder; if you trust the file, add --config {}",
+                       setting.option, path);
+      }
       option->add_result(setting.values)->run_callback();
       taken.push_back("--" + setting.option);
     } catch (const std::runtime_error& error) {
@@ -106,13 +109,13 @@ ExitStatus run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
-    return kNothingNew;
+    return ExitStatus::Pass;
   } catch (const CLI::ParseError& error) {
     throw BadInput("{}; see --help", error.what());
   }
   if (!app.get_subcommands().empty()) return actions[app.get_subcommands().front()->get_name()]();
   note(app.help());
-  return kBadInput;
+  return ExitStatus::BadInput;
 }
 
 }  // namespace
@@ -188,37 +191,16 @@ std::function<std::vector<std::string>()> Arguments::rest(const std::string& usa
 
 bool Arguments::given(const std::string& name) const { return app_->count(name) != 0; }
 
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw CannotTest("cannot write to stdout: {}", std::generic_category().message(errno));
-  }
-}
-
-void note(std::string_view text) { std::fputs((printable(text) + "\n").c_str(), stderr); }
-
-std::function<bool()> catch_interrupts() {
-  static std::atomic<std::time_t> interrupted_at = 0;  // a signal handler can reach nothing else
-  struct sigaction action{};
-  action.sa_handler = [](int number) {
-    // `timeout` sends its signal twice at once. Only one that comes later means that someone insists.
-    if (interrupted_at == 0) interrupted_at = std::time(nullptr);
-    if (std::time(nullptr) > interrupted_at + 1) _exit(128 + number);
-  };
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-  return [] { return interrupted_at != 0; };
-}
-
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is then an error, like a full disk
   tridiff::keep_freed_memory();
   try {
-    return tridiff::run(argc, argv);
+    return static_cast<int>(tridiff::run(argc, argv));
   } catch (const std::exception& error) {
     tridiff::note(std::string("tridiff: ") + error.what());
-    return dynamic_cast<const tridiff::BadInput*>(&error) != nullptr ? tridiff::kBadInput : tridiff::kCannotTest;
+    using enum tridiff::ExitStatus;
+    return static_cast<int>(dynamic_cast<const tridiff::BadInput*>(&error) != nullptr ? BadInput : CouldNotTest);
   }
 }

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "bench/recording.h"
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 #include "oracles/judge.h"
 #include "support/files.h"
 

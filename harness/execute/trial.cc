@@ -4,105 +4,128 @@
 
 #include "backends/core/image.h"
 #include "oracles/judge.h"
+#include "support/lists.h"
 
 namespace tridiff {
+namespace {
+
+bool is_execution(const Outcome& outcome) {
+  return outcome.status == Outcome::Status::Ran || outcome.status == Outcome::Status::Trapped;
+}
+
+}  // namespace
+
+const Skip* Trial::skip() const {
+  const auto skipped = std::ranges::find(outcomes, Outcome::Status::Skipped, &Outcome::status);
+  return skipped == outcomes.end() ? nullptr : &skipped->skip;
+}
+
+void Trial::count_in(Summary& summary) const {
+  summary.executions += std::ranges::count_if(outcomes, is_execution);
+  Summary::BackendCounts& counts = summary.by_backend[std::string(backend->name())];
+  ++(is_skipped() ? counts.skipped : counts.judged);
+  if (skip() == nullptr) return;
+  ++summary.skips[fmt::format("{}: {}", backend->name(), skip()->key())];
+  ++summary.skip_reasons[fmt::format("{}: {}", backend->name(), skip_text())];
+}
 
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
   Trial trial{&backend, job.sets, backend.run(job)};
   for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
-    std::optional<Failure> failure =
-        judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
+    std::optional<Failure> failure = judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
     if (failure && trial.failures++ == 0) trial.failure = std::move(failure);
   }
   return trial;
 }
 
-CaseTrials examine(const Testbed& testbed, const Case& c, bool interpret_all) {
-  CaseTrials verdict{expect_all(c), {}};
-  const auto is_quiet = [&](std::size_t set) { return verdict.expected[set].traps.possible.empty(); };
-  // A trap costs the device's process, so those sets come last.
-  std::vector<std::size_t> all = c.all_sets();
-  std::ranges::sort(all, {}, [&](std::size_t set) { return std::pair(!is_quiet(set), set); });
-  std::vector<std::size_t> few{all.front()};
-  const auto also = [&](std::size_t set) {
-    if (std::ranges::count(few, set) == 0) few.push_back(set);
-  };
-  if (!is_quiet(all.back())) also(all.back());
+Trial try_offered(const Testbed& testbed, Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
+  if (std::optional<Skip> skip = testbed.why_not(backend, job.c)) return {&backend, job.sets, {Outcome::skipped(*skip)}};
+  return try_case(backend, job, expected);
+}
+
+std::vector<std::size_t> choose_sets(const Backend& backend, const std::vector<Expectation>& expected, Sets which) {
+  std::vector<std::size_t> quiet;
+  std::vector<std::size_t> trapping;
+  for (std::size_t set = 0; set < expected.size(); ++set)
+    (expected[set].traps.possible.empty() ? quiet : trapping).push_back(set);
+  const bool takes_few = which != Sets::All && backend.is_interpreter();
+  if (takes_few && quiet.empty()) quiet.push_back(trapping.front());
+  if (takes_few) quiet.resize(1);
+  if ((takes_few || which == Sets::FewTrapping) && !trapping.empty()) trapping = {trapping.back()};
+  for (const std::size_t set : trapping) add_once(quiet, set);
+  return quiet;
+}
+
+CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectation> expected, Sets which) {
+  CaseTrials all{std::move(expected), {}};
   for (const auto& backend : testbed.backends()) {
-    if (std::optional<Skip> skip = testbed.why_not(*backend, c)) {
-      verdict.trials.push_back({backend.get(), all, {Outcome::skipped(std::move(*skip))}});
-      continue;
+    std::vector<std::size_t> sets = choose_sets(*backend, all.expected, which);
+    for (const Trial& earlier : all.trials) {
+      if (earlier.failure) add_once(sets, earlier.failure->set);
     }
-    const bool config = backend->is_interpreter() && !interpret_all;
-    verdict.trials.push_back(try_case(*backend, {c, config ? few : all}, verdict.expected));
-    if (const std::optional<Failure>& failure = verdict.trials.back().failure) also(failure->set);
+    all.trials.push_back(try_offered(testbed, *backend, {c, sets}, all.expected));
   }
-  return verdict;
+  return all;
 }
 
 std::vector<const Trial*> CaseTrials::distinct_failures() const {
   std::vector<const Trial*> failed;
   for (const Trial& trial : trials) {
-    const bool seen = !failed.empty() &&
-                      implementation_of(failed.back()->backend->name()) == implementation_of(trial.backend->name());
+    const bool seen = !failed.empty() && failed.back()->backend->info().implementation == trial.backend->info().implementation;
     if (trial.failure && !seen) failed.push_back(&trial);
   }
   return failed;
 }
 
-FailingCase CaseTrials::evidence(const Case& c, const Trial& failed) const {
-  FailingCase evidence{c, failed.failure.value(), std::string(failed.backend->name())};
-  if (!evidence.failure.mismatch) return evidence;
-  const Mismatch& mismatch = *evidence.failure.mismatch;
+FailingCase CaseTrials::failing_case(const Case& c, const Trial& failed) const {
+  FailingCase failing{c, failed.failure.value(), std::string(failed.backend->name())};
+  if (!failing.failure.mismatch) return failing;
+  const Mismatch& mismatch = *failing.failure.mismatch;
   for (const Trial& trial : trials) {
-    const auto i = static_cast<std::size_t>(std::ranges::find(trial.sets, evidence.failure.set) - trial.sets.begin());
+    const auto i = static_cast<std::size_t>(std::ranges::find(trial.sets, failing.failure.set) - trial.sets.begin());
     if (&trial == &failed) {
-      evidence.results.emplace_back(trial.backend->name(), mismatch.actual);
+      failing.results.emplace_back(trial.backend->name(), mismatch.actual);
     } else if (i < trial.outcomes.size() && trial.outcomes[i].status == Outcome::Status::Ran) {
-      evidence.results.emplace_back(
-          trial.backend->name(),
-          ImageLayout(c).read(trial.outcomes[i].image, mismatch.buffer, static_cast<std::size_t>(mismatch.index)));
+      failing.results.emplace_back(trial.backend->name(), ImageLayout(c).read(trial.outcomes[i].image, mismatch.buffer,
+                                                                              static_cast<std::size_t>(mismatch.index)));
     }
   }
-  return evidence;
+  return failing;
 }
 
 std::vector<std::string> CaseTrials::features() const {
   for (const Trial& trial : trials) {
-    if (!trial.outcomes.empty() && !trial.outcomes.front().features.empty()) return trial.outcomes.front().features;
+    if (!trial.outcomes.front().features.empty()) return trial.outcomes.front().features;
   }
   return {};
 }
 
+bool CaseTrials::is_judged() const {
+  const bool only_compiles = std::ranges::all_of(trials, [](const Trial& each) { return each.backend->only_compiles(); });
+  return std::ranges::any_of(trials, [&](const Trial& trial) {
+    return trial.failure || (trial.passed() && (only_compiles || !trial.backend->only_compiles()));
+  });
+}
+
 void CaseTrials::count_in(Summary& summary) const {
-  using Status = Outcome::Status;
   ++summary.cases;
-  for (const Expectation& expectation : expected) {
-    summary.written += expectation.written;
-    summary.tight += expectation.tight;
-  }
+  summary.judged += is_judged() ? 1 : 0;
+  bool ran = false;
   bool trapped = false;
   for (const Trial& trial : trials) {
-    for (const Outcome& outcome : trial.outcomes) {
-      if (outcome.status == Status::Ran || outcome.status == Status::Trapped) ++summary.executions;
-      if (outcome.status == Status::Skipped) ++summary.skips[fmt::format("{}: {}", trial.backend->name(), outcome.log)];
-      trapped |= outcome.status == Status::Trapped && !trial.backend->is_interpreter();
-    }
+    trial.count_in(summary);
+    ran |= std::ranges::any_of(trial.outcomes, is_execution);
+    trapped |= !trial.backend->is_interpreter() &&
+               std::ranges::count(trial.outcomes, Outcome::Status::Trapped, &Outcome::status) != 0;
   }
-  if (trapped) ++summary.trapped;
+  for (const Expectation& expectation : expected) {
+    summary.written += ran ? expectation.written : 0;
+    summary.tight += ran ? expectation.tight : 0;
+  }
+  summary.trapped += trapped ? 1 : 0;
   const std::vector<std::string> reached = features();
   if (!reached.empty()) ++summary.compiled;
   for (const std::string& feature : reached) ++summary.features[feature];
-}
-
-Summary start_summary(const Testbed& testbed) {
-  Summary summary;
-  summary.triton = testbed.toolchain().triton_version;
-  summary.backends = testbed.backend_names();
-  if (const std::optional<Device>& device = testbed.device()) {
-    summary.device = fmt::format("{} ({}, {})", device->name, device->arch().name(), device->driver);
-  }
-  return summary;
 }
 
 }  // namespace tridiff

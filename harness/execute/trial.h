@@ -1,7 +1,6 @@
 // Running a case on backends, and judging what they did.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -21,9 +20,14 @@ struct Trial {
   int failures = 0;
 
   // It ran or compiled to the end, and nothing was wrong.
-  bool passed() const {
-    return !failure && std::ranges::count(outcomes, Outcome::Status::Skipped, &Outcome::status) == 0;
-  }
+  bool passed() const { return !failure && skip() == nullptr; }
+  bool is_skipped() const { return !failure && !passed(); }
+  bool ran_out_of_time() const { return outcomes.back().ran_out_of_time(); }
+  // Null unless one of its launches was skipped.
+  const Skip* skip() const;
+  std::string skip_text() const { return skip()->text(backend->name()); }
+  // Adds its executions and its skip.
+  void count_in(Summary& summary) const;
 };
 
 // For a case that is expected to fail in this way.
@@ -34,25 +38,37 @@ inline TimeLimit time_limit_for(FailureKind kind) {
 // `expected` is by input set.
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected);
 
-// One case on all of a testbed's backends.
+// The same, but it is a skip if the toolchain or its target does not offer what the case needs.
+Trial try_offered(const Testbed& testbed, Backend& backend, const Job& job, const std::vector<Expectation>& expected);
+
+// Which of a case's input sets to run. The interpreter is slow, and a trap costs the device's process.
+enum class Sets : std::uint8_t {
+  All,
+  FewInterpreted,  // the interpreter takes only the first, and one that may trap
+  FewTrapping,     // likewise, and the other backends too take only one that may trap
+};
+
+// Those that may trap come last.
+std::vector<std::size_t> choose_sets(const Backend& backend, const std::vector<Expectation>& expected, Sets which);
+
+// One case on several backends.
 struct CaseTrials {
   std::vector<Expectation> expected;
   std::vector<Trial> trials;
 
-  // The first failed trial on each side.
+  // The first failed trial on each implementation.
   std::vector<const Trial*> distinct_failures() const;
-  FailingCase evidence(const Case& c, const Trial& failed) const;
+  // With what each backend left in the wrong element.
+  FailingCase failing_case(const Case& c, const Trial& failed) const;
   // Of the case's compilation; none if no compiler finished it.
   std::vector<std::string> features() const;
+  // It failed, or its output was checked. That it compiles is enough only if none of the backends runs kernels.
+  bool is_judged() const;
   // Adds to everything but the findings.
   void count_in(Summary& summary) const;
 };
 
-// The interpreter is slow, so unless `interpret_all` it takes only the first input set, one that may
-// trap, and any that fails on a device. Throws UndefinedBehaviour if the case is not valid.
-CaseTrials examine(const Testbed& testbed, const Case& c, bool interpret_all = false);
-
-// With the testbed's toolchain, backends and device filled in.
-Summary start_summary(const Testbed& testbed);
+// On all of the testbed's backends. The interpreter also takes any input set that fails on another.
+CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectation> expected, Sets which = Sets::FewInterpreted);
 
 }  // namespace tridiff

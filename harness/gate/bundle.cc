@@ -62,6 +62,7 @@ Compilation parse_compilation(const Json& json) {
   const std::string name = json.at("status");
   const auto* const status = std::ranges::find(kStatuses, name, &decltype(kStatuses)::value_type::second);
   if (status == kStatuses.end()) throw BadInput("unknown status '{:.40}'", name);
+  if (status->first == Status::Skipped) return {Outcome::skipped({Skip::Reason::Resources, "registers or memory"})};
   if (status->first != Status::Compiled) return {{status->first, json.at("log")}};
   const Json::binary_t& cubin = json.at("cubin").get_binary();
   return {{.status = Status::Compiled,

@@ -2,26 +2,22 @@
 
 #include <algorithm>
 
+#include "harness/execute/confirm.h"
+#include "harness/execute/differential.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/program/own_source.h"
 #include "oracles/judge.h"
+#include "reports/finding/folder.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
 
+using Next = FailureRecord::Next;
 using Status = Outcome::Status;
 
-// A round compiles anew and launches, on each side. Were both sides equally flaky, the odds that one
-// fails in all of the first rounds and the other in none would be 1 in 64 at worst; so they are for
-// six failures on one side before any on the other.
-constexpr int kUnanimousRounds = 3;
-constexpr int kConvincingFailures = 6;
-constexpr int kMostRounds = 40;
-constexpr std::size_t kLaunches = 32;
-
-bool ran_out_of_time(const Trial& trial) {
-  const Outcome& last = trial.outcomes.back();
-  return last.status == Status::Hang || last.status == Status::CompileHang ||
-         (last.status == Status::Skipped && last.log == "out of time");
-}
+// For what can only be good news, or is wrong on both sides anyway.
+constexpr int kFewTries = 40;
 
 bool have_same_code(const BySide<Trial>& trials) {
   const std::optional<Code>& baseline = trials[kBaseline].outcomes.front().code;
@@ -29,154 +25,234 @@ bool have_same_code(const BySide<Trial>& trials) {
   return baseline && candidate && baseline->digest == candidate->digest;
 }
 
-std::string symptom(const Failure& failure) {
-  return failure.signature.empty() ? std::string(name_of(failure.kind)) : fmt::format("{:.100}", failure.signature);
+std::string fails_otherwise(const Failure& before) {
+  return fmt::format("the baseline fails in another way: {:.100}", before.signature.empty() ? name_of(before.kind) : before.signature);
 }
 
-class Differential final : public Backend {
- public:
-  Differential(Backend& own, Backend* other) : own_(own), other_(other) {}
-
-  std::string_view name() const override { return own_.name(); }
-  std::optional<Device> device() override { return own_.device(); }
-  std::vector<std::string> passes() override { return own_.passes(); }
-  bool can_sanitize() const override { return own_.can_sanitize(); }
-
-  std::vector<Outcome> run(const Job& job) override {
-    // Experiments and dumps are about this side alone.
-    if (other_ == nullptr || job.sanitize || !job.keep_ir.empty() || !job.switches.environment.empty() ||
-        !job.switches.skipped_passes.empty())
-      return own_.run(job);
-    const std::vector<Expectation> expected = expect_all(job.c);
-    Trial trial = try_case(own_, job, expected);
-    if (!trial.failure) return std::move(trial.outcomes);
-    Trial control = try_case(*other_, job, expected);
-    if (control.passed()) return std::move(trial.outcomes);
-    // If both fail, nothing is left that is this side's own.
-    return {control.failure ? Outcome{Status::Compiled} : std::move(control.outcomes.back())};
-  }
-
- private:
-  Backend& own_;
-  Backend* other_;
-};
+// What the candidate's launch has wrong that the baseline's has right.
+std::optional<Failure> excess_of(std::string_view backend, const Case& c, std::size_t set, const Expectation& expected, const Outcome& baseline,
+                                 const Outcome& candidate) {
+  if (baseline.status != Status::Ran || candidate.status != Status::Ran) return {};
+  Outcome own{.status = Status::Ran, .image = without_shared_errors(c, set, expected, candidate.image, baseline.image)};
+  const std::optional<Failure> failure = judge_on(backend, c, set, expected, own);
+  // What is left of the results of atomics may fit no serial order, though the candidate is no worse.
+  return failure && failure->mismatch && failure->kind != FailureKind::AtomicOrder ? failure : std::nullopt;
+}
 
 }  // namespace
 
-std::unique_ptr<Backend> make_differential(Backend& own, Backend* other) {
-  return std::make_unique<Differential>(own, other);
-}
-
-TimeLimit Comparison::time_limit(bool confirming) const {
-  if (hangs_) return confirming ? TimeLimit::Usual : TimeLimit::Short;
-  return confirming ? TimeLimit::Long : TimeLimit::Usual;
+bool Comparison::has(Change change) const {
+  return std::ranges::any_of(records_, [&](const FailureRecord& each) { return each.finding.is(change); });
 }
 
 BySide<Trial> Comparison::run(const Case& c, const std::vector<std::size_t>& sets,
                               const std::vector<Expectation>& expected) const {
-  const auto attempt = [&](std::size_t side, bool confirming) {
-    if (std::optional<Skip> skip = testbeds_.at(side)->why_not(backend(side), c))
-      return Trial{&backend(side), sets, {Outcome::skipped(std::move(*skip))}};
-    return try_case(backend(side), {c, sets, {}, time_limit(confirming)}, expected);
-  };
-  BySide<Trial> trials{attempt(kBaseline, false), attempt(kCandidate, false)};
+  const Job job{c, sets, {}, work_.hangs ? TimeLimit::Short : TimeLimit::Usual};
+  BySide<Trial> trials{try_offered(*sides_[kBaseline].testbed, backend(kBaseline), job, expected),
+                       try_offered(*sides_[kCandidate].testbed, backend(kCandidate), job, expected)};
   // A user's kernel may take both sides long to compile.
-  if (!c.source && ran_out_of_time(trials[kBaseline]) == ran_out_of_time(trials[kCandidate])) return trials;
-  for (const std::size_t side : {kBaseline, kCandidate}) {
-    if (ran_out_of_time(trials.at(side))) trials.at(side) = attempt(side, true);
+  if (work_.suite == Suite::User || trials[kBaseline].ran_out_of_time() != trials[kCandidate].ran_out_of_time()) {
+    for (Trial& trial : trials) allow_more_time(trial, job, expected);
   }
   return trials;
 }
 
-std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase failing, const Expectation& expected) const {
-  const std::size_t other = 1 - side;
-  Difference difference{Change::Undecided, std::move(failing)};
-  const auto& [c, failure, on, results] = difference.failing;
-  const bool ends_process = failure.needs_confirming() || c.options.debug;
-  const std::vector<std::size_t> sets(backend(side).device() && !ends_process ? kLaunches : 1, 0);
-  const auto attempt = [&](std::size_t which, bool confirming) {
-    return try_case(backend(which), {c, sets, {}, time_limit(confirming)}, {expected});
-  };
-  // A hang has been confirmed already, and is slow to repeat.
-  const bool hang = failure.kind == FailureKind::Hang;
-  Tally& own = difference.tallies.at(side);
-  Tally& others = difference.tallies.at(other);
-  while (own.rounds < kMostRounds) {
-    Trial control = attempt(other, false);
-    // Neither a busy machine nor an earlier case may hide a regression.
-    if (ran_out_of_time(control) || (control.failure && control.failure->needs_confirming()))
-      control = attempt(other, true);
-    if (is_skipped(control)) {
-      difference.remark = fmt::format("the {} skips it: {}", kSideNames.at(other), control.outcomes.back().log);
-      break;
-    }
-    own.failed += attempt(side, own.rounds == 0 && failure.needs_confirming() && !hang).failure ? 1 : 0;
-    others.rounds = ++own.rounds;
-    if (control.failure) {
-      others.failed = 1;
-      difference.change = Change::Both;
-      if (side == kBaseline) difference.failing.failure = *control.failure;
-      return difference;
-    }
-    if (own.failed == kConvincingFailures || (own.failed == own.rounds && (hang || own.rounds == kUnanimousRounds))) {
-      difference.change = side == kCandidate ? Change::Regression : Change::Fixed;
-      return difference;
+void Comparison::compare(const Case& c, const std::vector<Expectation>& expected, const BySide<Trial>& trials) {
+  const auto& [baseline, candidate] = trials;
+  const std::vector<std::size_t>& sets = baseline.sets;
+  const std::string_view name = candidate.backend->name();
+  BySide<bool> has_repeated{};
+  std::vector<Failure> shared;
+  for (std::size_t i = 0; i < sets.size() && (baseline.failure || candidate.failure); ++i) {
+    const auto failure_of = [&](const Trial& trial, const Trial& other) -> std::optional<Failure> {
+      if (trial.failure && trial.failure->set == sets[i]) return trial.failure;
+      if (!trial.failure) return {};
+      // If it stopped early, it may have done so at the one set that the other side gets wrong too.
+      const bool has_stopped = i >= trial.outcomes.size();
+      if (has_stopped && (!other.failure || i >= other.outcomes.size())) return {};
+      if (has_stopped && !trial.failure->is_in_compiler()) return try_case(*trial.backend, {c, {sets[i]}}, expected).failure;
+      Outcome outcome = has_stopped ? trial.outcomes.back() : trial.outcomes[i];
+      return judge_on(name, c, sets[i], expected[sets[i]], outcome);
+    };
+    const std::optional<Failure> before = failure_of(baseline, candidate);
+    const std::optional<Failure> now = failure_of(candidate, baseline);
+    if (!before && !now) continue;
+    const std::size_t side = now ? kCandidate : kBaseline;
+    const Trial& other = trials.at(1 - side);
+    FailingCase failing = FailingCase::of(c, now ? *now : *before, name);
+    if (other.is_skipped() && i + 1 >= other.outcomes.size()) {
+      if (now && !has(Change::Undecided)) {
+        record(match(backend(kCandidate), failing, kCandidate).records.front(),
+               {.change = Change::Undecided, .remark = "the baseline skips it: " + other.skip_text()});
+      }
+    } else if (have_same_code(trials)) {
+      const bool differ = !before || !now || !is_same_symptom(*before, *now);
+      if (!has(Change::Both)) {
+        record(match(backend(kCandidate), failing, kBaseline).records.front(),
+               {.change = Change::Both, .remark = differ ? "flaky: the sides differed, though their code is the same" : ""});
+      }
+    } else if (before && now) {
+      const bool has_images = i < baseline.outcomes.size() && i < candidate.outcomes.size();
+      const std::optional<Failure> excess =
+          has_images ? excess_of(name, c, sets[i], expected[sets[i]], baseline.outcomes[i], candidate.outcomes[i]) : std::nullopt;
+      const bool is_news = excess || std::ranges::none_of(shared, [&](const Failure& each) { return is_same_symptom(each, *now); });
+      shared.push_back(*now);
+      if (is_news && !has(Change::Regression)) compare_shared(failing, *before, excess);
+    } else if (!std::exchange(has_repeated.at(side), true)) {
+      compare_one_sided(side, std::move(failing));
     }
   }
-  if (side == kBaseline) return {};
-  if (difference.remark.empty()) {
-    difference.remark =
-        fmt::format("it recurred in {} of {} repeats, and never on the baseline", own.failed, own.rounds);
+}
+
+std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& failing) const {
+  ConfirmSettings settings{.control = &backend(1 - side), .hang_limit = work_.hangs ? TimeLimit::Short : TimeLimit::Usual};
+  if (side == kBaseline) settings.most_tries = kFewTries;
+  const Confirmation found = confirm(backend(side), failing, settings);
+  Difference difference{Change::Undecided};
+  difference.tallies.at(side) = found.tally;
+  difference.tallies.at(1 - side) = found.control;
+  if (found.control.failed != 0 || (side == kBaseline && found.control_failure)) {
+    difference.change = Change::Both;
+    if (side == kBaseline) failing.failure = found.control_failure.value();
+  } else if (found.is_convincing) {
+    difference.change = side == kCandidate ? Change::Regression : Change::Fixed;
+    difference.has_changed_symptom = found.control_failure.has_value();
+    if (found.control_failure) difference.remark = fails_otherwise(*found.control_failure);
+  } else if (side == kBaseline) {
+    return {};
+  } else if (found.control_skip) {
+    difference.remark = "the baseline skips it: " + found.control_skip->text(backend(side).name());
+  } else {
+    difference.remark = fmt::format("it recurred in {} of {} repeats, and never on the baseline", found.tally.failed, found.tally.tries);
   }
   return difference;
 }
 
-std::vector<Difference> Comparison::differences(const Case& c, const std::vector<Expectation>& expected,
-                                                const BySide<Trial>& trials) const {
-  std::vector<Difference> found;
-  const auto has = [&](Change change) { return std::ranges::count(found, change, &Difference::change) != 0; };
-  const auto add = [&](std::optional<Difference> difference) {
-    if (difference && !has(difference->change)) found.push_back(std::move(*difference));
-  };
-  const std::vector<std::size_t>& sets = trials[kBaseline].sets;
-  for (std::size_t i = 0; i < sets.size() && (trials[kBaseline].failure || trials[kCandidate].failure); ++i) {
-    BySide<std::optional<Failure>> failures;
-    for (const std::size_t side : {kBaseline, kCandidate}) {
-      const std::vector<Outcome>& outcomes = trials.at(side).outcomes;
-      const std::optional<Failure>& first = trials.at(side).failure;
-      const Trial& other = trials.at(1 - side);
-      if (i < outcomes.size()) {
-        failures.at(side) = judge(c, sets[i], expected[sets[i]], outcomes[i]);
-      } else if (first && other.failure && i < other.outcomes.size()) {
-        // It stopped early, perhaps at the one set that the other side gets wrong too.
-        failures.at(side) = first->is_in_compiler()
-                                ? judge(c, sets[i], expected[sets[i]], outcomes.back())
-                                : try_case(backend(side), {c, {sets[i]}, {}, time_limit(false)}, expected).failure;
-      }
-    }
-    const auto& [before, now] = failures;
-    if (!before && !now) continue;
-    const std::size_t side = now ? kCandidate : kBaseline;
-    FailingCase failing = FailingCase::of(c, failures.at(side).value());
-    const Trial& other = trials.at(1 - side);
-    if (is_skipped(other) && i + 1 >= other.outcomes.size()) {
-      if (now) add(Difference{Change::Undecided, failing, {}, "the baseline skips it: " + other.outcomes.back().log});
-    } else if (before && now && before->looks_like(*now)) {
-      add(Difference{Change::Both, failing});
-    } else if (have_same_code(trials)) {
-      add(Difference{Change::Both, failing, {}, "flaky: the sides differed, though their code is the same"});
-    } else if (before && now) {
-      std::optional<Difference> difference = Difference{Change::Both, failing};
-      if (before->needs_confirming() && before->kind != FailureKind::Hang)
-        difference = repeat(side, failing, expected[sets[i]]);
-      if (difference->change == Change::Both)
-        difference->remark = "the baseline fails in another way: " + symptom(*before);
-      add(std::move(difference));
-    } else if (!has(now ? Change::Regression : Change::Fixed)) {
-      add(repeat(side, std::move(failing), expected[sets[i]]));
+void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::string remark) {
+  const Failure first = failing.failure;
+  std::optional<Difference> difference = repeat(side, failing);
+  if (!difference) return;
+  if (difference->remark.empty()) difference->remark = std::move(remark);
+  // The baseline's failure is not the one that the candidate has shown meanwhile.
+  if (side == kBaseline && difference->change == Change::Both && !is_same_symptom(first, failing.failure)) {
+    compare_one_sided(kCandidate, std::move(failing));
+    return;
+  }
+  const Change change = difference->change;
+  const std::unique_ptr<Backend> differential = make_differential(backend(side), backend(1 - side));
+  const bool is_one_sided = (change == Change::Regression && !difference->has_changed_symptom) || change == Change::Fixed;
+  const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing, change == Change::Both ? kBaseline : side);
+  if (change == Change::Both && !found.cause && failing.failure.mismatch) {
+    if (const std::optional<Failure> excess = try_case(*differential, {failing.c, {0}}, expect_all(failing.c)).failure) {
+      compare_excess({failing.c, *excess, failing.backend});
+      return;
     }
   }
-  return found;
+  FailureRecord matched = found.records.front();
+  if (!found.cause && !is_one_sided) matched = FailureRecord::unexplained(failing);
+  const bool is_in_both = found.cause && sides_[kBaseline].known.finding(failing.backend, found.cause->id) &&
+                          sides_[kCandidate].known.finding(failing.backend, found.cause->id);
+  if (is_in_both && change == Change::Regression) difference->remark = "an old bug, on a kernel that used to be right";
+  if (is_in_both && change == Change::Fixed) matched.finding.title += " (gone from some kernels only)";
+  if (is_in_both && change == Change::Undecided) difference->change = Change::Both;
+  const Tally& tally = difference->tallies.at(side);
+  if (is_one_sided) matched.finding.failure_rate = static_cast<double>(tally.failed) / tally.tries;
+  record(std::move(matched), std::move(*difference));
+}
+
+void Comparison::compare_shared(const FailingCase& failing, const Failure& before, const std::optional<Failure>& excess) {
+  const bool is_alike = is_same_symptom(before, failing.failure);
+  KnownMatch found = match(backend(kCandidate), failing, kBaseline);
+  if (!found.cause && !is_alike) found = match(backend(kCandidate), failing, kCandidate);
+  const FailingCase& rest = found.records.front().failing;
+  if (found.cause) {
+    lacks_output_ |= failing.failure.is_in_compiler();
+    record(found.records.front(), {.change = Change::Both, .remark = is_alike ? "" : fails_otherwise(before)});
+  } else if (case_text(rest.c) != case_text(failing.c)) {
+    // With the old bugs taken out, the candidate still fails. The baseline may not.
+    compare_one_sided(kCandidate, rest, "found once the baseline's known issues were taken out of the kernel");
+  } else if (!is_alike) {
+    compare_one_sided(kCandidate, failing);
+  } else if (excess) {
+    compare_excess({failing.c, {excess->kind, excess->signature, excess->rule, excess->mismatch}, failing.backend});
+  } else {
+    const std::optional<Mismatch>& mismatch = failing.failure.mismatch;
+    lacks_output_ |= !mismatch || 2 * mismatch->count >= failing.c.buffers[mismatch->buffer].size;
+    record(found.records.front(), {Change::Both});
+  }
+}
+
+void Comparison::compare_excess(FailingCase failing) {
+  const std::unique_ptr<Backend> differential = make_differential(backend(kCandidate), backend(kBaseline));
+  const Confirmation found = confirm(*differential, failing, {.most_tries = kFewTries});
+  const std::vector<Outcome> launches =
+      backend(kBaseline).run({failing.c, std::vector<std::size_t>(cheap_launches(backend(kBaseline), failing.c, failing.failure.kind), 0)});
+  const bool baseline_varies = std::ranges::adjacent_find(launches, std::not_equal_to(), &Outcome::image) != launches.end();
+  Difference difference{.change = found.is_convincing ? Change::Regression : Change::Undecided,
+                        .tallies = {Tally{0, found.tally.tries}, found.tally},
+                        .remark = "both sides are wrong, but the candidate also in elements that the baseline gets right"};
+  if (baseline_varies && found.rate < 1) difference = {.change = Change::Both, .remark = "flaky: the wrong elements vary from launch to launch"};
+  record(FailureRecord::unexplained(std::move(failing)), std::move(difference));
+}
+
+void Comparison::compare_skips(const BySide<Trial>& trials) {
+  const bool is_stored = work_.suite == Suite::User || work_.suite == Suite::Corpus;
+  for (const std::size_t side : {kBaseline, kCandidate}) {
+    const Trial& other = trials.at(1 - side);
+    if (!trials.at(side).is_skipped() || other.is_skipped() || other.failures == std::ssize(other.outcomes)) continue;
+    const Skip& skip = *trials.at(side).skip();
+    const bool is_feature = skip.reason == Skip::Reason::MissingFeature && skip.key() != "lacks an op";
+    // A feature that went away is a notice, unless the user's own cases need it.
+    if (!is_stored && (side == kBaseline || skip.reason == Skip::Reason::MissingFeature)) continue;
+    const std::string name(backend(side).name());
+    const std::string implementation = implementation_of(name);
+    Finding finding{.id = is_feature  ? slug(skip.key())
+                          : is_stored ? fmt::format("{}-rejected-{:.8}", implementation, stable_hash(case_text(work_.c)))
+                                      : fmt::format("{}-{}", implementation, slug(skip.key())),
+                    .title = fmt::format("{} rejected: {}", is_stored && !is_feature ? work_.label() + " is" : "cases are", skip.text(name)),
+                    .backend = name,
+                    .cases = {work_.label()}};
+    finding.difference = {.change = side == kCandidate ? Change::Regression : Change::Fixed,
+                          .detail = fmt::format("It passes on the {}, and the {} does not run it: {}.\n", kSideNames.at(1 - side),
+                                                kSideNames.at(side), skip.text(name)),
+                          .rejected = true};
+    records_.push_back({{work_.c, {}, name}, std::move(finding), Next::Count, {{"case.json", case_text(work_.c)}}});
+  }
+}
+
+KnownMatch Comparison::match(Backend& backend, const FailingCase& failing, std::size_t whose_issues) const {
+  if (issue_ != nullptr && std::ranges::count(issue_->sides, implementation_of(failing.backend)) != 0 &&
+      issue_->cause.can_show_as(failing.failure)) {
+    return {issue_->cause, {{failing, finding_of(*issue_, failing.backend), Next::Count}}};
+  }
+  return match_known(*sides_[kCandidate].testbed, backend, failing, sides_.at(whose_issues).known);
+}
+
+void Comparison::record(FailureRecord record, Difference difference) {
+  Finding& finding = record.finding;
+  FailingCase& failing = record.failing;
+  if (failing.failure.mismatch) failing.results = {{failing.backend, failing.failure.mismatch->actual}};
+  if (finding.is_raw) {
+    finding.title = fmt::format("{} in {}", finding.title, work_.label());
+    if (const std::string group = work_.group(failing.backend); !group.empty()) finding.id = group;
+  }
+  finding.cases = {work_.label()};
+  difference.detail = explain(failing);
+  // Only a regression is worth triage, and a new failure on a case that the baseline cannot run.
+  const bool is_triaged = difference.change == Change::Regression ||
+                          (difference.change == Change::Undecided && !finding.known && difference.tallies[kBaseline].tries == 0);
+  finding.difference = std::move(difference);
+  record.next = !is_triaged                                                  ? Next::Count
+                : is_unjudged(failing.c) || (finding.known && issue_ != nullptr) ? Next::Blame
+                : finding.known                                              ? Next::Reduce
+                                                                             : Next::Name;
+  if (is_triaged) {
+    // There may be no time to triage it, or no compiler.
+    const Testbed& testbed = *sides_[kCandidate].testbed;
+    finding.statements = count_statements(failing.c.program);
+    record.files = finding_files({failing, finding, testbed.toolchain(), testbed.device_text(), testbed.arch()}, {});
+  }
+  records_.push_back(std::move(record));
 }
 
 }  // namespace tridiff

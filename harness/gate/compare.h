@@ -1,49 +1,57 @@
-// Running one case on both sides of a gate, and deciding what has changed.
+// The gate's judge: it runs one case on both sides, and decides what has changed.
 #pragma once
 
-#include "harness/triage/match.h"
-#include "reports/summary/gate.h"
+#include "harness/gate/work.h"
+#include "harness/triage/probe.h"
 
 namespace tridiff {
 
-struct Difference {
-  Change change;
-  FailingCase failing;  // the baseline's failure if it is fixed, and otherwise the candidate's
-  BySide<Tally> tallies = {};
-  std::string remark = {};
+// What a gate knows of one of its sides.
+struct GateSide {
+  const Testbed* testbed;
+  ActiveIssues known = {};
 };
 
-// The two sides' backends of one name.
+// One piece of work on the two sides' backends of one name.
 class Comparison {
  public:
-  // `hangs` is for a case that is known to, and so gets shorter time limits.
-  Comparison(BySide<const Testbed*> testbeds, std::size_t backend, bool hangs = false)
-      : testbeds_(testbeds), backend_(backend), hangs_(hangs) {}
+  // `issue` is the known issue whose own case the work is, if it is one.
+  Comparison(const BySide<GateSide>& sides, std::size_t backend, const Work& work, const KnownIssue* issue = nullptr)
+      : sides_(sides), backend_(backend), work_(work), issue_(issue) {}
 
-  Backend& backend(std::size_t side) const { return *testbeds_.at(side)->backends()[backend_]; }
+  Backend& backend(std::size_t side) const { return *sides_.at(side).testbed->backends()[backend_]; }
 
-  // A side that alone runs out of time gets a second try with more.
-  BySide<Trial> run(const Case& c, const std::vector<std::size_t>& sets,
-                    const std::vector<Expectation>& expected) const;
+  // A side that alone runs out of time gets more.
+  BySide<Trial> run(const Case& c, const std::vector<std::size_t>& sets, const std::vector<Expectation>& expected) const;
 
-  // At most one of each change, since input sets may differ in that. A failure of one side alone is
-  // repeated on both until chance is ruled out.
-  std::vector<Difference> differences(const Case& c, const std::vector<Expectation>& expected,
-                                      const BySide<Trial>& trials) const;
+  // Records how the trials differ: at most once for each kind of change, since input sets may differ in that.
+  void compare(const Case& c, const std::vector<Expectation>& expected, const BySide<Trial>& trials);
+  // Records that one side skips a case which the other runs.
+  void compare_skips(const BySide<Trial>& trials);
+
+  // Each has a `difference`.
+  std::vector<FailureRecord>& records() { return records_; }
+  bool has(Change change) const;
+  // Both sides failed before they had any output, or with most of it wrong, so the case shows little of the candidate.
+  bool lacks_output() const { return lacks_output_; }
 
  private:
-  TimeLimit time_limit(bool confirming) const;
-  std::optional<Difference> repeat(std::size_t side, FailingCase failing, const Expectation& expected) const;
+  // Repeats a failure of that side on both, until chance is ruled out. Nothing if the baseline's does not recur.
+  std::optional<Difference> repeat(std::size_t side, FailingCase& failing) const;
+  void compare_one_sided(std::size_t side, FailingCase failing, std::string remark = {});
+  void compare_shared(const FailingCase& failing, const Failure& before, const std::optional<Failure>& excess);
+  // For a case in which both sides are wrong, and the candidate was also wrong where the baseline is right.
+  void compare_excess(FailingCase failing);
 
-  BySide<const Testbed*> testbeds_;
+  KnownMatch match(Backend& backend, const FailingCase& failing, std::size_t whose_issues) const;
+  void record(FailureRecord record, Difference difference);
+
+  const BySide<GateSide>& sides_;
   std::size_t backend_;
-  bool hangs_;
+  const Work& work_;
+  const KnownIssue* issue_;
+  std::vector<FailureRecord> records_;
+  bool lacks_output_ = false;
 };
-
-// `own`, but that it fails only where `other` passes, so that reducing on it keeps a regression.
-// With no `other` it is just `own`.
-std::unique_ptr<Backend> make_differential(Backend& own, Backend* other);
-
-inline bool is_skipped(const Trial& trial) { return !trial.failure && !trial.passed(); }
 
 }  // namespace tridiff

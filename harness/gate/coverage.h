@@ -10,18 +10,17 @@ namespace tridiff {
 
 struct Coverage {
   std::map<Suite, std::int64_t> done;  // cases
-  std::int64_t hiding = 0;             // runs that both sides fail
   bool code_changed = false;           // in a kernel that always compiles alike
 
   std::int64_t done_of(Suite suite) const { return done.contains(suite) ? done.at(suite) : 0; }
 };
 
-// Fills in the report's suites and what is untested, and completes its notices.
-void state_coverage(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+// Fills in the gate's suites and what is untested, and completes its notices.
+void state_coverage(StoredCampaign& campaign, BySide<const Testbed*> testbeds, const Agenda& agenda,
                     const Coverage& coverage);
 
 // For a gate that ran to its end: adds an obstacle if too little ran, or if the sides turned out to be the same.
-void state_obstacles(GateReport& report, BySide<const Testbed*> testbeds, const Agenda& agenda,
+void state_obstacles(StoredCampaign& campaign, BySide<const Testbed*> testbeds, const Agenda& agenda,
                      const Coverage& coverage, const GateSettings& settings);
 
 }  // namespace tridiff

@@ -1,255 +1,225 @@
 #include "harness/gate/gate.h"
 
 #include <algorithm>
-#include <future>
-#include <numeric>
 
+#include "harness/capture/case_files.h"
 #include "harness/capture/reference.h"
+#include "harness/execute/confirm.h"
+#include "harness/gate/compare.h"
 #include "harness/gate/coverage.h"
-#include "harness/gate/ledger.h"
 #include "harness/gate/notices.h"
+#include "kernel/case_file/case_file.h"
 #include "kernel/program/own_source.h"
-#include "kernel/program/verify.h"
-#include "support/parallel.h"
-#include "support/text.h"
+#include "support/lists.h"
 
 namespace tridiff {
 namespace {
 
-using namespace std::chrono_literals;
 using Status = Outcome::Status;
 
-// For blaming the regression in hand, once the time for reducing is over.
-constexpr double kGraceSeconds = 30;
-
-// A trap costs the device's process and the interpreter is slow, so only the user's own cases run
-// all their input sets everywhere.
-std::vector<std::size_t> sets_for(const Work& work, const Backend& backend, const std::vector<Expectation>& expected) {
-  std::vector<std::size_t> quiet;
-  std::vector<std::size_t> trapping;
-  for (std::size_t set = 0; set < expected.size(); ++set)
-    (expected[set].traps.possible.empty() ? quiet : trapping).push_back(set);
-  if (work.suite != Suite::User && trapping.size() > 1) trapping.resize(1);
-  if (work.suite != Suite::User && backend.is_interpreter() && quiet.size() > 1) quiet.resize(1);
-  quiet.insert(quiet.end(), trapping.begin(), trapping.end());
-  return quiet;
+// An issue has one id in a gate, on however many implementations it is active.
+GateSide side_of(const Testbed& testbed, const std::vector<KnownIssue>& issues) {
+  GateSide side{&testbed, probe_known_issues(testbed, issues)};
+  for (ActiveIssues::Issue& active : side.known.issues) {
+    const auto issue = std::ranges::find(issues, active.cause.id, [](const KnownIssue& each) { return each.cause.id; });
+    active.finding = finding_of(*issue, active.finding.backend);
+  }
+  return side;
 }
 
-BySide<std::optional<KnownIssues>> probe_known(BySide<const Testbed*> testbeds, const std::vector<KnownIssue>& issues) {
-  BySide<std::optional<KnownIssues>> known;
-  for (const std::size_t side : {kBaseline, kCandidate}) known.at(side).emplace(*testbeds.at(side), issues);
-  return known;
+void apply_waivers(const std::vector<Waiver>& waivers, StoredCampaign& campaign) {
+  for (const Waiver& waiver : waivers) {
+    bool used = false;
+    for (Finding& finding : campaign.summary.findings) {
+      if (finding.id != waiver.id || !(finding.is(Change::Regression) || finding.is(Change::Undecided))) continue;
+      finding.difference->waiver = waiver;
+      used = true;
+    }
+    if (!used) campaign.gate->unused_waivers.push_back(waiver.id);
+  }
 }
 
-class Gate {
+class Gate final : public Workload {
  public:
-  Gate(BySide<const Testbed*> testbeds, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
-       const GateSettings& settings)
-      : testbeds_(testbeds),
+  Gate(BySide<const Testbed*> testbeds, const Planner& plan, const GateSettings& settings)
+      : Workload(UINT64_MAX),
+        sides_{side_of(*testbeds[kBaseline], settings.known), side_of(*testbeds[kCandidate], settings.known)},
         settings_(settings),
-        known_(probe_known(testbeds, settings.known)),
-        ledger_(testbeds, {&*known_[kBaseline], &*known_[kCandidate]}, settings.known, settings.folder) {
+        record_(settings.record) {
     Target target = common_target(testbeds);
-    for (const std::optional<KnownIssues>& known : known_) {
-      for (const Pattern& pattern : known->to_avoid()) {
-        if (std::ranges::count(target.avoid, pattern) == 0) target.avoid.push_back(pattern);
-      }
+    for (const std::size_t n : {kBaseline, kCandidate}) {
+      for (const Pattern& pattern : sides_.at(n).known.avoid) add_once(target.avoid, pattern);
+      const Toolchain& toolchain = testbeds.at(n)->toolchain();
+      record_.sides.at(n) = {toolchain.python, toolchain.triton_version, toolchain.fingerprint, toolchain.environment};
     }
     agenda_ = plan(target);
-    report_.summary = start_summary(*testbeds[kCandidate]);
-    report_.summary.seed = agenda_->seed;
-    report_.arch = target.name;
-    for (const std::size_t side : {kBaseline, kCandidate})
-      report_.sides.at(side).toolchain = testbeds.at(side)->toolchain();
-    for (const std::string& name : report_.summary.backends) report_.backends.push_back({name, 0, 0});
+    for (const std::string& name : testbeds[kCandidate]->backend_names()) record_.compared.push_back({name, 0, 0});
   }
 
-  GateReport run() {
-    const Testbed& testbed = *testbeds_[kCandidate];
-    const Stopwatch clock;
-    const auto compare = [&] {
-      parallel_for(testbed.lanes(), testbed.lanes(), [&](std::size_t) {
-        guarded([&] {
-          while (!must_stop() && clock.seconds() < settings_.seconds) {
-            const std::optional<Work> work = agenda_->next();
-            if (!work) break;
-            examine(*work);
-          }
-        });
-      });
-    };
-    watch(compare, std::numeric_limits<double>::infinity(), [&] {
-      const std::scoped_lock lock(mutex_);
-      return fmt::format("{:.0f} s: {} on both sides, {} with a regression", clock.seconds(),
-                         counted(report_.summary.cases, "case"), regressed_.size());
-    });
+  std::uint64_t seed() const { return agenda_->seed; }
+  const ActiveIssues& known() override { return sides_[kCandidate].known; }
+  std::optional<std::uint64_t> take(bool has_time) override { return Workload::take(has_time && !is_exhausted_); }
 
-    const Stopwatch reducing;
-    const auto stop = [&] { return must_stop() || reducing.seconds() >= settings_.reduce_seconds; };
-    watch([&] { guarded([&] { ledger_.triage(stop); }); }, settings_.reduce_seconds + kGraceSeconds,
-          [&] { return fmt::format("{:.0f} s: reducing the regressions", clock.seconds()); });
-    report_.findings = ledger_.finish();
-    report_.summary.seconds = clock.seconds();
-    state_coverage(report_, testbeds_, *agenda_, coverage_);
-    const bool interrupted = settings_.interrupted();
-    if (interrupted) report_.obstacles.emplace_back("It was interrupted.");
-    if (!failed_ && !interrupted) state_obstacles(report_, testbeds_, *agenda_, coverage_, settings_);
-    return std::move(report_);
+  CaseResult test(std::uint64_t index, std::size_t /*thread*/) override {
+    CaseResult result;
+    if (index == 0 && !agenda_->suites.contains(Suite::Known)) compare_changed_probes(result);
+    std::optional<Work> work = agenda_->next();
+    if (!work) is_exhausted_ = true;
+    if (!work) return result;
+    const std::string name = work->name;
+    const bool is_private = work->c.source && !settings_.share_captured;
+    if (is_private) work->name = private_name(work->c);
+    judge(*work, is_private, result);
+    if (is_private) std::ranges::for_each(result.failures, withhold);
+    if (is_private && !(result.failures.empty() && result.counts.obstacles.empty()))
+      settings_.console.say(fmt::format("The verdict calls {} {}.", name, work->name));
+    return result;
+  }
+
+  void save(StoredCampaign& campaign) override {
+    const std::scoped_lock lock(mutex_);
+    campaign.gate = record_;
+  }
+
+  void finish(StoredCampaign& campaign, Ending ending, Changes& changes) override {
+    const BySide<const Testbed*> testbeds{sides_[kBaseline].testbed, sides_[kCandidate].testbed};
+    if (ending.is_complete) find_old_symptoms(campaign.summary);
+    state_coverage(campaign, testbeds, *agenda_, coverage_);
+    if (ending.is_complete) {
+      state_obstacles(campaign, testbeds, *agenda_, coverage_, settings_);
+      gate_scripts(settings_.scripts, testbeds, settings_.console.interrupted, campaign, changes);
+    }
+    campaign.summary.sort_findings();
+    apply_waivers(settings_.waivers, campaign);
   }
 
  private:
-  bool must_stop() const { return failed_ || settings_.interrupted(); }
-
-  // An error in one thread ends all, and the verdict says so.
-  void guarded(const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const Cancelled&) {
-      return;
-    } catch (const std::exception& error) {
-      const std::scoped_lock lock(mutex_);
-      if (!failed_.exchange(true)) report_.obstacles.push_back(fmt::format("It ended early: {}", error.what()));
+  // These failed in another way than their issues say, and the suite that would compare them was left out.
+  void compare_changed_probes(CaseResult& result) {
+    for (const FailureRecord& probe : known().changed) {
+      const std::vector<std::string> names = sides_[kCandidate].testbed->backend_names();
+      const Work work{Suite::Known, probe.finding.id, probe.failing.c};
+      Comparison comparison(sides_, static_cast<std::size_t>(std::ranges::find(names, probe.failing.backend) - names.begin()), work);
+      const std::vector<Expectation> expected = expect_all(work.c);
+      BySide<Trial> trials = comparison.run(work.c, {0}, expected);
+      if (!trials[kCandidate].failure) trials[kCandidate].failure = probe.failing.failure;
+      comparison.compare(work.c, expected, trials);
+      result.add(std::move(comparison.records()));
     }
   }
 
-  void watch(const std::function<void()>& work, double seconds, const std::function<std::string()>& status) const {
-    const Stopwatch clock;
-    std::future<void> done = std::async(std::launch::async, work);
-    for (int tick = 1; done.wait_for(100ms) != std::future_status::ready; ++tick) {
-      for (const Testbed* testbed : testbeds_) testbed->set_cancelled(must_stop() || clock.seconds() > seconds);
-      if (tick % 10 == 0) settings_.progress(status());
-    }
-    for (const Testbed* testbed : testbeds_) testbed->set_cancelled(false);
-    done.get();
-  }
-
-  void examine(const Work& work) {
+  void judge(const Work& work, bool is_private, CaseResult& result) {
+    const auto& backends = sides_[kCandidate].testbed->backends();
     std::optional<SweepWork> sweep;
-    const bool runs = !std::ranges::all_of(testbeds_[kCandidate]->backends(), &Backend::only_compiles);
-    if (work.suite == Suite::Sweeps && runs) sweep.emplace(work);
-    std::vector<Expectation> expected;
-    try {
-      verify(work.c);
-      expected = expect_all(sweep ? sweep->whole(false) : work.c);
-    } catch (const BadInput&) {
-      if (work.suite != Suite::Fresh) throw;
-      const std::scoped_lock lock(mutex_);
-      ++report_.summary.invalid;
-      return;
-    }
-    bool tested = false;
+    if (work.suite == Suite::Sweeps && !std::ranges::all_of(backends, &Backend::only_compiles)) sweep.emplace(work);
+    std::optional<std::vector<Expectation>> expected =
+        work.suite == Suite::Fresh ? check_generated(work.c, result) : expect_all(sweep ? sweep->whole(false) : work.c);
+    if (!expected) return;
+    CaseTrials candidate{std::move(*expected), {}};
     bool holds = !work.c.source || holds_output(work.c);
-    for (std::size_t b = 0; b < report_.backends.size(); ++b) {
-      if (is_unjudged(work.c)) {
-        const Work held{work.suite, work.name, with_reference(*testbeds_[kBaseline]->backends()[b], work.c)};
-        tested |= examine_on(b, held, nullptr, expect_all(held.c));
-        holds &= holds_output(held.c);
-      } else {
-        tested |= examine_on(b, work, sweep ? &*sweep : nullptr, expected);
+    bool baseline_ran = false;
+    for (std::size_t b = 0; b < backends.size(); ++b) {
+      // A kernel that the model cannot judge is held to what the baseline computes.
+      const bool needs_reference = is_unjudged(work.c);
+      const Work held{work.suite, work.name, needs_reference ? with_reference(*sides_[kBaseline].testbed->backends()[b], work.c) : Case()};
+      BySide<Trial> trials = needs_reference ? compare_on(b, held, nullptr, expect_all(held.c), is_private, result)
+                                             : compare_on(b, work, sweep ? &*sweep : nullptr, candidate.expected, is_private, result);
+      if (needs_reference) {
+        const bool differ = trials[kBaseline].outcomes.front().image != trials[kCandidate].outcomes.front().image;
+        holds &= holds_output(held.c) && !(differ && trials[kBaseline].passed() && trials[kCandidate].passed());
       }
+      baseline_ran |= !trials[kBaseline].is_skipped() && trials[kCandidate].is_skipped();
+      candidate.trials.push_back(std::move(trials[kCandidate]));
+    }
+    candidate.count_in(result.counts);
+    std::vector<std::string>& obstacles = result.counts.obstacles;
+    if (work.suite == Suite::User && !candidate.is_judged() && !baseline_ran) {
+      obstacles.push_back(fmt::format("Neither side can run {} to a result that can be checked.", work.name));
+    } else if (!holds) {
+      obstacles.push_back(fmt::format("The model cannot check what {} writes, and the sides were not shown to agree on it.", work.name));
     }
     const std::scoped_lock lock(mutex_);
-    ++report_.summary.cases;
     ++coverage_.done[work.suite];
-    for (const Expectation& expectation : expected) {
-      report_.summary.written += expectation.written;
-      report_.summary.tight += expectation.tight;
-    }
-    if (!tested && work.suite == Suite::User)
-      report_.obstacles.push_back(fmt::format("Neither side can run {}.", work.name));
-    if (tested && !holds)
-      report_.obstacles.push_back(fmt::format("Nothing that {} writes can be compared.", work.name));
   }
 
-  // Returns whether either side took the case.
-  bool examine_on(std::size_t b, const Work& work, const SweepWork* sweep, const std::vector<Expectation>& expected) {
-    const Comparison comparison(testbeds_, b, work.hangs);
-    const Case c = sweep != nullptr ? sweep->whole(comparison.backend(kCandidate).is_interpreter()) : work.c;
-    const BySide<Trial> trials = comparison.run(c, sets_for(work, comparison.backend(kCandidate), expected), expected);
+  BySide<Trial> compare_on(std::size_t b, const Work& work, const SweepWork* sweep, const std::vector<Expectation>& expected,
+                           bool is_private, CaseResult& result) {
+    const auto issue = std::ranges::find(settings_.known, work.name, [](const KnownIssue& each) { return each.cause.id; });
+    Comparison comparison(sides_, b, work, work.suite == Suite::Known && issue != settings_.known.end() ? &*issue : nullptr);
+    const Backend& backend = comparison.backend(kCandidate);
+    const Case c = sweep != nullptr ? sweep->whole(backend.is_interpreter()) : work.c;
+    BySide<Trial> trials =
+        comparison.run(c, choose_sets(backend, expected, work.suite == Suite::User ? Sets::All : Sets::FewTrapping), expected);
     const auto& [baseline, candidate] = trials;
-    const bool images =
-        baseline.outcomes.front().status == Status::Ran && candidate.outcomes.front().status == Status::Ran;
-    // A sweep that fails on both sides is still compared in the elements that the baseline gets right.
-    const bool mostly_right = sweep != nullptr && images && baseline.failure &&
-                              baseline.failure->kind == FailureKind::WrongResult &&
-                              2 * baseline.failure->mismatch.value().count < c.buffers.back().size;
-    bool hides = false;
-    std::vector<Difference> differences;
     if (sweep != nullptr && (baseline.failure || candidate.failure)) {
-      differences = sweep_differences(
-          comparison,
-          images ? sweep->narrowed(expected.front(), baseline.outcomes.front().image, candidate.outcomes.front().image)
-                 : std::vector{work.c});
+      const Outcome& before = baseline.outcomes.front();
+      const Outcome& now = candidate.outcomes.front();
+      const bool has_images = before.status == Status::Ran && now.status == Status::Ran;
+      for (const Case& small : has_images ? sweep->narrowed(expected.front(), before.image, now.image) : std::vector{work.c}) {
+        const std::vector<Expectation> its_own = expect_all(small);
+        comparison.compare(small, its_own, comparison.run(small, {0}, its_own));
+      }
     }
     // The smaller cases stand in for a sweep only if they show what it shows.
     const Change shown = !baseline.failure ? Change::Regression : !candidate.failure ? Change::Fixed : Change::Both;
-    if (std::ranges::count(differences, shown, &Difference::change) == 0)
-      std::ranges::move(comparison.differences(c, expected, trials), std::back_inserter(differences));
-    for (const Difference& difference : differences) {
-      const bool explained = ledger_.record(work, b, difference);
-      hides |= difference.change == Change::Both && !explained && !mostly_right;
-      const std::scoped_lock lock(mutex_);
-      if (difference.change == Change::Regression) regressed_.insert(work.label());
-    }
-    const bool stored = work.suite == Suite::User || work.suite == Suite::Corpus;
-    for (const std::size_t side : {kBaseline, kCandidate}) {
-      const Trial& other = trials.at(1 - side);
-      if (stored && is_skipped(trials.at(side)) && !is_skipped(other) && other.failures < std::ssize(other.outcomes))
-        ledger_.record_refusal(work, b, side, trials.at(side).outcomes.back().log);
-    }
-    count(b, work, trials, hides, notices_for(comparison, work, c, expected, trials));
-    return !is_skipped(baseline) || !is_skipped(candidate);
+    const bool has_changed = baseline.failure && candidate.failure && !is_same_symptom(*baseline.failure, *candidate.failure);
+    if (!comparison.has(shown) || has_changed) comparison.compare(c, expected, trials);
+    comparison.compare_skips(trials);
+    count(b, work, trials, comparison.lacks_output(), notices_for(comparison, work, c, expected, trials, is_private), result.counts);
+    result.add(std::move(comparison.records()));
+    return trials;
   }
 
-  static std::vector<Difference> sweep_differences(const Comparison& comparison, const std::vector<Case>& cases) {
-    std::vector<Difference> all;
-    for (const Case& c : cases) {
-      const std::vector<Expectation> expected = expect_all(c);
-      std::ranges::move(comparison.differences(c, expected, comparison.run(c, {0}, expected)), std::back_inserter(all));
-    }
-    return all;
-  }
-
-  void count(std::size_t b, const Work& work, const BySide<Trial>& trials, bool hides,
-             const std::vector<Notice>& notices) {
+  void count(std::size_t b, const Work& work, const BySide<Trial>& trials, bool lacks_output,
+             const std::vector<Notice>& notices, Summary& counts) {
     const std::scoped_lock lock(mutex_);
-    report_.notices.insert(report_.notices.end(), notices.begin(), notices.end());
-    GateReport::Progress& progress = report_.backends[b];
+    record_.notices.insert(record_.notices.end(), notices.begin(), notices.end());
+    GateRecord::Progress& progress = record_.compared[b];
     // The known issues' cases are there to fail, and say little about anything else.
     if (work.suite != Suite::Known || agenda_->suites.size() == 1) {
       progress.of = progress.of.value() + 1;
-      progress.done += hides || std::ranges::any_of(trials, is_skipped) ? 0 : 1;
+      progress.done += lacks_output || std::ranges::any_of(trials, &Trial::is_skipped) ? 0 : 1;
     }
-    coverage_.hiding += hides ? 1 : 0;
-    const bool compiled =
-        std::ranges::all_of(trials, [](const Trial& trial) { return trial.outcomes.front().code.has_value(); });
+    const auto& [before, now] = std::tie(trials[kBaseline].outcomes.front().code, trials[kCandidate].outcomes.front().code);
     for (const std::size_t side : {kBaseline, kCandidate}) {
-      const Trial& trial = trials.at(side);
-      if (is_skipped(trial))
-        ++report_.sides.at(side).skips[fmt::format("{}: {}", progress.name, trial.outcomes.back().log)];
-      if (compiled) report_.sides.at(side).compile_seconds += trial.outcomes.front().code->seconds;
-      report_.summary.executions += std::ranges::count_if(trial.outcomes, [](const Outcome& outcome) {
-        return outcome.status == Status::Ran || outcome.status == Status::Trapped;
-      });
+      Summary own;
+      trials.at(side).count_in(own);
+      for (const auto& [reason, skipped] : own.skips) record_.sides.at(side).skips[reason] += skipped;
+      if (side == kBaseline) counts.executions += own.executions;
+      if (before && now) record_.sides.at(side).compile_seconds += (side == kBaseline ? before : now)->seconds;
     }
-    if (!compiled) return;
-    ++report_.kernels;
-    if (trials[kBaseline].outcomes.front().code->digest == trials[kCandidate].outcomes.front().code->digest) return;
-    ++report_.kernels_differ;
+    if (!before || !now) return;
+    ++record_.kernels;
+    if (before->digest == now->digest) return;
+    ++record_.kernels_differ;
     // With several CTAs, one Triton may give other code each time.
     coverage_.code_changed |= work.c.options.num_ctas == 1;
   }
 
-  BySide<const Testbed*> testbeds_;
+  // Where the baseline fails on a case in another way, it may have the candidate's bug too, behind that failure. The
+  // reduced case shows whether it does.
+  void find_old_symptoms(Summary& summary) const {
+    for (Finding& finding : summary.findings) {
+      if (!finding.is(Change::Regression) || !finding.difference->has_changed_symptom || !finding.blame || finding.withheld) continue;
+      const Case c = load_case(finding.dir / "case.json");
+      if (is_unjudged(c)) continue;
+      const Testbed& baseline = *sides_[kBaseline].testbed;
+      const std::optional<Failure> failure = try_offered(baseline, *baseline.find(finding.backend), {c, {0}}, expect_all(c)).failure;
+      const bool is_listed = std::ranges::any_of(summary.findings, [&](const Finding& each) { return each.is(Change::Both) && each.id == finding.id; });
+      if (!failure || failure->kind != finding.kind || failure->signature != finding.signature) continue;
+      finding.difference->change = Change::Both;
+      finding.difference->remark = "the baseline has it too, behind another failure";
+      if (is_listed) finding.id += "-hidden";
+    }
+  }
+
+  const BySide<GateSide> sides_;
   const GateSettings& settings_;
-  BySide<std::optional<KnownIssues>> known_;
-  Ledger ledger_;
   std::unique_ptr<Agenda> agenda_;
-  std::atomic<bool> failed_ = false;
+  std::atomic<bool> is_exhausted_ = false;
   std::mutex mutex_;  // for the rest
-  GateReport report_;
+  GateRecord record_;
   Coverage coverage_;
-  std::set<std::string> regressed_;
 };
 
 }  // namespace
@@ -262,9 +232,18 @@ void require_different(const Toolchain& baseline, const Toolchain& candidate) {
       baseline.triton_version, baseline.fingerprint);
 }
 
-GateReport run_gate(BySide<const Testbed*> testbeds, const std::function<std::unique_ptr<Agenda>(Target)>& plan,
-                    const GateSettings& settings) {
-  return Gate(testbeds, plan, settings).run();
+StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan, const GateSettings& settings) {
+  Gate gate(testbeds, plan, settings);
+  LocalExecutor executor(*testbeds[kCandidate], testbeds[kBaseline]);
+  StoredCampaign campaign = executor.platform().new_campaign(CommandName::Gate);
+  campaign.summary.seed = gate.seed();
+  try {
+    run_pipeline(gate, executor, &store, campaign,
+                 {.console = settings.console, .seconds = settings.seconds, .triage_share = 0, .triage_seconds = settings.reduce_seconds});
+  } catch (const std::exception&) {
+    if (campaign.summary.obstacles.empty()) throw;  // otherwise they say what went wrong
+  }
+  return campaign;
 }
 
 }  // namespace tridiff

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <thread>
 
 #include "backends/core/compiler.h"
 #include "backends/core/image.h"
@@ -12,6 +13,7 @@
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit_values.h"
 #include "kernel/testing.h"
+#include "reports/store/conclusion.h"
 
 namespace tridiff {
 namespace {
@@ -20,7 +22,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Status = Outcome::Status;
-using Verdict = GateReport::Verdict;
 
 // May change what a right launch of one input set gave.
 using Bug = std::function<void(const Job&, std::size_t set, Outcome&)>;
@@ -59,7 +60,7 @@ class StandIn final : public Backend {
   Bug bug_;
 };
 
-std::unique_ptr<Testbed> rig_with(const std::string& name, Bug bug, const std::string& missing = "") {
+std::unique_ptr<Testbed> testbed_with(const std::string& name, Bug bug, const std::string& missing = "") {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(std::make_unique<StandIn>(name, std::move(bug)));
   Toolchain toolchain{.installation = {}, .python = name, .fingerprint = name, .files = name};
@@ -107,13 +108,14 @@ Bug flaky(double rate, unsigned seed) {
 }
 
 std::vector<Change> changes(Bug baseline, Bug candidate) {
-  const BySide<std::unique_ptr<Testbed>> testbeds{rig_with("old", std::move(baseline)),
-                                                  rig_with("new", std::move(candidate))};
-  const Comparison comparison({testbeds[0].get(), testbeds[1].get()}, 0);
-  const Case c = kernel_with("xor");
+  const BySide<std::unique_ptr<Testbed>> testbeds{testbed_with("old", std::move(baseline)),
+                                                  testbed_with("new", std::move(candidate))};
+  const BySide<GateSide> sides{GateSide{testbeds[0].get()}, GateSide{testbeds[1].get()}};
+  const Work work{Suite::User, "xor", kernel_with("xor")};
+  Comparison comparison(sides, 0, work);
+  comparison.compare(work.c, expect_all(work.c), comparison.run(work.c, {0, 1}, expect_all(work.c)));
   std::vector<Change> found;
-  for (const Difference& each : comparison.differences(c, expect_all(c), comparison.run(c, {0, 1}, expect_all(c))))
-    found.push_back(each.change);
+  for (const FailureRecord& each : comparison.records()) found.push_back(each.finding.difference->change);
   return found;
 }
 
@@ -133,7 +135,7 @@ TEST(Comparisons, SeeACrashOrAFaultThatStopsAtAnOldFailure) {
   const Bug first = wrong_if([](const Case& c, std::size_t set) { return c.inputs[set].buffers[0][0] == 3; });
   for (const Status status : {Status::CompileCrash, Status::Fault}) {
     const Bug stops = [=](const Job&, std::size_t, Outcome& outcome) { outcome = {status, "LLVM ERROR: new"}; };
-    EXPECT_THAT(changes(first, stops), ElementsAre(Change::Both, Change::Regression));
+    EXPECT_THAT(changes(first, stops), ElementsAre(Change::Regression, Change::Regression));
   }
 }
 
@@ -155,12 +157,30 @@ TEST(Comparisons, LeaveAFailureThatNeverRecursUndecided) {
               ElementsAre(Change::Undecided));
 }
 
-TEST(Comparisons, DoNotBlameABusyMachine) {
+TEST(Comparisons, DoNotBlameASlowCompilation) {
   const Bug slow = [](const Job& job, std::size_t, Outcome& outcome) {
+    if (job.needs_fresh_worker()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
     if (!job.needs_fresh_worker()) outcome = {Status::CompileHang};
   };
   EXPECT_THAT(changes({}, slow), ElementsAre());
   EXPECT_THAT(changes(slow, wrong_with("xor")), ElementsAre(Change::Regression));
+}
+
+TEST(Comparisons, NeverDropAHangOfAQuickKernel) {
+  int launches = 0;
+  const Bug once = [&](const Job&, std::size_t, Outcome& outcome) {
+    if (launches++ == 0) outcome = {Status::CompileHang};
+  };
+  EXPECT_THAT(changes({}, once), ElementsAre(Change::Undecided));
+}
+
+TEST(Comparisons, TakeAnotherSymptomForNews) {
+  const auto crash = [](const std::string& log) -> Bug {
+    return [=](const Job&, std::size_t, Outcome& outcome) { outcome = {Status::CompileCrash, log}; };
+  };
+  EXPECT_THAT(changes(crash("LLVM ERROR: old"), crash("LLVM ERROR: old")), ElementsAre(Change::Both));
+  EXPECT_THAT(changes(crash("LLVM ERROR: old"), crash("LLVM ERROR: new")), ElementsAre(Change::Regression));
+  EXPECT_THAT(changes(crash("LLVM ERROR: old"), wrong_with("xor")), ElementsAre(Change::Regression));
 }
 
 class Listed final : public Agenda {
@@ -175,58 +195,68 @@ class Listed final : public Agenda {
   std::size_t next_ = 0;
 };
 
+// A gate's campaign, with what its tests ask of it.
+struct Verdict : StoredCampaign {
+  ExitStatus status() const { return conclude(*this).status(); }
+  std::vector<std::string> obstacles() const { return conclude(*this).obstacles; }
+  std::vector<Finding> with(Change change) const {
+    std::vector<Finding> found = summary.findings;
+    std::erase_if(found, [&](const Finding& each) { return !each.is(change); });
+    return found;
+  }
+};
+
 class Gates : public testing::Test {
  protected:
-  GateReport gate(const std::unique_ptr<Testbed>& baseline, const std::unique_ptr<Testbed>& candidate,
-                  std::vector<Work> work) {
-    settings_.folder = scratch_.path() / std::to_string(++runs_);
-    return run_gate(
-        {baseline.get(), candidate.get()}, [&](const Target&) { return std::make_unique<Listed>(work); }, settings_);
+  Verdict gate(const std::unique_ptr<Testbed>& baseline, const std::unique_ptr<Testbed>& candidate, std::vector<Work> work) {
+    Store store(scratch_.path() / std::to_string(++runs_));
+    return {run_gate({baseline.get(), candidate.get()}, store, [&](const Target&) { return std::make_unique<Listed>(work); }, settings_)};
   }
-  GateReport gate(Bug baseline, Bug candidate, std::vector<Work> work) {
-    return gate(rig_with("old", std::move(baseline)), rig_with("new", std::move(candidate)), std::move(work));
+  Verdict gate(Bug baseline, Bug candidate, std::vector<Work> work) {
+    return gate(testbed_with("old", std::move(baseline)), testbed_with("new", std::move(candidate)), std::move(work));
   }
   static Work user(std::string_view op) { return {Suite::User, std::string(op), kernel_with(op)}; }
 
   ScratchDir scratch_;
   int runs_ = 0;
-  GateSettings settings_{.folder = {}, .least_cases = 1};
+  GateSettings settings_{.least_cases = 1};
 };
 
 TEST_F(Gates, SayThatTheyWereInterruptedWhileReducing) {
   std::atomic<bool> reducing = false;
-  settings_.interrupted = [&] { return reducing.load(); };
+  settings_.console.interrupted = [&] { return reducing.load(); };
   const Bug wrong = wrong_if([&](const Case& c, std::size_t) {
-    if (!has(c, "add")) reducing = true;
+    if (!has(c, "add") && !reducing.exchange(true)) std::this_thread::sleep_for(std::chrono::milliseconds(500));
     return has(c, "xor");
   });
-  EXPECT_THAT(gate({}, wrong, {user("xor")}).obstacles, Contains("It was interrupted."));
+  EXPECT_THAT(gate({}, wrong, {user("xor")}).obstacles(), Contains(HasSubstr("interrupted")));
 }
 
 TEST_F(Gates, DoNotCountKnownIssuesTowardTheLeastCases) {
   settings_.least_cases = 2;
-  EXPECT_EQ(gate(Bug(), Bug(), {user("xor"), user("or")}).verdict(), Verdict::Pass);
-  EXPECT_THAT(gate(Bug(), Bug(), {user("xor"), {Suite::Known, "old", kernel_with("or")}}).obstacles,
+  EXPECT_EQ(gate(Bug(), Bug(), {user("xor"), user("or")}).status(), ExitStatus::Pass);
+  EXPECT_THAT(gate(Bug(), Bug(), {user("xor"), {Suite::Known, "old", kernel_with("or")}}).obstacles(),
               Contains(HasSubstr("1 case compared")));
 }
 
 TEST_F(Gates, ReduceOnlyWhileTheBaselinePassesAndMergeDuplicates) {
   const Bug without_mul = wrong_if([](const Case& c, std::size_t) { return has(c, "xor") && !has(c, "mul"); });
-  GateReport report =
-      gate(without_mul, wrong_with("xor"), {user("xor"), user("or"), {Suite::Corpus, "wide", kernel_with("xor")}});
-  ASSERT_EQ(report.findings.size(), 1U);
-  const Finding& finding = report.findings[0].finding;
-  EXPECT_EQ(report.verdict(), Verdict::Fail);
+  const auto run = [&] { return gate(without_mul, wrong_with("xor"), {user("xor"), user("or"), {Suite::Corpus, "wide", kernel_with("xor")}}); };
+  const Verdict report = run();
+  ASSERT_EQ(report.summary.findings.size(), 1U);
+  const Finding& finding = report.summary.findings[0];
+  EXPECT_EQ(report.status(), ExitStatus::Fail);
   EXPECT_THAT(finding.title, HasSubstr("xor"));
   EXPECT_EQ(finding.count, 2);
   const Case reduced = load_case(finding.dir / "case.json");
   EXPECT_TRUE(has(reduced, "xor") && has(reduced, "mul") && !has(reduced, "add"));
 
-  report.apply({{finding.id, "accepted", "2020-01-01", true}, {"other", "stale"}});
-  EXPECT_EQ(report.verdict(), Verdict::Fail);
-  EXPECT_THAT(report.unused_waivers, ElementsAre("other"));
-  report.apply({{finding.id, "accepted"}});
-  EXPECT_EQ(report.verdict(), Verdict::Pass);
+  settings_.waivers = {{finding.id, "accepted", "2020-01-01", true}, {"other", "stale"}};
+  const Verdict expired = run();
+  EXPECT_EQ(expired.status(), ExitStatus::Fail);
+  EXPECT_THAT(expired.gate->unused_waivers, ElementsAre("other"));
+  settings_.waivers = {{finding.id, "accepted"}};
+  EXPECT_EQ(run().status(), ExitStatus::Pass);
 }
 
 TEST_F(Gates, FindARegressionBehindAKnownIssue) {
@@ -235,14 +265,14 @@ TEST_F(Gates, FindARegressionBehindAKnownIssue) {
       {.cause = {.id = "old-or", .title = "or is wrong", .patterns = {{{"op:or"}}}}, .sides = {"cuda"}, .c = own}};
   const Bug both = wrong_if([](const Case& c, std::size_t) { return has(c, "or") || has(c, "mul"); });
   settings_.reduce_seconds = 0;
-  EXPECT_EQ(gate(wrong_with("or"), wrong_with("or"), {user("or")}).verdict(), Verdict::Pass);
+  EXPECT_EQ(gate(wrong_with("or"), wrong_with("or"), {user("or")}).status(), ExitStatus::Pass);
   EXPECT_EQ(gate(wrong_with("or"), both, {user("or")}).with(Change::Regression).size(), 1U);
 
   // The same old bug, where it did not show before.
   const Bug narrow = wrong_if([](const Case& c, std::size_t) { return has(c, "or") && !has(c, "mul"); });
-  const GateReport exposed = gate(narrow, wrong_with("or"), {user("or")});
+  const Verdict exposed = gate(narrow, wrong_with("or"), {user("or")});
   ASSERT_EQ(exposed.with(Change::Regression).size(), 1U);
-  EXPECT_EQ(exposed.findings[0].finding.id, "old-or");
+  EXPECT_EQ(exposed.summary.findings[0].id, "old-or");
 }
 
 TEST_F(Gates, CompareASweepElementByElement) {
@@ -257,38 +287,73 @@ TEST_F(Gates, CompareASweepElementByElement) {
   const Operation widen{&find_op("cast"), DType::U8, DType::U16};
   const Work sweep{Suite::Sweeps, widen.name(), sweep_case(widen, std::array<Input, 64>{}, 32)};
   settings_.reduce_seconds = 0;
-  EXPECT_EQ(gate(wrong_for({1, 2}), wrong_for({1, 2}), {sweep}).verdict(), Verdict::Pass);
+  EXPECT_EQ(gate(wrong_for({1, 2}), wrong_for({1, 2}), {sweep}).status(), ExitStatus::Pass);
   const Bug idle = [](const Job& job, std::size_t set, Outcome& outcome) {
     outcome.image = ImageLayout(job.c).image(set);
   };
-  EXPECT_EQ(gate(idle, idle, {sweep}).verdict(), Verdict::CouldNotTest);
-  const GateReport report = gate(wrong_for({1, 2}), wrong_for({2, 200}), {sweep});
+  EXPECT_EQ(gate(idle, idle, {sweep}).status(), ExitStatus::CouldNotTest);
+  const Verdict report = gate(wrong_for({1, 2}), wrong_for({2, 200}), {sweep});
   for (const Change change : {Change::Regression, Change::Fixed, Change::Both})
     ASSERT_EQ(report.with(change).size(), 1U);
-  EXPECT_THAT(load_case(report.findings[0].finding.dir / "case.json").inputs[0].buffers[0], Contains(200));
+  EXPECT_THAT(load_case(report.summary.findings[0].dir / "case.json").inputs[0].buffers[0], Contains(200));
 }
 
-TEST_F(Gates, FailOnARefusalOfAStoredCaseOnly) {
+TEST_F(Gates, FailOnARefusalOfTheCandidateAlone) {
   const Bug refuses = [](const Job& job, std::size_t, Outcome& outcome) {
-    if (has(job.c, "xor")) outcome = {Status::Skipped, "out of resources"};
+    if (has(job.c, "xor")) outcome = Outcome::skipped({Skip::Reason::Resources, "shared memory"});
   };
-  const GateReport stored = gate({}, refuses, {user("xor"), user("or")});
-  ASSERT_EQ(stored.verdict(), Verdict::Fail);
-  EXPECT_EQ(kind_of(stored.findings[0]), "rejected");
+  const Verdict stored = gate({}, refuses, {user("xor"), user("or")});
+  ASSERT_EQ(stored.status(), ExitStatus::Fail);
+  EXPECT_EQ(stored.summary.findings[0].kind_name(), "rejected");
   EXPECT_EQ(gate(refuses, {}, {user("xor"), user("or")}).with(Change::Fixed).size(), 1U);
-  GateReport fresh = gate({}, refuses, {{Suite::Fresh, "0", kernel_with("xor")}, user("or")});
-  EXPECT_EQ(fresh.verdict(), Verdict::Pass);
-  fresh.fail_on = {Topic::Skips};
-  EXPECT_EQ(fresh.verdict(), Verdict::Fail);
-  EXPECT_THAT(gate(refuses, refuses, {user("xor"), user("or")}).obstacles, Contains("Neither side can run xor."));
+  const Verdict fresh = gate({}, refuses, {{Suite::Fresh, "0", kernel_with("xor")}, user("or")});
+  ASSERT_EQ(fresh.status(), ExitStatus::Fail);
+  EXPECT_EQ(fresh.summary.findings[0].id, "cuda-out-of-resources");
+  EXPECT_THAT(gate(refuses, refuses, {user("xor"), user("or")}).obstacles(), Contains(HasSubstr("Neither side can run xor")));
+}
+
+TEST_F(Gates, DoNotPassOnAnUndecidedFailureUnlessItIsWaived) {
+  const auto run = [&] {
+    int launches = 0;
+    return gate({}, wrong_if([&](const Case&, std::size_t) { return launches++ == 0; }), {user("xor"), user("or")});
+  };
+  const Verdict open = run();
+  EXPECT_EQ(open.status(), ExitStatus::CouldNotTest);
+  settings_.waivers = {{open.with(Change::Undecided).at(0).id, "seen once"}};
+  EXPECT_EQ(run().status(), ExitStatus::Pass);
+}
+
+TEST_F(Gates, SeeMoreWrongElementsWhereBothSidesFail) {
+  const auto wrong_up_to = [](std::size_t count) -> Bug {
+    return [=](const Job& job, std::size_t, Outcome& outcome) {
+      for (std::size_t i = 0; i < count; ++i) spoil(job.c, outcome, 4 * i);
+    };
+  };
+  const Work work{Suite::User, "tile", sketch("a = tile int32 1 2 3 4 5 6 7 8; b = xor a a; result b")};
+  settings_.reduce_seconds = 0;
+  EXPECT_EQ(gate(wrong_up_to(2), wrong_up_to(2), {work}).status(), ExitStatus::Pass);
+  EXPECT_EQ(gate(wrong_up_to(2), wrong_up_to(1), {work}).status(), ExitStatus::Pass);
+  EXPECT_EQ(gate(wrong_up_to(2), wrong_up_to(3), {work}).with(Change::Regression).size(), 1U);
+}
+
+TEST_F(Gates, DoNotBlameTheCandidateForABugThatAnotherHidInTheBaseline) {
+  const auto crashes = [](bool also_on_mul) -> Bug {
+    return [=](const Job& job, std::size_t, Outcome& outcome) {
+      if (has(job.c, "xor")) outcome = {Status::CompileCrash, "LLVM ERROR: xor"};
+      if (also_on_mul && has(job.c, "mul")) outcome = {Status::CompileCrash, "LLVM ERROR: mul"};
+    };
+  };
+  const Verdict report = gate(crashes(true), crashes(false), {user("xor")});
+  EXPECT_EQ(report.with(Change::Regression).size(), 0U);
+  EXPECT_EQ(report.with(Change::Both).size(), 1U);
 }
 
 TEST_F(Gates, NameAFeatureThatWentAway) {
-  const GateReport report =
-      gate(rig_with("old", {}), rig_with("new", {}, "fmod"), {{Suite::User, "rem", kernel_with("frem", "fp32")}});
-  ASSERT_EQ(report.about(Topic::Features).size(), 1U);
+  const Verdict report =
+      gate(testbed_with("old", {}), testbed_with("new", {}, "fmod"), {{Suite::User, "rem", kernel_with("frem", "fp32")}});
+  ASSERT_EQ(report.gate->about(Topic::Features).size(), 1U);
   ASSERT_EQ(report.with(Change::Regression).size(), 1U);
-  EXPECT_EQ(report.findings[0].finding.id, "lacks-fmod");
+  EXPECT_EQ(report.summary.findings[0].id, "lacks-fmod");
 }
 
 TEST_F(Gates, NoticeAllowedChangesAndCostsWithoutFailing) {
@@ -300,25 +365,27 @@ TEST_F(Gates, NoticeAllowedChangesAndCostsWithoutFailing) {
   };
   Case c = kernel_with("fdiv", "fp32").with_input(0);
   c.inputs[0].buffers = {{0x3fa00001}, {0x40400000}, {}};
-  const GateReport report = gate({}, costly, {{Suite::User, "divide", c}});
-  EXPECT_EQ(report.verdict(), Verdict::Pass);
+  const Verdict report = gate({}, costly, {{Suite::User, "divide", c}});
+  EXPECT_EQ(report.status(), ExitStatus::Pass);
+  settings_.record.fail_on = {Topic::Spills};
+  EXPECT_EQ(gate({}, costly, {{Suite::User, "divide", c}}).status(), ExitStatus::Fail);
   for (const Topic topic : {Topic::Results, Topic::CompileTime, Topic::SharedMemory, Topic::Spills})
-    EXPECT_EQ(report.about(topic).size(), 1U);
+    EXPECT_EQ(report.gate->about(topic).size(), 1U);
 }
 
 TEST_F(Gates, CannotPassOnTooLittle) {
-  const auto why = [](const GateReport& report) {
-    return report.verdict() == Verdict::CouldNotTest ? report.obstacles[0] : "";
+  const auto why = [](const Verdict& report) {
+    return report.status() == ExitStatus::CouldNotTest ? report.obstacles()[0] : "";
   };
   EXPECT_THAT(why(gate(wrong_with("mul"), wrong_with("mul"), {user("or")})), HasSubstr("0 cases compared"));
   EXPECT_THAT(why(gate(wrong_with("or"), wrong_with("or"), {user("or"), user("or"), user("xor")})),
               HasSubstr("most cases"));
-  EXPECT_THAT(why(gate(rig_with("same", {}), rig_with("same", {}), {user("or")})), HasSubstr("no effect"));
+  EXPECT_THAT(why(gate(testbed_with("same", {}), testbed_with("same", {}), {user("or")})), HasSubstr("no effect"));
   const Bug other_code = [](const Job&, std::size_t, Outcome& outcome) { outcome.code = Code{"other"}; };
-  EXPECT_EQ(gate(rig_with("same", {}), rig_with("same", other_code), {user("or")}).verdict(), Verdict::Pass);
+  EXPECT_EQ(gate(testbed_with("same", {}), testbed_with("same", other_code), {user("or")}).status(), ExitStatus::Pass);
   Work unsteady = user("or");
   unsteady.c.options.num_ctas = 2;
-  EXPECT_THAT(why(gate(rig_with("same", {}), rig_with("same", other_code), {unsteady})), HasSubstr("no effect"));
+  EXPECT_THAT(why(gate(testbed_with("same", {}), testbed_with("same", other_code), {unsteady})), HasSubstr("no effect"));
   const Bug full = [](const Job& job, std::size_t, Outcome&) {
     if (has(job.c, "xor")) throw CannotTest("the disk is full");
   };

@@ -50,7 +50,7 @@ std::vector<Notice> grown_costs(const std::string& subject, const Code& before, 
 }  // namespace
 
 std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
-                                const std::vector<Expectation>& expected, const BySide<Trial>& trials) {
+                                const std::vector<Expectation>& expected, const BySide<Trial>& trials, bool is_private) {
   const auto& [baseline, candidate] = trials;
   const std::string subject = fmt::format("{} on {}", work.label(), candidate.backend->name());
   const auto costs = [&](const BySide<Trial>& of) {
@@ -62,10 +62,10 @@ std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, 
   // A time counts only if it is measured twice.
   if (std::ranges::count(notices, Topic::CompileTime, &Notice::topic) != 0)
     notices = costs(comparison.run(c, {baseline.sets.front()}, expected));
-  if (is_skipped(candidate) && !is_skipped(baseline))
-    notices.push_back({Topic::Skips, subject, candidate.outcomes.back().log});
+  if (candidate.is_skipped() && !baseline.is_skipped())
+    notices.push_back({Topic::Skips, subject, candidate.skip_text()});
   if (baseline.passed() && candidate.passed()) {
-    if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, *text});
+    if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, is_private ? "some elements have other bits" : *text});
   }
   return notices;
 }

@@ -11,6 +11,6 @@ namespace tridiff {
 
 // Grown costs, new skips and changed results. `c` is the work's case as it ran.
 std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
-                                const std::vector<Expectation>& expected, const BySide<Trial>& trials);
+                                const std::vector<Expectation>& expected, const BySide<Trial>& trials, bool is_private);
 
 }  // namespace tridiff

@@ -49,7 +49,7 @@ class Packer {
 
   const std::vector<const KnownIssue*>& device_issues() const { return issues_; }
 
-  // A crash or a hang is confirmed here, since there is no compiler to ask later.
+  // A crash or a hang of one side is repeated here, since there is no compiler to ask later.
   std::vector<BundledKernel> compile(const Work& work) const {
     const auto attempt = [&](std::size_t side, TimeLimit time_limit) {
       return compiler_of(*testbeds_[side]).compile({work.c, {0}, {}, time_limit});
@@ -61,8 +61,11 @@ class Packer {
     }
     if (kernels.size() == 2 && status_of(kernels[0]) == status_of(kernels[1])) return kernels;
     for (BundledKernel& kernel : kernels) {
-      if (status_of(kernel) == Status::CompileCrash || status_of(kernel) == Status::CompileHang)
-        kernel.attempts = {attempt(kernel.side, work.hangs ? TimeLimit::Usual : TimeLimit::Long)};
+      if (status_of(kernel) != Status::CompileHang) continue;
+      // If it now takes next to no time, it was not slow but had hung.
+      Compilation longer = attempt(kernel.side, work.hangs ? TimeLimit::Usual : TimeLimit::Long);
+      if (!longer.outcome.code || longer.outcome.code->seconds > 1) kernel.attempts.clear();
+      kernel.attempts.push_back(std::move(longer));
     }
     if (kernels.size() == 2 && std::ranges::count(kernels, Status::CompileCrash, status_of) == 1 &&
         std::ranges::count(kernels, Status::Compiled, status_of) == 1) {

@@ -2,7 +2,8 @@
 
 #include <poll.h>
 
-#include "support/files.h"
+#include <algorithm>
+
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -18,6 +19,8 @@ struct ScriptRun {
   std::string log;
 
   bool passed() const { return ending == "exit status 0"; }
+  // By SIGKILL or SIGTERM, as the shell reports them. That says nothing about Triton.
+  bool was_killed() const { return ending == "exit status 137" || ending == "exit status 143"; }
 };
 
 // The shell holds the channel and the script does not, so it closes just when the script has ended.
@@ -43,10 +46,11 @@ ScriptRun run_once(const Toolchain& toolchain, const std::string& script, double
 
 }  // namespace
 
-void gate_scripts(const ScriptSettings& settings, const fs::path& folder, const std::function<bool()>& interrupted,
-                  GateReport& report) {
+void gate_scripts(const ScriptSettings& settings, BySide<const Testbed*> testbeds,
+                  const std::function<bool()>& interrupted, StoredCampaign& campaign, Changes& changes) {
   if (settings.scripts.empty()) return;
-  GateReport::Progress& progress = report.suites.emplace_back("scripts", 0, std::ssize(settings.scripts));
+  Summary& summary = campaign.summary;
+  GateRecord::Progress& progress = campaign.gate->suites.emplace_back("scripts", 0, std::ssize(settings.scripts));
   for (const std::string& script : settings.scripts) {
     BySide<Tally> tallies;
     BySide<ScriptRun> shown;
@@ -54,44 +58,43 @@ void gate_scripts(const ScriptSettings& settings, const fs::path& folder, const 
     for (int round = 0; round < kRounds && (round == 0 || tallies[kBaseline].failed != tallies[kCandidate].failed);
          ++round) {
       for (const std::size_t side : {kBaseline, kCandidate}) {
-        ScriptRun run = run_once(report.sides.at(side).toolchain, script, settings.seconds, interrupted);
-        ++tallies.at(side).rounds;
+        ScriptRun run = run_once(testbeds.at(side)->toolchain(), script, settings.seconds, interrupted);
+        ++tallies.at(side).tries;
         tallies.at(side).failed += run.passed() ? 0 : 1;
         if (round == 0 || !run.passed()) shown.at(side) = std::move(run);
       }
     }
     if (interrupted()) {
-      report.obstacles.push_back(fmt::format("It was interrupted before {} had run.", script));
+      summary.obstacles.push_back(fmt::format("It was interrupted before {} had run.", script));
       return;
     }
+    if (std::ranges::any_of(shown, &ScriptRun::was_killed)) {
+      summary.obstacles.push_back(fmt::format("The script {} was killed, perhaps for lack of memory.", script));
+      continue;
+    }
     ++progress.done;
+    ++summary.judged;
     const auto& [before, now] = tallies;
     if (before.failed == 0 && now.failed == 0) continue;
     const Change change = now.failed == 0            ? Change::Fixed
                           : before.failed != 0       ? Change::Both
-                          : now.failed == now.rounds ? Change::Regression
+                          : now.failed == now.tries ? Change::Regression
                                                      : Change::Undecided;
-    const std::string id = fmt::format("script-{:.8}", stable_hash(script));
-    const fs::path logs = folder / name_of(change) / id;
-    fs::create_directories(logs);
+    Finding& finding = summary.findings.emplace_back(Finding{.id = fmt::format("script-{:.8}", stable_hash(script)),
+                                                             .title = fmt::format("the script {} fails", script),
+                                                             .kind = FailureKind::Fault,
+                                                             .backend = "script",
+                                                             .cases = {"script " + script}});
+    finding.difference = {
+        .change = change,
+        .tallies = tallies,
+        .remark = change == Change::Undecided ? "it fails only now and then" : "",
+        .detail = fmt::format("The baseline: {}. The candidate: {}. Their output is in baseline.log and candidate.log.\n",
+                              shown[kBaseline].ending, shown[kCandidate].ending)};
     // They may hold secrets, so they stay out of the verdict.
-    for (const std::size_t side : {kBaseline, kCandidate})
-      write_file(logs / fmt::format("{}.log", kSideNames.at(side)), shown.at(side).log);
-    report.findings.push_back(
-        {.change = change,
-         .finding = {.id = id,
-                     .title = fmt::format("the script {} fails", script),
-                     .kind = FailureKind::Fault,
-                     .backend = "script",
-                     .dir = logs},
-         .named = true,
-         .cases = {"script " + script},
-         .tallies = tallies,
-         .detail =
-             fmt::format("The baseline: {}. The candidate: {}. Their output is in baseline.log and candidate.log.\n",
-                         shown[kBaseline].ending, shown[kCandidate].ending)});
+    changes.folders[finding.key()] = {{"baseline.log", shown[kBaseline].log}, {"candidate.log", shown[kCandidate].log}};
     if (change == Change::Both || change == Change::Undecided) {
-      report.obstacles.push_back(fmt::format("The script {} fails {}, and so says nothing about the candidate.", script,
+      summary.obstacles.push_back(fmt::format("The script {} fails {}, and so says nothing about the candidate.", script,
                                              change == Change::Both ? "on both sides" : "now and then"));
     }
   }

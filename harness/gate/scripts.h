@@ -1,11 +1,11 @@
 // The user's own scripts in a gate. An upgrade may break their launchers, which no case runs.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <vector>
 
-#include "reports/summary/gate.h"
+#include "harness/execute/testbed.h"
+#include "reports/store/store.h"
 
 namespace tridiff {
 
@@ -14,8 +14,8 @@ struct ScriptSettings {
   double seconds = 1800;  // for each run
 };
 
-// Runs each on both of the report's toolchains, and adds what changed to it. Logs go below `folder`.
-void gate_scripts(const ScriptSettings& settings, const std::filesystem::path& folder,
-                  const std::function<bool()>& interrupted, GateReport& report);
+// Runs each on both sides, and adds what changed to the gate's campaign. `changes` gets the logs.
+void gate_scripts(const ScriptSettings& settings, BySide<const Testbed*> testbeds,
+                  const std::function<bool()>& interrupted, StoredCampaign& campaign, Changes& changes);
 
 }  // namespace tridiff

@@ -8,7 +8,7 @@
 #include "fuzzers/generator/generator.h"
 #include "fuzzers/sweep/sweep.h"
 #include "harness/reduce/passes.h"
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 #include "kernel/case_file/case_file.h"
 #include "support/text.h"
 

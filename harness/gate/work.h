@@ -6,6 +6,7 @@
 #include <span>
 
 #include "fuzzers/generator/policy.h"
+#include "harness/execute/testbed.h"
 #include "harness/triage/known.h"
 #include "oracles/operation.h"
 

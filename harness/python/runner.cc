@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/core/image.h"
-#include "harness/run/replay.h"
+#include "harness/run/run.h"
 
 namespace tridiff {
 
@@ -25,9 +25,10 @@ std::vector<std::vector<Bits>> RunResult::memory(std::string_view backend, std::
 
 RunResult Runner::run(const Case& c) {
   testbed_.set_cancelled(false);
-  const CaseTrials verdict = replay(testbed_, c);
+  const CaseTrials all = replay(testbed_, c);
   RunResult result{c, testbed_.backend_names()};
-  for (const Trial& trial : verdict.trials) {
+  result.is_judged = all.is_judged();
+  for (const Trial& trial : all.trials) {
     const std::string backend(trial.backend->name());
     for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
       if (trial.outcomes[i].status == Outcome::Status::Ran)
@@ -35,20 +36,14 @@ RunResult Runner::run(const Case& c) {
     }
     if (trial.failure) {
       result.failures.push_back(
-          {backend, std::string(name_of(trial.failure->kind)), explain(verdict.evidence(c, trial))});
-      if (const KnownIssue* const issue = issues_.empty() ? nullptr : known().explain(c, trial))
-        result.failures.back().known = issue->cause.id;
+          {backend, std::string(name_of(trial.failure->kind)), explain(all.failing_case(c, trial))});
+      const KnownMatch match = match_known(testbed_, c, trial, known_.get());
+      if (match.cause && match.records.size() == 1) result.failures.back().known = match.cause->id;
     } else if (!trial.passed()) {
-      result.skips.push_back({backend, trial.outcomes.back().log});
+      result.skips.push_back({backend, trial.skip()->key()});
     }
   }
   return result;
-}
-
-const KnownIssues& Runner::known() {
-  const std::scoped_lock lock(mutex_);
-  if (!known_) known_.emplace(testbed_, issues_);
-  return *known_;
 }
 
 }  // namespace tridiff

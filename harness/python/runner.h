@@ -1,12 +1,11 @@
 // What the Python module runs cases on: workers that stay between its calls.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/triage/known.h"
+#include "harness/triage/probe.h"
 
 namespace tridiff {
 
@@ -35,9 +34,9 @@ struct RunResult {
   std::vector<RunFailure> failures = {};
   std::vector<RunSkip> skips = {};
   std::vector<Image> images = {};
+  bool is_judged = false;
 
-  // A case that every backend skipped was not tested.
-  bool passed() const { return failures.empty() && skips.size() < backends.size(); }
+  bool passed() const { return failures.empty() && is_judged; }
   // By buffer. Throws BadInput unless the backend ran that input set to its end.
   std::vector<std::vector<Bits>> memory(std::string_view backend, std::size_t set) const;
 };
@@ -46,7 +45,7 @@ struct RunResult {
 class Runner {
  public:
   Runner(const TestbedSettings& settings, std::vector<KnownIssue> issues)
-      : testbed_(settings), issues_(std::move(issues)) {}
+      : testbed_(settings), known_(testbed_, std::move(issues)) {}
 
   std::vector<std::string> backends() const { return testbed_.backend_names(); }
   RunResult run(const Case& c);
@@ -54,13 +53,8 @@ class Runner {
   void cancel() const { testbed_.set_cancelled(true); }
 
  private:
-  // They are replayed only once something fails.
-  const KnownIssues& known();
-
   Testbed testbed_;
-  std::vector<KnownIssue> issues_;
-  std::mutex mutex_;
-  std::optional<KnownIssues> known_;
+  LazyIssues known_;
 };
 
 }  // namespace tridiff

@@ -3,9 +3,6 @@
 #include <algorithm>
 
 #include "fuzzers/sweep/sweep.h"
-#include "kernel/case_file/case_file.h"
-#include "reports/store/store.h"
-#include "support/json.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -18,26 +15,69 @@ std::string finding_id(const SweepRow& row, std::string_view backend) {
   return fmt::format("sweep-{}-{}", backend, fmt::join(split(name, " ,"), "-"));
 }
 
-// Stores the row's failures, and returns their findings.
-std::vector<Finding> store_row(Store& store, SweptRow& swept, const std::vector<std::string>& backends) {
-  std::vector<Finding> findings;
-  for (std::size_t b = 0; b < backends.size(); ++b) {
-    const std::optional<Reproducer>& reproducer = swept.reproducers[b];
-    if (!reproducer) continue;
-    SweepCell& cell = swept.row.cells[b];
-    const std::string id = finding_id(swept.row, backends[b]);
-    cell.dir = store.make_folder(id);
-    save_case(reproducer->c, cell.dir / "case.json");
-    findings.push_back({.id = id,
-                        .title = cell_title(swept.row, cell),
-                        .kind = reproducer->kind,
-                        .backend = backends[b],
-                        .known = !cell.known.empty(),
-                        .dir = cell.dir});
-    store.put(findings.back());
+// Its cases are the rows: first the ordinary ones, and then the exhaustive ones.
+class Sweep final : public Workload {
+ public:
+  Sweep(const Testbed& testbed, const SweepSettings& settings, std::vector<Operation> operations)
+      : Workload(operations.size()), testbed_(testbed), settings_(settings), operations_(std::move(operations)) {
+    table_.rows.resize(operations_.size());
   }
-  return findings;
-}
+
+  void prepare() override {
+    known_ = probe_known_issues(testbed_, settings_.known);
+    sweeper_.emplace(testbed_, settings_.backends, known_, settings_.operations);
+  }
+
+  const ActiveIssues& known() override { return known_; }
+
+  CaseResult test(std::uint64_t index, std::size_t /*thread*/) override {
+    const bool is_exhaustive = index >= settings_.operations.size();
+    if (is_exhaustive) std::call_once(exhaustive_started_, [&] { exhaustive_clock_.emplace(); });
+    SweptRow swept = is_exhaustive ? sweeper_->exhaust(operations_[index], {}) : sweeper_->sweep(operations_[index]);
+    for (std::size_t b = 0; b < settings_.backends.size(); ++b) {
+      std::optional<FailureRecord>& record = swept.failures[b];
+      SweepCell& cell = swept.row.cells[b];
+      if (!record) continue;
+      Finding& finding = record->finding;
+      cell.finding = finding.id = finding_id(swept.row, finding.backend);
+      finding.title = cell_title(swept.row, cell);
+      finding.kind = record->failing.failure.kind;
+      finding.is_raw = false;
+      swept.result.failures.push_back(std::move(*record));
+    }
+    if (index == 0) swept.result.add(known_.changed);
+    if (index == 0) swept.result.add(sweeper_->probe_failures());
+    const std::scoped_lock lock(mutex_);
+    table_.rows[index] = std::move(swept.row);
+    if (is_exhaustive) table_.exhaustive_seconds = exhaustive_clock_->seconds();
+    return std::move(swept.result);
+  }
+
+  void finish(StoredCampaign& campaign, Ending ending, Changes& changes) override {
+    campaign.summary.fixed = known_.fixed;
+    if (!ending.is_complete) return;
+    std::map<std::string, std::filesystem::path> folders;
+    for (const Finding& finding : campaign.summary.findings) folders[finding.id] = finding.dir;
+    for (SweepRow& row : table_.rows) {
+      for (SweepCell& cell : row.cells) cell.dir = folders[cell.finding];
+    }
+    campaign.finished = true;
+    changes.others[std::string(kSweepTable)] = campaign.table = sweep_json(table_, campaign) + "\n";
+  }
+
+  SweepTable take_table() { return std::move(table_); }
+
+ private:
+  const Testbed& testbed_;
+  const SweepSettings& settings_;
+  const std::vector<Operation> operations_;
+  ActiveIssues known_;
+  std::optional<Sweeper> sweeper_;
+  std::once_flag exhaustive_started_;
+  std::optional<Stopwatch> exhaustive_clock_;
+  std::mutex mutex_;
+  SweepTable table_;
+};
 
 }  // namespace
 
@@ -68,60 +108,24 @@ std::vector<Operation> select_operations(const std::vector<std::string>& ops, co
   return operations;
 }
 
-SweepReport run_sweep(const Testbed& testbed, const SweepSettings& settings) {
-  const Stopwatch clock;
-  SweepReport report{start_summary(testbed), {}};
-  Summary& summary = report.summary;
-  summary.backends.clear();
-  std::vector<Backend*> devices;
-  for (Backend* backend : settings.backends) {
-    summary.backends.emplace_back(backend->name());
-    if (backend->device()) devices.push_back(backend);
-  }
+SweepResults run_sweep(const Testbed& testbed, Store& store, const SweepSettings& settings) {
   std::vector<Operation> operations = settings.operations;
-  const std::size_t ordinary = operations.size();
   if (settings.exhaustive) {
     std::ranges::copy_if(settings.operations, std::back_inserter(operations), has_digest);
-    if (operations.size() == ordinary) {
+    if (operations.size() == settings.operations.size())
       throw BadInput("--exhaustive is for casts from fp32 to narrower floats, and --op and --type leave none");
-    }
-    if (devices.empty()) {
+    if (std::ranges::none_of(settings.backends, [](Backend* backend) { return backend->device().has_value(); })) {
       const std::string& reason = testbed.no_device_reason();
       throw CannotTest("--exhaustive needs a device: {}", reason.empty() ? "add --backend cuda" : reason);
     }
   }
-
-  Store store(settings.out, json_text({{"command", "sweep"},
-                                       {"triton", summary.triton},
-                                       {"backends", summary.backends},
-                                       {"target", testbed.target().name},
-                                       {"exhaustive", settings.exhaustive}}));
-  Sweeper sweeper(settings.backends, testbed.target(), settings.explain);
-  report.rows.resize(operations.size());
-  std::vector<std::vector<Finding>> findings(operations.size());
-  std::mutex mutex;
-  std::size_t done = 0;
-  const auto keep = [&](std::size_t i, SweptRow swept) {
-    const std::scoped_lock lock(mutex);
-    findings[i] = store_row(store, swept, summary.backends);
-    report.rows[i] = std::move(swept.row);
-    if (settings.progress) settings.progress(++done, operations.size());
-  };
-  parallel_for(ordinary, testbed.jobs(), [&](std::size_t i) { keep(i, sweeper.sweep(operations[i])); });
-  if (settings.exhaustive) {
-    const Stopwatch exhaustive_clock;
-    parallel_for(operations.size() - ordinary, testbed.jobs(),
-                 [&](std::size_t i) { keep(ordinary + i, sweeper.exhaust(operations[ordinary + i], {}, devices)); });
-    report.exhaustive_seconds = exhaustive_clock.seconds();
-  }
-
-  for (const std::vector<Finding>& some : findings) {
-    summary.findings.insert(summary.findings.end(), some.begin(), some.end());
-  }
-  sweeper.count_in(summary);
-  summary.seconds = clock.seconds();
-  store.put(summary);
-  return report;
+  LocalExecutor executor(testbed);
+  StoredCampaign campaign = executor.platform().new_campaign(CommandName::Sweep);
+  campaign.summary.backends.clear();
+  for (const Backend* backend : settings.backends) campaign.summary.backends.emplace_back(backend->name());
+  Sweep sweep(testbed, settings, std::move(operations));
+  run_pipeline(sweep, executor, &store, campaign, {settings.console});
+  return {std::move(campaign), sweep.take_table()};
 }
 
 }  // namespace tridiff

@@ -1,11 +1,10 @@
 // A sweep: single ops and conversions over whole input ranges, on every backend.
 #pragma once
 
-#include <filesystem>
-#include <functional>
 #include <string>
 #include <vector>
 
+#include "harness/pipeline/pipeline.h"
 #include "harness/sweep/sweep_cells.h"
 
 namespace tridiff {
@@ -17,14 +16,17 @@ std::vector<Operation> select_operations(const std::vector<std::string>& ops, co
 struct SweepSettings {
   std::vector<Operation> operations;
   std::vector<Backend*> backends;  // of the testbed
-  std::filesystem::path out;
   bool exhaustive = false;
-  Explainer explain = {};
-  // Called after each row, by one thread at a time. It may throw to end the sweep.
-  std::function<void(std::size_t done, std::size_t all)> progress = {};
+  std::vector<KnownIssue> known = {};
+  Console console = {};
 };
 
-// Stores a finding for each cell that fails. Throws CannotTest.
-SweepReport run_sweep(const Testbed& testbed, const SweepSettings& settings);
+struct SweepResults {
+  StoredCampaign campaign;
+  SweepTable table;  // complete if the campaign is finished
+};
+
+// Each cell that fails is a finding. Throws BadInput or CannotTest.
+SweepResults run_sweep(const Testbed& testbed, Store& store, const SweepSettings& settings);
 
 }  // namespace tridiff

@@ -5,7 +5,9 @@
 #include "backends/core/image.h"
 #include "fuzzers/generator/choices.h"
 #include "fuzzers/sweep/sweep.h"
+#include "harness/execute/confirm.h"
 #include "oracles/judge.h"
+#include "support/lists.h"
 
 namespace tridiff {
 namespace {
@@ -39,14 +41,8 @@ SweepCell crash_cell(const Failure& failure) {
           fmt::format("{}: {}", name_of(failure.kind), cause)};
 }
 
-bool is_late(const Outcome& outcome) {
-  return outcome.status == Outcome::Status::Skipped && outcome.log == "out of time";
-}
-
-}  // namespace
-
 // An operation's inputs, repeated to fill whole tiles, and what the model allows for them.
-struct Sweeper::Batch {
+struct Batch {
   Batch(const Operation& swept, std::vector<Input> distinct_inputs, bool scalars = false)
       : operation(swept), inputs(std::move(distinct_inputs)), distinct(inputs.size()) {
     large_tile = scalars ? 1 : std::clamp(std::bit_ceil(distinct), kFewestElements, kLargeTile);
@@ -70,86 +66,122 @@ struct Sweeper::Batch {
   std::vector<Expectation> expected;
 };
 
-Sweeper::Sweeper(std::vector<Backend*> backends, Target target, Explainer explain)
-    : backends_(std::move(backends)), target_(std::move(target)), explain_(std::move(explain)) {
-  for (Backend* backend : backends_) {
-    limits_[backend] = backend->is_interpreter() ? probe(*backend) : Limits();
+struct Example {
+  Case c;
+  Trial trial;
+};
+
+struct CellResult {
+  SweepCell cell;
+  std::optional<FailureRecord> failure = {};
+};
+
+}  // namespace
+
+// The work on one row.
+class Sweeper::Row {
+ public:
+  Row(const Sweeper& sweeper, SweptRow& swept) : sweeper_(sweeper), swept_(swept), counts_(swept.result.counts) {}
+
+  void add(CellResult result) {
+    swept_.row.cells.push_back(std::move(result.cell));
+    swept_.failures.push_back(std::move(result.failure));
   }
+  CellResult sweep_cell(Backend& backend, const Batch& batch);
+  CellResult exhaust_cell(Backend& backend, const Operation& operation, Blocks blocks);
+
+ private:
+  std::optional<std::string> refusal(const Backend& backend, const Case& c) const;
+  Trial attempt(Backend& backend, const Case& c, const std::vector<Expectation>& expected);
+  // The smaller case, if it fails alike.
+  std::optional<Example> try_smaller(Case c, const Trial& failed);
+  Example shrink(const Batch& batch, std::size_t position, std::size_t tile, const Trial& failed);
+  Example shrink_crash(const Batch& batch, std::size_t tile, const Trial& failed);
+  CellResult match(SweepCell cell, const std::vector<Example>& examples);
+  CellResult run_cell(Backend& backend, const Batch& batch);
+
+  const Sweeper& sweeper_;
+  SweptRow& swept_;
+  Summary& counts_;
+};
+
+Sweeper::Sweeper(const Testbed& testbed, std::vector<Backend*> backends, const ActiveIssues& known,
+                 const std::vector<Operation>& operations)
+    : testbed_(testbed), backends_(std::move(backends)), known_(known) {
+  for (Backend* backend : backends_) limits_[backend] = backend->is_interpreter() ? probe(*backend, operations) : Limits();
 }
 
-// Finds the types that make the backend fail even in a bitcast, and whether it reads them as scalars.
-Sweeper::Limits Sweeper::probe(Backend& backend) {
+// Finds the types that make the interpreter raise even in a bitcast, and whether it reads them as scalars.
+Sweeper::Limits Sweeper::probe(Backend& backend, const std::vector<Operation>& operations) {
   const auto takes = [&](DType from, DType to, std::size_t tile) {
     const Case c = sweep_case({&find_op("bitcast"), from, to}, std::array<Input, 2>{}, tile);
-    const Trial trial = attempt(backend, c, expect_all(c));
-    return !trial.failure || !trial.failure->needs_confirming();
+    const std::optional<Failure> failure = try_case(backend, {c, {0}}, expect_all(c)).failure;
+    if (!failure || !failure->needs_confirming()) return true;
+    // A refusal comes every time, and for this type alone.
+    const FailingCase failing = FailingCase::of(c, *failure, backend.name());
+    const Case plain = sweep_case({&find_op("bitcast"), DType::U8, DType::I8}, std::array<Input, 2>{}, tile);
+    if (confirm(backend, failing, {.most_tries = 3}).rate == 1 && try_case(backend, {plain, {0}}, expect_all(plain)).passed()) return false;
+    probe_failures_.push_back(FailureRecord::unexplained(failing));
+    return true;
   };
   Limits limits;
   for (const DType type : kFp8.list()) {
-    if (takes(DType::U8, type, 2)) continue;
+    const auto has_it = [&](const Operation& operation) { return operation.type == type || operation.result == type; };
+    if (std::ranges::none_of(operations, has_it) || takes(DType::U8, type, 2)) continue;
     limits.refused = limits.refused | DTypeSet{type};
     if (takes(type, DType::U8, 1)) limits.read_as_scalars = limits.read_as_scalars | DTypeSet{type};
   }
   return limits;
 }
 
-std::optional<std::string> Sweeper::refusal(const Backend& backend, const Case& c) const {
-  if (!backend.is_interpreter() && !target_.offers(c)) return fmt::format("{} does not offer it", target_.name);
-  Target language = interpreter_target();
-  language.missing = target_.missing;
-  if (!language.offers(c)) return "this Triton does not offer it";
+std::optional<std::string> Sweeper::Row::refusal(const Backend& backend, const Case& c) const {
+  if (const std::optional<Skip> skip = sweeper_.testbed_.why_not(backend, c)) return skip->text(backend.name());
   for (const Buffer& buffer : c.buffers) {
-    if (limits_.at(&backend).refused.has(buffer.dtype)) return fmt::format("it cannot name {}", name_of(buffer.dtype));
+    if (sweeper_.limits_.at(&backend).refused.has(buffer.dtype)) return fmt::format("the interpreter has no type {}", name_of(buffer.dtype));
   }
   return {};
 }
 
-// Runs the case, and again alone after a time-out or a crash of a kind not yet seen alone.
-Trial Sweeper::attempt(Backend& backend, const Case& c, const std::vector<Expectation>& expected) {
+Trial Sweeper::Row::attempt(Backend& backend, const Case& c, const std::vector<Expectation>& expected) {
   Trial trial = try_case(backend, {c, {0}}, expected);
-  const bool crashed = trial.failure && trial.failure->needs_confirming();
-  std::unique_lock lock(mutex_);
-  const bool seen =
-      crashed && trial.failure->kind != FailureKind::Hang && confirmed_.contains({&backend, trial.failure->signature});
-  if ((crashed && !seen) || is_late(trial.outcomes.front())) {
-    lock.unlock();
-    trial = try_case(backend, {.c = c, .sets = {0}, .time_limit = TimeLimit::Long}, expected);
-    lock.lock();
-    if (trial.failure && trial.failure->needs_confirming()) {
-      confirmed_.emplace(&backend, trial.failure->signature);
-    } else if (crashed) {
-      ++counts_.unconfirmed;
-    }
-  }
-  const Outcome& outcome = trial.outcomes.front();
+  allow_more_time(trial, {c, {0}}, expected);
   ++counts_.cases;
-  if (outcome.status == Outcome::Status::Ran) ++counts_.executions;
-  if (outcome.status == Outcome::Status::Skipped) ++counts_.skips[fmt::format("{}: {}", backend.name(), outcome.log)];
+  trial.count_in(counts_);
+  const bool only_compiles = std::ranges::all_of(sweeper_.backends_, &Backend::only_compiles);
+  counts_.judged += !trial.is_skipped() && (only_compiles || !backend.only_compiles()) ? 1 : 0;
   return trial;
+}
+
+std::optional<Example> Sweeper::Row::try_smaller(Case c, const Trial& failed) {
+  Trial trial = attempt(*failed.backend, c, expect_all(c));
+  if (!trial.failure) return {};
+  if (trial.failure->looks_like(failed.failure.value())) return Example{std::move(c), std::move(trial)};
+  if (!trial.failure->needs_confirming()) return {};
+  KnownMatch other = match_known(sweeper_.testbed_, c, trial, sweeper_.known_);
+  if (!other.cause) swept_.result.add(std::move(other.records));
+  return {};
 }
 
 // The first to fail alike of: the input at `position` alone, with its neighbour, in its own tile
 // of the failed launch, and that whole launch.
-Sweeper::Shown Sweeper::shrink(const Batch& batch, std::size_t position, std::size_t tile, const Trial& failed) {
+Example Sweeper::Row::shrink(const Batch& batch, std::size_t position, std::size_t tile, const Trial& failed) {
   for (const std::size_t size : {std::size_t{1}, std::size_t{2}, tile}) {
     if (!takes_tile(batch.operation, size)) continue;
-    Case c = sweep_case(batch.operation, std::span(batch.inputs).subspan(position / size * size, size), size);
-    Trial trial = attempt(*failed.backend, c, expect_all(c));
-    if (trial.failure && trial.failure->looks_like(failed.failure.value())) return {std::move(c), std::move(trial)};
+    const std::span<const Input> inputs = std::span(batch.inputs).subspan(position / size * size, size);
+    if (std::optional<Example> example = try_smaller(sweep_case(batch.operation, inputs, size), failed)) return *example;
   }
   return {sweep_case(batch.operation, batch.inputs, tile), failed};
 }
 
 // A crash names no element, so halve the inputs for as long as one half crashes alike.
-Sweeper::Shown Sweeper::shrink_crash(const Batch& batch, std::size_t tile, const Trial& failed) {
+Example Sweeper::Row::shrink_crash(const Batch& batch, std::size_t tile, const Trial& failed) {
   std::span<const Input> inputs = batch.inputs;
-  Shown smallest{sweep_case(batch.operation, inputs, tile), failed};
+  Example smallest{sweep_case(batch.operation, inputs, tile), failed};
   const auto take = [&](std::span<const Input> part) {
     if (!takes_tile(batch.operation, std::min(tile, part.size()))) return false;
-    Case c = sweep_case(batch.operation, part, std::min(tile, part.size()));
-    Trial trial = attempt(*failed.backend, c, expect_all(c));
-    if (!trial.failure || !trial.failure->looks_like(failed.failure.value())) return false;
-    smallest = {std::move(c), std::move(trial)};
+    std::optional<Example> example = try_smaller(sweep_case(batch.operation, part, std::min(tile, part.size())), failed);
+    if (!example) return false;
+    smallest = std::move(*example);
     inputs = part;
     return true;
   };
@@ -162,26 +194,28 @@ Sweeper::Shown Sweeper::shrink_crash(const Batch& batch, std::size_t tile, const
 }
 
 // A cell is known only if each of its examples is, so that a known error hides none of another kind.
-Sweeper::Result Sweeper::conclude(SweepCell cell, const std::vector<Shown>& examples) const {
-  const Shown* kept = &examples.front();
-  for (std::size_t i = 0; explain_ && i < examples.size(); ++i) {
-    const std::optional<std::string> issue = explain_(examples[i].c, examples[i].trial);
-    if (!issue) {
+CellResult Sweeper::Row::match(SweepCell cell, const std::vector<Example>& examples) {
+  std::optional<FailureRecord> first;
+  for (std::size_t i = 0; i < examples.size(); ++i) {
+    KnownMatch found = match_known(sweeper_.testbed_, examples[i].c, examples[i].trial, sweeper_.known_);
+    swept_.result.add({found.records.begin() + 1, found.records.end()});
+    if (!found.cause) {
       cell.known.clear();
-      kept = &examples[i];
       if (!cell.errors.empty()) std::swap(cell.errors.front(), cell.errors[i]);
-      break;
+      found.records.front().next = FailureRecord::Next::Blame;
+      return {std::move(cell), std::move(found.records.front())};
     }
-    if (std::ranges::count(cell.known, *issue) == 0) cell.known.push_back(*issue);
+    add_once(cell.known, found.cause->id);
+    if (!first) first = std::move(found.records.front());
   }
-  return {std::move(cell), Reproducer{kept->c, kept->trial.failure.value().kind}};
+  return {std::move(cell), std::move(first)};
 }
 
-Sweeper::Result Sweeper::sweep_cell(Backend& backend, const Batch& batch) {
+CellResult Sweeper::Row::sweep_cell(Backend& backend, const Batch& batch) {
   const std::optional<std::string> reason = refusal(backend, batch.large);
   if (!reason) return run_cell(backend, batch);
   const Operation& operation = batch.operation;
-  const Limits& limits = limits_.at(&backend);
+  const Limits& limits = sweeper_.limits_.at(&backend);
   if (limits.read_as_scalars.has(operation.type) && !limits.refused.has(operation.result) &&
       batch.distinct <= kMostScalars) {
     return run_cell(backend, Batch(operation, sweep_inputs(operation), true));
@@ -189,7 +223,7 @@ Sweeper::Result Sweeper::sweep_cell(Backend& backend, const Batch& batch) {
   return {{Status::Unsupported, *reason}};
 }
 
-Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
+CellResult Sweeper::Row::run_cell(Backend& backend, const Batch& batch) {
   const Operation& operation = batch.operation;
   std::vector<std::size_t> tiles;
   tiles.reserve(kWidths.size());
@@ -205,7 +239,9 @@ Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
     const Outcome& outcome = trial.outcomes.front();
     if (outcome.status == Outcome::Status::Compiled) cell.status = Status::Compiled;
     if (outcome.status == Outcome::Status::Skipped) {
-      cell = {outcome.log == "lacks an op" ? Status::Unsupported : Status::Skipped, outcome.log};
+      cell = {outcome.skip.reason == Skip::Reason::MissingOp ? Status::Unsupported : Status::Skipped, trial.skip_text()};
+      if (trial.is_skipped() && cell.status == Status::Skipped)
+        add_once(counts_.obstacles, fmt::format("{} was not swept on {}: {}.", operation.name(), backend.name(), cell.reason));
     }
     if (trial.failure) failed.emplace_back(tile, std::move(trial));
   }
@@ -217,7 +253,7 @@ Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
   for (std::size_t i = 0; failed.size() < tiles.size() && i < failed.size(); ++i) {
     cell.only_at.push_back(failed[i].first / kWarpSize);
   }
-  if (crash != failed.end()) return conclude(std::move(cell), {shrink_crash(batch, crash->first, crash->second)});
+  if (crash != failed.end()) return match(std::move(cell), {shrink_crash(batch, crash->first, crash->second)});
 
   // For each input its first wrong result, with the launch and the position that gave it.
   const ImageLayout layout(batch.large);
@@ -235,55 +271,46 @@ Sweeper::Result Sweeper::run_cell(Backend& backend, const Batch& batch) {
   }
   cell.inputs = std::ssize(samples);
   cell.errors = diagnose(operation, samples);
-  std::vector<Shown> examples;
+  std::vector<Example> examples;
   for (const ErrorGroup& group : cell.errors) {
     const auto& [launch, position] = places[group.index];
-    if (examples.empty() || explain_) {
+    if (examples.empty() || !sweeper_.known_.issues.empty()) {
       examples.push_back(shrink(batch, position, failed[launch].first, failed[launch].second));
     }
   }
-  return conclude(std::move(cell), examples);
+  return match(std::move(cell), examples);
 }
 
-SweptRow Sweeper::sweep(const Operation& operation) {
-  const Batch batch(operation, sweep_inputs(operation));
-  SweptRow swept{{operation, false, static_cast<std::int64_t>(batch.distinct)}};
-  bool ran = false;
-  for (Backend* backend : backends_) {
-    Result result = sweep_cell(*backend, batch);
-    ran |= result.cell.status == Status::Right || result.cell.status == Status::Wrong;
-    swept.row.cells.push_back(std::move(result.cell));
-    swept.reproducers.push_back(std::move(result.reproducer));
-  }
-  const std::scoped_lock lock(mutex_);
-  counts_.written += ran ? batch.expected.front().written : 0;
-  counts_.tight += ran ? batch.expected.front().tight : 0;
-  return swept;
-}
-
-Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operation, Blocks blocks,
-                                      std::int64_t& inputs) {
+CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operation, Blocks blocks) {
   const Case c = digest_case(operation, blocks);
   if (std::optional<std::string> reason = refusal(backend, c)) return {{Status::Unsupported, *reason}};
   Job job{c, c.all_sets()};
   std::vector<Outcome> outcomes = backend.run(job);
-  if (outcomes.back().status != Outcome::Status::Ran) {
+  if (outcomes.back().ran_out_of_time()) {
     job.time_limit = TimeLimit::Long;
     outcomes = backend.run(job);
   }
   DigestResult verdict;
   const std::size_t set = judge_all(operation, job, outcomes, verdict);
-  {
-    const std::scoped_lock lock(mutex_);
-    ++counts_.cases;
-    counts_.executions += static_cast<std::int64_t>(set);
-  }
+  ++counts_.cases;
+  counts_.judged += set == job.sets.size() ? 1 : 0;
+  counts_.executions += static_cast<std::int64_t>(set);
+  // Triage takes a single block, and only one whose failure the model shows too.
+  const auto example = [&](std::int64_t block, Failure seen) {
+    const Case one = digest_case(operation, {block, 1});
+    const std::optional<Failure> again = try_case(backend, {one, {0}}, expect_all(one)).failure;
+    sweeper_.testbed_.check_machine(backend);
+    FailureRecord record = FailureRecord::unexplained(FailingCase::of(one, again.value_or(std::move(seen)), backend.name()));
+    record.next = again ? FailureRecord::Next::Blame : FailureRecord::Next::Count;
+    return record;
+  };
   if (set < outcomes.size()) {
-    const std::optional<Failure> failure = judge(c, set, {}, outcomes[set]);
-    if (!failure) return {{Status::Skipped, outcomes[set].log}};
-    return {crash_cell(*failure), Reproducer{digest_case(operation, {blocks.first, 1}), failure->kind}};
+    const std::optional<Failure> failure = judge(c, 0, {}, outcomes[set]);
+    if (failure) return {crash_cell(*failure), example(blocks.first, *failure)};
+    counts_.obstacles.push_back(fmt::format("{} was not swept over every input on {}.", operation.name(), backend.name()));
+    return {{Status::Skipped, outcomes[set].skip.text(backend.name())}};
   }
-  inputs = verdict.inputs;
+  swept_.row.inputs = verdict.inputs;
   const std::vector<std::int64_t>& wrong = verdict.wrong_blocks;
   if (wrong.empty()) return {};
 
@@ -295,7 +322,7 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
       if (is_defined(operation, {bits})) sample.push_back({bits});
     }
   }
-  Result result = run_cell(backend, Batch(operation, std::move(sample)));
+  CellResult result = run_cell(backend, Batch(operation, std::move(sample)));
   if (!result.cell.failed()) {
     // The kernel is miscompiled, so the conversion itself is checked once more without the likeliest culprit.
     job.switches.environment.emplace("DISABLE_PTXAS_OPT", "1");
@@ -306,32 +333,31 @@ Sweeper::Result Sweeper::exhaust_cell(Backend& backend, const Operation& operati
         {Status::Wrong,
          fmt::format("right when the inputs are loaded, wrong when the kernel makes them; with DISABLE_PTXAS_OPT=1 {}",
                      right ? "every input is right" : "it is still not right")},
-        Reproducer{digest_case(operation, {wrong.front(), 1}), FailureKind::WrongResult}};
+        example(wrong.front(), {.rule = "Each input must give the result that the model allows."})};
   }
   result.cell.wrong_blocks = std::ssize(wrong);
   return result;
 }
 
-SweptRow Sweeper::exhaust(const Operation& operation, Blocks blocks, const std::vector<Backend*>& chosen) {
-  SweptRow swept{{operation, true}};
-  for (Backend* backend : backends_) {
-    Result result = std::ranges::count(chosen, backend) != 0
-                        ? exhaust_cell(*backend, operation, blocks, swept.row.inputs)
-                        : Result{{Status::Skipped, "only a device runs every input"}};
-    swept.row.cells.push_back(std::move(result.cell));
-    swept.reproducers.push_back(std::move(result.reproducer));
-  }
+SweptRow Sweeper::sweep(const Operation& operation) const {
+  const Batch batch(operation, sweep_inputs(operation));
+  SweptRow swept{{operation, false, static_cast<std::int64_t>(batch.distinct)}};
+  Row row(*this, swept);
+  for (Backend* backend : backends_) row.add(row.sweep_cell(*backend, batch));
+  const auto has_run = [](const SweepCell& cell) { return cell.status == Status::Right || cell.status == Status::Wrong; };
+  if (std::ranges::any_of(swept.row.cells, has_run))
+    std::tie(swept.result.counts.written, swept.result.counts.tight) = std::tie(batch.expected[0].written, batch.expected[0].tight);
   return swept;
 }
 
-void Sweeper::count_in(Summary& summary) const {
-  const std::scoped_lock lock(mutex_);
-  summary.cases += counts_.cases;
-  summary.executions += counts_.executions;
-  summary.unconfirmed += counts_.unconfirmed;
-  summary.written += counts_.written;
-  summary.tight += counts_.tight;
-  for (const auto& [reason, count] : counts_.skips) summary.skips[reason] += count;
+SweptRow Sweeper::exhaust(const Operation& operation, Blocks blocks, bool on_any_backend) const {
+  SweptRow swept{{operation, true}};
+  Row row(*this, swept);
+  for (Backend* backend : backends_) {
+    row.add(on_any_backend || backend->device() ? row.exhaust_cell(*backend, operation, blocks)
+                                                : CellResult{{Status::Skipped, "only a device runs every input"}});
+  }
+  return swept;
 }
 
 }  // namespace tridiff

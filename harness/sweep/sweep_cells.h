@@ -1,80 +1,52 @@
 // Fills in one row of a sweep's table.
 #pragma once
 
-#include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "fuzzers/sweep/sweep_digest.h"
-#include "harness/execute/trial.h"
+#include "harness/triage/executor.h"
 #include "reports/summary/sweep.h"
 
 namespace tridiff {
 
-// The id of the known issue that accounts for a failed trial, if there is one.
-using Explainer = std::function<std::optional<std::string>(const Case&, const Trial&)>;
-
-// The smallest case that shows a cell's failure.
-struct Reproducer {
-  Case c;
-  FailureKind kind;
-};
-
 struct SweptRow {
   SweepRow row;
-  std::vector<std::optional<Reproducer>> reproducers = {};  // by backend
+  // By backend: the smallest case that shows the cell's failure, with a finding that is yet to get the cell's name.
+  std::vector<std::optional<FailureRecord>> failures = {};
+  CaseResult result = {};  // the counts, and any other failure that happened on the way
 };
 
 // Any number of threads may use one at once.
 class Sweeper {
  public:
-  // `target` says what the compiling backends offer. The interpreter is probed instead.
-  Sweeper(std::vector<Backend*> backends, Target target, Explainer explain = {});
+  // The backends are the testbed's, or stand for them. It learns which of the operations' types an interpreter takes.
+  Sweeper(const Testbed& testbed, std::vector<Backend*> backends, const ActiveIssues& known,
+          const std::vector<Operation>& operations);
 
-  SweptRow sweep(const Operation& operation);
-  // For an operation that has a digest, on these backends; the others' cells are skipped.
-  SweptRow exhaust(const Operation& operation, Blocks blocks, const std::vector<Backend*>& chosen);
+  // What went wrong while it learned that.
+  const std::vector<FailureRecord>& probe_failures() const { return probe_failures_; }
 
-  // Adds the counts so far.
-  void count_in(Summary& summary) const;
+  SweptRow sweep(const Operation& operation) const;
+  // For an operation that has a digest. The cells of backends without a device are skipped, unless `on_any_backend`.
+  SweptRow exhaust(const Operation& operation, Blocks blocks, bool on_any_backend = false) const;
 
  private:
-  struct Batch;
-  struct Result {
-    SweepCell cell;
-    std::optional<Reproducer> reproducer = {};
-  };
-  struct Shown {
-    Case c;
-    Trial trial;
-  };
+  class Row;
   struct Limits {
     DTypeSet refused;
     DTypeSet read_as_scalars;  // of those
   };
 
-  Limits probe(Backend& backend);
-  std::optional<std::string> refusal(const Backend& backend, const Case& c) const;
-  Trial attempt(Backend& backend, const Case& c, const std::vector<Expectation>& expected);
-  Result sweep_cell(Backend& backend, const Batch& batch);
-  Result run_cell(Backend& backend, const Batch& batch);
-  Result exhaust_cell(Backend& backend, const Operation& operation, Blocks blocks, std::int64_t& inputs);
-  Shown shrink(const Batch& batch, std::size_t position, std::size_t tile, const Trial& failed);
-  Shown shrink_crash(const Batch& batch, std::size_t tile, const Trial& failed);
-  Result conclude(SweepCell cell, const std::vector<Shown>& examples) const;
+  Limits probe(Backend& backend, const std::vector<Operation>& operations);
 
+  const Testbed& testbed_;
   std::vector<Backend*> backends_;
-  Target target_;
-  Explainer explain_;
+  const ActiveIssues& known_;
   std::map<const Backend*, Limits> limits_;
-
-  mutable std::mutex mutex_;  // for the rest
-  std::set<std::pair<const Backend*, std::string>> confirmed_;
-  Summary counts_;
+  std::vector<FailureRecord> probe_failures_;
 };
 
 }  // namespace tridiff

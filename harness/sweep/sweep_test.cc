@@ -35,9 +35,9 @@ std::map<std::string_view, std::int64_t> kinds_in(const SweepCell& cell) {
 class Tampered final : public Backend {
  public:
   using Where = std::function<std::optional<std::size_t>(const Case&)>;
-  explicit Tampered(Where where) : where_(std::move(where)) {}
+  Tampered(std::string_view name, Where where) : name_(name), where_(std::move(where)) {}
 
-  std::string_view name() const override { return "tampered"; }
+  std::string_view name() const override { return name_; }
   std::vector<Outcome> run(const Job& job) override {
     std::vector<Outcome> outcomes = interpreter()->run(job);
     if (const std::optional<std::size_t> index = where_(job.c)) {
@@ -48,15 +48,19 @@ class Tampered final : public Backend {
   }
 
  private:
+  std::string_view name_;
   Where where_;
 };
 
+SweptRow sweep_row(const Operation& operation, std::vector<Backend*> backends, const ActiveIssues& known = {}) {
+  return Sweeper(host_testbed(), std::move(backends), known, {operation}).sweep(operation);
+}
+
 TEST(Sweep, TheInterpretersMathIsWithinItsBoundsOrCountedAsLacking) {
-  Sweeper sweeper({interpreter()}, host_testbed().target());
   for (const Operation& operation : select_operations({"math", "custom"}, {"fp32", "int32"})) {
     const bool lacking = !operation.op->needs.empty();
     if (lacking && operation.op->family == Family::Math && operation.name() != "libdevice.tanh fp32") continue;
-    EXPECT_EQ(sweeper.sweep(operation).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
+    EXPECT_EQ(sweep_row(operation, {interpreter()}).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
         << operation.name();
   }
 }
@@ -74,30 +78,33 @@ TEST(Sweep, SelectsByOpAndType) {
 
 TEST(Sweep, ReportsAndStoresWhatTheInterpreterGetsWrong) {
   const ScratchDir out;
-  SweepSettings settings{.operations = {}, .backends = {interpreter()}, .out = out.path()};
+  SweepSettings settings{.operations = {}, .backends = {interpreter()}};
   for (const char* name : {"cast fp16 to fp8e4nv", "fneg fp32", "div int8", "div uint8", "cast fp64 to fp8e5"}) {
     settings.operations.push_back(operation_named(name));
   }
-  const SweepReport report = run_sweep(host_testbed(), settings);
+  Store store(out.path());
+  const auto [campaign, report] = run_sweep(host_testbed(), store, settings);
 
   const std::map<std::string_view, std::int64_t> narrowing{
       {"tie", 118}, {"lost carry", 896}, {"saturation", 12930}, {"subnormal", 6512}, {"NaN", 1790}};
   EXPECT_EQ(kinds_in(report.rows[0].cells[0]), narrowing);
   EXPECT_EQ(report.rows[2].inputs, 256 * 255 - 1);
   EXPECT_EQ(report.rows[4].cells[0].status, Status::Crash);
-  ASSERT_EQ(report.summary.new_findings(), 3);
-  for (const Finding& finding : report.summary.findings) {
+  ASSERT_EQ(campaign.summary.new_findings(), 3);
+  for (const Finding& finding : campaign.summary.findings) {
     const Case c = load_case(finding.dir / "case.json");
     EXPECT_EQ(count_statements(c.program), 3);
+    EXPECT_EQ(finding.blame.value().culprit, "interpreter");
+    EXPECT_TRUE(std::filesystem::exists(finding.dir / "repro.py"));
     EXPECT_EQ(try_case(*interpreter(), {c, {0}}, expect_all(c)).failure.value().kind, finding.kind);
   }
 
-  const std::string text = sweep_text(report);
+  const std::string text = sweep_text(report, campaign);
   EXPECT_THAT(text, HasSubstr("1 signed zero\n      0x00000000 (0.0) gives 0x00000000 (0.0), not 0x80000000 (-0.0)"));
   EXPECT_THAT(text, ::testing::ContainsRegex("\ndiv int8 uint8 +right\n"));
   EXPECT_THAT(text, HasSubstr("Nothing ran on a device."));
-  const Json json = Json::parse(sweep_json(report));
-  EXPECT_EQ(json.at("findings").at(1).at("title"), "fneg fp32: signed zero");
+  const Json json = Json::parse(campaign.table);
+  EXPECT_EQ(json.at("findings").at(2).at("title"), "fneg fp32: signed zero");
   EXPECT_EQ(json.at("exact_share"), 1.0);
   EXPECT_EQ(
       json.at("rows").at(0).at("cells").at("interpreter").at("errors").at(0).at("example").at("actual").at("value"),
@@ -105,9 +112,8 @@ TEST(Sweep, ReportsAndStoresWhatTheInterpreterGetsWrong) {
 }
 
 TEST(Sweep, ListsWhatABackendDoesNotOffer) {
-  Sweeper sweeper({host_testbed().find("cuda-compile"), interpreter()}, host_testbed().target());
   const auto statuses = [&](std::string_view name) {
-    const SweepRow row = sweeper.sweep(operation_named(name)).row;
+    const SweepRow row = sweep_row(operation_named(name), {host_testbed().find("cuda-compile"), interpreter()}).row;
     return std::pair(row.cells[0].status, row.cells[1].status);
   };
   EXPECT_EQ(statuses("fneg fp8e4nv"), std::pair(Status::Unsupported, Status::Wrong));
@@ -120,35 +126,34 @@ TEST(Sweep, ListsWhatABackendDoesNotOffer) {
 TEST(Sweep, AKnownErrorHidesNoOtherKind) {
   const Operation operation = operation_named("cast fp8e5 to bf16");
   const auto has_nan = [](const Case& c) { return is_nan(DType::E5M2, c.inputs[0].buffers[0].at(0)); };
-  Sweeper partly({interpreter()}, host_testbed().target(), [&](const Case& c, const Trial&) {
-    return has_nan(c) ? std::nullopt : std::optional<std::string>("infinity");
-  });
-  const SweptRow swept = partly.sweep(operation);
+  const auto issue_for = [](const std::string& kind) {
+    return ActiveIssues::Issue{"interpreter", {.id = kind, .title = kind, .patterns = {{{"op:cast", kind + ":0"}}}}, {.id = kind, .title = kind, .backend = {}, .known = true}};
+  };
+  const SweptRow swept = sweep_row(operation, {interpreter()}, {{issue_for("infinite")}});
   EXPECT_THAT(swept.row.cells[0].known, IsEmpty());
   EXPECT_EQ(swept.row.cells[0].errors.at(0).kind, ErrorKind::Nan);
-  EXPECT_TRUE(has_nan(swept.reproducers[0].value().c));
+  EXPECT_TRUE(has_nan(swept.failures[0].value().failing.c));
 
-  Sweeper wholly({interpreter()}, host_testbed().target(),
-                 [&](const Case& c, const Trial&) { return has_nan(c) ? "nan" : "infinity"; });
-  EXPECT_THAT(wholly.sweep(operation).row.cells[0].known, ElementsAre("infinity", "nan"));
+  const ActiveIssues both{{issue_for("infinite"), issue_for("nan")}};
+  EXPECT_THAT(sweep_row(operation, {interpreter()}, both).row.cells[0].known, ElementsAre("infinite", "nan"));
 }
 
 TEST(Sweep, FindsAFaultOfOneWidthAmongTheRepeatedInputs) {
-  Tampered backend([](const Case& c) -> std::optional<std::size_t> {
+  Tampered backend("cuda-compile", [](const Case& c) -> std::optional<std::size_t> {
     if (c.buffers[0].size != c.grid[0] * 128) return {};
     return c.buffers[0].size - 1;
   });
-  const SweptRow swept = Sweeper({&backend}, host_testbed().target()).sweep(operation_named("not int8"));
+  const SweptRow swept = sweep_row(operation_named("not int8"), {&backend});
   const SweepCell& cell = swept.row.cells[0];
   EXPECT_THAT(cell.only_at, ElementsAre(4));
   EXPECT_EQ(cell.errors.at(0).example.actual, cell.errors.at(0).example.expected.lo ^ 1);
-  EXPECT_EQ(swept.reproducers[0].value().c.buffers[0].size, 128);
+  EXPECT_EQ(swept.failures[0].value().failing.c.buffers[0].size, 128);
 }
 
 // Digests, on the interpreter and on a few blocks.
 SweepRow exhaust(Backend* backend, std::string_view name, Bits first_pattern) {
   const Blocks blocks{static_cast<std::int64_t>(first_pattern >> kBlockBits), 16};
-  return Sweeper({backend}, host_testbed().target()).exhaust(operation_named(name), blocks, {backend}).row;
+  return Sweeper(host_testbed(), {backend}, {}, {}).exhaust(operation_named(name), blocks, true).row;
 }
 
 TEST(Exhaustive, PassesARightConversionAtItsTiesAndEnds) {
@@ -168,7 +173,7 @@ TEST(Exhaustive, FindsOneWrongInputAmongManyRightOnes) {
 }
 
 TEST(Exhaustive, ReportsAWrongDigestThatLoadedInputsDoNotShow) {
-  Tampered backend([](const Case& c) { return c.buffers.size() == 3 ? std::optional<std::size_t>(5) : std::nullopt; });
+  Tampered backend("cuda-compile", [](const Case& c) { return c.buffers.size() == 3 ? std::optional<std::size_t>(5) : std::nullopt; });
   const SweepCell cell = exhaust(&backend, "cast fp32 to fp16", 0x3f800000).cells[0];
   EXPECT_EQ(cell.status, Status::Wrong);
   EXPECT_EQ(cell.wrong_blocks, 1);
@@ -183,8 +188,9 @@ TEST(Exhaustive, ItsKernelsCompile) {
 
 TEST(Exhaustive, NeedsADevice) {
   const ScratchDir out;
-  const SweepSettings settings{select_operations({"cast"}, {"fp32"}), {interpreter()}, out.path(), true};
-  EXPECT_THROW(run_sweep(host_testbed(), settings), CannotTest);
+  const SweepSettings settings{select_operations({"cast"}, {"fp32"}), {interpreter()}, true};
+  Store store(out.path());
+  EXPECT_THROW(run_sweep(host_testbed(), store, settings), CannotTest);
 }
 
 }  // namespace

@@ -11,10 +11,33 @@
 namespace tridiff {
 namespace {
 
+using Stage = Blame::Stage;
+
 struct Experiment {
   std::string without;
   std::string how;
   Switches switches;
+  Stage stage;
+};
+
+// Runs one failing case under other conditions, often enough that a pass is no luck.
+class Retrial {
+ public:
+  Retrial(const FailingCase& failing, const Confirmation& confirmation)
+      : c_(failing.c), expected_(expect_all(failing.c)), confirmation_(confirmation) {}
+
+  bool is_reliable() const {
+    const auto [launches, compiles] = confirmation_.repeats;
+    return confirmation_.rate == 1 || confirmation_.rate * static_cast<double>(launches * compiles) >= 2.5;
+  }
+  Trial on(Backend& backend, const Switches& switches = {}) const {
+    return try_repeatedly(backend, {c_, {0}, switches}, expected_, confirmation_.repeats);
+  }
+
+ private:
+  const Case& c_;
+  const std::vector<Expectation> expected_;
+  const Confirmation& confirmation_;
 };
 
 // From the last stage backwards: switching off an early one changes what all later ones see.
@@ -22,11 +45,11 @@ std::vector<Experiment> experiments(Backend& backend) {
   std::vector<Experiment> list;
   list.reserve(kOptimizers.size());
   for (const auto& [name, off] : kOptimizers)
-    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}});
+    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}, list.empty() ? Stage::Ptxas : Stage::Llvm});
   std::vector<std::string> passes = backend.passes();
   std::ranges::reverse(passes);
   for (const std::string& pass : passes)
-    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}});
+    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}, Stage::Pass});
   return list;
 }
 
@@ -39,15 +62,18 @@ bool converts_floats(const Program& program) {
 }
 
 // The two launchers run the same code, so if only one fails it is the launcher.
-std::optional<Blame> blame_launcher(const Testbed& testbed, const FailingCase& evidence, const Job& job,
-                                    const std::vector<Expectation>& expected) {
-  Backend* const other = evidence.backend == "cuda"       ? testbed.find("cuda-jit")
-                         : evidence.backend == "cuda-jit" ? testbed.find("cuda")
-                                                          : nullptr;
-  if (other == nullptr || !try_case(*other, job, expected).passed()) return {};
-  return Blame{"launcher", fmt::format("The same kernel passes on {}, and fails on {}. The backend cuda-jit uses "
-                                       "Triton's launcher, and cuda tridiff's own.",
-                                       other->name(), evidence.backend)};
+std::optional<Blame> blame_launcher(const Testbed& testbed, const BackendInfo& failed, const Retrial& retrial) {
+  for (const auto& other : testbed.backends()) {
+    const BackendInfo& info = other->info();
+    const bool has_other_launcher = info.implementation == failed.implementation && info.needs_device() &&
+                                    failed.needs_device() && info.uses_tritons_launcher != failed.uses_tritons_launcher;
+    if (!has_other_launcher || !retrial.on(*other).passed()) continue;
+    return Blame{"launcher",
+                 fmt::format("The same kernel passes on {}, and fails on {}. The backend {} uses Triton's launcher, and the other tridiff's own.",
+                             info.name, failed.name, (info.uses_tritons_launcher ? info : failed).name),
+                 Stage::Launcher};
+  }
+  return {};
 }
 
 // triton-ascend runs a program for each of its later stages.
@@ -70,16 +96,15 @@ std::optional<Blame> blame_tool(const Failure& failure) {
 }
 
 // Ascend's compiler has no optional passes. But its first stages also run on the host.
-Blame blame_ascend(const Testbed& testbed, const FailingCase& evidence, const Job& job,
-                   const std::vector<Expectation>& expected) {
-  if (evidence.is_shared()) {
+Blame blame_ascend(const Testbed& testbed, const FailingCase& failing, const Retrial& retrial) {
+  if (failing.is_shared()) {
     return {"front end (suspected)",
             "The interpreter gives the same wrong bits, and the two share only the front end. "
             "They may also make the same slip apart, or tridiff's model may be wrong."};
   }
-  Backend* const host = testbed.find("ascend-cpu");
-  if (host == nullptr) return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
-  const Trial trial = try_case(*host, job, expected);
+  const auto host = std::ranges::find(testbed.backends(), Execution::Host, [](const auto& each) { return each->info().execution; });
+  if (host == testbed.backends().end()) return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
+  const Trial trial = retrial.on(**host);
   if (trial.passed())
     return {"after linalg", "Its linalg is right on the host, which leaves bishengir-compile, CANN and the launcher."};
   if (!trial.failure) return {"unknown", "Its linalg cannot run on the host."};
@@ -96,55 +121,58 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
   if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
     if (failure.kind == FailureKind::Hang)
       return Blame{"pass " + pass,
-                   "MLIR reports that this pass was running when the compiler was aborted at its time limit."};
+                   "MLIR reports that this pass was running when the compiler was aborted at its time limit.", Stage::Pass};
     return Blame{"pass " + pass,
                  "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
-                 "it cannot handle."};
+                 "it cannot handle.", Stage::Pass};
   }
   if (failure.kind == FailureKind::Hang) return {};
-  if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it."};
+  if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it.", Stage::Ptxas};
   if (has("error encountered during parsing"))
-    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run."};
+    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run.", Stage::FrontEnd};
   if (has("CompilationError"))
-    return Blame{"front end", "Triton raised CompilationError while it turned the source into IR."};
+    return Blame{"front end", "Triton raised CompilationError while it turned the source into IR.", Stage::FrontEnd};
   if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
-    return Blame{"LLVM", "The message is LLVM's, and no MLIR pass was running."};
+    return Blame{"LLVM", "The message is LLVM's, and no MLIR pass was running.", Stage::Llvm};
   return {};
 }
 
 }  // namespace
 
-const Optimizer* find_curing_optimizer(Backend& backend, Job job) {
+const Optimizer* find_curing_optimizer(const Testbed& testbed, const FailingCase& failing, const Confirmation& confirmation) {
+  const Retrial retrial(failing, confirmation);
+  if (is_interpreter(failing.backend) || testbed.arch().is_ascend() || failing.failure.is_in_compiler() ||
+      failing.failure.kind == FailureKind::Hang || !retrial.is_reliable())
+    return nullptr;
   const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
-    job.switches.environment = {{std::string(optimizer.off), "1"}};
-    return try_case(backend, job, expect_all(job.c)).passed();
+    return retrial.on(*testbed.find(failing.backend), {{{std::string(optimizer.off), "1"}}}).passed();
   });
   return found == kOptimizers.end() ? nullptr : found;
 }
 
-Blame blame(const Testbed& testbed, const FailingCase& evidence, std::size_t launches, std::size_t threads) {
-  if (evidence.backend == "interpreter")
-    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled."};
-  if (std::optional<Blame> stated = blame_by_text(evidence.failure)) return *stated;
+Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmation& confirmation, std::size_t threads) {
+  if (is_interpreter(failing.backend))
+    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled.", Stage::Interpreter};
+  if (std::optional<Blame> stated = blame_by_text(failing.failure)) return *stated;
 
-  Backend& backend = *testbed.find(evidence.backend);
-  const std::vector<Expectation> expected = expect_all(evidence.c);
-  const Job job{evidence.c, std::vector<std::size_t>(launches, 0)};
-  if (testbed.arch().is_ascend() && evidence.failure.is_in_compiler()) {
+  Backend& backend = *testbed.find(failing.backend);
+  const Retrial retrial(failing, confirmation);
+  if (!retrial.is_reliable()) return {"unknown", "It fails too seldom for a pass with a stage switched off to show anything."};
+  if (testbed.arch().is_ascend() && failing.failure.is_in_compiler()) {
     return {
         "Triton's IR",
         "It fails before the fork starts any of its programs, and raises nothing: while Triton's own code builds or "
         "optimizes the IR."};
   }
-  if (testbed.arch().is_ascend()) return blame_ascend(testbed, evidence, job, expected);
-  if (std::optional<Blame> launcher = blame_launcher(testbed, evidence, job, expected)) return *launcher;
-  if (evidence.failure.kind == FailureKind::Hang)
+  if (testbed.arch().is_ascend()) return blame_ascend(testbed, failing, retrial);
+  if (std::optional<Blame> launcher = blame_launcher(testbed, backend.info(), retrial)) return *launcher;
+  if (failing.failure.kind == FailureKind::Hang)
     return {"unknown", "No stage was switched off, since each try could take the whole time limit."};
   const std::vector<Experiment> all = experiments(backend);
   for (std::size_t first = 0; first < all.size(); first += threads) {
     std::vector<int> cures(std::min(threads, all.size() - first));
     parallel_for(cures.size(), threads, [&](std::size_t i) {
-      cures[i] = try_case(backend, {job.c, job.sets, all[first + i].switches}, expected).passed() ? 1 : 0;
+      cures[i] = retrial.on(backend, all[first + i].switches).passed() ? 1 : 0;
     });
     const auto cure = static_cast<std::size_t>(std::ranges::find(cures, 1) - cures.begin());
     if (cure == cures.size()) continue;
@@ -152,12 +180,12 @@ Blame blame(const Testbed& testbed, const FailingCase& evidence, std::size_t lau
     return {"goes away without " + found.without,
             fmt::format("It passes with {}, and with no later stage switched off. That stage may only expose a bug "
                         "that lies elsewhere.",
-                        found.how)};
+                        found.how), found.stage};
   }
   const std::string tried =
       fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
                   all.size() - kOptimizers.size());
-  if (!evidence.is_shared() || converts_floats(evidence.c.program)) return {"unknown", tried};
+  if (!failing.is_shared() || converts_floats(failing.c.program)) return {"unknown", tried};
   return {"front end (suspected)",
           tried +
               " The interpreter gives the same wrong bits, and the two share only the front end. They may also "

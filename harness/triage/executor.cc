@@ -4,9 +4,11 @@
 #include <cmath>
 
 #include "fuzzers/generator/generator.h"
-#include "harness/triage/investigate.h"
+#include "harness/execute/confirm.h"
+#include "harness/execute/differential.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/program/verify.h"
+#include "reports/finding/folder.h"
 #include "support/parallel.h"
 
 namespace tridiff {
@@ -14,31 +16,14 @@ namespace {
 
 constexpr double kSecondsPerReduction = 120;
 
-// The known issues on the backend's side, and then those that were learned.
-std::vector<Cause> causes_on(std::string_view backend, const CampaignConfig& brief,
-                             const std::vector<Cause>& learned = {}) {
-  std::vector<Cause> causes;
-  for (const ActiveIssues::Issue& issue : brief.known.issues) {
-    if (issue.side == implementation_of(backend)) causes.push_back(issue.cause);
-  }
-  causes.insert(causes.end(), learned.begin(), learned.end());
-  return causes;
-}
-
-std::optional<Finding> known_finding(std::string_view backend, const CampaignConfig& brief, const Cause& cause) {
-  for (const ActiveIssues::Issue& issue : brief.known.issues) {
-    if (issue.side != implementation_of(backend) || issue.cause.id != cause.id) continue;
-    Finding finding = issue.finding;
-    finding.backend = backend;
-    return finding;
-  }
-  return {};
-}
-
-Backend& backend_of(const Testbed& testbed, const Lead& lead) {
-  Backend* const backend = testbed.find(lead.backend);
-  if (backend == nullptr) throw BadInput("a stored failure is on the backend {}, which is not in use", lead.backend);
-  return *backend;
+// Enough that a flaky failure shows 999 times in 1000. It may be the compilation that varies.
+Repeats replay_repeats(Backend& backend, const Finding& finding, const Case& c) {
+  constexpr std::size_t kMostCompilesOnDevice = 21;
+  const auto needed =
+      static_cast<std::size_t>(finding.failure_rate < 1 ? std::ceil(7 / std::max(finding.failure_rate, 0.005)) : 1);
+  const std::size_t launches = cheap_launches(backend, c, finding.kind);
+  if (launches == 1) return {1, needed};
+  return {std::max(launches, needed), std::min(needed, kMostCompilesOnDevice)};
 }
 
 }  // namespace
@@ -47,160 +32,113 @@ bool Platform::is_like(const Platform& other) const {
   return fingerprint == other.fingerprint && target == other.target && backends == other.backends;
 }
 
-void learn(std::vector<Cause>& causes, const Cause& lesson) {
-  const auto same = std::ranges::lower_bound(causes, lesson.id, {}, &Cause::id);
-  if (same == causes.end() || same->id != lesson.id) {
-    causes.insert(same, lesson);
-    return;
-  }
-  if (same->symptom != lesson.symptom) same->symptom.clear();
-  for (const Pattern& pattern : lesson.patterns) {
-    if (std::ranges::count(same->patterns, pattern) == 0) same->patterns.push_back(pattern);
-  }
+StoredCampaign Platform::new_campaign(CommandName command) const {
+  StoredCampaign campaign{.setup = {command, fingerprint, target, missing}, .started = utc_now(), .finished = false};
+  campaign.updated = campaign.started;
+  campaign.summary.triton = triton;
+  campaign.summary.device = device;
+  campaign.summary.backends = backends;
+  return campaign;
 }
 
-GeneratorSettings generator_for(const Testbed& testbed, const CampaignConfig& brief) {
-  GeneratorSettings generator{testbed.target(), brief.profile, brief.input_sets};
-  generator.target.avoid = brief.known.avoid;
-  return generator;
-}
-
-LocalExecutor::LocalExecutor(const Testbed& testbed) : testbed_(testbed) {
+LocalExecutor::LocalExecutor(const Testbed& testbed, const Testbed* baseline) : testbed_(testbed), baseline_(baseline) {
   const Target target = testbed.target();
   platform_ = {testbed.toolchain().triton_version,
                testbed.toolchain().fingerprint,
                target.name,
                {target.missing.begin(), target.missing.end()},
                testbed.backend_names(),
-               start_summary(testbed).device,
+               testbed.device_text(),
                testbed.no_device_reason()};
+}
+
+GeneratorSettings LocalExecutor::generator(const CampaignConfig& config) const {
+  GeneratorSettings settings{testbed_.target(), config.profile, config.input_sets};
+  settings.target.avoid = config.known.avoid;
+  return settings;
+}
+
+// A gate reduces after its last case, when it has all cores for that.
+std::size_t LocalExecutor::reduction_threads() const {
+  return baseline_ != nullptr ? jobs() : std::max<std::size_t>(1, jobs() / 8);
 }
 
 void LocalExecutor::set_cancelled(bool cancelled) {
   cancelled_ = cancelled;
   testbed_.set_cancelled(cancelled);
+  if (baseline_ != nullptr) baseline_->set_cancelled(cancelled);
 }
 
-void LocalExecutor::check_machine(Backend& backend) const { testbed_.check_machine(backend); }
-
-ActiveIssues LocalExecutor::probe(const std::vector<KnownIssue>& issues) {
-  const KnownIssues known(testbed_, issues);
-  ActiveIssues active{{}, known.to_avoid(), known.fixed()};
-  std::set<std::string> sides;
-  for (const auto& backend : testbed_.backends()) {
-    check_machine(*backend);
-    const std::string side = implementation_of(backend->name());
-    if (!sides.insert(side).second) continue;
-    for (const Cause& cause : known.causes(side))
-      active.issues.push_back({side, cause, finding_of(*known.find(cause.id), side)});
-  }
-  return active;
+void LocalExecutor::check_toolchain() const {
+  testbed_.check_toolchain();
+  if (baseline_ != nullptr) baseline_->check_toolchain();
 }
 
-CaseResult LocalExecutor::test(const CampaignConfig& brief, std::uint64_t index, const std::optional<Case>& given) {
-  const Case c = given ? *given : generate(generator_for(testbed_, brief), brief.seed, index);
+CaseResult LocalExecutor::test(const CampaignConfig& config, std::uint64_t index, const std::optional<Case>& given) {
+  const Case c = given ? *given : generate(generator(config), config.seed, index);
   CaseResult result;
-  std::optional<CaseTrials> verdict;
-  try {
-    verify(c);
-    verdict = examine(testbed_, c);
-  } catch (const BadInput&) {
-    result.counts.cases = result.counts.invalid = 1;
-    result.invalid = case_text(c);
-    return result;
-  }
-  verdict->count_in(result.counts);
-  if (given) result.features = verdict->features();
-  for (const Trial* trial : verdict->distinct_failures()) {
-    const std::string backend(trial->backend->name());
-    FailingCase specimen = FailingCase::of(c, trial->failure.value());
-    const std::vector<Cause> causes = causes_on(backend, brief);
-    Match attribution = match_cause(*trial->backend, specimen, causes);
-    if (attribution.cause) {
-      result.leads.push_back({backend, std::move(specimen), known_finding(backend, brief, causes[*attribution.cause])});
-    } else {
-      check_machine(*trial->backend);
-      result.leads.push_back({backend, std::move(attribution.rest.value())});
-    }
-  }
+  std::optional<std::vector<Expectation>> expected = check_generated(c, result);
+  if (!expected) return result;
+  const CaseTrials trials = examine(testbed_, c, std::move(*expected));
+  trials.count_in(result.counts);
+  if (given) result.features = trials.features();
+  for (const Trial* trial : trials.distinct_failures()) result.add(match_known(testbed_, c, *trial, config.known).records);
   return result;
 }
 
-TriageResult LocalExecutor::rule(const CampaignConfig& brief, const TriageRequest& inquiry) {
-  const Lead& lead = inquiry.lead;
-  Backend& backend = backend_of(testbed_, lead);
-  const std::vector<Cause> causes = causes_on(lead.backend, brief, inquiry.learned);
-  const Match attribution = match_cause(backend, lead.specimen, causes);
-  if (attribution.cause) {
-    const Cause& cause = causes[*attribution.cause];
-    return {TriageResult::Kind::Duplicate, cause, known_finding(lead.backend, brief, cause)};
-  }
-  if (!inquiry.reduce) return {};
-  TriageResult ruling = investigate(brief, inquiry, attribution.rest.value());
-  if (ruling.kind != TriageResult::Kind::CutShort) check_machine(backend);
-  return ruling;
-}
-
-TriageResult LocalExecutor::investigate(const CampaignConfig& brief, const TriageRequest& inquiry,
-                                        const FailingCase& specimen) {
-  Backend& backend = backend_of(testbed_, inquiry.lead);
-  const ScratchDir folder(testbed_.scratch());
-  Investigation investigation(testbed_, backend, specimen, folder.path(), reduction_threads(testbed_.jobs()));
-  try {
-    if (!investigation.confirm()) return {TriageResult::Kind::Unconfirmed};
-    const Stopwatch stopwatch;
-    investigation.reduce(causes_on(backend.name(), brief), inquiry.learned,
-                         [&] { return cancelled_ || stopwatch.seconds() > kSecondsPerReduction; });
-    // A cause named from half a reduction would be a guess.
+TriageResult LocalExecutor::triage(const ActiveIssues& known, const TriageRequest& request) {
+  const FailureRecord& record = request.record;
+  Backend* const own = testbed_.find(record.failing.backend);
+  if (own == nullptr) throw BadInput("a stored failure is on the backend {}, which is not in use", record.failing.backend);
+  const bool is_regression = record.finding.is(Change::Regression) && !record.finding.difference->has_changed_symptom;
+  const std::unique_ptr<Backend> differential =
+      is_regression ? make_differential(*own, *baseline_->find(own->name())) : nullptr;
+  const Stopwatch stopwatch;
+  std::optional<Case> best;
+  const auto stop = [&] {
     if (cancelled_) throw Cancelled("cancelled");
-    TriageResult ruling{
-        .kind = TriageResult::Kind::Named, .cause = investigation.cause(), .footprint = investigation.footprint()};
-    Cause& cause = ruling.cause;
-    // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
-    if (std::ranges::any_of(brief.known.issues, [&](const auto& issue) { return issue.cause.id == cause.id; }))
-      cause.id += "-variant";
-    if (std::ranges::count(inquiry.learned, cause.id, &Cause::id) == 0) {
-      ruling.finding = investigation.conclude(folder.path());
-      ruling.finding->id = cause.id;
-      ruling.finding->dir.clear();
-      ruling.files = read_files(folder.path());
-    }
-    // Reduction keeps one bug of a case. The rest is taken up only once, since a cause's patterns may never
-    // account for all of it.
-    if (inquiry.is_rest) return ruling;
-    std::vector<Cause> learned = inquiry.learned;
-    learn(learned, cause);
-    std::optional<FailingCase> rest = match_cause(backend, specimen, causes_on(backend.name(), brief, learned)).rest;
-    if (rest && case_text(rest->c) != case_text(specimen.c)) ruling.rest = std::move(rest);
-    return ruling;
+    return stopwatch.seconds() > kSecondsPerReduction;
+  };
+  try {
+    return investigate(testbed_, differential ? *differential : *own, known, request,
+                       {reduction_threads(), stop, [&](const Case& c) { best = c; }});
   } catch (const Cancelled&) {
-    return {.kind = TriageResult::Kind::CutShort, .files = read_files(folder.path())};
+    if (!best || record.finding.withheld) throw;
+    Files files = record.files.empty() ? failure_files(record.failing) : record.files;
+    files["original.json"] = std::exchange(files["case.json"], case_text(*best));
+    return {.kind = TriageResult::Kind::CutShort, .files = std::move(files)};
   }
 }
 
-std::optional<bool> LocalExecutor::replay(const Finding& finding, const Case& c) {
+ReplayResult LocalExecutor::replay(const ActiveIssues& known, const Finding& finding, const Case& c) {
   Backend* backend = testbed_.find(finding.backend);
   for (const auto& other : testbed_.backends()) {
-    const bool shares_compiler = implementation_of(other->name()) == implementation_of(finding.backend);
+    const bool shares_compiler = other->info().implementation == implementation_of(finding.backend);
     if (backend == nullptr && shares_compiler && finding.kind == FailureKind::CompileCrash) backend = other.get();
   }
   if (backend == nullptr || testbed_.why_not(*backend, c)) return {};
-  // Enough repeats that a flaky failure shows 999 times in 1000. It may be the compilation that varies.
-  const auto repeats =
-      static_cast<std::size_t>(finding.failure_rate < 1 ? std::ceil(7 / std::max(finding.failure_rate, 0.005)) : 1);
-  const bool launches_are_cheap = backend->device() && !c.options.debug;
-  std::vector<std::size_t> sets;
-  for (std::size_t set = 0; set < c.inputs.size(); ++set)
-    sets.insert(sets.end(), launches_are_cheap ? std::max<std::size_t>(repeats, 32) : 1, set);
-  const std::vector<Expectation> expected = expect_all(c);
-  for (std::size_t n = 0; n < std::min<std::size_t>(repeats, launches_are_cheap ? 21 : repeats); ++n) {
-    const Trial trial = try_case(*backend, {c, sets}, expected);
-    if (trial.passed()) continue;
-    if (!trial.failure || symptom_class(trial.failure->kind) != symptom_class(finding.kind)) return {};
-    check_machine(*backend);
-    return false;
+  const Trial trial = try_repeatedly(*backend, {c, c.all_sets()}, expect_all(c), replay_repeats(*backend, finding, c));
+  if (!trial.failure) return {trial.passed() ? std::optional(Replay::Passes) : std::nullopt};
+  KnownMatch match = match_known(testbed_, c, trial, known);
+  if (match.cause) return {Replay::Known, {match.records.begin() + 1, match.records.end()}};
+  const Failure& failure = *trial.failure;
+  const bool is_same = finding.signature.empty() ? symptom_class(failure.kind) == symptom_class(finding.kind)
+                                                 : is_same_symptom({finding.kind, finding.signature}, failure);
+  // A known issue's case is not reduced, and may fail for another cause.
+  if (finding.known || !is_same)
+    return {Replay::ChangedSymptom, std::move(match.records)};
+  return {Replay::Fails};
+}
+
+std::optional<std::vector<Expectation>> check_generated(const Case& c, CaseResult& result) {
+  try {
+    verify(c);
+    return expect_all(c);
+  } catch (const BadInput&) {
+    result.counts.cases = result.counts.invalid = 1;
+    result.invalid = case_text(c);
+    return {};
   }
-  return true;
 }
 
 }  // namespace tridiff

@@ -1,30 +1,31 @@
 #include "harness/triage/investigate.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "harness/reduce/anonymize.h"
 #include "harness/reduce/passes.h"
 #include "harness/triage/blame.h"
-#include "harness/triage/known.h"
+#include "harness/triage/match.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/printing/source.h"
 #include "reports/finding/folder.h"
-#include "support/files.h"
+#include "support/lists.h"
 #include "support/parallel.h"
-#include "support/text.h"
 
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kMostCompiles = 10;  // to see a flaky failure once
+using Kind = TriageResult::Kind;
+using Next = FailureRecord::Next;
+
 constexpr std::array<Pass, 7> kStructure{drop_effects, drop_rare_options, expose_values, open_regions,
                                          load_values,  drop_extras,       bypass_values};
 constexpr std::array<Pass, 3> kNormalForm{use_ordinary_types, use_ordinary_values, use_simpler_ops};
 constexpr std::array<Pass, 10> kEverything{shrink_shapes, drop_effects,  expose_values, open_regions,  load_values,
                                            drop_extras,   bypass_values, use_literals,  reset_options, shrink_inputs};
 
-// Those of the causes that match a statement of the case.
-std::vector<bool> matching(std::span<const Cause> causes, const Case& c) {
-  const std::vector<Traits> traits = causes.empty() ? std::vector<Traits>() : traits_of(c);
+// For each cause, whether it matches one of the statements.
+std::vector<bool> matching(std::span<const Cause> causes, const std::vector<Traits>& traits) {
   std::vector<bool> matches;
   for (const Cause& cause : causes) {
     matches.push_back(cause.signature.empty() &&
@@ -33,157 +34,227 @@ std::vector<bool> matching(std::span<const Cause> causes, const Case& c) {
   return matches;
 }
 
-}  // namespace
-
-Investigation::Investigation(const Testbed& testbed, Backend& backend, FailingCase failing,
-                             std::filesystem::path folder, std::size_t threads)
-    : testbed_(testbed),
-      backend_(backend),
-      failing_(std::move(failing)),
-      original_(failing_.c),
-      folder_(std::move(folder)),
-      threads_(threads) {
-  save_case(original_, folder_ / "original.json");
-  save_case(original_, folder_ / "case.json");
+std::vector<Cause> joined(std::vector<Cause> causes, const std::vector<Cause>& more) {
+  causes.insert(causes.end(), more.begin(), more.end());
+  return causes;
 }
 
-bool Investigation::confirm() {
-  constexpr std::size_t kCompiles = 3;
-  constexpr std::size_t kMostRepeats = 200;
-  const Case& c = failing_.c;
-  const std::vector<Expectation> expected = expect_all(c);
-  const bool ends_process =
-      failing_.failure.needs_confirming() || !expected[0].traps.possible.empty() || c.options.debug;
-  const std::size_t launches = backend_.device() && !ends_process ? 32 : 1;
-  int runs = 0;
-  int failures = 0;
-  int failed_compiles = 0;
-  const std::size_t compiles = failing_.failure.kind == FailureKind::Hang ? 1 : kCompiles;
-  for (std::size_t n = 0; n < compiles; ++n) {
-    const TimeLimit time_limit =
-        failing_.failure.needs_confirming() && failures == 0 ? TimeLimit::Long : TimeLimit::Usual;
-    const Trial trial =
-        try_case(backend_, {.c = c, .sets = std::vector<std::size_t>(launches, 0), .time_limit = time_limit}, expected);
-    // A compilation that is too slow for the usual limit has not passed.
-    if (failures != 0 && trial.outcomes.back().status == Outcome::Status::CompileHang) continue;
-    runs += static_cast<int>(trial.outcomes.size());
-    // What it does alone in a fresh worker is its own doing, even if that looks different.
-    if (time_limit == TimeLimit::Long && trial.failure) failing_.failure = *trial.failure;
-    if (!trial.failure || !trial.failure->looks_like(failing_.failure)) continue;
-    failures += trial.failures;
-    ++failed_compiles;
-  }
-  if (failures == 0 && failing_.failure.needs_confirming()) return false;
-  rate_ = failures == 0 ? 1.0 / (runs + 1) : static_cast<double>(failures) / runs;
-  if (rate_ == 1) return true;
-  // Enough repeats to see it 19 times in 20. If a whole compilation passed, it may be that which varies.
-  const auto repeats = std::min(static_cast<std::size_t>(std::ceil(3 / rate_)), kMostRepeats);
-  launches_ = launches > 1 ? repeats : 1;
-  compiles_ = std::cmp_less(failed_compiles, compiles) ? std::min(repeats, kMostCompiles) : 1;
-  return true;
-}
+class Investigation {
+ public:
+  Investigation(const Testbed& testbed, Backend& backend, const ActiveIssues& known, const TriageRequest& request,
+                const InvestigationSettings& settings)
+      : testbed_(testbed),
+        backend_(backend),
+        known_(known),
+        request_(request),
+        settings_(settings),
+        known_causes_(known.causes(backend.name())),
+        original_(request.record.failing),
+        finding_(request.record.finding) {}
 
-std::optional<Failure> Investigation::recurs(const Case& c, const std::vector<Expectation>& expected,
-                                             TimeLimit time_limit) const {
-  for (std::size_t n = 0; n < compiles_; ++n) {
-    const Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0), {}, time_limit}, expected);
-    if (trial.failure && trial.failure->looks_like(failing_.failure)) return trial.failure;
-  }
-  return {};
-}
+  TriageResult run() {
+    // A known issue's case is reduced when the user asks for just that.
+    const bool may_be_duplicate = request_.record.next == Next::Name && !finding_.known;
+    if (may_be_duplicate && is_duplicate(1)) return result_;
+    if (!request_.investigate) return result_;
 
-void Investigation::reduce(std::span<const Cause> known, std::span<const Cause> others,
-                           const std::function<bool()>& stop) {
-  const Stopwatch stopwatch;
-  const Target target = testbed_.target();
-  const auto phase = [&](std::span<const Pass> passes, std::span<const Cause> also_avoided) {
-    std::vector<Cause> avoided;
-    if (!has_specific_signature(failing_.failure)) {
-      avoided.assign(known.begin(), known.end());
-      avoided.insert(avoided.end(), also_avoided.begin(), also_avoided.end());
+    confirmation_ = confirm(backend_, original_);
+    if (confirmation_.other && !result_.other) result_.other = {original_.c, *confirmation_.other, original_.backend};
+    if (confirmation_.was_slow || (!confirmation_.failure && original_.failure.needs_confirming())) {
+      result_.kind = confirmation_.was_slow ? Kind::Slow : Kind::Unconfirmed;
+      return result_;
     }
-    const auto leave_footprint = [&](const Case& c) {
-      const std::vector<Traits> traits = traits_of(c);
-      const std::scoped_lock lock(mutex_);
-      footprint_.insert(traits.begin(), traits.end());
+    if (confirmation_.failure) original_.failure = *confirmation_.failure;
+    if (may_be_duplicate && confirmation_.rate < 1 && confirmation_.failure && is_duplicate(confirmation_.repeats.compiles))
+      return result_;
+
+    best_ = original_;
+    // A wrong result that never recurs is kept, but nothing can be learned from it.
+    const bool reduces = request_.record.next >= Next::Reduce && confirmation_.failure;
+    if (reduces) reduce_fully();
+    const bool is_reduced = reduces && !finding_.is_partly_reduced;
+    // A cause named from half a reduction would be a guess.
+    const bool is_named = request_.record.next == Next::Name && (is_reduced || has_specific_signature(best_.failure));
+    result_.kind = is_named ? Kind::Named : Kind::Described;
+    if (is_named) name_cause();
+    if (!is_named || std::ranges::count(request_.learned, result_.cause.id, &Cause::id) == 0) {
+      if (is_reduced && finding_.withheld) make_anonymous();
+      describe();
+    }
+    if (is_named && !request_.is_residual) find_residual();
+    return result_;
+  }
+
+ private:
+  // Otherwise it goes on with what is left of the case once the causes' statements are taken out.
+  bool is_duplicate(std::size_t tries) {
+    const std::vector<Cause> causes = joined(known_causes_, request_.learned);
+    Match match = match_cause(backend_, original_, causes, tries);
+    if (match.other) result_.other = std::move(match.other);
+    if (!match.cause) {
+      // The rest of a rare failure would need confirming anew.
+      if (tries == 1) original_ = std::move(match.rest.value());
+      return false;
+    }
+    result_.kind = Kind::Duplicate;
+    result_.cause = causes[*match.cause];
+    if (*match.cause < known_causes_.size()) result_.finding = known_.finding(backend_.name(), result_.cause.id);
+    return true;
+  }
+
+  std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected) const {
+    const Job job{c, {0}, {}, time_limit_for(best_.failure.kind)};
+    std::optional<Failure> failure = try_repeatedly(backend_, job, expected, confirmation_.repeats).failure;
+    return failure && failure->looks_like(best_.failure) ? failure : std::nullopt;
+  }
+
+  void reduce_with(std::span<const Pass> passes, const std::vector<Cause>& also_avoided) {
+    const std::vector<Cause> avoided =
+        has_specific_signature(best_.failure) ? std::vector<Cause>() : joined(known_causes_, also_avoided);
+    std::mutex mutex;
+    const auto note_seen = [&](const std::vector<Traits>& traits) {
+      const std::scoped_lock lock(mutex);
+      result_.statements_seen.insert(traits.begin(), traits.end());
     };
-    leave_footprint(failing_.c);
-    const std::vector<bool> before = matching(avoided, failing_.c);
+    const std::vector<Traits> own = traits_of(best_.c);
+    note_seen(own);
+    const std::vector<bool> before = matching(avoided, own);
+    const Target target = testbed_.target();
     const auto interesting = [&](const Case& c, const std::vector<Expectation>& expected) {
-      const bool drifts = !std::ranges::equal(matching(avoided, c), before, std::less_equal());
-      const bool fails = !drifts && target.offers(c) && recurs(c, expected, time_limit_for(failing_.failure.kind));
-      if (drifts || fails) leave_footprint(c);
+      const std::vector<Traits> traits = traits_of(c);
+      const bool drifts = !std::ranges::equal(matching(avoided, traits), before, std::less_equal());
+      const bool fails = !drifts && target.offers(c) && recurs(c, expected);
+      if (drifts || fails) note_seen(traits);
       return fails;
     };
-    failing_.c = tridiff::reduce(
-        failing_.c, passes, {interesting, threads_, stop, [&](const Case& c) { save_case(c, folder_ / "case.json"); }});
-  };
-  phase(kStructure, others);
-  // Other failures will look like this one, and not like its normal form.
-  const Cause as_found = cause_of(failing_.c, backend_.name(), failing_.failure);
-  phase(kNormalForm, {});
-  phase(kEverything, others);
-  const bool switchable = implementation_of(backend_.name()) == "cuda" && !failing_.failure.is_in_compiler() &&
-                          failing_.failure.kind != FailureKind::Hang;
-  const Optimizer* const cure =
-      switchable ? find_curing_optimizer(backend_, {failing_.c, std::vector<std::size_t>(launches_ * compiles_, 0)})
-                 : nullptr;
-  cause_ = cause_of(failing_.c, backend_.name(), failing_.failure, cure);
-  cause_.also_cover(as_found);
-  reduce_seconds_ = stopwatch.seconds();
+    const auto stop = [&] { return finding_.is_partly_reduced |= settings_.stop(); };
+    best_.c = reduce(best_.c, passes, {interesting, settings_.threads, stop, settings_.improved});
+  }
+
+  // Only the normal form may lead into a cause that was learned; then the two are one cause.
+  void reduce_fully() {
+    const Stopwatch stopwatch;
+    reduce_with(kStructure, request_.learned);
+    // Other failures will look like this one, and not like its normal form.
+    as_found_ = cause_of(best_.c, backend_.name(), best_.failure);
+    reduce_with(kNormalForm, {});
+    reduce_with(kEverything, request_.learned);
+    finding_.reduce_seconds = stopwatch.seconds();
+  }
+
+  void name_cause() {
+    Cause& cause = result_.cause;
+    cause = cause_of(best_.c, backend_.name(), best_.failure, find_curing_optimizer(testbed_, best_, confirmation_));
+    cause.also_cover(as_found_);
+    // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
+    const auto is_namesake = [&](const ActiveIssues::Issue& issue) { return issue.cause.id == cause.id; };
+    if (!finding_.known && std::ranges::any_of(known_.issues, is_namesake)) cause.id += "-variant";
+    finding_.id = cause.id;
+    finding_.title = cause.title;
+    finding_.limitation = !cause.limitation.empty();
+    finding_.is_raw = false;
+  }
+
+  void make_anonymous() {
+    const auto fails = [&](const Case& c, const std::vector<Expectation>& expected) {
+      return recurs(c, expected).has_value();
+    };
+    std::optional<Case> anonymous = anonymize(best_.c, fails);
+    if (!anonymous) return;
+    best_.c = std::move(*anonymous);
+    is_anonymous_ = true;
+  }
+
+  // The failure of the best case, with what the other backends compute there. A rare failure may not show again, and
+  // then the one that was seen stands, with its case.
+  FailingCase observe() {
+    if (case_text(best_.c) != case_text(original_.c)) {
+      const Confirmation again = confirm(backend_, best_,
+                                         {.unanimous = confirmation_.rate < 1 ? 3 : 1, .hang_limit = TimeLimit::Usual});
+      if (again.failure) std::tie(confirmation_, best_.failure) = std::tie(again, *again.failure);
+      if (!again.failure) std::tie(best_, is_anonymous_) = std::pair(original_, false);
+    }
+    CaseTrials all{expect_all(best_.c), {}};
+    std::size_t failed = 0;
+    for (const auto& backend : testbed_.backends()) {
+      if (backend->name() == backend_.name()) {
+        failed = all.trials.size();
+        all.trials.push_back({&backend_, {0}, {}, best_.failure});
+      } else if (best_.failure.mismatch) {
+        all.trials.push_back(try_offered(testbed_, *backend, {best_.c, {0}}, all.expected));
+      }
+    }
+    return all.failing_case(best_.c, all.trials[failed]);
+  }
+
+  void describe() {
+    FindingReport report{observe(), {}, testbed_.toolchain(), testbed_.device_text(), testbed_.arch(), result_.cause.limitation};
+    const Case& c = best_.c;
+    finding_.kind = best_.failure.kind;
+    finding_.signature = best_.failure.signature;
+    finding_.blame = blame(testbed_, report.failing, confirmation_, settings_.threads);
+    finding_.statements = count_statements(c.program);
+    finding_.failure_rate = confirmation_.rate;
+    finding_.withheld &= !is_anonymous_;
+    if (finding_.difference && !finding_.withheld) finding_.difference->detail = explain(report.failing) + "\n" + kernel_functions(c);
+    result_.finding = report.finding = finding_;
+    if (finding_.withheld) return;
+
+    Backend& own = *testbed_.find(backend_.name());
+    if (finding_.kind == FailureKind::Fault && own.can_sanitize())
+      report.sanitizer_log = own.run({.c = c, .sets = {0}, .time_limit = TimeLimit::Long, .sanitize = true}).front().log;
+    const ScratchDir dumps(testbed_.scratch());
+    if (!own.is_interpreter())
+      own.run({.c = c, .sets = {0}, .time_limit = time_limit_for(finding_.kind), .keep_ir = dumps.path()});
+    result_.files = finding_files(report, dumps.path());
+    if (!is_anonymous_) result_.files["original.json"] = case_text(original_.c);
+    if (finding_.is_partly_reduced && result_.kind != Kind::Named) return;
+    const Cause cause = result_.kind == Kind::Named ? result_.cause : cause_of(c, best_.backend, best_.failure);
+    result_.files[std::string(kKnownIssueFile)] = adoptable_issue(cause, best_).text();
+  }
+
+  // Reduction keeps one bug of a case. The rest is taken up only once, since a cause's patterns may never account for
+  // all of it.
+  void find_residual() {
+    if (confirmation_.rate < 1) return;  // matching would have to be repeated as often
+    std::vector<Cause> learned = request_.learned;
+    learn(learned, result_.cause);
+    std::optional<FailingCase> rest = match_cause(backend_, original_, joined(known_causes_, learned)).rest;
+    if (rest && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
+  }
+
+  const Testbed& testbed_;
+  Backend& backend_;
+  const ActiveIssues& known_;
+  const TriageRequest& request_;
+  const InvestigationSettings& settings_;
+  const std::vector<Cause> known_causes_;
+  FailingCase original_;
+  FailingCase best_;
+  Confirmation confirmation_;
+  Cause as_found_;
+  bool is_anonymous_ = false;
+  Finding finding_;
+  TriageResult result_;
+};
+
+}  // namespace
+
+void learn(std::vector<Cause>& causes, const Cause& cause) {
+  const auto same = std::ranges::lower_bound(causes, cause.id, {}, &Cause::id);
+  if (same == causes.end() || same->id != cause.id) {
+    causes.insert(same, cause);
+    return;
+  }
+  if (same->symptom != cause.symptom) same->symptom.clear();
+  for (const Pattern& pattern : cause.patterns) add_once(same->patterns, pattern);
 }
 
-Finding Investigation::conclude(const std::filesystem::path& folder) {
-  const Case& c = failing_.c;
-  CaseTrials verdict{expect_all(c), {}};
-  // A rare failure may not show again, and then the one that was seen stands, with its case.
-  const std::size_t most_tries = failing_.failure.kind == FailureKind::Hang ? 1 : kMostCompiles / compiles_;
-  std::optional<Failure> failure;
-  std::size_t tries = 0;
-  for (; tries < most_tries && !failure; ++tries) failure = recurs(c, verdict.expected, TimeLimit::Usual);
-  if (failure) rate_ /= static_cast<double>(tries);
-  if (!failure) {
-    failing_.c = original_;
-    verdict.expected = expect_all(c);
-  }
-  for (const auto& backend : testbed_.backends()) {
-    if (backend.get() == &backend_) {
-      verdict.trials.push_back({&backend_, {0}, {}, failure.value_or(failing_.failure)});
-    } else if (failing_.failure.mismatch && !testbed_.why_not(*backend, c)) {
-      verdict.trials.push_back(try_case(*backend, {c, {0}}, verdict.expected));
-    }
-  }
-  FindingReport report{verdict.evidence(c, *std::ranges::find(verdict.trials, &backend_, &Trial::backend)),
-                       {},
-                       testbed_.toolchain(),
-                       start_summary(testbed_).device,
-                       testbed_.arch(),
-                       cause_.limitation};
-  report.finding = {.id = cause_.id,
-                    .title = cause_.title,
-                    .kind = failing_.failure.kind,
-                    .backend = std::string(backend_.name()),
-                    .dir = folder,
-                    .blame = blame(testbed_, report.failing, launches_ * compiles_, threads_),
-                    .statements = count_statements(c.program),
-                    .failure_rate = rate_,
-                    .reduce_seconds = reduce_seconds_,
-                    .limitation = !cause_.limitation.empty()};
-  if (failing_.failure.kind == FailureKind::Fault && backend_.can_sanitize()) {
-    report.sanitizer_log =
-        backend_.run({.c = c, .sets = {0}, .time_limit = TimeLimit::Long, .sanitize = true}).front().log;
-  }
-  const ScratchDir dumps(testbed_.scratch());
-  if (!backend_.is_interpreter()) {
-    backend_.run({.c = c, .sets = {0}, .time_limit = time_limit_for(failing_.failure.kind), .keep_ir = dumps.path()});
-  }
-  for (const auto& [name, text] : finding_files(report, dumps.path())) {
-    make_folders((folder / name).parent_path());
-    write_file(folder / name, text);
-  }
-  save_case(original_, folder / "original.json");
-  adoptable_issue(cause_, report.failing).save(folder);
-  return report.finding;
+TriageResult investigate(const Testbed& testbed, Backend& backend, const ActiveIssues& known,
+                         const TriageRequest& request, const InvestigationSettings& settings) {
+  TriageResult result = Investigation(testbed, backend, known, request, settings).run();
+  if (request.investigate) testbed.check_machine(*testbed.find(backend.name()));
+  return result;
 }
 
 }  // namespace tridiff

@@ -1,50 +1,56 @@
-// Triage of one failure: repeat it, reduce it, name its cause, blame it, and write its folder.
+// The triage of one failure: confirm it, reduce it, name its cause, blame it, and make its files.
 #pragma once
 
-#include <filesystem>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <set>
 
-#include "harness/triage/match.h"
+#include "harness/triage/probe.h"
 
 namespace tridiff {
 
-class Investigation {
- public:
-  // `folder` exists, and its case.json always holds the best case so far.
-  Investigation(const Testbed& testbed, Backend& backend, FailingCase failing, std::filesystem::path folder,
-                std::size_t threads);
-
-  // Repeats the failure to measure its rate. False for a crash, fault or hang that does not happen
-  // again in a fresh worker; any other failure is kept, however rare.
-  bool confirm();
-  // Reduces until nothing helps or `stop` says so, and never into a statement that a `known` cause
-  // matches. Only the normal form may lead into one of the `others`; then the two are one cause.
-  void reduce(std::span<const Cause> known, std::span<const Cause> others, const std::function<bool()>& stop);
-  const Cause& cause() const { return cause_; }
-  // The statements of the candidates that it took or kept away from. No other has a bearing on the result.
-  const std::set<Traits>& footprint() const { return footprint_; }
-  // Blames it, and writes everything into `folder`, which may be another one by now.
-  Finding conclude(const std::filesystem::path& folder);
-
- private:
-  std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected, TimeLimit time_limit) const;
-
-  const Testbed& testbed_;
-  Backend& backend_;
-  FailingCase failing_;
-  Case original_;
-  std::filesystem::path folder_;
-  std::size_t threads_;
-  Cause cause_;
-  std::mutex mutex_;  // for footprint_
-  std::set<Traits> footprint_;
-  double rate_ = 1;
-  std::size_t launches_ = 1;  // that it takes to see it
-  std::size_t compiles_ = 1;
-  double reduce_seconds_ = 0;
+struct TriageRequest {
+  FailureRecord record;
+  std::vector<Cause> learned = {};  // the causes that the campaign has named so far, on that implementation
+  bool investigate = false;         // if no cause accounts for it; otherwise it is only matched
+  bool is_residual = false;         // it is what was left of a case that was reduced before
 };
+
+struct TriageResult {
+  enum class Kind : std::uint8_t {
+    Open,         // no cause accounts for it, and it was not to be investigated
+    Duplicate,    // of `cause`; if that is a known issue's, with its `finding`
+    Named,        // as `cause`; unless that was learned before, with its `finding` and `files`
+    Described,    // it keeps the id that it came with, and has its `finding` and `files`
+    Unconfirmed,  // a crash, fault or hang that did not happen again
+    Slow,         // it had only met a time limit
+    CutShort,     // `files` has the best case so far
+  };
+
+  Kind kind = Kind::Open;
+  Cause cause = {};
+  std::optional<Finding> finding = {};
+  Files files = {};
+  std::optional<FailingCase> residual = {};  // what still fails without the cause that was named
+  std::optional<FailingCase> other = {};     // a failure with another symptom that happened meanwhile
+  // A cause that matches none of these statements and none of the failing case's would have changed nothing.
+  std::set<Traits> statements_seen = {};
+};
+
+struct InvestigationSettings {
+  std::size_t threads = 1;
+  // When reduction must settle for the best case so far.
+  std::function<bool()> stop = [] { return false; };
+  // Called with each case that is smaller than the one before.
+  std::function<void(const Case&)> improved = [](const Case&) {};
+};
+
+// Adds what a reduction showed to the causes, which are in the order of their ids.
+void learn(std::vector<Cause>& causes, const Cause& cause);
+
+// `backend` is the testbed's, or stands for it. Reduction never leads into a statement that a known issue matches.
+// Throws CannotTest or Cancelled.
+TriageResult investigate(const Testbed& testbed, Backend& backend, const ActiveIssues& known,
+                         const TriageRequest& request, const InvestigationSettings& settings);
 
 }  // namespace tridiff

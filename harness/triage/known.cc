@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "harness/triage/cause_json.h"
-#include "harness/triage/probe_cache.h"
+#include "backends/core/backend_info.h"
+#include "kernel/model/model.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/op.h"
 #include "support/files.h"
-#include "support/parallel.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -108,55 +108,28 @@ void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
   }
 }
 
-// The backend that can show the issue on this side, if the testbed has one.
-Backend* witness(const Testbed& testbed, const KnownIssue& issue, const std::string& side) {
-  // Only the fork's interpreter can have an issue that was found with the fork.
-  if (issue.c.options.ascend_tolerance && !testbed.arch().is_ascend()) return nullptr;
-  const Cause& cause = issue.cause;
-  const Failure failure{cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
-  for (const auto& backend : testbed.backends()) {
-    if (implementation_of(backend->name()) == side && (!backend->only_compiles() || failure.is_in_compiler()))
-      return testbed.why_not(*backend, issue.c) ? nullptr : backend.get();
-  }
-  return nullptr;
-}
-
-Probed try_issue(Backend& backend, const KnownIssue& issue, ProbeCache& cache) {
-  const Cause& cause = issue.cause;
-  std::string probe =
-      fmt::format("{}\n{}\n{}\n{}", case_text(issue.c), cause.signature, cause.symptom, name_of(cause.kind));
-  for (const FailureKind kind : cause.also) probe += name_of(kind);
-  if (const std::optional<Probed> cached = cache.find(backend, probe)) return *cached;
-  // Several launches, so that one that fails only now and then is not taken for fixed.
-  const std::vector<std::size_t> sets(issue.c.options.debug || backend.is_interpreter() ? 1 : 4, 0);
-  const Trial trial = try_case(backend, {issue.c, sets, {}, time_limit_for(cause.kind)}, expect_all(issue.c));
-  const bool shows = trial.failure && cause.can_show_as(*trial.failure);
-  const Probed result = shows ? Probed::Shows : trial.passed() ? Probed::Passes : Probed::Other;
-  // Any other hang or fault may be the machine's doing.
-  const bool is_settled = result != Probed::Other || !trial.failure || backend.is_interpreter() ||
-                          trial.failure->kind == FailureKind::CompileCrash;
-  if (is_settled) cache.add(backend, probe, result);
-  return result;
-}
-
 }  // namespace
+
+KnownIssue KnownIssue::parse(std::string id, std::string_view text, Case c) {
+  KnownIssue issue = parse_issue(text, std::move(id));
+  expect_all(c);
+  if (issue.cause.patterns.empty()) issue.cause.patterns = {crash_pattern(c, issue.cause.kind)};
+  issue.c = std::move(c);
+  return issue;
+}
 
 KnownIssue KnownIssue::load(const fs::path& folder) {
   const fs::path path = folder / kKnownIssueFile;
   const std::string text = read_file(path, kMaxFileBytes);
   Case c = load_case(folder / "case.json");
   try {
-    KnownIssue issue = parse_issue(text, folder.filename());
-    expect_all(c);
-    if (issue.cause.patterns.empty()) issue.cause.patterns = {crash_pattern(c, issue.cause.kind)};
-    issue.c = std::move(c);
-    return issue;
+    return parse(folder.filename(), text, std::move(c));
   } catch (const BadInput& error) {
     throw BadInput("{}: {}", path.string(), error.what());
   }
 }
 
-void KnownIssue::save(const fs::path& folder) const {
+std::string KnownIssue::text() const {
   Json json{{"format", "tridiff-known-issue"},
             {"version", kKnownIssueFormat},
             {"title", cause.title},
@@ -167,8 +140,12 @@ void KnownIssue::save(const fs::path& folder) const {
   write_claims(cause, json);
   if (cause.goes_away_with != nullptr) json["goes_away_with"] = cause.goes_away_with->off;
   if (avoid != cause.patterns) json["avoid"] = patterns_json(avoid);
-  save_case(c, folder / "case.json");
-  write_file(folder / kKnownIssueFile, json_text(json, 2) + "\n");
+  return json_text(json, 2) + "\n";
+}
+
+void KnownIssue::save(const fs::path& folder) const {
+  write_synced(folder / "case.json", case_text(c));
+  write_synced(folder / kKnownIssueFile, text());
 }
 
 KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced) {
@@ -192,67 +169,6 @@ std::vector<KnownIssue> load_known_issues(const Installation& installation, cons
     if (place != "none") load_folder(place == "shipped" ? installation.known_issues() : fs::path(place), issues);
   }
   return issues;
-}
-
-KnownIssues::KnownIssues(const Testbed& testbed, std::vector<KnownIssue> issues) : issues_(std::move(issues)) {
-  std::vector<int> passed(issues_.size());
-  ProbeCache cache(testbed);
-  parallel_for(issues_.size(), testbed.jobs(), [&](std::size_t i) {
-    KnownIssue& issue = issues_[i];
-    std::erase_if(issue.sides, [&](const std::string& side) {
-      Backend* const backend = witness(testbed, issue, side);
-      if (backend == nullptr) return true;
-      const Probed result = try_issue(*backend, issue, cache);
-      // That backend leaves out the later stages, and the device.
-      passed[i] += result == Probed::Passes && backend->name() != "ascend-cpu" ? 1 : 0;
-      return result != Probed::Shows;
-    });
-  });
-  cache.save();
-  for (std::size_t i = 0; i < issues_.size(); ++i) {
-    if (passed[i] != 0 && issues_[i].sides.empty()) fixed_.push_back(issues_[i].cause.id);
-  }
-}
-
-std::vector<Cause> KnownIssues::causes(std::string_view backend) const {
-  std::vector<Cause> active;
-  for (const KnownIssue& issue : issues_) {
-    if (std::ranges::count(issue.sides, implementation_of(backend)) != 0) active.push_back(issue.cause);
-  }
-  return active;
-}
-
-const KnownIssue* KnownIssues::find(std::string_view id) const {
-  const auto found = std::ranges::find_if(
-      issues_, [&](const KnownIssue& issue) { return issue.cause.id == id && !issue.sides.empty(); });
-  return found == issues_.end() ? nullptr : &*found;
-}
-
-const KnownIssue* KnownIssues::explain(const Case& c, const Trial& trial) const {
-  const std::vector<Cause> active = causes(trial.backend->name());
-  const Match attribution = match_cause(*trial.backend, FailingCase::of(c, trial.failure.value()), active);
-  return attribution.cause ? find(active[*attribution.cause].id) : nullptr;
-}
-
-std::vector<Pattern> KnownIssues::to_avoid() const {
-  std::vector<Pattern> patterns;
-  for (const KnownIssue& issue : issues_) {
-    if (std::ranges::any_of(issue.sides, [](const std::string& side) { return side != "interpreter"; })) {
-      patterns.insert(patterns.end(), issue.avoid.begin(), issue.avoid.end());
-    }
-  }
-  return patterns;
-}
-
-Finding finding_of(const KnownIssue& issue, std::string_view backend) {
-  return {
-      .id = issue.sides.size() > 1 ? fmt::format("{}-{}", issue.cause.id, implementation_of(backend)) : issue.cause.id,
-      .title = issue.cause.title,
-      .kind = issue.cause.kind,
-      .backend = std::string(backend),
-      .known = true,
-      .limitation = issue.limitation,
-      .upstream = issue.upstream};
 }
 
 }  // namespace tridiff

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "harness/triage/match.h"
+#include "harness/triage/cause.h"
+#include "backends/core/toolchain.h"
+#include "reports/finding/failing_case.h"
 
 namespace tridiff {
 
@@ -22,8 +24,10 @@ struct KnownIssue {
   bool limitation = false;  // Triton documents it
   Case c = {};
 
-  // Throws BadInput.
+  // These two throw BadInput. `text` is that of known-issue.json.
+  static KnownIssue parse(std::string id, std::string_view text, Case c);
   static KnownIssue load(const std::filesystem::path& folder);
+  std::string text() const;
   void save(const std::filesystem::path& folder) const;
 };
 
@@ -33,32 +37,5 @@ KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced);
 
 // `places` is what --known was given: folders, "shipped" or "none". Empty means the shipped ones.
 std::vector<KnownIssue> load_known_issues(const Installation& installation, const std::vector<std::string>& places);
-
-class KnownIssues {
- public:
-  // Replays the issues. One that still fails is active on that side; one that passes suppresses nothing.
-  KnownIssues(const Testbed& testbed, std::vector<KnownIssue> issues);
-  KnownIssues(const Testbed& testbed, const std::vector<std::string>& places)
-      : KnownIssues(testbed, load_known_issues(testbed.toolchain().installation, places)) {}
-
-  // Those that are active on the backend's side.
-  std::vector<Cause> causes(std::string_view backend) const;
-  // Null if none has this id.
-  const KnownIssue* find(std::string_view id) const;
-  // The active issue that accounts for a failed trial, or null.
-  const KnownIssue* explain(const Case& c, const Trial& trial) const;
-  // What the generator should steer around. The interpreter's issues are not, since a device must
-  // still be tested on those ops.
-  std::vector<Pattern> to_avoid() const;
-  // The ids of those that were tried, and pass everywhere.
-  const std::vector<std::string>& fixed() const { return fixed_; }
-
- private:
-  std::vector<KnownIssue> issues_;  // `sides` holds the active ones
-  std::vector<std::string> fixed_;
-};
-
-// A known issue's entry in a summary.
-Finding finding_of(const KnownIssue& issue, std::string_view backend);
 
 }  // namespace tridiff

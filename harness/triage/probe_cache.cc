@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/execute/trial.h"
-#include "reports/store/store.h"
+#include "reports/store/campaign.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -36,7 +35,7 @@ ProbeCache::ProbeCache(const Testbed& testbed) : file_(testbed.probe_cache()), d
   std::error_code ignored;
   const auto edited = std::filesystem::last_write_time(toolchain.python, ignored).time_since_epoch().count();
   platform_ = fmt::format("{} {} {} {} {} {}", this_build(), toolchain.fingerprint, toolchain.python, edited,
-                          testbed.arch().name(), start_summary(testbed).device);
+                          testbed.arch().name(), testbed.device_text());
   try {
     const std::string text = read_file(file_, kMostBytes);
     if (!text.starts_with(day_)) return;

@@ -3,61 +3,68 @@
 #include <algorithm>
 
 #include "kernel/case_file/case_file.h"
-#include "reports/finding/evidence.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
 
+using Kind = TriageResult::Kind;
+using Next = FailureRecord::Next;
+
 // Of one symptom. More than these are only counted.
 constexpr std::ptrdiff_t kMostWaiting = 500;
 constexpr std::ptrdiff_t kMostWaitingCrashes = 20;
-constexpr std::int64_t kMostUnconfirmedKept = 100;
+// Of unconfirmed failures, and of invalid cases.
+constexpr std::int64_t kMostFiles = 100;
 // Beyond this, a failure stays where it was first counted.
 constexpr std::size_t kMostBytes = std::size_t{64} << 20;
+// Added to a failure's part, for another that its triage meets.
+constexpr std::uint64_t kPartBeside = 1000;
 
-auto key_of(const FailureState& failure) { return std::tuple(failure.side, failure.index, failure.is_rest); }
-
-std::string row_of(const FailureState& failure) {
-  return fmt::format("{} {}{}", failure.side, failure.index, failure.is_rest ? " rest" : "");
+FailureState state_of(const FailureRecord& record, FailureKey key) {
+  const Failure& failure = record.failing.failure;
+  const bool keeps_id = record.next != Next::Name;
+  std::string symptom = keeps_id ? record.finding.key() : fmt::format("{} {} {}", key.implementation, name_of(failure.kind), failure.signature);
+  return {.key = std::move(key),
+          .symptom = std::move(symptom),
+          .has_name = keeps_id || has_specific_signature(failure),
+          .label = record.finding.cases.empty() ? "" : record.finding.cases.front()};
 }
 
-FailureState state_of(const Lead& lead, std::uint64_t index, bool is_rest) {
-  const Failure& failure = lead.specimen.failure;
-  const std::string side = implementation_of(lead.backend);
-  return {side, index, is_rest, fmt::format("{} {} {}", side, name_of(failure.kind), failure.signature),
-          has_specific_signature(failure)};
-}
-
-// A hash of those causes, and of those of their patterns, that can change what is ruled on it. Empty if none can.
-std::string basis_of(std::vector<Cause> causes, const FailureBody& body) {
-  if (causes.empty()) return {};
-  const auto& [c, failure, backend, results] = body.lead.specimen;
+// A hash of the causes, and of those of their patterns, that can change what becomes of the failure. Empty if none can.
+std::string dependency_hash_of(std::vector<Cause> causes, const FailureRecord& record, const std::set<Traits>& seen) {
+  if (causes.empty() || record.next != Next::Name) return {};
+  const Failure& failure = record.failing.failure;
   if (has_specific_signature(failure))
     return std::ranges::count(causes, failure.signature, &Cause::signature) != 0 ? "named" : "";
-  const std::vector<Traits> own = traits_of(c);
+  const std::vector<Traits> own = traits_of(record.failing.c);
   // Any other failure may cover one of another kind, and a reduction keeps away from all causes.
-  const bool needs_likeness = body.footprint.empty() && symptom_class(failure.kind) == FailureKind::WrongResult;
+  const bool needs_likeness = seen.empty() && symptom_class(failure.kind) == FailureKind::WrongResult;
   for (Cause& cause : causes) {
     cause.title.clear();
     std::erase_if(cause.patterns, [&](const Pattern& pattern) {
       const auto matches = [&](const Traits& traits) { return pattern.matches(traits); };
       return (needs_likeness && !cause.can_show_as(failure)) ||
-             (std::ranges::none_of(own, matches) && std::ranges::none_of(body.footprint, matches));
+             (std::ranges::none_of(own, matches) && std::ranges::none_of(seen, matches));
     });
   }
   std::erase_if(causes, [](const Cause& cause) { return cause.patterns.empty(); });
-  return causes.empty() ? "" : stable_hash(record_text(causes));
+  return causes.empty() ? "" : stable_hash(causes_text(causes));
 }
 
-Finding raw_finding(const Lead& lead) { return raw_finding(lead.specimen.c, lead.backend, lead.specimen.failure); }
-
-// One for all failures of a symptom that there is no room for.
-Finding overflow_finding(const Lead& lead, const FailureState& failure) {
-  Finding finding = raw_finding(lead);
-  if (failure.speaks) return finding;
-  finding.id = fmt::format("{}-raw-more-{:.8}", failure.side, stable_hash(failure.symptom));
+// One finding for all failures of a symptom that there is no room for.
+Finding overflow_finding(Finding finding, const FailureState& failure) {
+  if (failure.has_name) return finding;
+  finding.id = fmt::format("{}-raw-more-{:.8}", failure.key.implementation, stable_hash(failure.symptom));
   finding.title = fmt::format("more failures than were kept: {}", finding.title);
+  return finding;
+}
+
+// With what the record says of its case: its name, whether it is withheld, and what a gate made of it.
+Finding about_same_case(Finding finding, const FailureRecord& record) {
+  finding.cases = record.finding.cases;
+  finding.withheld = record.finding.withheld;
+  finding.difference = record.finding.difference;
   return finding;
 }
 
@@ -66,257 +73,256 @@ Finding overflow_finding(const Lead& lead, const FailureState& failure) {
 void Triage::adopt(const Summary& summary, const std::vector<KeptFailure>& failures, bool are_in_order) {
   const std::scoped_lock lock(mutex_);
   unconfirmed_ += summary.unconfirmed;
+  not_kept_ += summary.not_kept;
+  invalid_kept_ += summary.invalid;
   std::set<std::string> wrote_first;
   for (const KeptFailure& row : failures) {
-    Kept kept{parse_record<FailureState>(row.state)};
-    kept.current = !kept.waiting && (are_in_order || kept.speaks);
-    const Key key = key_of(kept);
-    if (kept.wrote && is_first_to_name(key, kept.finding)) wrote_first.insert(kept.finding);
+    Kept kept{parse_failure_state(row.state)};
+    const FailureKey key = kept.key;
+    kept.waiting &= kept.bytes != 0;  // a withheld case was not stored, so its finding stays as it is
+    kept.current = !kept.waiting && (are_in_order || kept.has_name);
+    if (kept.wrote_folder && is_first_to_name(key, kept.finding)) wrote_first.insert(kept.finding);
     bytes_ += kept.bytes;
-    if (kept.lesson) teachers_.insert(key);
+    if (kept.cause) with_cause_.insert(key);
     if (kept.waiting || (settings_.in_order && !kept.current && kept.bytes != 0)) due_.insert(key);
     if (!row.body.empty()) changes_.failures[row.key] = row;
     failures_[key] = std::move(kept);
   }
-  for (const Finding& finding : summary.findings) {
-    const auto [place, is_new] = findings_.emplace(finding.id, finding);
-    if (is_new) continue;
-    Finding& joined = place->second;
-    const Finding before = joined;
-    if (wrote_first.contains(finding.id) || (finding.blame && !before.blame)) joined = finding;
-    joined.count = before.count + finding.count;
-    joined.found_after = std::min(before.found_after, finding.found_after);
-    joined.found_at = std::min(before.found_at, finding.found_at);
-    joined.last_at = std::max(before.last_at, finding.last_at);
-  }
+  for (const Finding& finding : summary.findings) findings_.adopt(finding, wrote_first.contains(finding.key()));
 }
 
-std::vector<Cause> Triage::learned_for(const Key& key) const {
+std::vector<Cause> Triage::learned_for(const FailureKey& key) const {
   std::vector<Cause> learned;
-  for (const Key& teacher : teachers_) {
-    if (std::get<0>(teacher) == std::get<0>(key) && (settings_.in_order ? teacher < key : teacher != key))
-      learn(learned, failures_.at(teacher).lesson.value());
+  for (const FailureKey& source : with_cause_) {
+    if (source.implementation == key.implementation && (settings_.in_order ? source < key : source != key))
+      learn(learned, failures_.at(source).cause.value());
   }
   return learned;
 }
 
-bool Triage::is_first_to_name(const Key& key, const std::string& id) const {
-  return std::none_of(teachers_.begin(), teachers_.lower_bound(key),
-                      [&](const Key& teacher) { return failures_.at(teacher).finding == id; });
+bool Triage::is_first_to_name(const FailureKey& key, const std::string& finding) const {
+  return std::none_of(with_cause_.begin(), with_cause_.lower_bound(key),
+                      [&](const FailureKey& source) { return failures_.at(source).finding == finding; });
 }
 
-Triage::Compared Triage::compare(Executor& executor, const CampaignConfig& brief, std::uint64_t index,
-                                 Lead lead) const {
-  Compared compared{state_of(lead, index, false), std::move(lead)};
-  if (compared.lead.known) return compared;
-  std::unique_lock lock(mutex_);
-  compared.lessons = lessons_;
-  const std::vector<Cause> learned = learned_for(key_of(compared.state));
-  lock.unlock();
-  compared.state.basis = basis_of(learned, {compared.lead});
-  if (!compared.state.basis.empty()) compared.ruling = executor.rule(brief, {compared.lead, learned});
-  return compared;
+std::vector<Triage::Matched> Triage::match(Executor& executor, const ActiveIssues& known, std::uint64_t index,
+                                           std::vector<FailureRecord> records) const {
+  std::vector<Matched> all;
+  std::map<std::string, std::uint64_t> parts;
+  for (FailureRecord& record : records) {
+    // A gate's undecided failures are no duplicates of its regressions.
+    const std::string implementation =
+        implementation_of(record.failing.backend) + (record.finding.is(Change::Undecided) ? " undecided" : "");
+    FailureState state = state_of(record, {implementation, index, parts[implementation]++});
+    Matched& matched = all.emplace_back(Matched{std::move(state), std::move(record)});
+    if (matched.record.next != Next::Name) continue;
+    std::unique_lock lock(mutex_);
+    matched.causes_version = causes_version_;
+    const std::vector<Cause> learned = learned_for(matched.state.key);
+    lock.unlock();
+    matched.state.dependency_hash = dependency_hash_of(learned, matched.record, {});
+    if (!matched.state.dependency_hash.empty()) matched.result = executor.triage(known, {matched.record, learned});
+  }
+  return all;
 }
 
-void Triage::add(Compared compared) {
+void Triage::add(std::vector<Matched> failures) {
   const std::scoped_lock lock(mutex_);
-  enter(std::move(compared));
+  for (Matched& matched : failures) enter(std::move(matched));
 }
 
-void Triage::enter(Compared compared) {
-  const Lead& lead = compared.lead;
-  Kept kept{std::move(compared.state), compared.lessons == lessons_};
-  if (lead.known) {
-    count(kept, *lead.known, &lead);
+void Triage::enter(Matched matched) {
+  const FailureRecord& record = matched.record;
+  Kept kept{std::move(matched.state), record.next != Next::Name || matched.causes_version == causes_version_};
+  const FailureKey key = kept.key;
+  if (matched.result.other) enter_beside(kept, record, std::move(*matched.result.other), false);
+  if (record.next == Next::Unconfirmed) {
+    count_unconfirmed(key, record);
     return;
   }
-  if (compared.ruling.kind != TriageResult::Kind::Duplicate || !count_duplicate(kept, lead, compared.ruling)) {
-    const auto alike = std::ranges::count_if(due_, [&](const Key& key) {
-      const Kept& other = failures_.at(key);
+  // One example is enough for a finding that keeps its id.
+  if (record.next == Next::Count || (record.next != Next::Name && findings_.find(record.finding.key()) != nullptr)) {
+    findings_.count(kept, record.finding, &record);
+    return;
+  }
+  if (matched.result.kind != Kind::Duplicate || !count_duplicate(kept, record, matched.result)) {
+    const auto alike = std::ranges::count_if(due_, [&](const FailureKey& each) {
+      const Kept& other = failures_.at(each);
       return other.waiting && other.symptom == kept.symptom;
     });
-    const bool has_room = kept.speaks ? alike < kMostWaitingCrashes : settings_.keeps_all || alike < kMostWaiting;
-    count(kept, has_room ? raw_finding(lead) : overflow_finding(lead, kept), &lead);
+    const bool has_room = kept.has_name ? alike < kMostWaitingCrashes : settings_.keeps_all || alike < kMostWaiting;
+    findings_.count(kept, has_room ? record.finding : overflow_finding(record.finding, kept), &record);
+    not_kept_ += has_room || kept.has_name ? 0 : 1;
     if (!has_room) return;
   }
-  const Key key = key_of(kept);
   Kept& added = failures_[key] = std::move(kept);
-  if (added.waiting || (settings_.in_order && !added.speaks)) set_body(added, {lead});
-  file(key);
+  if (added.waiting || (settings_.in_order && !added.has_name)) set_body(added, {record});
+  note_change(key);
 }
 
-void Triage::count(FailureState& failure, const Finding& finding, const Lead* lead) {
-  if (failure.finding == finding.id) return;
-  const std::string now = utc_now();
-  const auto before = findings_.find(failure.finding);
-  // A failure keeps the time at which it came.
-  const bool is_new = before == findings_.end();
-  const double after = is_new ? settings_.seconds() : before->second.found_after;
-  const std::string time = is_new ? now : before->second.found_at;
-  const auto [place, is_first] = findings_.emplace(finding.id, finding);
-  Finding& counted = place->second;
-  if (is_first) {
-    counted.count = 0;
-    counted.found_after = after;
-    counted.found_at = time;
-  }
-  if (is_first && lead != nullptr) {
-    const auto& [c, shown, backend, results] = lead->specimen;
-    changes_.folders[finding.id] = {{"case.json", case_text(c)},
-                                    {std::string(kEvidenceFile), evidence_json({c, shown, lead->backend})}};
-  }
-  ++counted.count;
-  counted.last_at = std::max(counted.last_at, time);
-  uncount(failure);
-  failure.finding = counted.id;
+void Triage::enter_beside(const FailureState& from, const FailureRecord& record, FailingCase failing, bool is_residual) {
+  const FailureKey key{from.key.implementation, from.key.index, from.key.part + (is_residual ? 0 : kPartBeside), is_residual};
+  // Only a gate can tell whether another symptom is the candidate's alone.
+  if (failures_.contains(key) || (!is_residual && (record.finding.difference || !entered_beside_.insert(key).second))) return;
+  FailureRecord beside = FailureRecord::unexplained(std::move(failing));
+  beside.finding = about_same_case(std::move(beside.finding), record);
+  enter({state_of(beside, key), std::move(beside), {}, UINT64_MAX});
 }
 
-void Triage::uncount(FailureState& failure) {
-  const auto counted = findings_.find(std::exchange(failure.finding, {}));
-  if (counted == findings_.end() || --counted->second.count > 0) return;
-  changes_.folders.erase(counted->first);
-  findings_.erase(counted);
-}
-
-bool Triage::count_duplicate(Kept& kept, const Lead& lead, const TriageResult& ruling) {
-  if (!ruling.finding && !findings_.contains(ruling.cause.id)) {
+bool Triage::count_duplicate(Kept& kept, const FailureRecord& record, const TriageResult& result) {
+  const Finding* const learned = findings_.find(record.finding.key_of(result.cause.id));
+  if (!result.finding && learned == nullptr) {
     kept.current = false;
     return false;
   }
-  count(kept, ruling.finding ? *ruling.finding : findings_.at(ruling.cause.id), &lead);
-  kept.waiting = kept.wrote = false;
+  findings_.count(kept, result.finding ? about_same_case(*result.finding, record) : *learned, &record);
+  kept.waiting = kept.wrote_folder = false;
   return true;
 }
 
-bool Triage::count_named(Kept& kept, TriageResult& ruling) {
-  const std::string& id = ruling.cause.id;
-  const bool has_folder = findings_.contains(id) && findings_.at(id).blame;
-  if (!ruling.finding && !has_folder) return false;
-  count(kept, has_folder ? findings_.at(id) : *ruling.finding, nullptr);
+bool Triage::count_named(Kept& kept, const FailureRecord& record, TriageResult& result) {
+  const std::string key = record.finding.key_of(result.cause.id);
+  const Finding* const existing = findings_.find(key);
+  const bool has_folder = existing != nullptr && existing->blame;
+  if (!result.finding && !has_folder) return false;
+  findings_.count(kept, has_folder ? *existing : *result.finding, nullptr);
   kept.waiting = false;
-  kept.wrote = ruling.finding && (!has_folder || (settings_.in_order && is_first_to_name(key_of(kept), id)));
-  if (!kept.wrote) return true;
-  Finding& finding = findings_.at(id);
-  Finding& concluded = *ruling.finding;
-  std::tie(concluded.count, concluded.dir, concluded.found_after, concluded.found_at, concluded.last_at) =
-      std::tie(finding.count, finding.dir, finding.found_after, finding.found_at, finding.last_at);
-  finding = concluded;
-  changes_.folders[id] = std::move(ruling.files);
+  kept.wrote_folder = result.finding && (!has_folder || (settings_.in_order && is_first_to_name(kept.key, key)));
+  if (!kept.wrote_folder) return true;
+  findings_.describe(std::move(*result.finding), std::move(result.files));
   has_news_ = true;
-  for (const Key& key : teachers_) {
-    Kept& other = failures_.at(key);
-    if (&other == &kept || other.finding != id || !std::exchange(other.wrote, false)) continue;
-    changes_.failures[row_of(other)].state = record_text<FailureState>(other);
+  for (const FailureKey& source : with_cause_) {
+    Kept& other = failures_.at(source);
+    if (&other == &kept || other.finding != key || !std::exchange(other.wrote_folder, false)) continue;
+    changes_.failures[source.text()].state = state_text(other);
   }
   return true;
 }
 
-void Triage::set_lesson(Kept& kept, std::optional<Cause> lesson) {
-  const auto text = [](const std::optional<Cause>& cause) { return cause ? record_text(std::vector{*cause}) : ""; };
-  if (text(kept.lesson) == text(lesson)) return;
-  const Key key = key_of(kept);
-  kept.lesson = std::move(lesson);
-  if (kept.lesson) {
-    teachers_.insert(key);
+void Triage::count_unconfirmed(const FailureKey& key, const FailureRecord& record) {
+  not_kept_ += ++unconfirmed_ > kMostFiles ? 1 : 0;
+  if (unconfirmed_ > kMostFiles || record.finding.withheld) return;
+  const std::string name = fmt::format("unconfirmed/{}-{}", record.finding.id, key.index);
+  changes_.others[name + ".json"] = case_text(record.failing.c);
+  changes_.others[name + ".txt"] = fmt::format("On {}:\n{}\n", record.failing.backend, record.failing.failure.log);
+}
+
+void Triage::set_cause(Kept& kept, std::optional<Cause> cause) {
+  const auto text = [](const std::optional<Cause>& each) { return each ? causes_text({*each}) : ""; };
+  if (text(kept.cause) == text(cause)) return;
+  kept.cause = std::move(cause);
+  if (kept.cause) {
+    with_cause_.insert(kept.key);
   } else {
-    teachers_.erase(key);
+    with_cause_.erase(kept.key);
   }
-  ++lessons_;
-  for (auto& [other_key, other] : failures_) {
-    const bool is_affected = settings_.in_order ? other_key > key && other.bytes != 0 : other.waiting;
-    if (!is_affected || other.side != kept.side) continue;
+  ++causes_version_;
+  for (auto& [key, other] : failures_) {
+    const bool has_body = other.bytes != 0 || !other.private_body.empty();
+    const bool is_affected = settings_.in_order ? key > kept.key && has_body : other.waiting;
+    if (!is_affected || key.implementation != kept.key.implementation) continue;
     other.current = false;
-    due_.insert(other_key);
+    due_.insert(key);
   }
+}
+
+std::string Triage::body_of(const Kept& kept) const {
+  if (!kept.private_body.empty()) return kept.private_body;
+  const auto unstored = changes_.failures.find(kept.key.text());
+  if (unstored != changes_.failures.end() && !unstored->second.body.empty()) return unstored->second.body;
+  return store_->failure_body(kept.key.text());
 }
 
 void Triage::set_body(Kept& kept, const FailureBody& body) {
-  std::string& text = changes_.failures[row_of(kept)].body;
-  text = record_text(body);
-  bytes_ = bytes_ - kept.bytes + text.size();
-  kept.bytes = text.size();
+  bytes_ -= kept.bytes + kept.private_body.size();
+  std::string text = body_text(body);
+  bytes_ += text.size();
+  const bool withheld = body.record.finding.withheld;
+  kept.bytes = withheld ? 0 : text.size();
+  kept.private_body = withheld ? std::exchange(text, "{}") : "";
+  changes_.failures[kept.key.text()].body = std::move(text);
 }
 
-void Triage::file(const Key& key) {
+void Triage::note_change(const FailureKey& key) {
   Kept& kept = failures_.at(key);
-  const bool is_final = !settings_.in_order || (kept.speaks && !kept.lesson) || bytes_ > kMostBytes / settings_.shards;
+  const bool is_final = !settings_.in_order || (kept.has_name && !kept.cause) || bytes_ > kMostBytes / settings_.shards;
   if (!kept.waiting && is_final) {
-    std::vector<Cause> learned = kept.lesson ? learned_for(key) : std::vector<Cause>();
-    const std::string before = record_text(learned);
-    if (kept.lesson) learn(learned, *kept.lesson);
-    if (record_text(learned) == before) {
+    std::vector<Cause> learned = kept.cause ? learned_for(key) : std::vector<Cause>();
+    const std::string before = causes_text(learned);
+    if (kept.cause) learn(learned, *kept.cause);
+    if (causes_text(learned) == before) {
       forget(key);
       return;
     }
-    bytes_ -= std::exchange(kept.bytes, 0);
-    changes_.failures[row_of(kept)].body = "{}";
+    bytes_ -= std::exchange(kept.bytes, 0) + std::exchange(kept.private_body, {}).size();
+    changes_.failures[key.text()].body = "{}";
   }
-  changes_.failures[row_of(kept)].state = record_text<FailureState>(kept);
-  if (kept.waiting || (!kept.current && kept.bytes != 0)) {
+  changes_.failures[key.text()].state = state_text(kept);
+  if (kept.waiting || (!kept.current && (kept.bytes != 0 || !kept.private_body.empty()))) {
     due_.insert(key);
   } else {
     due_.erase(key);
   }
 }
 
-void Triage::forget(const Key& key) {
+void Triage::forget(const FailureKey& key) {
   const Kept& kept = failures_.at(key);
-  bytes_ -= kept.bytes;
-  changes_.failures[row_of(kept)] = {};
-  teachers_.erase(key);
+  bytes_ -= kept.bytes + kept.private_body.size();
+  changes_.failures[key.text()] = {};
+  with_cause_.erase(key);
   due_.erase(key);
   failures_.erase(key);
 }
 
-void Triage::withdraw(const Key& key) {
+void Triage::withdraw(const FailureKey& key) {
   if (!failures_.contains(key)) return;
-  set_lesson(failures_.at(key), {});
-  uncount(failures_.at(key));
+  set_cause(failures_.at(key), {});
+  findings_.uncount(failures_.at(key));
   forget(key);
 }
 
 Triage::Task Triage::task_of(const Kept& kept) {
-  if (!kept.waiting) return Task::Recheck;
-  return !kept.current ? Task::Compare : kept.speaks ? Task::Shrink : Task::Reduce;
+  if (!kept.waiting) return Task::Rematch;
+  return !kept.current ? Task::Match : kept.has_name ? Task::Describe : Task::Investigate;
 }
 
-// Time may run out. So a failure that may be anything comes before a crash that has its name, a
-// device's before the interpreter's, and a rare symptom before a common one. A flood on the interpreter
-// comes first for a while, since each of its causes accounts for hundreds.
-std::optional<Triage::Key> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
+// Time may run out. So a failure that may be anything comes before one that has its name, a device's before the
+// interpreter's, and a rare symptom before a common one. A flood on the interpreter comes first for a while, since
+// each of its causes accounts for hundreds.
+std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
   constexpr int kFlood = 16;
   constexpr int kMostFloodTurns = 64;
-  // Comparing one with new causes is quick, and any thread may do it. More reductions of one symptom at
-  // once than this would mostly be of the same common bug.
+  // Matching is quick, and any thread may do it. More reductions of one symptom at once than this would mostly be of
+  // the same common bug.
   const int most = std::max(2, static_cast<int>(jobs / 4));
   struct Load {
     int waiting = 0;
-    int reducing = 0;
+    int investigating = 0;
   };
   std::map<std::string_view, Load> loads;  // by symptom
-  for (const Key& key : due_) {
+  for (const FailureKey& key : due_) {
     const Kept& kept = failures_.at(key);
     loads[kept.symptom].waiting += kept.waiting ? 1 : 0;
-    loads[kept.symptom].reducing += kept.task != 0 && kept.reduces ? 1 : 0;
+    loads[kept.symptom].investigating += kept.task != 0 && kept.investigates ? 1 : 0;
   }
-  std::optional<Key> best;
+  std::optional<FailureKey> best;
   std::tuple<bool, bool, bool, bool, bool, int> best_rank;
-  std::map<std::string_view, int> ahead;  // that wait, by side
-  for (const Key& key : due_) {
+  std::map<std::string_view, int> ahead;  // that wait, by implementation
+  for (const FailureKey& key : due_) {
     const Kept& kept = failures_.at(key);
     const Load& load = loads[kept.symptom];
     const Task task = task_of(kept);
-    const bool reduces = task == Task::Reduce || task == Task::Shrink;
-    // What the failures before it will teach may call for doing it again.
-    const bool is_early = settings_.in_order && task != Task::Compare &&
-                          (kept.index >= horizon || (task == Task::Recheck && ahead[kept.side] >= most));
-    ahead[kept.side] += kept.waiting && !kept.speaks ? 1 : 0;
-    if (kept.task != 0 || is_early || (reduces && load.reducing >= (kept.speaks ? 1 : most))) continue;
+    const bool investigates = task == Task::Investigate || task == Task::Describe;
+    // What is learned from the failures before it may call for doing it again.
+    const bool is_early = settings_.in_order && task != Task::Match &&
+                          (key.index >= horizon || (task == Task::Rematch && ahead[key.implementation] >= most));
+    ahead[key.implementation] += kept.waiting && !kept.has_name ? 1 : 0;
+    if (kept.task != 0 || is_early || (investigates && load.investigating >= (kept.has_name ? 1 : most))) continue;
     // Where all will be triaged, the order of the cases wastes least.
     const int turns = settings_.keeps_all ? kMostFloodTurns : turns_[kept.symptom];
-    const bool interpreted = kept.side == "interpreter";
+    const bool interpreted = is_interpreter(key.implementation);
     const bool is_flood = interpreted && load.waiting >= kFlood && turns < kMostFloodTurns;
-    const std::tuple rank(task == Task::Recheck, task == Task::Shrink, !is_flood, interpreted, reduces, turns);
+    const std::tuple rank(task == Task::Rematch, task == Task::Describe, !is_flood, interpreted, investigates, turns);
     if (best && rank >= best_rank) continue;
     best = key;
     best_rank = rank;
@@ -324,84 +330,76 @@ std::optional<Triage::Key> Triage::most_urgent(std::size_t jobs, std::uint64_t h
   return best;
 }
 
-bool Triage::work(Executor& executor, const CampaignConfig& brief, std::uint64_t horizon) {
+bool Triage::work(Executor& executor, const ActiveIssues& known, std::uint64_t horizon) {
   std::unique_lock lock(mutex_);
-  const std::optional<Key> key = most_urgent(executor.jobs(), horizon);
+  const std::optional<FailureKey> key = most_urgent(executor.jobs(), horizon);
   if (!key) return false;
   Kept& kept = failures_.at(*key);
-  const bool reduce = kept.waiting && kept.current;
-  const auto unstored = changes_.failures.find(row_of(kept));
-  const std::string text = unstored != changes_.failures.end() && !unstored->second.body.empty()
-                               ? unstored->second.body
-                               : store_.failure_body(row_of(kept));
+  const std::string text = body_of(kept);
   kept.task = ++tasks_;
-  kept.reduces = reduce;
+  kept.investigates = kept.waiting && kept.current;
   kept.current = true;
-  if (reduce) ++turns_[kept.symptom];
+  if (kept.investigates) ++turns_[kept.symptom];
   const Kept before = kept;
-  const bool owes_folder = kept.lesson && !kept.wrote && is_first_to_name(*key, kept.finding);
+  const bool owes_folder = kept.cause && !kept.wrote_folder && is_first_to_name(*key, kept.finding);
+  const bool is_withheld = findings_.find(kept.finding) != nullptr && findings_.find(kept.finding)->withheld;
   const std::vector<Cause> learned = learned_for(*key);
   lock.unlock();
 
-  auto body = parse_record<FailureBody>(text);
-  std::optional<TriageResult> ruling;
-  if (reduce || owes_folder || basis_of(learned, body) != before.basis) {
-    ruling = executor.rule(brief, {body.lead, learned, reduce, before.is_rest});
-    body.footprint = std::move(ruling->footprint);
+  FailureBody body = parse_failure_body(text);
+  body.record.finding.withheld |= is_withheld;  // format 2 has that only in the finding
+  std::optional<TriageResult> result;
+  std::string hash = before.dependency_hash;
+  if (before.investigates || owes_folder || dependency_hash_of(learned, body.record, body.statements_seen) != hash) {
+    result = executor.triage(known, {body.record, learned, before.investigates, key->is_residual});
+    body.statements_seen = std::move(result->statements_seen);
+    hash = dependency_hash_of(learned, body.record, body.statements_seen);
   }
-  const std::string basis = ruling ? basis_of(learned, body) : before.basis;
 
   lock.lock();
   const auto now = failures_.find(*key);
-  if (now == failures_.end() || now->second.task != before.task) return true;  // it was a rest, and was withdrawn
+  if (now == failures_.end() || now->second.task != before.task) return true;  // it was a residual, and was withdrawn
   now->second.task = 0;
-  if (ruling) {
-    apply(*key, body, std::move(*ruling), basis);
+  if (result) {
+    apply(*key, body, std::move(*result), hash);
   } else if (!now->second.waiting && now->second.current) {
     due_.erase(*key);
   }
   return true;
 }
 
-void Triage::apply(const Key& key, const FailureBody& body, TriageResult ruling, const std::string& basis) {
-  using Kind = TriageResult::Kind;
+void Triage::apply(const FailureKey& key, const FailureBody& body, TriageResult result, const std::string& dependency_hash) {
   Kept& kept = failures_.at(key);
-  const Key rest_key{kept.side, kept.index, true};
-  const bool has_rest = !kept.is_rest && kept.lesson;
-  if (ruling.kind == Kind::CutShort) {
-    if (findings_.contains(kept.finding) && !findings_.at(kept.finding).blame && !findings_.at(kept.finding).known) {
-      const auto& [c, failure, backend, results] = body.lead.specimen;
-      ruling.files.emplace(kEvidenceFile, evidence_json({c, failure, body.lead.backend}));
-      changes_.folders[kept.finding] = std::move(ruling.files);
-    }
+  const FailureRecord& record = body.record;
+  if (result.other) enter_beside(kept, record, std::move(*result.other), false);
+  if (result.kind == Kind::CutShort) {
+    const Finding* const finding = findings_.find(kept.finding);
+    if (finding != nullptr && !finding->blame && !finding->known) findings_.describe(*finding, std::move(result.files));
     return;
   }
-  if (ruling.kind == Kind::Unconfirmed && kept.lesson) {  // it was confirmed once, and that stands
-    kept.waiting = false;
-    file(key);
-    return;
-  }
-  if (ruling.kind == Kind::Unconfirmed) {
-    if (++unconfirmed_ <= kMostUnconfirmedKept)
-      changes_.others[fmt::format("unconfirmed/{}-{}.json", kept.finding, kept.index)] =
-          case_text(body.lead.specimen.c);
+  const bool did_not_recur = result.kind == Kind::Unconfirmed || result.kind == Kind::Slow;
+  // If a gate or an earlier investigation has seen it recur, that stands.
+  if (did_not_recur && !kept.cause && !record.finding.difference) {
+    if (result.kind == Kind::Unconfirmed) count_unconfirmed(key, record);
     withdraw(key);
     return;
   }
-  const bool had_footprint = kept.lesson.has_value();
-  kept.basis = basis;
-  kept.waiting = true;
-  const bool is_named = ruling.kind == Kind::Named && count_named(kept, ruling);
-  if (is_named || (ruling.kind == Kind::Duplicate && count_duplicate(kept, body.lead, ruling))) {
-    if (has_rest) withdraw(rest_key);
-    set_lesson(kept, is_named ? std::optional(ruling.cause) : std::nullopt);
+  const bool had_cause = kept.cause.has_value();
+  kept.dependency_hash = dependency_hash;
+  kept.waiting = !did_not_recur && result.kind != Kind::Described;
+  if (result.kind == Kind::Described && !had_cause) {
+    findings_.count(kept, *result.finding, nullptr);
+    findings_.describe(std::move(*result.finding), std::move(result.files));
+    has_news_ = true;
   }
-  if (settings_.in_order && (is_named || had_footprint)) set_body(kept, body);
-  if (is_named && ruling.rest && !failures_.contains(rest_key)) {
-    Lead rest{body.lead.backend, std::move(*ruling.rest)};
-    enter({state_of(rest, kept.index, true), std::move(rest), {}, UINT64_MAX});
+  const bool is_named = result.kind == Kind::Named && count_named(kept, record, result);
+  if (is_named || (result.kind == Kind::Duplicate && count_duplicate(kept, record, result))) {
+    if (had_cause && !key.is_residual) withdraw({key.implementation, key.index, key.part, true});
+    set_cause(kept, is_named ? std::optional(result.cause) : std::nullopt);
   }
-  file(key);
+  if (settings_.in_order && (is_named || had_cause)) set_body(kept, body);
+  if (is_named && result.residual) enter_beside(kept, record, std::move(*result.residual), true);
+  note_change(key);
 }
 
 bool Triage::is_idle() const {
@@ -411,7 +409,7 @@ bool Triage::is_idle() const {
 
 bool Triage::is_behind() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::count_if(due_, [&](const Key& key) { return failures_.at(key).waiting; }) >= kMostWaiting;
+  return std::ranges::count_if(due_, [&](const FailureKey& key) { return failures_.at(key).waiting; }) >= kMostWaiting;
 }
 
 bool Triage::has_news() const {
@@ -419,16 +417,16 @@ bool Triage::has_news() const {
   return has_news_;
 }
 
-void Triage::keep(const std::string& path, std::string text) {
+void Triage::keep_invalid(const std::string& name, std::string text) {
   const std::scoped_lock lock(mutex_);
-  changes_.others[path] = std::move(text);
+  if (++invalid_kept_ <= kMostFiles) changes_.others[name] = std::move(text);
+  not_kept_ += invalid_kept_ > kMostFiles ? 1 : 0;
 }
 
 void Triage::fill(Summary& summary) const {
   summary.unconfirmed = unconfirmed_;
-  summary.findings.clear();
-  for (const auto& [id, finding] : findings_) summary.findings.push_back(finding);
-  summary.sort_findings();
+  summary.not_kept = not_kept_;
+  findings_.list_in(summary);
 }
 
 void Triage::describe(Summary& summary) const {
@@ -439,10 +437,12 @@ void Triage::describe(Summary& summary) const {
 void Triage::commit(StoredCampaign& campaign) {
   const std::scoped_lock lock(mutex_);
   fill(campaign.summary);
-  store_.commit(campaign, changes_);
-  for (const Finding& finding : campaign.summary.findings) findings_.at(finding.id).dir = finding.dir;
-  changes_ = {};
   has_news_ = false;
+  if (store_ == nullptr) return;
+  changes_.folders = findings_.changed_folders();
+  store_->commit(campaign, changes_);
+  findings_.take_folders_from(campaign.summary);
+  changes_ = {};
 }
 
 }  // namespace tridiff

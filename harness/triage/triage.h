@@ -1,17 +1,17 @@
 // Turns a campaign's failures into findings. Any number of threads may use it at once.
 //
 // What a failure is counted under depends on the causes that were learned before it. To get the same findings
-// however the work is spread, each failure can be kept with a hash of the causes that had a bearing on it, and
-// ruled on again whenever those of the earlier cases turn out to be others.
+// however the work is spread, each failure can be kept with a hash of the causes that had a bearing on it. It is
+// triaged again whenever the earlier cases turn out to have other causes.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <mutex>
 #include <set>
-#include <tuple>
 
-#include "harness/campaign/records.h"
+#include "harness/triage/executor.h"
+#include "harness/triage/findings.h"
 
 namespace tridiff {
 
@@ -26,82 +26,88 @@ class Triage {
     std::function<double()> seconds = [] { return 0; };  // of the campaign
   };
 
-  // A failure that has been compared with the causes, and is not counted yet.
-  struct Compared {
+  // A failure that has been matched against the learned causes, and is not counted yet.
+  struct Matched {
     FailureState state;
-    Lead lead;
-    TriageResult ruling = {};
-    std::uint64_t lessons = 0;  // as in lessons_
+    FailureRecord record;
+    TriageResult result = {};
+    std::uint64_t causes_version = 0;
   };
 
-  Triage(Store& store, Settings settings) : store_(store), settings_(std::move(settings)) {}
+  // Without a store it keeps everything in memory.
+  Triage(Store* store, Settings settings) : store_(store), settings_(std::move(settings)), findings_(settings_.seconds) {}
 
   // Adds a stored campaign's findings and failures. Those that come with their bodies are stored anew.
   void adopt(const Summary& summary, const std::vector<KeptFailure>& failures, bool are_in_order);
 
-  // These two report a failure of the case with that index. Only the first takes time.
-  Compared compare(Executor& executor, const CampaignConfig& brief, std::uint64_t index, Lead lead) const;
-  void add(Compared compared);
+  // These two report the failures of the case with that index. Only the first takes time.
+  std::vector<Matched> match(Executor& executor, const ActiveIssues& known, std::uint64_t index,
+                             std::vector<FailureRecord> records) const;
+  void add(std::vector<Matched> failures);
 
   // Takes one failure a step further, and returns false if there is none to take now. Cases from `horizon` on
   // may still bring failures.
-  bool work(Executor& executor, const CampaignConfig& brief, std::uint64_t horizon = UINT64_MAX);
+  bool work(Executor& executor, const ActiveIssues& known, std::uint64_t horizon = UINT64_MAX);
   bool is_idle() const;
   bool is_behind() const;
   // Whether a cause has been named since the last commit.
   bool has_news() const;
 
-  // Keeps a file in the results folder.
-  void keep(const std::string& path, std::string text);
-  // Fills in the summary's findings.
+  // Keeps the file of a case that the generator got wrong.
+  void keep_invalid(const std::string& name, std::string text);
+  // Fills in the summary's findings, and its counts of the failures that became none.
   void describe(Summary& summary) const;
   // Does so too, and stores the campaign.
   void commit(StoredCampaign& campaign);
 
  private:
-  using Key = std::tuple<std::string, std::uint64_t, bool>;  // as in FailureState
-
   struct Kept : FailureState {
-    bool current = false;    // nothing that may bear on it was learned since it was last compared
-    std::uint64_t task = 0;  // a number of its own, while it is worked on
-    bool reduces = false;    // in that task
+    bool current = false;       // nothing that may bear on it was learned since it was last matched
+    std::uint64_t task = 0;     // a number of its own, while it is worked on
+    bool investigates = false;  // in that task
+    std::string private_body = {};  // of a withheld case, which is never stored
   };
 
-  enum class Task : std::uint8_t { Compare, Reduce, Shrink, Recheck };
+  // What a failure needs next. `Describe` is for one that has its name, and `Rematch` for one that was triaged.
+  enum class Task : std::uint8_t { Match, Investigate, Describe, Rematch };
 
   // All of these need the lock.
-  std::vector<Cause> learned_for(const Key& key) const;
-  bool is_first_to_name(const Key& key, const std::string& id) const;
+  std::vector<Cause> learned_for(const FailureKey& key) const;
+  bool is_first_to_name(const FailureKey& key, const std::string& finding) const;
   static Task task_of(const Kept& kept);
-  std::optional<Key> most_urgent(std::size_t jobs, std::uint64_t horizon);
-  void enter(Compared compared);
-  void apply(const Key& key, const FailureBody& body, TriageResult ruling, const std::string& basis);
-  // These return false if the finding that the ruling refers to has been withdrawn meanwhile.
-  bool count_duplicate(Kept& kept, const Lead& lead, const TriageResult& ruling);
-  bool count_named(Kept& kept, TriageResult& ruling);
-  // The finding is made from the lead if it is new.
-  void count(FailureState& failure, const Finding& finding, const Lead* lead);
-  void uncount(FailureState& failure);
-  void set_lesson(Kept& kept, std::optional<Cause> lesson);
+  std::optional<FailureKey> most_urgent(std::size_t jobs, std::uint64_t horizon);
+  void enter(Matched matched);
+  // Enters a further failure that the triage of `from` has met, unless that was done before.
+  void enter_beside(const FailureState& from, const FailureRecord& record, FailingCase failing, bool is_residual);
+  void apply(const FailureKey& key, const FailureBody& body, TriageResult result, const std::string& dependency_hash);
+  // These return false if the finding that the result refers to has been withdrawn meanwhile.
+  bool count_duplicate(Kept& kept, const FailureRecord& record, const TriageResult& result);
+  bool count_named(Kept& kept, const FailureRecord& record, TriageResult& result);
+  void count_unconfirmed(const FailureKey& key, const FailureRecord& record);
+  void set_cause(Kept& kept, std::optional<Cause> cause);
+  std::string body_of(const Kept& kept) const;
   void set_body(Kept& kept, const FailureBody& body);
   // Notes a change, and forgets the failure if nothing more can become of it.
-  void file(const Key& key);
-  void withdraw(const Key& key);
-  void forget(const Key& key);
+  void note_change(const FailureKey& key);
+  void withdraw(const FailureKey& key);
+  void forget(const FailureKey& key);
   void fill(Summary& summary) const;
 
-  Store& store_;
+  Store* store_;
   Settings settings_;
   mutable std::mutex mutex_;
-  std::map<std::string, Finding> findings_;
-  std::map<Key, Kept> failures_;
-  std::set<Key> due_;                 // those that wait, or are not current
-  std::set<Key> teachers_;            // those that have a lesson
-  std::uint64_t lessons_ = 0;         // how often those have changed
+  Findings findings_;
+  std::map<FailureKey, Kept> failures_;
+  std::set<FailureKey> due_;          // those that wait, or are not current
+  std::set<FailureKey> with_cause_;   // those from which a cause was learned
+  std::set<FailureKey> entered_beside_;
+  std::uint64_t causes_version_ = 0;  // how often the learned causes have changed
   std::uint64_t tasks_ = 0;           // so far
   std::size_t bytes_ = 0;             // of all bodies
-  std::map<std::string, int> turns_;  // reductions so far, by symptom
+  std::map<std::string, int> turns_;  // investigations so far, by symptom
   std::int64_t unconfirmed_ = 0;
+  std::int64_t not_kept_ = 0;
+  std::int64_t invalid_kept_ = 0;
   Changes changes_;
   bool has_news_ = false;
 };

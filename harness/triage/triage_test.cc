@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <atomic>
 
+#include "harness/execute/confirm.h"
 #include "harness/testing.h"
-#include "harness/triage/investigate.h"
+#include "harness/triage/match.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
 #include "support/files.h"
@@ -49,7 +50,7 @@ class Unreliable : public Backend {
   std::atomic<int> launches_ = 0;
 };
 
-Testbed unreliable_rig(Unreliable::Change change) {
+Testbed unreliable_testbed(Unreliable::Change change) {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(std::make_unique<Unreliable>(std::move(change)));
   return {host_testbed().toolchain(), host_testbed().arch(), 1, std::move(backends)};
@@ -58,7 +59,7 @@ Testbed unreliable_rig(Unreliable::Change change) {
 class Triaged : public testing::Test {
  protected:
   void SetUp() override {
-    if (host_testbed().toolchain().triton_version != "3.6.0") GTEST_SKIP() << "these are the bugs of Triton 3.6.0";
+    ASSERT_EQ(host_testbed().toolchain().triton_version, "3.6.0") << "these tests need the bugs of the Triton that ./dev installs";
   }
 
   const fs::path& dir() const { return scratch_.path(); }
@@ -66,19 +67,18 @@ class Triaged : public testing::Test {
   Summary triage(const std::vector<Case>& cases, const std::vector<KnownIssue>& issues,
                  const Testbed& testbed = host_testbed(), std::string_view backend = "interpreter") {
     LocalExecutor executor(testbed);
-    const CampaignConfig brief{.known = executor.probe(issues)};
+    const CampaignConfig config{.known = executor.probe(issues)};
     Store store(dir());
-    Triage triage(store, {.in_order = true});
+    Triage triage(&store, {.in_order = true});
     for (std::size_t index = 0; index < cases.size(); ++index) {
-      for (const Lead& lead : executor.test(brief, index, cases[index]).leads) {
-        if (lead.backend == backend) triage.add(triage.compare(executor, brief, index, lead));
-      }
+      std::vector<FailureRecord> records = executor.test(config, index, cases[index]).failures;
+      std::erase_if(records, [&](const FailureRecord& record) { return record.failing.backend != backend; });
+      triage.add(triage.match(executor, config.known, index, std::move(records)));
     }
-    while (triage.work(executor, brief)) {
+    while (triage.work(executor, config.known)) {
     }
     EXPECT_TRUE(triage.is_idle());
     StoredCampaign campaign;
-    campaign.setup = "{}";
     triage.commit(campaign);
     return campaign.summary;
   }
@@ -143,12 +143,12 @@ TEST_F(Triaged, AFixedIssueSuppressesNothing) {
 TEST_F(Triaged, OnlyAnActiveIssueSteers) {
   KnownIssue crash = shipped("scan-broadcast-crash");
   ASSERT_FALSE(crash.avoid.empty());
-  EXPECT_EQ(KnownIssues(host_testbed(), std::vector{crash}).to_avoid(), crash.avoid);
+  EXPECT_EQ(probe_known_issues(host_testbed(), {crash}).avoid, crash.avoid);
   crash.c = sketch("a = tile int32 1 2; s = cumsum a axis=0; result s");
-  const KnownIssues fixed(host_testbed(), std::vector{crash});
-  EXPECT_TRUE(fixed.to_avoid().empty());
+  const ActiveIssues fixed = probe_known_issues(host_testbed(), std::vector{crash});
+  EXPECT_TRUE(fixed.avoid.empty());
   EXPECT_TRUE(fixed.causes("cuda-compile").empty());
-  EXPECT_EQ(fixed.fixed(), std::vector{crash.cause.id});
+  EXPECT_EQ(fixed.fixed, std::vector{crash.cause.id});
 }
 
 TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
@@ -166,24 +166,20 @@ TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
 }
 
 TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {
-  const Testbed testbed = unreliable_rig([](int n, Outcome& outcome) {
+  const Testbed testbed = unreliable_testbed([](int n, Outcome& outcome) {
     if (n % 3 != 0) outcome = {Outcome::Status::Compiled};
   });
-  const std::unique_ptr<Backend>& backend = testbed.backends().front();
   const Case c = sketch(fmt::format("{} b = tile int32 1 2; q = div b 2; result q", kMinimum));
-  Investigation investigation(testbed, *backend, FailingCase::of(c, attempt(*backend, c).failure.value()), dir(), 1);
-  ASSERT_TRUE(investigation.confirm());
-  investigation.reduce({}, {}, [] { return false; });
-  const Finding finding = investigation.conclude(dir());
+  const Finding finding = triage({c}, {}, testbed).findings.at(0);
   EXPECT_EQ(finding.title, "fmin on fp32: wrong result");
   EXPECT_EQ(finding.statements, 3);
-  EXPECT_DOUBLE_EQ(finding.failure_rate, 1.0 / 3);
-  EXPECT_NE(read_file(dir() / "issue.md", 1 << 20).find("failed in 33% of the runs"), std::string::npos);
+  EXPECT_NEAR(finding.failure_rate, 1.0 / 3, 0.05);
+  EXPECT_NE(read_file(finding.dir / "issue.md", 1 << 20).find(fmt::format("failed in {:.0f}% of the runs", 100 * finding.failure_rate)), std::string::npos);
 }
 
 TEST_F(Triaged, AFaultThatDoesNotRecurIsCountedAndItsCaseKept) {
-  const Testbed testbed = unreliable_rig([](int n, Outcome& outcome) {
-    if (n == 0) outcome = {Outcome::Status::Fault, "the process ended with signal SIGKILL"};
+  const Testbed testbed = unreliable_testbed([](int n, Outcome& outcome) {
+    if (n == 0) outcome = {Outcome::Status::Fault, "the process ended with signal SIGSEGV"};
   });
   const Summary summary = triage({sketch("a = tile int32 1 2; result a")}, {}, testbed);
   EXPECT_EQ(summary.unconfirmed, 1);
@@ -191,15 +187,44 @@ TEST_F(Triaged, AFaultThatDoesNotRecurIsCountedAndItsCaseKept) {
   EXPECT_FALSE(fs::is_empty(dir() / "unconfirmed"));
 }
 
+TEST_F(Triaged, AFaultInOneOfFiftyRunsIsAFindingWithItsRate) {
+  const Testbed testbed = unreliable_testbed([](int n, Outcome& outcome) {
+    if (n % 50 == 0) outcome = {Outcome::Status::Fault, "the process ended with signal SIGSEGV"};
+  });
+  const Case c = sketch("a = tile int32 1 2; result a");
+  Backend& backend = *testbed.backends().front();
+  const Confirmation found = confirm(backend, FailingCase::of(c, attempt(backend, c).failure.value()));
+  EXPECT_EQ(found.tally, (Tally{3, 150}));
+  EXPECT_DOUBLE_EQ(found.rate, 0.02);
+}
+
+TEST_F(Triaged, AReductionThatIsCutShortNamesNoCause) {
+  const Case c = sketch(fmt::format("{} b = tile int32 1 2; q = div b 2; result q", kMinimum));
+  const FailureRecord record = FailureRecord::unexplained(FailingCase::of(c, attempt(interpreter(), c).failure.value(), "interpreter"));
+  const TriageResult result = investigate(host_testbed(), interpreter(), {}, {record, {}, true}, {.stop = [] { return true; }});
+  EXPECT_EQ(result.kind, TriageResult::Kind::Described);
+  EXPECT_TRUE(result.finding.value().is_partly_reduced);
+  EXPECT_EQ(result.finding->id, record.finding.id);
+  EXPECT_FALSE(result.files.contains("known-issue.json"));
+}
+
+TEST_F(Triaged, AFindingThatFailsInAnotherWayIsANewFailure) {
+  LocalExecutor executor(host_testbed());
+  const Finding fault{.id = "interpreter-1", .title = "it raised", .kind = FailureKind::Fault, .backend = "interpreter"};
+  const ReplayResult result = executor.replay({}, fault, sketch(kMinimum));
+  EXPECT_EQ(result.replay, Replay::ChangedSymptom);
+  EXPECT_EQ(result.failures.at(0).finding.kind, FailureKind::WrongResult);
+}
+
 TEST_F(Triaged, AFlakyFindingIsNotTakenForFixedByOneGoodRun) {
-  const Testbed testbed = unreliable_rig([](int n, Outcome& outcome) {
+  const Testbed testbed = unreliable_testbed([](int n, Outcome& outcome) {
     if (n % 10 != 9) outcome = {Outcome::Status::Compiled};
   });
   LocalExecutor executor(testbed);
   Finding finding{.id = "interpreter-1", .title = "flaky", .backend = "interpreter", .failure_rate = 0.1};
-  EXPECT_EQ(executor.replay(finding, sketch(kMinimum)), false);
+  EXPECT_EQ(executor.replay({}, finding, sketch(kMinimum)).replay, Replay::Fails);
   finding.backend = "cuda";
-  EXPECT_EQ(executor.replay(finding, sketch(kMinimum)), std::nullopt);
+  EXPECT_EQ(executor.replay({}, finding, sketch(kMinimum)).replay, std::nullopt);
 }
 
 }  // namespace

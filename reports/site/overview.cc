@@ -4,7 +4,13 @@
 #include <set>
 
 #include "reports/formats/markdown.h"
+#include "reports/summary/gate.h"
+#include "reports/summary/summary.h"
 #include "reports/summary/sweep.h"
+#include "support/files.h"
+#include "support/lists.h"
+#include "backends/core/backend_info.h"
+#include "reports/finding/folder.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -20,6 +26,7 @@ std::vector<Section> empty_sections() {
            "There was no time to reduce them. Each may be a new bug, or a duplicate.", Failed, false},
           {"fixed", "Now fixed", "Their cases failed before, and passed in the latest run.", Passed, true},
           {"recurring", "Seen again", "Met in the latest run, and in an earlier one.", Failed, false},
+          {"open", "Still open", "An earlier run met them on this same toolchain.", Failed, false},
           {"unseen", "Not seen this time", "Nothing shows that they are gone.", Skipped, false},
           {"fixed-earlier", "Fixed earlier", "Their cases passed in an earlier run.", Passed, false},
           {"known", "Known issues", "Counted, and not reported as new.", Skipped, false}};
@@ -28,7 +35,8 @@ std::vector<Section> empty_sections() {
 std::string_view section_of(const FindingHistory& history) {
   if (history.standing == Standing::Fixed) return history.fixed_tonight ? "fixed" : "fixed-earlier";
   if (history.finding.known) return "known";
-  if (history.standing == Standing::New && history.finding.id.find("-raw-") != std::string::npos) return "untriaged";
+  if (history.standing == Standing::New && history.finding.is_raw) return "untriaged";
+  if (history.standing == Standing::Unseen && history.is_open) return "open";
   return name_of(history.standing);
 }
 
@@ -38,7 +46,7 @@ std::string sighting_text(const Sighting& sighting) {
 }
 
 Entry entry_of(const FindingHistory& history) {
-  Entry entry{history.finding, std::string(name_of(history.finding.kind)), {}};
+  Entry entry{history.finding};
   const auto day = [](const Sighting& sighting) { return sighting.time.substr(0, sighting.time.find('T')); };
   if (history.fixed) {
     entry.note = fmt::format("passes on Triton {}", history.fixed->triton);
@@ -58,7 +66,7 @@ Entry entry_of(const FindingHistory& history) {
 
 void arrange_findings(Overview& overview) {
   std::map<std::int64_t, std::string> archs;
-  for (const StoredCampaign& campaign : overview.results.campaigns) archs[campaign.id] = scope_of(campaign).arch;
+  for (const StoredCampaign& campaign : overview.results.campaigns) archs[campaign.id] = campaign.setup.target;
   std::map<std::string, const StoredSweep::Cell*> cells;
   for (std::size_t r = 0; overview.sweep && r < overview.sweep->rows.size(); ++r) {
     for (const StoredSweep::Cell& cell : overview.sweep->rows[r].cells) cells[cell.folder] = &cell;
@@ -67,11 +75,12 @@ void arrange_findings(Overview& overview) {
   // What goes wrong in compiled kernels matters more.
   for (const bool interpreted : {false, true}) {
     for (const FindingHistory& history : overview.results.findings) {
-      if ((history.finding.backend == "interpreter") != interpreted) continue;
+      if (is_interpreter(history.finding.backend) != interpreted) continue;
       Entry entry = entry_of(history);
       entry.arch = archs[history.last.campaign];
       if (const auto cell = cells.find(entry.finding.dir.filename()); cell != cells.end())
         entry.exhibit = cell->second->exhibit;
+      entry.withheld = entry.finding.withheld && !overview.share_captured;
       std::ranges::find(overview.sections, section_of(history), &Section::name)->entries.push_back(std::move(entry));
     }
   }
@@ -91,62 +100,122 @@ void name_pages(std::vector<Section>& sections, std::set<std::string>& taken) {
   }
 }
 
-std::vector<StoredGate> gates_in(const fs::path& dir) {
+Entry gate_entry(const Finding& finding, const StoredCampaign& gate, bool share_captured) {
+  const Difference& difference = finding.difference.value();
+  const GateRecord::Side& failing = gate.gate->sides.at(finding.is(Change::Fixed) ? kBaseline : kCandidate);
+  Entry entry{.finding = finding, .arch = gate.setup.target, .python = failing.python};
+  entry.withheld = !share_captured && (finding.withheld || holds_captured_kernel(finding.dir));
+  if (!failing.environment.empty()) entry.needs = "First set up its environment: " + failing.environment;
+  for (const auto& [side, label] : {std::pair(kBaseline, "Baseline"), std::pair(kCandidate, "Candidate")}) {
+    if (const Tally& tally = difference.tallies.at(side); tally.tries != 0)
+      entry.facts.emplace_back(label, fmt::format("failed {} of {}", tally.failed, counted(tally.tries, "repeat")));
+  }
+  if (!finding.cases.empty() && !entry.withheld) entry.facts.emplace_back("First in", finding.cases.front());
+  if (const std::optional<Waiver>& waiver = difference.waiver)
+    entry.facts.emplace_back("Waiver", waiver->reason + (waiver->expires.empty() ? "" : ", until " + waiver->expires));
+  if (!fs::exists(finding.dir / kEvidenceFile) && !entry.withheld) entry.exhibit = {difference.detail};
+  return entry;
+}
+
+StoredGate gate_of(const StoredCampaign& campaign, std::string name, bool share_captured) {
+  const GateRecord& record = campaign.gate.value();
+  const Conclusion conclusion = conclude(campaign);
+  StoredGate gate{.name = std::move(name),
+                  .verdict = std::string(name_of(conclusion.status())),
+                  .sides = {},
+                  .obstacles = conclusion.obstacles,
+                  .untested = record.untested,
+                  .json = gate_json(campaign)};
+  // A gate that could not start knows nothing of its sides.
+  if (const auto& [baseline, candidate] = record.sides; !baseline.triton.empty()) {
+    std::vector<std::string> compared;
+    for (const GateRecord::Progress& backend : record.compared)
+      compared.push_back(fmt::format("{} on {}", tallied(backend.done, "case"), backend.name));
+    const std::string& device = campaign.summary.device;
+    gate.sides = fmt::format("Triton {} to {}", baseline.triton, candidate.triton);
+    gate.facts = {{"Baseline", side_text(baseline)},
+                  {"Candidate", side_text(candidate)},
+                  {"Device", device.empty() ? "none; the target is " + campaign.setup.target : device},
+                  {"Compared", fmt::to_string(fmt::join(compared, ", "))}};
+  }
+  for (const auto& [topic, subject, text] : record.notices)
+    gate.notices.push_back(fmt::format("{}: {}: {}", name_of(topic), subject, text));
+  gate.sections = {
+      {"regression", "Regressions", "They fail on the candidate, and the baseline does better.", Failed, true},
+      {"waived", "Waived", "A waiver accepts them.", Skipped, false},
+      {"undecided", "Undecided", "Too rare to tell from chance, or not run by the baseline.", Skipped, false},
+      {"fixed", "Fixed by the candidate", "They fail on the baseline only.", Passed, false},
+      {"both", "In both", "The candidate does no worse on them than the baseline.", Skipped, false}};
+  for (const Finding& finding : campaign.summary.findings) {
+    const Difference& difference = finding.difference.value();
+    std::ranges::find(gate.sections, difference.is_waived() ? "waived" : name_of(difference.change), &Section::name)
+        ->entries.push_back(gate_entry(finding, campaign, share_captured));
+  }
+  std::erase_if(gate.sections, [](const Section& section) { return section.entries.empty(); });
+  return gate;
+}
+
+// Adds the latest gates of the folder and of each of its subfolders, and returns what they conclude.
+Conclusion add_gates(Overview& overview) {
   std::error_code error;
-  std::vector<fs::path> folders(fs::directory_iterator(dir, error), {});
-  if (error) throw BadInput("cannot read the folder {}: {}", dir.string(), error.message());
-  folders.push_back(dir);
+  std::vector<fs::path> folders(fs::directory_iterator(overview.dir, error), {});
+  if (error) throw BadInput("cannot read the folder {}: {}", overview.dir.string(), error.message());
+  std::erase_if(folders, [](const fs::path& folder) { return fs::is_symlink(folder); });
+  folders.push_back(overview.dir);
   std::ranges::sort(folders);
-  std::vector<StoredGate> gates;
+  Conclusion conclusion;
   for (const fs::path& folder : folders) {
-    if (!fs::exists(folder / "verdict.json", error)) continue;
-    gates.push_back(read_gate(folder));
-    gates.back().name = folder == dir ? "gate" : folder.filename().string();
-  }
-  return gates;
-}
-
-void add_once(std::vector<std::string>& sentences, const std::string& sentence) {
-  if (std::ranges::count(sentences, sentence) == 0) sentences.push_back(sentence);
-}
-
-void note_obstacles(Overview& overview) {
-  // Shards that ran side by side may each be stored as a campaign.
-  std::map<std::uint64_t, std::set<std::uint64_t>> shards;
-  for (const StoredCampaign* campaign : overview.tonight()) {
-    const std::string name = fmt::format("The {} run of {}", campaign->command, time_text(campaign->started));
-    if (!campaign->finished) {
-      overview.obstacles.push_back(name + " has not finished: it is still going, or was stopped.");
-    } else if (campaign->summary.cases == 0) {
-      overview.obstacles.push_back(name + " ran no case.");
+    std::vector<StoredCampaign> gates;
+    const bool has_verdict = fs::exists(folder / kVerdictFile, error);
+    if (folder == overview.dir) gates = overview.results.campaigns;
+    if (folder != overview.dir && has_verdict && fs::exists(folder / "results.db")) gates = read_results(folder).campaigns;
+    std::erase_if(gates, [](const StoredCampaign& each) { return !each.gate || !each.tonight; });
+    if (gates.empty() && has_verdict) gates.push_back(read_verdict(folder));
+    for (std::size_t n = 0; n < gates.size(); ++n) {
+      const std::string name = folder == overview.dir ? "gate" : folder.filename().string();
+      overview.gates.push_back(gate_of(gates[n], n == 0 ? name : fmt::format("{} {}", name, n + 1), overview.share_captured));
+      conclusion.add(conclude(gates[n]));
     }
-    if (campaign->shard_count > 1)
-      shards[campaign->shard_count].insert(campaign->shards.begin(), campaign->shards.end());
   }
-  for (const auto& [count, present] : shards) {
-    if (present.size() < count)
-      overview.obstacles.push_back(fmt::format("Of {} shards, only {} came in.", count, fmt::join(present, ", ")));
+  return conclusion;
+}
+
+// The table of the latest sweep that finished. In format 2 only the file has it.
+std::optional<StoredSweep> latest_sweep(const Overview& overview) {
+  constexpr std::size_t kMaxBytes = std::size_t{64} << 20;
+  const StoredCampaign* latest = nullptr;
+  for (const StoredCampaign& each : overview.results.campaigns) {
+    if (!each.table.empty() && (latest == nullptr || each.order(each.updated) >= latest->order(latest->updated)))
+      latest = &each;
+  }
+  if (latest == nullptr && !fs::exists(overview.dir / kSweepTable)) return {};
+  const fs::path file = latest != nullptr ? overview.dir / "results.db" : path_inside(overview.dir, kSweepTable);
+  std::string text = latest != nullptr ? latest->table : read_file(file, kMaxBytes);
+  try {
+    return parse_sweep(std::move(text));
+  } catch (const std::exception& error) {
+    throw BadInput("{}: {}", file.string(), error.what());
   }
 }
 
 void note_scope(Overview& overview, const StoredCampaign& campaign) {
   const Summary& summary = campaign.summary;
+  const Setup& setup = campaign.setup;
+  if (summary.backends.empty()) return;
   overview.covered.push_back(fmt::format(
       "{}: {} and {} on {}{}.",
-      campaign.command == "sweep"
-          ? "A sweep"
-          : fmt::format("{} campaign with seed {}", campaign.guided ? "A guided" : "A", summary.seed),
+      setup.command != CommandName::Fuzz
+          ? fmt::format("A {}", name_of(setup.command))
+          : fmt::format("{} campaign with seed {}", setup.guided ? "A guided" : "A", summary.seed),
       tallied(summary.cases, "case"), tallied(summary.executions, "execution"), fmt::join(summary.backends, " and "),
       summary.corpus ? "; its corpus has " + tallied(*summary.corpus, "input") : ""));
-  const Scope scope = scope_of(campaign);
-  if (!campaign.profile.empty() && campaign.profile != "default")
-    add_once(overview.uncovered, fmt::format("Kernels outside the profile {}.", campaign.profile));
-  if (!scope.missing.empty())
-    add_once(overview.uncovered,
-             fmt::format("What the toolchain or its target lacks: {}.", fmt::join(scope.missing, ", ")));
-  if (scope.avoided != 0) {
+  if (!setup.profile.empty() && setup.profile != "default")
+    add_once(overview.uncovered, fmt::format("Kernels outside the profile {}.", setup.profile));
+  if (!setup.missing.empty())
+    add_once(overview.uncovered, fmt::format("What the toolchain or its target lacks: {}.", fmt::join(setup.missing, ", ")));
+  if (!setup.avoided.empty()) {
     add_once(overview.uncovered, fmt::format("Most kernels with one of {} of known issues, which were steered around.",
-                                             tallied(scope.avoided, "pattern")));
+                                             tallied(std::ssize(setup.avoided), "pattern")));
   }
 }
 
@@ -156,10 +225,7 @@ void note_coverage(Overview& overview) {
   const Summary total = overview.total();
   std::vector<std::string>& covered = overview.covered;
   std::vector<std::string>& uncovered = overview.uncovered;
-  const auto used = [&](std::string_view backend) { return std::ranges::count(total.backends, backend) != 0; };
-  if (total.device.empty()) uncovered.emplace_back("The results of compiled kernels: nothing ran on a device.");
-  if (!used("interpreter")) uncovered.emplace_back("The interpreter.");
-  if (used("cuda") && !used("cuda-jit")) uncovered.emplace_back("Triton's own launcher (the backend cuda-jit).");
+  uncovered = untested_parts(total);
   for (const StoredCampaign* campaign : tonight) note_scope(overview, *campaign);
   if (total.written != 0) {
     covered.push_back(fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.",
@@ -169,9 +235,11 @@ void note_coverage(Overview& overview) {
     covered.push_back(fmt::format("{} had {}.", tallied(total.compiled, "compiled kernel"),
                                   tallied(std::ssize(total.features), "distinct feature")));
     std::vector<std::string> reached;
-    std::vector<std::string> missed;
-    for (const auto& [path, count] : paths_of(total))
-      (count == 0 ? missed : reached).push_back(count == 0 ? path : fmt::format("{} ({})", path, tallied(count)));
+    std::vector<std::string_view> missed;
+    for (const auto& [key, name, kernels] : paths_of(total)) {
+      if (kernels == 0) missed.push_back(name);
+      if (kernels != 0) reached.push_back(fmt::format("{} ({})", name, tallied(kernels)));
+    }
     if (!reached.empty()) covered.push_back(fmt::format("Kernels reached {}.", fmt::join(reached, ", ")));
     if (!missed.empty())
       uncovered.push_back(fmt::format("Paths of the compiler that no kernel reached: {}.", fmt::join(missed, ", ")));
@@ -179,15 +247,8 @@ void note_coverage(Overview& overview) {
   if (!total.fixed.empty())
     covered.push_back(fmt::format("{} did not show on this toolchain and architecture.",
                                   tallied(std::ssize(total.fixed), "known issue")));
-  for (const auto& [reason, count] : total.skips)
-    uncovered.push_back(fmt::format("{} skipped on {}.", tallied(count, "case"), reason));
-  if (total.unconfirmed != 0) {
-    uncovered.push_back(fmt::format("{} that did not recur in a fresh worker; see unconfirmed/ in the results.",
-                                    tallied(total.unconfirmed, "failure")));
-  }
-  if (total.invalid != 0)
-    uncovered.push_back(fmt::format("{}, which is a bug in tridiff.", tallied(total.invalid, "invalid case")));
-  if (std::ranges::count(tonight, "sweep", &StoredCampaign::command) == 0)
+  std::ranges::move(losses_of(total), std::back_inserter(uncovered));
+  if (std::ranges::none_of(tonight, [](const StoredCampaign* each) { return each->setup.command == CommandName::Sweep; }))
     uncovered.emplace_back("Single ops over whole input ranges: no sweep is in these results.");
 }
 
@@ -198,18 +259,11 @@ std::int64_t size_of(const std::vector<Section>& sections, std::string_view name
 
 }  // namespace
 
-std::string Entry::line() const {
-  std::string text = fmt::format("{} on {}", kind, finding.backend);
-  if (finding.count != 0)
-    text += finding.id.starts_with("sweep-") ? ", in a sweep" : ", " + tallied(finding.count, "case");
-  if (finding.statements != 0) text += ", " + tallied(finding.statements, "statement");
-  if (finding.failure_rate < 1) text += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
-  if (finding.limitation) text += ", documented";
-  return note.empty() ? text : fmt::format("{}, {}", text, note);
-}
+std::string Entry::line() const { return facts_of(finding) + (note.empty() ? "" : ", " + note); }
 
 std::string Entry::command() const {
-  const bool needs_arch = finding.backend.ends_with("-compile") && !arch.empty();
+  const BackendInfo* const info = find_backend(finding.backend);
+  const bool needs_arch = info != nullptr && !info->interprets() && !info->needs_device() && !arch.empty();
   return fmt::format("tridiff run {} --backend {}{}{} --known none", shell_path(finding.dir),
                      shell_word(finding.backend), needs_arch ? " --arch " + shell_word(arch) : "",
                      python.empty() ? "" : " --toolchain " + shell_path(python));
@@ -222,42 +276,23 @@ std::string StoredGate::headline() const {
   return verdict == "pass" ? "passes" : "fails on a notice";
 }
 
-std::vector<const StoredCampaign*> Overview::tonight() const {
-  std::vector<const StoredCampaign*> found;
-  for (const StoredCampaign& campaign : results.campaigns) {
-    if (campaign.tonight) found.push_back(&campaign);
-  }
-  return found;
-}
+std::vector<const StoredCampaign*> Overview::tonight() const { return results.tonight(); }
 
 Summary Overview::total() const {
-  Summary sum;
-  for (const StoredCampaign* campaign : tonight()) {
-    const Summary& summary = campaign->summary;
-    sum.add_counts(summary);
-    sum.seconds += summary.seconds;
-    sum.triton = summary.triton;
-    if (campaign->command != "sweep") sum.seed = summary.seed;
-    if (summary.corpus) sum.corpus = summary.corpus;
-    if (!summary.device.empty()) sum.device = summary.device;
-    for (const std::string& backend : summary.backends) add_once(sum.backends, backend);
-    for (const std::string& id : summary.fixed) add_once(sum.fixed, id);
-  }
+  Summary sum = sum_of(tonight());
+  sum.seconds = 0;
+  for (const StoredCampaign* campaign : tonight()) sum.seconds += campaign->summary.seconds;
   return sum;
 }
 
 std::string Overview::subtitle() const {
-  std::vector<std::string> versions;
   std::string latest;
-  for (const StoredCampaign* campaign : tonight()) {
-    add_once(versions, campaign->summary.triton);
-    latest = std::max(latest, campaign->started);
-  }
-  if (versions.empty()) return gates.empty() ? "" : gates.front().sides;
+  for (const StoredCampaign* campaign : tonight()) latest = std::max(latest, campaign->started);
+  if (latest.empty()) return gates.empty() ? "" : gates.front().sides;
   const Summary sum = total();
+  if (sum.triton.empty()) return fmt::format("Started {}.", time_text(latest));
   return fmt::format("{} in {} on Triton {}, {}. Started {}.", tallied(sum.cases, "case"), duration_text(sum.seconds),
-                     fmt::join(versions, " and "), sum.device.empty() ? "without a device" : sum.device,
-                     time_text(latest));
+                     sum.triton, sum.device.empty() ? "without a device" : sum.device, time_text(latest));
 }
 
 std::string Overview::headline() const {
@@ -272,6 +307,7 @@ std::string Overview::headline() const {
   if (!obstacles.empty()) parts.emplace_back("the run is incomplete");
   if (parts.empty() && !results.campaigns.empty()) parts.emplace_back("nothing new");
   say("recurring", "", " seen again");
+  say("open", "", " still open");
   say("fixed", "", " fixed");
   for (const auto& [verdict, words] :
        {std::pair("fail", "failed"), std::pair("could-not-test", "could not test"), std::pair("pass", "passed")}) {
@@ -284,25 +320,28 @@ std::string Overview::headline() const {
 }
 
 TestSuite::Result Overview::verdict() const {
-  const auto gate_says = [&](std::string_view word) {
-    return std::ranges::count(gates, word, &StoredGate::verdict) != 0;
-  };
-  if (std::ranges::count(sections, Failed, &Section::result) != 0 || gate_says("fail")) return Failed;
-  return !obstacles.empty() || gate_says("could-not-test") ? Errored : Passed;
+  return status == ExitStatus::Pass ? Passed : status == ExitStatus::Fail ? Failed : Errored;
 }
 
-Overview read_overview(const fs::path& dir) {
+Overview read_overview(const fs::path& dir, bool share_captured) {
   Overview overview{dir};
-  overview.gates = gates_in(dir);
-  if (overview.gates.empty() || fs::exists(dir / "results.db")) overview.results = read_results(dir);
-  if (overview.gates.empty() && overview.results.campaigns.empty())
-    overview.obstacles.emplace_back("These results hold no campaign.");
-  if (fs::exists(dir / kSweepTable)) overview.sweep = read_sweep(dir / kSweepTable);
+  overview.share_captured = share_captured;
+  if (fs::exists(dir / "results.db")) overview.results = read_results(dir);
+  Conclusion conclusion = add_gates(overview);
+  std::erase_if(overview.results.campaigns, [](const StoredCampaign& each) { return each.gate.has_value(); });
+  if (overview.gates.empty() && !fs::exists(dir / "results.db"))
+    throw BadInput("{} holds no results: it has neither results.db nor a gate's verdict.json", dir.string());
+  if (overview.gates.empty() || !overview.results.campaigns.empty()) {
+    const Conclusion of_campaigns = overview.results.conclusion();
+    overview.obstacles = of_campaigns.obstacles;
+    conclusion.add(of_campaigns);
+  }
+  overview.status = conclusion.status();
+  overview.sweep = latest_sweep(overview);
   arrange_findings(overview);
   std::set<std::string> pages;
   name_pages(overview.sections, pages);
   for (StoredGate& gate : overview.gates) name_pages(gate.sections, pages);
-  note_obstacles(overview);
   note_coverage(overview);
   return overview;
 }

@@ -10,7 +10,7 @@
 #include "reports/finding/evidence.h"
 #include "reports/formats/junit.h"
 #include "reports/formats/numbers.h"
-#include "reports/store/store_reader.h"
+#include "reports/store/history.h"
 
 namespace tridiff {
 
@@ -19,8 +19,7 @@ using Facts = std::vector<std::pair<std::string, std::string>>;  // labels and t
 // A finding as a report shows it.
 struct Entry {
   Finding finding;
-  std::string kind;
-  std::string note;  // its history, or what a gate says of it, in a few words
+  std::string note = {};  // its history, in a few words
   Facts facts = {};
   std::string arch = {};
   std::string python = {};                     // that of a gate's side; a campaign keeps none
@@ -46,7 +45,7 @@ struct Section {
 
 struct StoredGate {
   std::string name;     // its folder in the results
-  std::string verdict;  // "pass", "fail" or "could-not-test"
+  std::string verdict;  // as name_of(ExitStatus)
   std::string sides;    // "Triton 3.6.0 to 3.9.0"
   Facts facts = {};
   std::vector<std::string> obstacles = {};
@@ -79,13 +78,6 @@ struct StoredSweep {
   std::string json = {};
 };
 
-// Of a campaign's setup.
-struct Scope {
-  std::string arch;
-  std::vector<std::string> missing = {};  // features of the language
-  std::int64_t avoided = 0;               // patterns
-};
-
 struct Overview {
   std::filesystem::path dir;
   StoredResults results = {};
@@ -105,19 +97,17 @@ struct Overview {
   // When, on what, and how much.
   std::string subtitle() const;
   std::string headline() const;
+  // Of tonight's campaigns, the open findings and the gates.
+  ExitStatus status = ExitStatus::CouldNotTest;
   // Failed if anything is to be looked at, else Errored if something could not be tested, else Passed.
   TestSuite::Result verdict() const;
 };
 
 // Takes a folder with results.db, or with a gate's verdict.json in it or in a subfolder. Throws BadInput.
-Overview read_overview(const std::filesystem::path& dir);
+Overview read_overview(const std::filesystem::path& dir, bool share_captured = false);
 
-// Its parts, in overview_json.cc.
-StoredGate read_gate(const std::filesystem::path& folder);
-StoredSweep read_sweep(const std::filesystem::path& file);
-Scope scope_of(const StoredCampaign& campaign);
-// How many kernels reached each path of the compiler.
-std::vector<std::pair<std::string, std::int64_t>> paths_of(const Summary& summary);
+// From sweep_json(). Throws BadInput.
+StoredSweep parse_sweep(std::string text);
 
 std::string overview_json(const Overview& overview);
 

@@ -1,13 +1,7 @@
-// The JSON that an overview is read from, and the JSON that it is written as.
-#include <algorithm>
-#include <map>
-
-#include "kernel/case_file/case_file.h"
+// A sweep's stored table, and the JSON that an overview is written as.
 #include "reports/site/overview.h"
-#include "reports/summary/gate.h"
 #include "reports/summary/summary.h"
 #include "reports/summary/sweep.h"
-#include "support/files.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -15,7 +9,6 @@ namespace tridiff {
 namespace {
 
 namespace fs = std::filesystem;
-using enum TestSuite::Result;
 
 // Empty if it is absent or null.
 std::string text_at(const Json& json, const char* key) {
@@ -30,111 +23,6 @@ std::vector<std::string> texts_at(const Json& json, const char* key) {
   std::vector<std::string> texts;
   for (const Json& item : list_member(json, key)) texts.push_back(as_text(item, key));
   return texts;
-}
-
-template <typename Read>
-auto read_json(const fs::path& file, std::string_view kind, int version, const Read& read) {
-  std::string text = read_file(file, kMaxCaseFileBytes);
-  try {
-    auto value = read(parse_versioned(text, kind, version));
-    value.json = std::move(text);
-    return value;
-  } catch (const BadInput& error) {
-    throw BadInput("{}: {}", file.string(), error.what());
-  } catch (const Json::exception& error) {
-    throw BadInput("{}: {}", file.string(), error.what());
-  }
-}
-
-// The verdict names a folder as the gate's command line did, and the results may have moved since.
-fs::path gate_folder(const fs::path& gate, const fs::path& named) {
-  const fs::path change = named.parent_path();
-  return gate / change.parent_path().filename() / change.filename() / named.filename();
-}
-
-Entry gate_entry(const Json& json, const fs::path& gate, const std::string& arch) {
-  Entry entry{.finding = {.id = text_at(json, "id"),
-                          .title = text_at(json, "title"),
-                          .backend = text_at(json, "backend"),
-                          .count = integer_at(json, "count"),
-                          .dir = gate_folder(gate, text_at(json, "dir")),
-                          .statements = static_cast<int>(integer_at(json, "statements")),
-                          .failure_rate = json.value("failure_rate", 1.0),
-                          .upstream = text_at(json, "upstream")},
-              .kind = text_at(json, "kind"),
-              .note = text_at(json, "remark"),
-              .arch = arch};
-  if (json.contains("blame")) entry.finding.blame = {text_at(json, "blame"), text_at(json, "evidence")};
-  for (const auto& [side, label] : {std::pair("baseline", "Baseline"), std::pair("candidate", "Candidate")}) {
-    const Json& tally = member(json, side);
-    if (integer_at(tally, "rounds") == 0) continue;
-    entry.facts.emplace_back(label, fmt::format("failed {} of {}", integer_at(tally, "failed"),
-                                                counted(integer_at(tally, "rounds"), "repeat")));
-  }
-  if (const std::vector<std::string> cases = texts_at(json, "cases"); !cases.empty())
-    entry.facts.emplace_back("First in", cases.front());
-  if (json.contains("waiver")) {
-    const std::string expires = text_at(json["waiver"], "expires");
-    entry.facts.emplace_back("Waiver",
-                             text_at(json["waiver"], "reason") + (expires.empty() ? "" : ", until " + expires));
-  }
-  if (const std::string detail = text_at(json, "detail"); !detail.empty()) entry.exhibit = parse_explanation(detail);
-  return entry;
-}
-
-Facts gate_facts(const Json& json) {
-  Facts facts;
-  for (const auto& [key, label] : {std::pair("baseline", "Baseline"), std::pair("candidate", "Candidate")}) {
-    const Json& side = member(json, key);
-    const std::string environment = text_at(side, "environment");
-    facts.emplace_back(
-        label, fmt::format("Triton {} in {}{}, fingerprint {}", text_at(side, "triton"), text_at(side, "python"),
-                           environment.empty() ? "" : " with " + environment, text_at(side, "fingerprint")));
-  }
-  const std::string device = text_at(json, "device");
-  facts.emplace_back("Device", device.empty() ? "none; the target is " + text_at(json, "arch") : device);
-  std::vector<std::string> compared;
-  for (const auto& backend : member(json, "compared").items())
-    compared.push_back(fmt::format("{} on {}", tallied(integer_at(backend.value(), "done"), "case"), backend.key()));
-  facts.emplace_back("Compared", fmt::format("{}", fmt::join(compared, ", ")));
-  return facts;
-}
-
-StoredGate gate_from(const Json& json, const fs::path& folder) {
-  StoredGate gate{.name = {},
-                  .verdict = text_at(json, "verdict"),
-                  .sides = {},
-                  .obstacles = texts_at(json, "obstacles"),
-                  .untested = texts_at(json, "untested")};
-  if (gate.verdict != "pass" && gate.verdict != "fail" && gate.verdict != "could-not-test")
-    throw BadInput("there is no verdict '{:.40}'", gate.verdict);
-  // One that could not start knows nothing of its sides.
-  if (const std::string baseline = text_at(member(json, "baseline"), "triton"); !baseline.empty()) {
-    gate.sides = fmt::format("Triton {} to {}", baseline, text_at(member(json, "candidate"), "triton"));
-    gate.facts = gate_facts(json);
-  }
-  for (const Json& notice : list_member(json, "notices")) {
-    gate.notices.push_back(
-        fmt::format("{}: {}: {}", text_at(notice, "topic"), text_at(notice, "subject"), text_at(notice, "text")));
-  }
-  gate.sections = {
-      {"regression", "Regressions", "They fail on the candidate, and pass on the baseline.", Failed, true},
-      {"waived", "Waived regressions", "A waiver accepts them.", Skipped, false},
-      {"undecided", "Undecided", "Too rare to tell from chance, or not run by the baseline.", Skipped, false},
-      {"fixed", "Fixed by the candidate", "They fail on the baseline only.", Passed, false},
-      {"both", "In both", "They fail on both sides.", Skipped, false}};
-  for (const Json& finding : list_member(json, "findings")) {
-    const std::string change = finding.value("waived", false) ? "waived" : text_at(finding, "change");
-    const auto section = std::ranges::find(gate.sections, change, &Section::name);
-    if (section == gate.sections.end()) throw BadInput("there is no change '{:.40}'", change);
-    Entry& entry = section->entries.emplace_back(gate_entry(finding, folder, text_at(json, "arch")));
-    const Json& failing = member(json, change == "fixed" ? "baseline" : "candidate");
-    entry.python = text_at(failing, "python");
-    if (const std::string environment = text_at(failing, "environment"); !environment.empty())
-      entry.needs = fmt::format("First set up its environment: {}", environment);
-  }
-  std::erase_if(gate.sections, [](const Section& section) { return section.entries.empty(); });
-  return gate;
 }
 
 std::string number_at(const Json& number) {
@@ -181,54 +69,31 @@ Json sighting_json(const Sighting& sighting) {
 }
 
 Json campaign_json(const StoredCampaign& campaign) {
-  Json json{{"id", campaign.id},           {"command", campaign.command},
+  Json json{{"id", campaign.id},           {"command", name_of(campaign.setup.command)},
             {"started", campaign.started}, {"finished", campaign.finished},
-            {"latest", campaign.tonight},  {"fingerprint", campaign.fingerprint}};
-  Summary counts = campaign.summary;
-  counts.findings.clear();
-  json.update(Json::parse(summary_json(counts)));
-  for (const Finding& finding : campaign.summary.findings) json["findings"].push_back(finding.id);
+            {"latest", campaign.tonight},  {"fingerprint", campaign.setup.fingerprint}};
+  json.update(summary_json(campaign.summary));
+  for (Json& finding : json["findings"]) finding = Json(finding["id"]);
   return json;
 }
 
 }  // namespace
 
-StoredGate read_gate(const fs::path& folder) {
-  return read_json(folder / "verdict.json", "tridiff-gate", kGateFormat,
-                   [&](const Json& json) { return gate_from(json, folder); });
-}
-
-StoredSweep read_sweep(const fs::path& file) {
-  return read_json(file, kSweepKind, kSweepFormat, [](const Json& json) {
-    StoredSweep sweep{text_at(json, "triton"), texts_at(json, "backends")};
-    for (const Json& row : list_member(json, "rows")) {
-      sweep.rows.push_back({text_at(row, "name")});
-      for (const std::string& backend : sweep.backends) sweep.rows.back().cells.push_back(cell_from(row, backend));
-    }
-    return sweep;
-  });
-}
-
-Scope scope_of(const StoredCampaign& campaign) {
-  const Json setup = Json::parse(campaign.setup, nullptr, false);
-  if (!setup.contains("target")) return {};
-  const Json& target = setup["target"];
-  if (target.is_string()) return {as_text(target, "target")};
-  return {text_at(target, "name"), texts_at(target, "missing"), std::ssize(list_member(target, "avoid"))};
-}
-
-std::vector<std::pair<std::string, std::int64_t>> paths_of(const Summary& summary) {
-  const Json json = Json::parse(summary_json(summary));
-  std::vector<std::pair<std::string, std::int64_t>> paths;
-  for (const auto& path : member(json, "reached").items())
-    paths.emplace_back(path.key(), as_integer(path.value(), "reached"));
-  return paths;
+StoredSweep parse_sweep(std::string text) {
+  const Json json = parse_versioned(text, kSweepKind, kSweepFormat);
+  StoredSweep sweep{text_at(json, "triton"), texts_at(json, "backends"), {}, std::move(text)};
+  for (const Json& row : list_member(json, "rows")) {
+    sweep.rows.push_back({text_at(row, "name")});
+    for (const std::string& backend : sweep.backends) sweep.rows.back().cells.push_back(cell_from(row, backend));
+  }
+  return sweep;
 }
 
 std::string overview_json(const Overview& overview) {
   Summary total = overview.total();
+  total.findings.clear();
   for (const FindingHistory& history : overview.results.findings) total.findings.push_back(history.finding);
-  Json json = Json::parse(summary_json(total));
+  Json json = summary_json(total);
   for (std::size_t i = 0; i < total.findings.size(); ++i) {
     const FindingHistory& history = overview.results.findings[i];
     Json& finding = json["findings"][i];
@@ -239,7 +104,7 @@ std::string overview_json(const Overview& overview) {
     finding["passed"] = history.fixed ? sighting_json(*history.fixed) : Json();
   }
   json["headline"] = overview.headline();
-  json["verdict"] = overview.verdict() == Passed ? "pass" : overview.verdict() == Failed ? "fail" : "could-not-test";
+  json["verdict"] = name_of(overview.status);
   json["obstacles"] = overview.obstacles;
   json["covered"] = overview.covered;
   json["untested"] = overview.uncovered;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
-#include "support/error.h"
-#include "support/json.h"
+#include "reports/store/folder_lock.h"
+#include "reports/store/history.h"
+#include "reports/store/record_json.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -16,31 +18,24 @@ namespace fs = std::filesystem;
 
 constexpr int kApplicationId = 0x54524446;  // "TRDF"
 
-// Each leads from one format to the next. Columns are only ever added, at the end, so one reader serves all.
-constexpr std::array<const char*, kStoreVersion> kMigrations{
+constexpr std::int64_t kOldestVersion = 2;
+
+// The first makes the oldest format, and each of the others leads on to the next. Columns are only ever added, at the
+// end, so one reader serves all. A finding's `id` is its key(), and `details` has what lacks a column.
+constexpr std::array<const char*, kStoreVersion - kOldestVersion + 1> kMigrations{
     R"(CREATE TABLE campaigns (
-  id INTEGER PRIMARY KEY, started TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ')), setup TEXT NOT NULL,
-  seconds REAL, cases INTEGER, executions INTEGER, invalid INTEGER, exact_share REAL);
+  id INTEGER PRIMARY KEY, started TEXT NOT NULL, setup TEXT NOT NULL, seconds REAL, cases INTEGER, executions INTEGER,
+  invalid INTEGER, exact_share REAL, updated TEXT, finished INTEGER, details TEXT, features TEXT, state TEXT);
 CREATE TABLE findings (
   campaign INTEGER NOT NULL REFERENCES campaigns, id TEXT NOT NULL, title TEXT NOT NULL, kind TEXT NOT NULL,
-  backend TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, dir TEXT NOT NULL,
-  blame TEXT, evidence TEXT, statements INTEGER, failure_rate REAL, PRIMARY KEY (campaign, id)))",
-    R"(ALTER TABLE campaigns ADD updated TEXT; ALTER TABLE campaigns ADD finished INTEGER;
-ALTER TABLE campaigns ADD details TEXT; ALTER TABLE campaigns ADD features TEXT; ALTER TABLE campaigns ADD state TEXT;
-ALTER TABLE findings ADD reduce_seconds REAL; ALTER TABLE findings ADD limitation INTEGER;
-ALTER TABLE findings ADD upstream TEXT; ALTER TABLE findings ADD found_after REAL;
-ALTER TABLE findings ADD found_at TEXT; ALTER TABLE findings ADD last_at TEXT;
+  backend TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, dir TEXT NOT NULL, blame TEXT, evidence TEXT,
+  statements INTEGER, failure_rate REAL, reduce_seconds REAL, limitation INTEGER, upstream TEXT, found_after REAL,
+  found_at TEXT, last_at TEXT, PRIMARY KEY (campaign, id));
 CREATE TABLE failures (
   campaign INTEGER NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (campaign, key));
-CREATE TABLE loose_folders (dir TEXT PRIMARY KEY, campaign INTEGER NOT NULL))"};
-
-// Those that have no column of their own.
-constexpr std::array<std::pair<const char*, std::int64_t Summary::*>, 5> kCounts{
-    {{"trapped", &Summary::trapped},
-     {"unconfirmed", &Summary::unconfirmed},
-     {"compiled", &Summary::compiled},
-     {"written", &Summary::written},
-     {"tight", &Summary::tight}}};
+CREATE TABLE loose_folders (dir TEXT PRIMARY KEY, campaign INTEGER NOT NULL))",
+    R"(ALTER TABLE campaigns ADD sweep_table TEXT; ALTER TABLE findings ADD details TEXT;
+CREATE INDEX findings_by_dir ON findings (dir))"};
 
 void check(sqlite3* handle, int code, const fs::path& dir) {
   if (code == SQLITE_OK || code == SQLITE_DONE) return;
@@ -51,118 +46,51 @@ void check(sqlite3* handle, int code, const fs::path& dir) {
   throw CannotTest("{}", message);
 }
 
-void read_setup(StoredCampaign& campaign) {
-  const Json setup = Json::parse(campaign.setup);
-  campaign.command = setup.value("command", "fuzz");
-  campaign.fingerprint = setup.value("fingerprint", "");
-  campaign.profile = setup.value("profile", "");
-  campaign.guided = setup.value("guided", false);
-  const Json target = setup.value("target", Json(""));
-  campaign.target = target.is_object() ? target.at("name") : target;
-  campaign.summary.seed = setup.value("seed", std::uint64_t{0});
-  campaign.summary.triton = setup.value("triton", "");
-  campaign.summary.device = setup.value("device", "");
-  campaign.summary.backends = setup.value("backends", std::vector<std::string>());
-}
-
-std::string details_text(const StoredCampaign& campaign) {
-  const Summary& summary = campaign.summary;
-  Json details{{"identity", campaign.identity}, {"shards", campaign.shards},   {"shard_count", campaign.shard_count},
-               {"renewed", campaign.renewed},   {"replays", campaign.replays}, {"device", summary.device},
-               {"skips", summary.skips},        {"fixed", summary.fixed},      {"samples", Json::array()}};
-  for (const auto& [name, count] : kCounts) details[name] = summary.*count;
-  if (!campaign.night.empty()) details["night"] = campaign.night;
-  if (summary.corpus) details["corpus"] = *summary.corpus;
-  for (const Checkpoint& at : campaign.samples)
-    details["samples"].push_back({at.seconds, at.cases, at.executions, at.findings});
-  return json_text(details);
-}
-
-void read_details(StoredCampaign& campaign, const std::string& text) {
-  Summary& summary = campaign.summary;
-  // An ordered object takes quadratic time to fill.
-  const auto details = nlohmann::json::parse(text);
-  details.at("identity").get_to(campaign.identity);
-  details.at("shards").get_to(campaign.shards);
-  details.at("shard_count").get_to(campaign.shard_count);
-  details.at("renewed").get_to(campaign.renewed);
-  details.at("replays").get_to(campaign.replays);
-  details.at("device").get_to(summary.device);
-  details.at("skips").get_to(summary.skips);
-  details.at("fixed").get_to(summary.fixed);
-  for (const auto& [name, count] : kCounts) summary.*count = details.at(name);
-  campaign.night = details.value("night", "");
-  if (details.contains("corpus")) summary.corpus = details["corpus"].get<std::int64_t>();
-  for (const auto& at : details.at("samples")) campaign.samples.push_back({at.at(0), at.at(1), at.at(2), at.at(3)});
-}
-
-StoredCampaign campaign_in(const Database::Row& row, bool with_features) {
-  StoredCampaign campaign;
-  campaign.id = row.integer(0);
-  campaign.started = row.text(1);
-  campaign.setup = row.text(2);
-  read_setup(campaign);
+StoredCampaign campaign_in(const Database::Row& row, Database::Detail detail) {
+  StoredCampaign campaign{.id = row.integer(0), .started = row.text(1), .updated = row.text(8)};
+  read_setup(Json::parse(row.text(2)), campaign);
   Summary& summary = campaign.summary;
   summary.seconds = row.real(3);
   summary.cases = row.integer(4);
   summary.executions = row.integer(5);
   summary.invalid = row.integer(6);
-  if (!row.has(8)) {  // written in format 1
-    campaign.updated = campaign.started;
-    campaign.shards = {1};
-    summary.written = row.has(7) ? std::int64_t{1} << 40 : 0;
-    summary.tight = static_cast<std::int64_t>(row.real(7) * static_cast<double>(summary.written));
-    return campaign;
-  }
-  campaign.updated = row.text(8);
   campaign.finished = row.integer(9) != 0;
-  read_details(campaign, row.text(10));
-  if (with_features) nlohmann::json::parse(row.text(11)).get_to(summary.features);
+  read_details(Json::parse(row.text(10)), campaign);
   campaign.state = row.text(12);
+  if (detail == Database::Detail::Brief) return campaign;
+  // An ordered object takes quadratic time to fill.
+  nlohmann::json::parse(row.text(11)).get_to(summary.features);
+  campaign.table = row.text(13);
   return campaign;
 }
 
+// Format 2 has no details. There, only an id says that a finding is raw, and a campaign that varied the user's cases
+// may have kept their data.
 Finding finding_in(const Database::Row& row, const StoredCampaign& campaign) {
-  Finding finding{.id = row.text(1),
-                  .title = row.text(2),
-                  .kind = parse_failure_kind(row.text(3)),
-                  .backend = row.text(4),
-                  .known = row.text(5) == "known",
-                  .count = row.integer(6),
-                  .reduce_seconds = row.real(12),
-                  .limitation = row.integer(13) != 0,
-                  .upstream = row.text(14),
-                  .found_after = row.has(15) ? row.real(15) : campaign.summary.seconds,
-                  .found_at = row.text(16),
-                  .last_at = row.text(17)};
-  if (finding.found_at.empty()) finding.found_at = finding.last_at = campaign.started;
+  Finding finding = row.has(18) ? parse_finding(Json::parse(row.text(18))) : Finding();
+  if (!finding.difference) finding.id = row.text(1);
+  if (!row.has(18)) {
+    finding.is_raw = finding.id.find("-raw-") != std::string::npos;
+    finding.withheld = !campaign.setup.source.empty();
+  }
+  finding.title = row.text(2);
+  finding.kind = parse_failure_kind(row.text(3));
+  finding.backend = row.text(4);
+  finding.known = row.text(5) == "known";
+  finding.count = row.integer(6);
   if (row.has(8)) {
     finding.blame = {row.text(8), row.text(9)};
     finding.statements = static_cast<int>(row.integer(10));
     finding.failure_rate = row.real(11);
   }
+  finding.reduce_seconds = row.real(12);
+  finding.limitation = row.integer(13) != 0;
+  finding.upstream = row.text(14);
+  finding.found_after = row.real(15);
+  finding.found_at = row.text(16);
+  finding.last_at = row.text(17);
+  if (finding.found_at.empty()) finding.found_at = finding.last_at = campaign.started;
   return finding;
-}
-
-// Tonight's are the one of each command that wrote last, those that overlapped or were merged with it, and the
-// latest run of each of its other shards.
-void mark_tonight(std::vector<StoredCampaign>& campaigns) {
-  std::vector<StoredCampaign*> order;  // the latest first
-  order.reserve(campaigns.size());
-  for (StoredCampaign& each : campaigns) order.push_back(&each);
-  std::ranges::sort(order, std::greater(), [](const StoredCampaign* each) { return std::pair(each->updated, each); });
-  std::map<std::string, const StoredCampaign*> latest;
-  std::set<std::uint64_t> shards;
-  for (StoredCampaign* each : order) {
-    const StoredCampaign& last = *latest.emplace(each->command, each).first->second;
-    bool sibling = each->shard_count > 1 && each->identity == last.identity && each->summary.seed == last.summary.seed;
-    if (sibling) {
-      sibling = std::ranges::none_of(each->shards, [&](std::uint64_t shard) { return shards.contains(shard); });
-      shards.insert(each->shards.begin(), each->shards.end());
-    }
-    each->tonight = each == &last || sibling || (!each->night.empty() && each->night == last.night) ||
-                    each->updated > std::max(last.started, last.renewed);
-  }
 }
 
 }  // namespace
@@ -184,16 +112,24 @@ std::string Database::Row::text(int column) const {
 }
 
 Database::Database(const fs::path& dir, Access access) : dir_(dir), access_(access), handle_(nullptr, sqlite3_close) {
-  const fs::path path = dir / "results.db";
+  const fs::path path = path_inside(dir, "results.db");
   if (access == Access::Read && !fs::is_regular_file(path))
     throw BadInput("{} holds no results: there is no {}", dir.string(), path.string());
-  // A reader too may have to undo what a killed writer left half done.
-  const int flags = SQLITE_OPEN_READWRITE | (access == Access::Write ? SQLITE_OPEN_CREATE : 0);
+  // A reader too may have to undo what a killed writer left half done. Without locks it could not tell that writer
+  // from a live one.
+  const bool has_locks = has_file_locks(dir);
+  const int flags = access == Access::Write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+                    : has_locks             ? SQLITE_OPEN_READWRITE
+                                            : SQLITE_OPEN_READONLY;
   sqlite3* handle = nullptr;
-  const int code = sqlite3_open_v2(fs::absolute(path).c_str(), &handle, flags, nullptr);
+  const int code = sqlite3_open_v2(fs::absolute(path).c_str(), &handle, flags, has_locks ? nullptr : "unix-none");
   handle_.reset(handle);
   check(handle, code, dir);
   sqlite3_busy_timeout(handle, 60'000);
+  // The file may have been downloaded, and ours has no triggers and no views.
+  for (const int option : {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW})
+    sqlite3_db_config(handle, option, 0, nullptr);
+  run("PRAGMA synchronous = EXTRA");
   transact([&] {
     if (access == Access::Write) migrate();
     if (checked_version() == 0) throw BadInput("{} holds no results: {} is empty", dir.string(), path.string());
@@ -207,17 +143,18 @@ std::int64_t Database::checked_version() const {
     throw BadInput("{} is not tridiff's; choose another folder", path);
   }
   const std::int64_t version = number("PRAGMA user_version");
-  if (version < 1 || version > kStoreVersion) {
-    throw BadInput("{} has format version {}, and this tridiff reads up to {}; upgrade tridiff", path, version,
-                   kStoreVersion);
+  if (version < kOldestVersion || version > kStoreVersion) {
+    throw BadInput("{} has format version {}, and this tridiff reads {} to {}; {}", path, version, kOldestVersion,
+                   kStoreVersion, version < kOldestVersion ? "choose another folder" : "upgrade tridiff");
   }
   return version;
 }
 
 void Database::migrate() const {
-  for (auto version = static_cast<std::size_t>(checked_version()); version < kMigrations.size(); ++version) {
-    const std::string script = fmt::format("{}; PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                           kMigrations.at(version), kApplicationId, version + 1);
+  for (std::int64_t version = std::max(checked_version() + 1, kOldestVersion); version <= kStoreVersion; ++version) {
+    const std::string script =
+        fmt::format("{}; PRAGMA application_id = {}; PRAGMA user_version = {}",
+                    kMigrations.at(static_cast<std::size_t>(version - kOldestVersion)), kApplicationId, version);
     check(handle_.get(), sqlite3_exec(handle_.get(), script.c_str(), nullptr, nullptr, nullptr), dir_);
   }
 }
@@ -264,61 +201,78 @@ void Database::transact(const std::function<void()>& work) const {
 
 fs::path Database::folder(const std::string& stored) const {
   // These folders are copied and removed, so a database from elsewhere must not name any other.
-  const fs::path name = fs::path(stored).filename();
-  if (stored != "findings/" + name.string() || name.empty() || name == "." || name == ".." ||
-      stored.find('\0') != std::string::npos) {
+  const std::vector<std::string_view> names = split(stored, "/");
+  const bool is_gates = names.size() == 3 && names[0].starts_with("findings-");
+  if ((!is_gates && (names.size() != 2 || names[0] != "findings")) || stored.ends_with('/') ||
+      stored.find('\0') != std::string::npos ||
+      std::ranges::any_of(names, [](std::string_view name) { return name == "." || name == ".."; })) {
     throw BadInput("{} is damaged: '{:.80}' is not a finding's folder", (dir_ / "results.db").string(), stored);
   }
-  return dir_ / stored;
+  return path_inside(dir_, fs::path(stored).parent_path()) / names.back();
 }
 
-std::string Database::stored(const fs::path& folder) { return "findings/" + folder.filename().string(); }
+std::string Database::stored(const fs::path& folder) const { return folder.lexically_relative(dir_); }
 
-std::vector<StoredCampaign> Database::campaigns(std::optional<std::int64_t> in_full) const {
+std::vector<StoredCampaign> Database::select(const std::string& condition, Detail detail) const {
   std::vector<StoredCampaign> all;
   try {
     transact([&] {
-      run("SELECT * FROM campaigns ORDER BY started, id", {},
-          [&](const Row& row) { all.push_back(campaign_in(row, !in_full || *in_full == row.integer(0))); });
+      run(fmt::format("SELECT * FROM campaigns WHERE {} ORDER BY started, id", condition), {},
+          [&](const Row& row) { all.push_back(campaign_in(row, detail)); });
       for (StoredCampaign& campaign : all) {
         run("SELECT * FROM findings WHERE campaign = ?", {campaign.id}, [&](const Row& row) {
           campaign.summary.findings.push_back(finding_in(row, campaign));
           campaign.summary.findings.back().dir = folder(row.text(7));
         });
+        campaign.summary.sort_findings();
       }
     });
   } catch (const Json::exception& error) {
     throw BadInput("{} is damaged: {}", (dir_ / "results.db").string(), error.what());
   }
-  for (StoredCampaign& campaign : all) campaign.summary.sort_findings();
+  return all;
+}
+
+std::vector<StoredCampaign> Database::campaigns(Detail detail) const {
+  std::vector<StoredCampaign> all = select("1", detail);
   mark_tonight(all);
   return all;
 }
 
 StoredCampaign Database::campaign(std::int64_t id) const {
-  std::vector<StoredCampaign> all = campaigns(id);
-  const auto found = std::ranges::find(all, id, &StoredCampaign::id);
-  if (found == all.end()) throw CannotTest("another merge has changed {} meanwhile; try again", dir_.string());
-  return std::move(*found);
+  std::vector<StoredCampaign> found = select(fmt::format("id = {}", id), Detail::Full);
+  if (found.empty()) throw CannotTest("another merge has changed {} meanwhile; try again", dir_.string());
+  return std::move(found.front());
+}
+
+std::vector<KeptFailure> Database::failures(std::int64_t campaign, Detail detail) const {
+  std::vector<KeptFailure> failures;
+  run(fmt::format("SELECT key, state{} FROM failures WHERE campaign = ?", detail == Detail::Full ? ", body" : ""),
+      {campaign}, [&](const Row& row) { failures.push_back({row.text(0), row.text(1), row.text(2)}); });
+  return failures;
 }
 
 void Database::put(const StoredCampaign& campaign) const {
   const Summary& summary = campaign.summary;
-  run("INSERT OR REPLACE INTO campaigns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {campaign.id, campaign.started, campaign.setup, summary.seconds, summary.cases, summary.executions,
-       summary.invalid, summary.exact_share(), campaign.updated, campaign.finished ? 1 : 0, details_text(campaign),
-       nlohmann::json(summary.features).dump(-1, ' ', false, Json::error_handler_t::replace), campaign.state});
+  run("INSERT OR REPLACE INTO campaigns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {campaign.id, campaign.started, setup_text(campaign), summary.seconds, summary.cases, summary.executions,
+       summary.invalid, summary.exact_share(), campaign.updated, campaign.finished ? 1 : 0,
+       json_text(details_json(campaign)),
+       nlohmann::json(summary.features).dump(-1, ' ', false, Json::error_handler_t::replace), campaign.state,
+       campaign.table});
 }
 
 void Database::put(std::int64_t campaign, const Finding& finding) const {
   const auto triaged = [&](Cell cell) { return finding.blame ? std::move(cell) : Cell(); };
   const Blame blame = finding.blame.value_or(Blame());
-  run("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {campaign, finding.id, finding.title, std::string(name_of(finding.kind)), finding.backend,
+  Json details = finding_json(finding);
+  details.erase("dir");
+  run("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {campaign, finding.key(), finding.title, std::string(name_of(finding.kind)), finding.backend,
        finding.known ? "known" : "new", finding.count, stored(finding.dir), triaged(blame.culprit),
        triaged(blame.evidence), triaged(finding.statements), triaged(finding.failure_rate),
        triaged(finding.reduce_seconds), finding.limitation ? 1 : 0, finding.upstream, finding.found_after,
-       finding.found_at, finding.last_at});
+       finding.found_at, finding.last_at, json_text(details)});
 }
 
 }  // namespace tridiff

@@ -9,14 +9,21 @@
 #include <variant>
 #include <vector>
 
-#include "reports/store/store_reader.h"
+#include "reports/store/campaign.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace tridiff {
 
-inline constexpr int kStoreVersion = 2;
+inline constexpr int kStoreVersion = 3;
+
+// A failure that awaits triage, or that may have to be grouped again. Triage gives the texts their meaning.
+struct KeptFailure {
+  std::string key;
+  std::string state;
+  std::string body = {};  // large
+};
 
 // Throws BadInput if the file is damaged, and otherwise CannotTest.
 class Database {
@@ -34,6 +41,8 @@ class Database {
   };
 
   enum class Access : std::uint8_t { Read, Write };
+  // A brief campaign lacks its features and a sweep's table, which are large.
+  enum class Detail : std::uint8_t { Brief, Full };
 
   // To write, it makes the file if need be, and brings it to the present format.
   Database(const std::filesystem::path& dir, Access access);
@@ -46,20 +55,23 @@ class Database {
   // All of what `work` does, or none.
   void transact(const std::function<void()>& work) const;
 
-  // The oldest first. Their features are left out, but for the campaign `in_full`; or for none, if that is absent.
-  std::vector<StoredCampaign> campaigns(std::optional<std::int64_t> in_full = {}) const;
+  // The oldest first.
+  std::vector<StoredCampaign> campaigns(Detail detail = Detail::Brief) const;
+  // In full. Throws CannotTest if it is gone.
   StoredCampaign campaign(std::int64_t id) const;
+  std::vector<KeptFailure> failures(std::int64_t campaign, Detail detail) const;
   // These write one row. The first leaves the campaign's findings alone.
   void put(const StoredCampaign& campaign) const;
   void put(std::int64_t campaign, const Finding& finding) const;
 
   // A finding's folder, from the way in which it is stored and back.
   std::filesystem::path folder(const std::string& stored) const;
-  static std::string stored(const std::filesystem::path& folder);
+  std::string stored(const std::filesystem::path& folder) const;
 
  private:
   std::int64_t checked_version() const;
   void migrate() const;
+  std::vector<StoredCampaign> select(const std::string& condition, Detail detail) const;
 
   std::filesystem::path dir_;
   Access access_;

@@ -1,10 +1,6 @@
 #include "reports/store/store.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <array>
-#include <ctime>
 
 #include "support/files.h"
 #include "support/text.h"
@@ -15,31 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
-constexpr std::int64_t kDoor = 0;
-
-// These locks belong to the open file, so they also keep out other threads, and end with the process.
-// False if another holds it.
-bool set_lock(const FileDescriptor& file, std::int64_t byte, short type, int command = F_OFD_SETLK) {
-  struct flock range{};
-  range.l_type = type;
-  range.l_start = byte;
-  range.l_len = 1;
-  while (fcntl(file.get(), command, &range) != 0) {
-    if (errno == EAGAIN || errno == EACCES) return false;
-    if (errno != EINTR) throw CannotTest("cannot lock the results: {}", std::generic_category().message(errno));
-  }
-  return true;
-}
-
-FileDescriptor enter(const fs::path& dir) {
-  make_folders(dir / "findings");
-  const fs::path path = dir / ".runs";
-  const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (fd < 0) throw CannotTest("cannot write {}: {}", path.string(), std::generic_category().message(errno));
-  FileDescriptor file(fd);
-  set_lock(file, kDoor, F_WRLCK, F_OFD_SETLKW);
-  return file;
-}
+constexpr std::int64_t kChoice = 0;
 
 std::vector<fs::path> files_below(const fs::path& folder) {
   std::vector<fs::path> paths;
@@ -51,18 +23,10 @@ std::vector<fs::path> files_below(const fs::path& folder) {
   return paths;
 }
 
-void write_files(const fs::path& folder, const Files& files) {
-  for (const auto& [name, text] : files) {
-    if (name.starts_with('/') || ("/" + name).find("/../") != std::string::npos)
-      throw BadInput("'{:.80}' is not a name for a file in {}", name, folder.string());
-    make_folders((folder / name).parent_path());
-    write_file(folder / name, text);
-  }
-}
-
 // Those of write_file(), which are named NAME.THREAD.part.
 void remove_half_written(const fs::path& folder, std::string_view prefix = {}) {
   std::error_code ignored;
+  if (fs::is_symlink(folder, ignored)) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     const fs::path& path = entry.path();
     if (path.extension() == ".part" && path.filename().string().starts_with(prefix)) fs::remove(path, ignored);
@@ -71,11 +35,12 @@ void remove_half_written(const fs::path& folder, std::string_view prefix = {}) {
 
 }  // namespace
 
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts))};
+void write_files(const fs::path& folder, const Files& files) {
+  for (const auto& [name, text] : files) {
+    const fs::path path = path_inside(folder, name);
+    make_folders(path.parent_path());
+    write_synced(path, text);
+  }
 }
 
 Files read_files(const fs::path& folder) {
@@ -85,14 +50,38 @@ Files read_files(const fs::path& folder) {
   return files;
 }
 
-Store::Store(const fs::path& dir) : dir_(dir), locks_(enter(dir)), database_(dir, Database::Access::Write) { tidy(); }
+Store::Store(const fs::path& dir) : dir_(dir), locks_(dir), database_(dir, Database::Access::Write) {
+  lock_choice();
+  tidy();
+  locks_.unlock(kChoice);
+}
 
-Store::Store(const fs::path& dir, const std::string& setup) : Store(dir) {
-  plain_.setup = setup;
-  plain_.started = plain_.updated = utc_now();
-  plain_.finished = false;
-  plain_.shards = {1};
-  commit(plain_);
+void Store::lock_choice() const { locks_.lock(kChoice); }
+
+void Store::begin(CommandName command) {
+  const std::string now = utc_now();
+  StoredCampaign attempt{.setup = {command}, .started = now, .updated = now, .finished = false};
+  if (command == CommandName::Gate) attempt.gate.emplace();
+  if (command != CommandName::Gate) make_folders(path_inside(dir_, "findings"));
+  // A clock that is behind an earlier run's must not make this run look old.
+  const std::int64_t ahead = database_.number(
+      "SELECT max(strftime('%s', updated) + coalesce(json_extract(details, '$.clock_shift'), 0)) FROM campaigns") -
+      seconds_of(now);
+  attempt.clock_shift = clock_shift_ = ahead > 0 ? ahead + 1 : 0;
+  commit(attempt);
+  attempt_ = std::move(attempt);
+}
+
+void Store::abandon(const std::string& reason) {
+  if (!attempt_) return;
+  attempt_->summary.obstacles = {reason};
+  attempt_->updated = utc_now();
+  if (reason.empty()) {
+    database_.run("DELETE FROM campaigns WHERE id = ?", {attempt_->id});
+  } else {
+    database_.put(*attempt_);
+  }
+  attempt_.reset();
 }
 
 void Store::tidy() {
@@ -101,16 +90,17 @@ void Store::tidy() {
                 [&](const Database::Row& row) { unfinished.push_back(row.integer(0)); });
   bool alone = true;
   for (const std::int64_t campaign : unfinished) {
-    if (campaign <= kDoor || !set_lock(locks_, campaign, F_WRLCK)) {
+    if (campaign <= kChoice || !locks_.try_lock(campaign)) {
       alone = false;
       continue;
     }
     remove_loose_folders(campaign);
     database_.run("SELECT dir FROM findings WHERE campaign = ?", {campaign}, [&](const Database::Row& row) {
-      remove_half_written(database_.folder(row.text(0)));
-      remove_half_written(database_.folder(row.text(0)) / "ir");
+      const fs::path folder = database_.folder(row.text(0));
+      remove_half_written(folder);
+      if (!fs::is_symlink(folder)) remove_half_written(folder / "ir");
     });
-    set_lock(locks_, campaign, F_UNLCK);
+    locks_.unlock(campaign);
   }
   if (!alone || unfinished.empty()) return;
   remove_half_written(dir_, "invalid-");
@@ -128,32 +118,45 @@ void Store::remove_loose_folders(std::int64_t campaign) {
 }
 
 std::optional<StoredCampaign> Store::take(std::int64_t id) {
-  if (!set_lock(locks_, id, F_WRLCK)) return {};
+  if (!locks_.try_lock(id)) return {};
   StoredCampaign campaign = database_.campaign(id);
   id_ = id;
   taken_.insert(id);
   for (const Finding& finding : campaign.summary.findings) {
-    stored_.emplace(finding.id, finding);
+    stored_.emplace(finding.key(), finding);
     folders_.insert(finding.dir);
   }
   return campaign;
 }
 
+// Each gate has a folder of its own, since an earlier one's findings may even be its cases.
+fs::path Store::parent_folder(const Finding& finding) {
+  if (!finding.difference) return "findings";
+  for (int n = 1; gate_folder_.empty(); ++n) {
+    const fs::path name = fmt::format("findings-{}", n);
+    if (fs::exists(fs::symlink_status(dir_ / name))) continue;
+    make_folders(dir_ / name);
+    gate_folder_ = name;
+  }
+  return gate_folder_ / name_of(finding.difference->change);
+}
+
 // It is loose until a finding's row names it, so a run that is killed before that leaves nothing for long.
-fs::path Store::reserve_folder(std::string_view id) {
-  std::string name(id);
+fs::path Store::reserve_folder(const Finding& finding) {
+  constexpr std::size_t kLongestName = 200;
+  std::string name = finding.id.substr(0, kLongestName);
   std::ranges::replace(name, '/', '-');
-  fs::path folder = database_.folder("findings/" + name);
-  const auto is_used = [&] {
+  const fs::path plain = database_.folder(parent_folder(finding) / name);
+  const auto is_used = [&](const fs::path& folder) {
     return fs::exists(fs::symlink_status(folder)) ||
-           database_.number(
-               "SELECT count(*) FROM (SELECT dir FROM loose_folders UNION ALL "
-               "SELECT dir FROM findings WHERE id = ?2) WHERE dir = ?1",
-               {Database::stored(folder), std::string(id)}) != 0;
+           database_.number("SELECT count(*) FROM (SELECT dir FROM loose_folders UNION ALL SELECT dir FROM findings) "
+                            "WHERE dir = ?", {database_.stored(folder)}) != 0;
   };
   // An earlier campaign's folder for the same finding stays as it is.
-  for (int n = 2; is_used(); ++n) folder.replace_filename(fmt::format("{}.{}", name, n));
-  database_.run("INSERT INTO loose_folders VALUES (?, ?)", {Database::stored(folder), id_});
+  fs::path folder = plain;
+  for (int& n = suffixes_.try_emplace(plain, 1).first->second; is_used(folder);)
+    folder = fmt::format("{}.{}", plain.string(), ++n);
+  database_.run("INSERT INTO loose_folders VALUES (?, ?)", {database_.stored(folder), id_});
   return folder;
 }
 
@@ -161,27 +164,21 @@ void Store::fill_folders(std::vector<Finding>& findings, const Changes& changes)
   std::vector<std::pair<const Finding*, fs::path>> to_fill;  // each with where it was
   database_.transact([&] {
     for (Finding& finding : findings) {
-      const bool is_ours = folders_.contains(finding.dir);
-      if (!is_ours || changes.folders.contains(finding.id)) to_fill.emplace_back(&finding, finding.dir);
-      if (is_ours) continue;
-      const auto before = stored_.find(finding.id);
-      finding.dir = before != stored_.end() ? before->second.dir : reserve_folder(finding.id);
+      const auto before = stored_.find(finding.key());
+      const bool is_ours = before != stored_.end() && folders_.contains(finding.dir);
+      if (!is_ours || changes.folders.contains(finding.key())) to_fill.emplace_back(&finding, finding.dir);
+      if (!is_ours) finding.dir = before != stored_.end() ? before->second.dir : reserve_folder(finding);
     }
   });
   for (const auto& [finding, source] : to_fill) {
-    const auto given = changes.folders.find(finding->id);
+    const auto given = changes.folders.find(finding->key());
     const Files files = given != changes.folders.end() ? given->second : read_files(source);
-    make_folders(finding->dir);
+    make_folders(path_inside(dir_, database_.stored(finding->dir)));
     write_files(finding->dir, files);
     for (const fs::path& path : files_below(finding->dir)) {
       if (!files.contains(path.lexically_relative(finding->dir))) fs::remove(path);
     }
   }
-}
-
-void Store::write_finding(const Finding& finding) const {
-  database_.put(id_, finding);
-  database_.run("DELETE FROM loose_folders WHERE dir = ?", {Database::stored(finding.dir)});
 }
 
 void Store::write_failures(const Changes& changes) const {
@@ -197,13 +194,18 @@ void Store::write_failures(const Changes& changes) const {
 }
 
 void Store::commit(StoredCampaign& campaign, const Changes& changes) {
-  if (campaign.id == 0) {
-    id_ = database_.number("SELECT max(id) FROM campaigns") + 1;
-    while (!set_lock(locks_, id_, F_WRLCK)) ++id_;
-  } else {
-    id_ = campaign.id;
+  if (attempt_) {
+    campaign.clock_shift = clock_shift_;
+    campaign.resumed = attempt_->started;
+    if (campaign.id == 0) campaign.id = attempt_->id;
+    taken_.insert(attempt_->id);
   }
-  campaign.id = id_;
+  if (campaign.id == 0) {
+    lock_choice();
+    campaign.id = database_.number("SELECT max(id) FROM campaigns") + 1;
+    while (!locks_.try_lock(campaign.id)) ++campaign.id;
+  }
+  id_ = campaign.id;
   taken_.erase(id_);
   std::vector<Finding>& findings = campaign.summary.findings;
   fill_folders(findings, changes);
@@ -214,9 +216,12 @@ void Store::commit(StoredCampaign& campaign, const Changes& changes) {
   database_.transact([&] {
     database_.put(campaign);
     for (const Finding& finding : findings) {
-      const auto before = stored_.find(finding.id);
-      if (!taken_.empty() || before == stored_.end() || before->second != finding) write_finding(finding);
-      stored[finding.id] = finding;
+      const auto before = stored_.find(finding.key());
+      if (!taken_.empty() || before == stored_.end() || before->second != finding) {
+        database_.put(id_, finding);
+        database_.run("DELETE FROM loose_folders WHERE dir = ?", {database_.stored(finding.dir)});
+      }
+      stored[finding.key()] = finding;
       folders.insert(finding.dir);
     }
     for (const auto& [id, finding] : stored_) {
@@ -224,7 +229,7 @@ void Store::commit(StoredCampaign& campaign, const Changes& changes) {
     }
     for (const fs::path& folder : folders_) {
       if (!folders.contains(folder))
-        database_.run("INSERT OR REPLACE INTO loose_folders VALUES (?, ?)", {Database::stored(folder), id_});
+        database_.run("INSERT OR REPLACE INTO loose_folders VALUES (?, ?)", {database_.stored(folder), id_});
     }
     for (const std::int64_t replaced : taken_) {
       database_.run("DELETE FROM campaigns WHERE id = ?", {replaced});
@@ -236,15 +241,16 @@ void Store::commit(StoredCampaign& campaign, const Changes& changes) {
   stored_ = std::move(stored);
   folders_ = std::move(folders);
   taken_.clear();
+  attempt_.reset();
   remove_loose_folders(id_);
-  set_lock(locks_, kDoor, F_UNLCK);
+  locks_.unlock(kChoice);
 }
 
-std::vector<KeptFailure> Store::failures() const {
-  std::vector<KeptFailure> failures;
-  database_.run("SELECT key, state FROM failures WHERE campaign = ?", {id_},
-                [&](const Database::Row& row) { failures.push_back({row.text(0), row.text(1)}); });
-  return failures;
+void Store::release() {
+  locks_.unlock(std::exchange(id_, 0));
+  stored_.clear();
+  folders_.clear();
+  gate_folder_.clear();
 }
 
 std::string Store::failure_body(const std::string& key) const {
@@ -252,26 +258,6 @@ std::string Store::failure_body(const std::string& key) const {
   database_.run("SELECT body FROM failures WHERE campaign = ? AND key = ?", {id_, key},
                 [&](const Database::Row& row) { body = row.text(0); });
   return body;
-}
-
-fs::path Store::make_folder(std::string_view id) {
-  fs::path folder;
-  database_.transact([&] { folder = reserve_folder(id); });
-  make_folders(folder);
-  folders_.insert(folder);
-  return folder;
-}
-
-void Store::put(const Finding& finding) {
-  database_.transact([&] { write_finding(finding); });
-  stored_[finding.id] = finding;
-}
-
-void Store::put(Summary summary) {
-  plain_.summary = std::move(summary);
-  plain_.updated = utc_now();
-  plain_.finished = true;
-  commit(plain_);
 }
 
 }  // namespace tridiff

@@ -7,6 +7,7 @@
 #include "kernel/testing.h"
 #include "oracles/signature.h"
 #include "reports/finding/folder.h"
+#include "reports/store/history.h"
 #include "reports/summary/summary.h"
 #include "support/files.h"
 #include "support/json.h"
@@ -35,11 +36,11 @@ class Results : public testing::Test {
     return cells;
   }
 
-  static Finding add(Store& store, const std::string& title) {
-    const Finding finding{.id = "cuda-1", .title = title, .backend = "cuda", .dir = store.make_folder("cuda-1")};
-    write_file(finding.dir / "case.json", title);
-    store.put(finding);
-    return finding;
+  static StoredCampaign add(Store& store, const std::string& title) {
+    StoredCampaign campaign{.finished = false};
+    campaign.summary.findings = {{.id = "cuda-1", .title = title, .backend = "cuda"}};
+    store.commit(campaign, {{{"cuda-1", {{"case.json", title}}}}});
+    return campaign;
   }
 
   FindingReport crash(const std::string& log) const {
@@ -56,22 +57,22 @@ class Results : public testing::Test {
 };
 
 TEST_F(Results, AFindingIsOnDiskAtOnce) {
-  Store store(dir(), "{}");
-  Summary summary;
-  summary.findings = {add(store, "it's \"; DROP TABLE findings")};
+  Store store(dir());
+  StoredCampaign campaign = add(store, "it's \"; DROP TABLE findings");
+  Summary& summary = campaign.summary;
   EXPECT_EQ(query("SELECT title, status, count, dir FROM findings"),
             "it's \"; DROP TABLE findings;new;1;findings/cuda-1;");
   summary.cases = 9;
   summary.findings[0].count = 5;
-  store.put(summary);
+  store.commit(campaign);
   EXPECT_EQ(query("SELECT cases, count FROM campaigns, findings"), "9;5;");
 }
 
 TEST_F(Results, ASecondCampaignLosesNothing) {
-  Store first(dir(), "{}");
+  Store first(dir());
   add(first, "first");
-  Store second(dir(), "{}");
-  const Finding again = add(second, "second");
+  Store second(dir());
+  const Finding again = add(second, "second").summary.findings[0];
   EXPECT_EQ(query("SELECT campaign, dir FROM findings ORDER BY campaign"), "1;findings/cuda-1;2;findings/cuda-1.2;");
   EXPECT_EQ(read("findings/cuda-1/case.json"), "first");
   EXPECT_EQ(read(again.dir / "case.json"), "second");
@@ -79,10 +80,12 @@ TEST_F(Results, ASecondCampaignLosesNothing) {
 
 TEST_F(Results, OnlyWhatADeadRunLeftUnfinishedIsClearedAway) {
   fs::create_directories(dir() / "findings/mine");
-  std::optional<Store> dying(std::in_place, dir(), "{}");
-  const fs::path half_written = add(*dying, "stored").dir / "repro.py.7.part";
+  std::optional<Store> dying(std::in_place, dir());
+  const fs::path half_written = add(*dying, "stored").summary.findings[0].dir / "repro.py.7.part";
   write_file(half_written, "");
-  const fs::path loose = dying->make_folder("cuda-2");
+  const fs::path loose = dir() / "findings/cuda-2";
+  fs::create_directories(loose);
+  query("INSERT INTO loose_folders VALUES ('findings/cuda-2', 1)");
   EXPECT_FALSE(Store(dir()).take(1));
   EXPECT_TRUE(fs::exists(loose) && fs::exists(half_written));
   dying.reset();
@@ -93,7 +96,7 @@ TEST_F(Results, OnlyWhatADeadRunLeftUnfinishedIsClearedAway) {
 
 TEST_F(Results, AFolderOutsideTheResultsIsNeverTouched) {
   {
-    Store store(dir(), "{}");
+    Store store(dir());
     add(store, "title");
   }
   query("UPDATE findings SET dir = 'findings/../..'");
@@ -102,18 +105,18 @@ TEST_F(Results, AFolderOutsideTheResultsIsNeverTouched) {
 
 TEST_F(Results, EachFindingHasItsStanding) {
   int day = 10;
-  const auto night = [&](std::string_view met, const std::map<std::string, bool>& replays) {
+  const auto night = [&](std::string_view met, const std::map<std::string, Replay>& replays) {
     StoredCampaign campaign;
     campaign.started = campaign.updated = fmt::format("2026-01-{}T22:00:00Z", ++day);
-    campaign.setup = fmt::format(R"({{"triton": "3.{}"}})", day);
+    campaign.summary.triton = fmt::format("3.{}", day);
     campaign.replays = replays;
     for (const std::string_view id : split(met, " "))
       campaign.summary.findings.push_back({.id = std::string(id), .title = "", .backend = "cuda"});
     Store(dir()).commit(campaign);
   };
   night("again back fixed lost still", {});
-  night("again", {{"back", true}});
-  night("again new", {{"again", true}, {"back", false}, {"fixed", true}, {"still", false}});
+  night("again", {{"back", Replay::Passes}});
+  night("again new", {{"again", Replay::Passes}, {"back", Replay::Fails}, {"fixed", Replay::Passes}, {"still", Replay::Fails}});
   std::string text;
   for (const FindingHistory& each : read_results(dir()).findings) {
     text += fmt::format("{} {} {}-{} x{}/{}; ", each.finding.id, name_of(each.standing), each.first.triton,
@@ -124,10 +127,26 @@ TEST_F(Results, EachFindingHasItsStanding) {
             "still recurring 3.11-3.13 x0/1; lost unseen 3.11-3.11 x0/1; fixed fixed 3.11-3.11 x0/1; ");
 }
 
+TEST_F(Results, ARunThatNeverStartedIsTheLatestAndNoPass) {
+  const auto night = [&](bool starts) {
+    Store store(dir());
+    store.begin(CommandName::Fuzz);
+    StoredCampaign campaign{.started = utc_now(), .updated = utc_now()};
+    campaign.summary.judged = 1;
+    if (starts) store.commit(campaign);
+    return read_results(dir()).conclusion().status();
+  };
+  EXPECT_EQ(night(true), ExitStatus::Pass);
+  // Even if the first night's clock was ahead.
+  query("UPDATE campaigns SET started = '2999-01-01T00:00:00Z', updated = '2999-01-01T08:00:00Z'");
+  EXPECT_EQ(night(false), ExitStatus::CouldNotTest);
+  EXPECT_EQ(night(true), ExitStatus::Pass);
+}
+
 TEST_F(Results, OtherDatabasesAreRefusedAndLeftAlone) {
   const auto expect_refused = [&](std::string_view cause) {
     const std::string before = read("results.db");
-    const std::string message = error_of([&] { const Store store(dir(), "{}"); });
+    const std::string message = error_of([&] { const Store store(dir()); });
     EXPECT_NE(message.find(cause), std::string::npos) << message;
     EXPECT_EQ(read("results.db"), before);
     fs::remove(dir() / "results.db");
@@ -137,7 +156,7 @@ TEST_F(Results, OtherDatabasesAreRefusedAndLeftAlone) {
   write_file(dir() / "results.db", std::string(4096, 'x'));
   expect_refused("not a database");
   {
-    const Store store(dir(), "{}");
+    const Store store(dir());
   }
   query("PRAGMA user_version = 99");
   expect_refused("upgrade tridiff");
@@ -157,8 +176,8 @@ TEST_F(Results, CompilerTextStaysText) {
 
   Summary summary;
   summary.findings = {report.finding};
-  EXPECT_EQ(Json::parse(summary_json(summary))["findings"][0]["title"], "`a` \"b\" '''\\\n\x1b\uFFFD");
-  for (const std::string& text : {issue, read("repro.py"), summary_text(summary)})
+  EXPECT_EQ(Json::parse(summary_output(summary, {}, true))["findings"][0]["title"], "`a` \"b\" '''\\\n\x1b\uFFFD");
+  for (const std::string& text : {issue, read("repro.py"), summary_text(summary, {})})
     EXPECT_EQ(text.find_first_of("\x1b\xff\r"), std::string::npos) << text;
 }
 

@@ -15,6 +15,8 @@ struct Waiver {
   std::string reason;
   std::string expires = {};  // the last day on which it holds, as 2027-03-31; empty for never
   bool expired = false;
+
+  bool operator==(const Waiver&) const = default;
 };
 
 // Throws BadInput.

@@ -1,160 +1,114 @@
-// A gate's verdict, and its forms for programs. gate_text.cc has those for people.
+// A gate's verdict for programs. gate_text.cc has the forms for people.
 #include "reports/summary/gate.h"
 
 #include <algorithm>
 
 #include "reports/formats/junit.h"
+#include "reports/store/conclusion.h"
+#include "reports/store/record_json.h"
 #include "reports/summary/summary.h"
-#include "support/json.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
 
-Json side_json(const GateReport::Side& side) {
-  return {{"python", side.toolchain.python},
-          {"triton", side.toolchain.triton_version},
-          {"fingerprint", side.toolchain.fingerprint},
-          {"environment", side.toolchain.environment},
-          {"skips", side.skips},
-          {"compile_seconds", side.compile_seconds}};
-}
+namespace fs = std::filesystem;
 
-Json progress_json(const std::vector<GateReport::Progress>& list) {
-  Json json = Json::object();
-  for (const auto& [name, done, of] : list) json[name] = {{"done", done}, {"of", of ? Json(*of) : Json()}};
-  return json;
-}
+constexpr std::string_view kGateKind = "tridiff-gate";
+constexpr int kGateFormat = 1;
+constexpr std::size_t kMaxVerdictBytes = std::size_t{64} << 20;
 
-void extend(Json& json, const GateFinding& entry) {
-  json.update({{"change", name_of(entry.change)},
-               {"kind", kind_of(entry)},
-               {"cases", entry.cases},
-               {"detail", entry.detail},
-               {"remark", entry.remark},
-               {"waived", entry.is_waived()}});
-  for (const std::size_t side : {kBaseline, kCandidate})
-    json[kSideNames.at(side)] = {{"failed", entry.tallies.at(side).failed}, {"rounds", entry.tallies.at(side).rounds}};
-  if (entry.waiver) json["waiver"] = {{"reason", entry.waiver->reason}, {"expires", entry.waiver->expires}};
+StoredCampaign parse_verdict(const Json& json, const fs::path& folder) {
+  StoredCampaign campaign{.setup = {.command = CommandName::Gate, .target = json.at("arch")},
+                          .gate = parse_gate_record(json)};
+  Summary& summary = campaign.summary;
+  read_counts(json, summary);
+  if (json.at("device").is_string()) summary.device = json["device"];
+  for (const Json& each : list_member(json, "findings")) {
+    Finding& finding = summary.findings.emplace_back(parse_finding(each));
+    if (!finding.difference) throw BadInput("the finding {:.80} has no \"change\"", finding.id);
+    // The verdict names the folder as the gate's command line did, and the results may have moved since.
+    const fs::path change = finding.dir.parent_path();
+    finding.dir = path_inside(folder, change.parent_path().filename() / change.filename() / finding.dir.filename());
+  }
+  summary.seed = json.at("seed");
+  summary.seconds = json.at("seconds");
+  json.at("backends").get_to(summary.backends);
+  // The file has neither the counts behind its verdict and its `exact_share`, nor always the topics that failed it.
+  const std::string& verdict = as_text(member(json, "verdict"), "verdict");
+  if (verdict != "pass" && verdict != "fail" && verdict != "could-not-test")
+    throw BadInput("there is no verdict '{:.40}'", verdict);
+  summary.judged = verdict == "could-not-test" ? 0 : 1;
+  summary.written = std::int64_t{1} << 53;
+  summary.tight = static_cast<std::int64_t>(std::clamp<double>(json.at("exact_share"), 0, 1) * 0x1p53);
+  if (verdict == "fail" && !conclude(campaign).has_failure) {
+    for (const Notice& notice : campaign.gate->notices) campaign.gate->fail_on.push_back(notice.topic);
+    summary.judged = 0;
+  }
+  return campaign;
 }
 
 }  // namespace
 
-std::string_view name_of(Change change) {
-  constexpr std::array<std::string_view, 4> kNames{"regression", "fixed", "both", "undecided"};
-  return kNames.at(static_cast<std::size_t>(change));
-}
-
-std::string_view kind_of(const GateFinding& entry) { return entry.rejected ? "rejected" : name_of(entry.finding.kind); }
-
-std::vector<const GateFinding*> GateReport::with(Change change) const {
-  std::vector<const GateFinding*> found;
-  for (const GateFinding& entry : findings) {
-    if (entry.change == change) found.push_back(&entry);
-  }
-  return found;
-}
-
-std::vector<const Notice*> GateReport::about(Topic topic) const {
-  std::vector<const Notice*> found;
-  for (const Notice& notice : notices) {
-    if (notice.topic == topic) found.push_back(&notice);
-  }
-  return found;
-}
-
-bool GateReport::fails_on(Topic topic) const {
-  return std::ranges::count(fail_on, topic) != 0 && !about(topic).empty();
-}
-
-GateReport::Verdict GateReport::verdict() const {
-  if (std::ranges::any_of(findings, &GateFinding::fails) ||
-      std::ranges::any_of(fail_on, [&](Topic topic) { return fails_on(topic); }))
-    return Verdict::Fail;
-  return obstacles.empty() ? Verdict::Pass : Verdict::CouldNotTest;
-}
-
-std::string GateReport::headline() const {
-  if (verdict() == Verdict::CouldNotTest) return "COULD NOT TEST";
-  const std::int64_t failing = std::ranges::count_if(findings, &GateFinding::fails);
-  const std::int64_t waived = std::ranges::count_if(findings, &GateFinding::is_waived);
-  std::string text = verdict() == Verdict::Fail ? "FAIL: " : "PASS: ";
-  text += failing != 0 ? counted(failing, "regression") : "no regression";
-  if (waived != 0) text += fmt::format(" beyond {} waived", waived);
-  for (const Topic topic : fail_on) {
-    if (fails_on(topic)) text += fmt::format("; --fail-on {} applies", kTopicNames.at(static_cast<std::size_t>(topic)));
-  }
-  return summary.device.empty() ? text + ", and nothing ran on a device" : text;
-}
-
-void GateReport::apply(const std::vector<Waiver>& waivers) {
-  for (const Waiver& waiver : waivers) {
-    bool used = false;
-    for (GateFinding& entry : findings) {
-      if (entry.change != Change::Regression || entry.finding.id != waiver.id) continue;
-      entry.waiver = waiver;
-      used = true;
-    }
-    if (!used) unused_waivers.push_back(waiver.id);
-  }
-}
-
-std::string gate_junit(const GateReport& report) {
+std::string gate_junit(const StoredCampaign& gate) {
   using enum TestSuite::Result;
+  const GateRecord& record = gate.gate.value();
   TestSuite suite("gate");
-  for (const std::string& obstacle : report.obstacles) suite.add("coverage", "could not test", Errored, obstacle);
-  for (const auto& [name, done, of] : report.backends)
-    suite.add("coverage", name, Passed, fmt::format("{} compared on both sides", counted(done, "case")));
-  for (const std::string& sentence : report.untested) suite.add("untested", sentence, Skipped, sentence);
-  for (const GateFinding& entry : report.findings) {
-    const Finding& finding = entry.finding;
-    suite.add(name_of(entry.change), fmt::format("{} on {}", finding.id, finding.backend),
-              entry.fails()                   ? Failed
-              : entry.change == Change::Fixed ? Passed
-                                              : Skipped,
-              entry.is_waived() ? "waived: " + entry.waiver->reason : finding.title,
-              fmt::format("{}\n{}\n{}", facts_of(entry), finding.dir.string(), entry.detail));
+  for (const std::string& obstacle : conclude(gate).obstacles) suite.add("coverage", "could not test", Errored, obstacle);
+  for (const auto& [name, done, of] : record.compared)
+    suite.add("coverage", name, done != 0 ? Passed : Skipped, fmt::format("{} compared on both sides", counted(done, "case")));
+  for (const std::string& sentence : record.untested) suite.add("untested", sentence, Skipped, sentence);
+  for (const Finding& finding : gate.summary.findings) {
+    const Difference& difference = finding.difference.value();
+    suite.add(name_of(difference.change), fmt::format("{} on {}", finding.id, finding.backend),
+              fails(finding, CommandName::Gate) ? Failed
+              : finding.is(Change::Fixed)       ? Passed
+                                                : Skipped,
+              difference.is_waived() ? "waived: " + difference.waiver->reason : finding.title,
+              fmt::format("{}\n{}\n{}", facts_of(finding), finding.dir.string(), difference.detail));
   }
   for (std::size_t t = 0; t < kTopicNames.size(); ++t) {
     const auto topic = static_cast<Topic>(t);
     std::string lines;
-    for (const Notice* notice : report.about(topic)) lines += fmt::format("{}: {}\n", notice->subject, notice->text);
+    for (const Notice* notice : record.about(topic)) lines += fmt::format("{}: {}\n", notice->subject, notice->text);
     if (lines.empty()) continue;
-    suite.add("notices", kTopicNames.at(t), report.fails_on(topic) ? Failed : Passed,
-              counted(std::ssize(report.about(topic)), "notice"), lines);
+    suite.add("notices", name_of(topic), record.fails_on(topic) ? Failed : Passed,
+              counted(std::ssize(record.about(topic)), "notice"), lines);
   }
-  return suite.text(report.summary.seconds);
+  return suite.text(gate.summary.seconds);
 }
 
-std::string gate_json(const GateReport& report) {
-  constexpr std::array<std::string_view, 3> kVerdicts{"pass", "fail", "could-not-test"};
-  Summary summary = report.summary;
-  for (const GateFinding& entry : report.findings) summary.findings.push_back(entry.finding);
-  Json common = Json::parse(summary_json(summary));
-  for (std::size_t i = 0; i < report.findings.size(); ++i) extend(common["findings"][i], report.findings[i]);
-  Json notices = Json::array();
-  for (const auto& [topic, subject, text] : report.notices)
-    notices.push_back(
-        {{"topic", kTopicNames.at(static_cast<std::size_t>(topic))}, {"subject", subject}, {"text", text}});
-  Json json{{"format", "tridiff-gate"},
+std::string gate_json(const StoredCampaign& gate) {
+  const Conclusion conclusion = conclude(gate);
+  Json json{{"format", kGateKind},
             {"version", kGateFormat},
-            {"verdict", kVerdicts.at(static_cast<std::size_t>(report.verdict()))},
-            {"obstacles", report.obstacles},
-            {"baseline", side_json(report.sides[kBaseline])},
-            {"candidate", side_json(report.sides[kCandidate])},
-            {"arch", report.arch},
-            {"bundle", report.bundle.empty() ? Json() : Json(report.bundle)},
-            {"suites", progress_json(report.suites)},
-            {"compared", progress_json(report.backends)},
-            {"kernels", report.kernels},
-            {"kernels_that_differ", report.kernels_differ},
-            {"untested", report.untested},
-            {"unused_waivers", report.unused_waivers},
-            {"notices", notices}};
+            {"verdict", name_of(conclusion.status())},
+            {"obstacles", conclusion.obstacles},
+            {"arch", gate.setup.target}};
+  json.update(gate_record_json(gate.gate.value()));
+  const Json common = summary_json(gate.summary);
   for (const char* const key :
        {"seed", "device", "backends", "cases", "executions", "seconds", "invalid", "exact_share", "findings"})
     json[key] = common.at(key);
   return json_text(json, 2);
+}
+
+void write_verdict(const StoredCampaign& gate, const fs::path& folder) {
+  make_folders(folder);
+  write_synced(folder / "verdict.md", gate_markdown(gate));
+  write_synced(folder / "junit.xml", gate_junit(gate));
+  write_synced(folder / kVerdictFile, gate_json(gate) + "\n");
+}
+
+StoredCampaign read_verdict(const fs::path& folder) {
+  const fs::path file = path_inside(folder, kVerdictFile);
+  const std::string text = read_file(file, kMaxVerdictBytes);
+  try {
+    return parse_verdict(parse_versioned(text, kGateKind, kGateFormat), folder);
+  } catch (const std::exception& error) {
+    throw BadInput("{}: {}", file.string(), error.what());
+  }
 }
 
 }  // namespace tridiff

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "support/json.h"
+#include "backends/core/backend_info.h"
+#include "reports/formats/numbers.h"
+#include "reports/store/record_json.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -11,66 +13,30 @@ namespace {
 
 constexpr int kMostUntriagedShown = 5;
 
-// The paths that the compile workers mark as reached, and how people call them.
+// The paths that an implementation's compile workers mark as reached, and how people call them.
 struct Path {
+  std::string_view implementation;
   std::string_view key;
   std::string_view name;
-  bool on_ascend = false;
 };
 
-constexpr std::array<Path, 7> kPaths{{{"wgmma", "wgmma"},
-                                      {"async_copy", "async copies"},
-                                      {"tma", "TMA"},
-                                      {"vector_load", "vector loads"},
-                                      {"layout_conversion", "layout conversions"},
-                                      {"linalg", "linalg", true},
-                                      {"hivm", "HIVM", true}}};
-
-bool is_on_ascend(const Summary& summary) {
-  return std::ranges::any_of(summary.backends, [](const std::string& name) { return name.starts_with("ascend"); });
-}
-
-std::int64_t reached(const Summary& summary, std::string_view path) {
-  const auto found = summary.features.find(fmt::format("reached {}", path));
-  return found == summary.features.end() ? 0 : found->second;
-}
+constexpr std::array<Path, 7> kPaths{{{"cuda", "wgmma", "wgmma"},
+                                      {"cuda", "async_copy", "async copies"},
+                                      {"cuda", "tma", "TMA"},
+                                      {"cuda", "vector_load", "vector loads"},
+                                      {"cuda", "layout_conversion", "layout conversions"},
+                                      {"ascend", "linalg", "linalg"},
+                                      {"ascend", "hivm", "HIVM"}}};
 
 std::string features_text(const Summary& summary) {
   if (summary.compiled == 0) return {};
   std::vector<std::string> shares;
-  shares.reserve(kPaths.size());
-  for (const auto& [path, name, on_ascend] : kPaths) {
-    if (on_ascend != is_on_ascend(summary)) continue;
-    // There the question is how far a kernel gets, so those that get nowhere count too.
-    const std::int64_t all = on_ascend ? summary.cases : summary.compiled;
-    const std::int64_t count = reached(summary, path);
-    shares.push_back(
-        fmt::format("{} {} ({:.1f}%)", name, count, 100 * static_cast<double>(count) / static_cast<double>(all)));
+  for (const auto& [key, name, kernels] : paths_of(summary)) {
+    shares.push_back(fmt::format("{} {} ({:.1f}%)", name, kernels,
+                                 100 * static_cast<double>(kernels) / static_cast<double>(summary.cases)));
   }
   return fmt::format("{} had {}.\nKernels that reached {}.\n", counted(summary.compiled, "compiled kernel"),
                      counted(std::ssize(summary.features), "distinct feature"), fmt::join(shares, ", "));
-}
-
-Json finding_json(const Finding& finding) {
-  Json json{{"id", finding.id},
-            {"title", finding.title},
-            {"kind", name_of(finding.kind)},
-            {"backend", finding.backend},
-            {"status", finding.known ? "known" : "new"},
-            {"count", finding.count},
-            {"dir", finding.dir.string()}};
-  if (finding.blame) {
-    json.update({{"blame", finding.blame->culprit},
-                 {"evidence", finding.blame->evidence},
-                 {"statements", finding.statements},
-                 {"flaky", finding.failure_rate < 1},
-                 {"failure_rate", finding.failure_rate},
-                 {"reduce_seconds", finding.reduce_seconds}});
-  }
-  if (!finding.first_seen.empty()) json["first_seen"] = finding.first_seen;
-  if (finding.limitation) json["limitation"] = true;
-  if (!finding.upstream.empty()) json["upstream"] = finding.upstream;
-  return json;
 }
 
 std::string findings_text(const Summary& summary) {
@@ -95,89 +61,126 @@ std::string findings_text(const Summary& summary) {
   }
   if (!summary.now_fixed.empty())
     text += fmt::format("\nEarlier findings whose cases now pass: {}\n", fmt::join(summary.now_fixed, ", "));
-  return text + (fresh.empty() ? "\nNothing new.\n"
-                               : fmt::format("\n{}:\n{}", counted(summary.new_findings(), "new finding"), fresh));
+  return fresh.empty() ? text : fmt::format("{}\n{}:\n{}", text, counted(summary.new_findings(), "new finding"), fresh);
 }
 
 }  // namespace
 
-std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }
-
-void Summary::sort_findings() {
-  std::ranges::sort(findings, {}, [](const Finding& f) {
-    return std::tuple(f.backend == "interpreter", !f.blame, -f.count, std::string_view(f.id));
-  });
+std::vector<PathCount> paths_of(const Summary& summary) {
+  // The interpreter alone counts as the first implementation, with no path reached.
+  const auto compiler = std::ranges::find_if_not(summary.backends, is_interpreter);
+  const std::string implementation(compiler != summary.backends.end() ? implementation_of(*compiler)
+                                                                      : kPaths.front().implementation);
+  std::vector<PathCount> paths;
+  for (const Path& path : kPaths) {
+    const auto found = summary.features.find(fmt::format("reached {}", path.key));
+    if (path.implementation == implementation)
+      paths.push_back({path.key, path.name, found == summary.features.end() ? 0 : found->second});
+  }
+  return paths;
 }
 
-void Summary::add_counts(const Summary& other) {
-  for (const auto count : {&Summary::cases, &Summary::executions, &Summary::invalid, &Summary::trapped,
-                           &Summary::unconfirmed, &Summary::compiled, &Summary::written, &Summary::tight}) {
-    this->*count += other.*count;
-  }
-  for (const auto& [reason, count] : other.skips) skips[reason] += count;
-  for (const auto& [feature, count] : other.features) features[feature] += count;
+std::vector<std::string> untested_parts(const Summary& summary) {
+  const auto uses = [&](auto has_property) {
+    return std::ranges::any_of(summary.backends, [&](const std::string& name) {
+      return find_backend(name) != nullptr && std::invoke(has_property, backend_info(name));
+    });
+  };
+  std::vector<std::string> parts;
+  if (!uses(&BackendInfo::needs_device)) parts.emplace_back("What compiled kernels compute: nothing ran on a device.");
+  if (std::ranges::all_of(summary.backends, is_interpreter)) parts.emplace_back("The compiler.");
+  if (!uses(&BackendInfo::interprets)) parts.emplace_back("The interpreter.");
+  if (uses(&BackendInfo::needs_device) && !uses(&BackendInfo::uses_tritons_launcher))
+    parts.emplace_back("Triton's own launcher (the backend cuda-jit).");
+  return parts;
+}
+
+std::vector<std::string> losses_of(const Summary& summary) {
+  std::vector<std::string> losses;
+  for (const auto& [reason, count] : summary.skip_reasons)
+    losses.push_back(fmt::format("Skipped {} on {}.", tallied(count, "case"), reason));
+  const auto add = [&](std::int64_t count, std::string_view noun, std::string_view words) {
+    if (count != 0) losses.push_back(fmt::format("{} {}.", tallied(count, noun), words));
+  };
+  add(summary.unconfirmed, "failure", "happened once and did not recur; a results folder keeps such cases in unconfirmed/");
+  add(summary.invalid, "invalid case", "came from the generator, which is a bug in tridiff");
+  add(summary.not_kept, "failing case", "could only be counted, since too many of one kind were stored already");
+  return losses;
+}
+
+std::string facts_of(const Finding& finding) {
+  std::string facts = fmt::format("{} on {}", finding.kind_name(), finding.backend);
+  if (finding.count != 0) facts += ", " + tallied(finding.count, "case");
+  if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.2g}% of runs)", 100 * finding.failure_rate);
+  if (finding.limitation) facts += ", a documented limitation";
+  if (finding.statements != 0) facts += ", " + counted(finding.statements, "statement");
+  if (finding.is_partly_reduced) facts += ", only partly reduced in the time allowed";
+  if (finding.is_raw) facts += ", not triaged";
+  if (finding.withheld) facts += ", case withheld";
+  if (finding.difference && !finding.difference->remark.empty()) facts += "; " + finding.difference->remark;
+  return facts;
 }
 
 std::string finding_text(const Finding& finding) {
-  std::string facts =
-      fmt::format("{} on {}, {}", name_of(finding.kind), finding.backend, counted(finding.count, "case"));
-  if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.0f}% of runs)", 100 * finding.failure_rate);
-  if (finding.limitation) facts += ", a documented limitation";
-  if (!finding.first_seen.empty()) facts += fmt::format(", first seen {:.10}", finding.first_seen);
-  facts += finding.blame
-               ? fmt::format(", {}, blame: {}", counted(finding.statements, "statement"), finding.blame->culprit)
-               : ", not triaged";
-  return fmt::format("  {}\n    {}\n    {}\n", finding.title, facts, finding.dir.string());
+  return fmt::format("  {}\n    {}{}{}\n    {}\n", finding.title, facts_of(finding),
+                     finding.first_seen.empty() ? "" : fmt::format(", first seen {:.10}", finding.first_seen),
+                     finding.blame ? ", blame: " + finding.blame->culprit : "", finding.dir.string());
 }
 
-std::string summary_text(const Summary& summary) {
+std::string caveats_text(const Summary& summary) {
+  std::string text = summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
+  for (const std::string& sentence : losses_of(summary)) text += sentence + "\n";
+  return text;
+}
+
+std::string closing_text(const Summary& summary, const Conclusion& conclusion) {
+  if (!conclusion.obstacles.empty()) return fmt::format("\nCould not test:\n  {}\n", fmt::join(conclusion.obstacles, "\n  "));
+  if (!conclusion.has_failure) return "\nNothing new.\n";
+  return summary.new_findings() != 0 ? "" : "\nSomething failed, but it is no new bug in Triton.\n";
+}
+
+std::string summary_text(const Summary& summary, const Conclusion& conclusion) {
   std::string text = fmt::format("{} and {} in {:.0f} s on Triton {} ({}).\n", counted(summary.cases, "case"),
                                  counted(summary.executions, "execution"), summary.seconds, summary.triton,
                                  fmt::join(summary.backends, ", "));
-  text += summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
+  text += caveats_text(summary);
   if (summary.written != 0) {
     text += fmt::format("{:.1f}% of the written elements were held to one bit pattern or to NaN.\n",
                         100 * summary.exact_share());
   }
   text += features_text(summary);
   if (summary.corpus) text += fmt::format("The corpus has {}.\n", counted(*summary.corpus, "input"));
-  for (const auto& [reason, count] : summary.skips)
-    text += fmt::format("Skipped {} on {}.\n", counted(count, "case"), reason);
-  if (summary.unconfirmed != 0)
-    text += fmt::format("{} did not recur in a fresh worker; see unconfirmed/ in the results.\n",
-                        counted(summary.unconfirmed, "failure"));
-  if (summary.invalid != 0)
-    text += fmt::format("The generator made {}; that is a bug in tridiff.\n", counted(summary.invalid, "invalid case"));
-  return printable(text + findings_text(summary));
+  return printable(text + findings_text(summary) + closing_text(summary, conclusion));
 }
 
-std::string summary_json(const Summary& summary) {
-  Json findings = Json::array();
-  for (const Finding& finding : summary.findings) findings.push_back(finding_json(finding));
-  Json paths;
-  for (const Path& path : kPaths) {
-    if (path.on_ascend == is_on_ascend(summary)) paths[std::string(path.key)] = reached(summary, path.key);
-  }
-  return json_text({{"seed", summary.seed},
-                    {"triton", summary.triton},
-                    {"device", summary.device.empty() ? Json() : Json(summary.device)},
-                    {"backends", summary.backends},
-                    {"cases", summary.cases},
-                    {"executions", summary.executions},
-                    {"seconds", summary.seconds},
-                    {"invalid", summary.invalid},
-                    {"exact_share", summary.exact_share()},
-                    {"compiled", summary.compiled},
-                    {"features", summary.features.size()},
-                    {"reached", paths},
-                    {"corpus", summary.corpus ? Json(*summary.corpus) : Json()},
-                    {"trapped", summary.trapped},
-                    {"unconfirmed", summary.unconfirmed},
-                    {"skips", summary.skips},
-                    {"fixed", summary.fixed},
-                    {"now_fixed", summary.now_fixed},
-                    {"findings", findings}},
-                   2);
+Json summary_json(const Summary& summary) {
+  Json json{{"seed", summary.seed},
+            {"triton", summary.triton},
+            {"device", summary.device.empty() ? Json() : Json(summary.device)},
+            {"backends", summary.backends},
+            {"seconds", summary.seconds}};
+  json.update(counts_json(summary));
+  for (const char* const key : {"written", "tight", "obstacles"}) json.erase(key);
+  json.update({{"exact_share", summary.exact_share()},
+               {"features", summary.features.size()},
+               {"reached", Json::object()},
+               {"corpus", summary.corpus ? Json(*summary.corpus) : Json()},
+               {"fixed", summary.fixed},
+               {"now_fixed", summary.now_fixed},
+               {"findings", Json::array()}});
+  for (const PathCount& path : paths_of(summary)) json["reached"][path.key] = path.kernels;
+  for (const Finding& finding : summary.findings) json["findings"].push_back(finding_json(finding));
+  return json;
+}
+
+Json summary_json(const Summary& summary, const Conclusion& conclusion) {
+  Json json{{"verdict", name_of(conclusion.status())}, {"obstacles", conclusion.obstacles}};
+  json.update(summary_json(summary));
+  return json;
+}
+
+std::string summary_output(const Summary& summary, const Conclusion& conclusion, bool as_json) {
+  return as_json ? json_text(summary_json(summary, conclusion), 2) + "\n" : summary_text(summary, conclusion);
 }
 
 std::string progress_line(const Summary& summary) {

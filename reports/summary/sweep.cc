@@ -104,10 +104,9 @@ std::string line_text(std::string_view name, const std::vector<std::string>& wor
   return std::string(trim(text)) + "\n";
 }
 
-std::string table_text(const SweepReport& report) {
-  const std::vector<std::string>& backends = report.summary.backends;
+std::string table_text(const SweepTable& table, const std::vector<std::string>& backends) {
   std::vector<Line> lines;
-  for (const SweepRow& row : report.rows) {
+  for (const SweepRow& row : table.rows) {
     Line line{row.operation.stem(), row.exhaustive, {row.operation.last_type()}};
     if (row.operation.changes_type()) line.source = {row.operation.type};
     for (std::size_t b = 0; b < backends.size(); ++b) {
@@ -133,10 +132,10 @@ std::string table_text(const SweepReport& report) {
   return text;
 }
 
-std::string totals_text(const SweepReport& report, std::size_t backend) {
+std::string totals_text(const SweepTable& table, std::size_t backend) {
   std::map<Status, int> counts;
   int fresh = 0;
-  for (const SweepRow& row : report.rows) {
+  for (const SweepRow& row : table.rows) {
     const SweepCell& cell = row.cells[backend];
     if (cell.status != Status::Skipped || !row.exhaustive) ++counts[cell.status];
     if (cell.failed() && cell.known.empty()) ++fresh;
@@ -144,7 +143,7 @@ std::string totals_text(const SweepReport& report, std::size_t backend) {
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(status)));
-  return fmt::format("{}: {}; {} new.\n", report.summary.backends[backend], fmt::join(parts, ", "), fresh);
+  return fmt::format("{}; {} new.", fmt::join(parts, ", "), fresh);
 }
 
 Json number_json(DType type, Bits bits) {
@@ -208,35 +207,29 @@ std::string cell_title(const SweepRow& row, const SweepCell& cell) {
   return fmt::format("{}: {}", row.name(), fmt::join(kinds, ", "));
 }
 
-std::string sweep_text(const SweepReport& report) {
-  const Summary& summary = report.summary;
-  std::string text = table_text(report);
-  text += fmt::format("\n{} and {} in {:.0f} s on Triton {}.\n", counted(std::ssize(report.rows), "row"),
+std::string sweep_text(const SweepTable& table, const StoredCampaign& sweep) {
+  const Summary& summary = sweep.summary;
+  std::string text = table_text(table, summary.backends);
+  text += fmt::format("\n{} and {} in {:.0f} s on Triton {}.\n", counted(std::ssize(table.rows), "row"),
                       counted(summary.executions, "execution"), summary.seconds, summary.triton);
-  if (report.exhaustive_seconds != 0)
-    text += fmt::format("The exhaustive rows took {:.1f} s.\n", report.exhaustive_seconds);
-  text += summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
-  for (const auto& [reason, count] : summary.skips) {
-    text += fmt::format("Skipped {} on {}.\n", counted(count, "case"), reason);
-  }
-  if (summary.unconfirmed != 0) {
-    text += fmt::format("{} did not recur in a fresh worker.\n", counted(summary.unconfirmed, "failure"));
-  }
-  for (std::size_t b = 0; b < summary.backends.size(); ++b) text += totals_text(report, b);
+  if (table.exhaustive_seconds != 0)
+    text += fmt::format("The exhaustive rows took {:.1f} s.\n", table.exhaustive_seconds);
+  text += caveats_text(summary);
+  for (std::size_t b = 0; b < summary.backends.size(); ++b)
+    text += fmt::format("{}: {}\n", summary.backends[b], totals_text(table, b));
   if (!summary.findings.empty()) {
-    text +=
-        fmt::format("Each failing cell has a case under {}.\n", summary.findings.front().dir.parent_path().string());
+    text += fmt::format("Each failing cell has a case under {}, and each new one also a blame and a script.\n",
+                        summary.findings.front().dir.parent_path().string());
   }
-  if (summary.new_findings() == 0) text += "Nothing new.\n";
-  return printable(text);
+  return printable(text + closing_text(summary, conclude(sweep)));
 }
 
-std::string sweep_json(const SweepReport& report) {
+std::string sweep_json(const SweepTable& table, const StoredCampaign& sweep) {
   Json json{{"format", kSweepKind}, {"version", kSweepFormat}};
-  json.update(Json::parse(summary_json(report.summary)));
-  json["exhaustive_seconds"] = report.exhaustive_seconds;
+  json.update(summary_json(sweep.summary, conclude(sweep)));
+  json["exhaustive_seconds"] = table.exhaustive_seconds;
   json["rows"] = Json::array();
-  for (const SweepRow& row : report.rows) json["rows"].push_back(row_json(row, report.summary.backends));
+  for (const SweepRow& row : table.rows) json["rows"].push_back(row_json(row, sweep.summary.backends));
   return json_text(json, 2);
 }
 

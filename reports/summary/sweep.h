@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "oracles/diagnosis.h"
-#include "reports/store/finding.h"
+#include "reports/store/conclusion.h"
 
 namespace tridiff {
 
@@ -34,7 +34,8 @@ struct SweepCell {
   std::vector<std::size_t> only_at = {};
   std::int64_t wrong_blocks = 0;        // in an exhaustive row
   std::vector<std::string> known = {};  // the issues that account for all of it
-  std::filesystem::path dir = {};
+  std::string finding = {};  // the id of the finding that it is counted under
+  std::filesystem::path dir = {};  // and its folder
 
   bool failed() const { return status == Status::Wrong || status == Status::Crash; }
 };
@@ -48,8 +49,7 @@ struct SweepRow {
   std::string name() const { return operation.name() + (exhaustive ? ", exhaustive" : ""); }
 };
 
-struct SweepReport {
-  Summary summary;
+struct SweepTable {
   std::vector<SweepRow> rows;
   double exhaustive_seconds = 0;
 };
@@ -58,8 +58,8 @@ struct SweepReport {
 std::string cell_title(const SweepRow& row, const SweepCell& cell);
 
 // Rows that fail nowhere are folded, by op and outcome.
-std::string sweep_text(const SweepReport& report);
+std::string sweep_text(const SweepTable& table, const StoredCampaign& sweep);
 // The keys of summary_json(), and every cell under "rows".
-std::string sweep_json(const SweepReport& report);
+std::string sweep_json(const SweepTable& table, const StoredCampaign& sweep);
 
 }  // namespace tridiff

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "harness/triage/match.h"
 #include "harness/triage/triage.h"
 #include "kernel/testing.h"
 #include "support/files.h"
@@ -20,26 +21,26 @@ class OverlappingBugs final : public Executor {
  public:
   const Platform& platform() const override { return platform_; }
   std::size_t jobs() const override { return 1; }
-  std::size_t lanes() const override { return 1; }
+  std::size_t threads() const override { return 1; }
   void set_cancelled(bool) override {}
   ActiveIssues probe(const std::vector<KnownIssue>&) override { return {}; }
   CaseResult test(const CampaignConfig&, std::uint64_t, const std::optional<Case>&) override { return {}; }
-  std::optional<bool> replay(const Finding&, const Case&) override { return {}; }
+  ReplayResult replay(const ActiveIssues&, const Finding&, const Case&) override { return {}; }
 
-  TriageResult rule(const CampaignConfig&, const TriageRequest& inquiry) override {
-    const Case& c = inquiry.lead.specimen.c;
-    for (const Cause& cause : inquiry.learned) {
-      if (may_account_for({&cause, 1}, inquiry.lead.specimen)) return {TriageResult::Kind::Duplicate, cause};
+  TriageResult triage(const ActiveIssues&, const TriageRequest& request) override {
+    const Case& c = request.record.failing.c;
+    for (const Cause& cause : request.learned) {
+      if (may_account_for({&cause, 1}, request.record.failing)) return {TriageResult::Kind::Duplicate, cause};
     }
-    if (!inquiry.reduce) return {};
+    if (!request.investigate) return {};
     const std::size_t op = parse_number<std::size_t>(c.note) % kOps.size();
     const Cause cause{.id = std::string(kOps.at(op)),
                       .title = c.note,
                       .patterns = {{{fmt::format("op:{}|op:{}", kOps.at(op), kOps.at((op + 1) % kOps.size()))}}}};
-    TriageResult ruling{TriageResult::Kind::Named, cause,
+    TriageResult result{TriageResult::Kind::Named, cause,
                         Finding{.id = cause.id, .title = c.note, .backend = "interpreter", .blame = Blame()}};
-    ruling.files["case.json"] = c.note;
-    return ruling;
+    result.files["case.json"] = c.note;
+    return result;
   }
 
  private:
@@ -49,16 +50,16 @@ class OverlappingBugs final : public Executor {
 class Grouping : public testing::Test {
  protected:
   // The failure of case i is in op `ops[i]`.
-  Lead lead(std::size_t index) const {
+  std::vector<FailureRecord> failures_of(std::size_t index) const {
     Case c = sketch(fmt::format("a = tile fp32 2; b = {} a a; result b", kOps.at(ops_[index])));
     c.note = std::to_string(index * kOps.size() + ops_[index]);
-    return {"interpreter", {c, {}}};
+    return {FailureRecord::unexplained({c, {}, "interpreter"})};
   }
 
   // Triages as far as it can after each.
   void report(Triage& triage, const std::vector<std::size_t>& indices) {
     for (const std::size_t index : indices) {
-      triage.add(triage.compare(executor_, {}, index, lead(index)));
+      triage.add(triage.match(executor_, {}, index, failures_of(index)));
       finish(triage);
     }
   }
@@ -69,9 +70,8 @@ class Grouping : public testing::Test {
     EXPECT_TRUE(triage.is_idle());
   }
 
-  // With a store that is never committed to.
   std::string findings(bool in_order, const std::vector<std::size_t>& indices) {
-    Triage triage(store_, {.in_order = in_order});
+    Triage triage(nullptr, {.in_order = in_order});
     report(triage, indices);
     return findings(triage);
   }
@@ -96,7 +96,6 @@ class Grouping : public testing::Test {
   std::vector<std::size_t> ops_;
   OverlappingBugs executor_;
   ScratchDir scratch_;
-  Store store_{scratch_.path() / "unused"};
 };
 
 TEST_F(Grouping, AnyOrderEndsAsTheCasesOwnOrderDoes) {
@@ -114,18 +113,16 @@ TEST_F(Grouping, AnyOrderEndsAsTheCasesOwnOrderDoes) {
 TEST_F(Grouping, ShardsAreRegroupedAsOneRun) {
   const std::vector<std::size_t> indices = draw(24);
   Store merged_store(scratch_.path() / "merged");
-  Triage merged(merged_store, {.in_order = true});
+  Triage merged(&merged_store, {.in_order = true});
   for (const std::size_t shard : {2U, 0U, 1U}) {
     const std::filesystem::path dir = scratch_.path() / std::to_string(shard);
     Store store(dir);
-    Triage triage(store, {.in_order = true});
+    Triage triage(&store, {.in_order = true});
     for (std::size_t index = shard; index < indices.size(); index += 3) report(triage, {index});
     StoredCampaign campaign;
-    campaign.setup = campaign.identity = "{}";
+    campaign.identity = "{}";
     triage.commit(campaign);
-    std::vector<KeptFailure> failures;
-    const Summary summary = read_campaign(dir, campaign.id, failures).summary;
-    merged.adopt(summary, failures, false);
+    merged.adopt(store.database().campaign(campaign.id).summary, store.database().failures(campaign.id, Database::Detail::Full), false);
   }
   const std::string expected = findings(false, indices);
   EXPECT_NE(findings(merged), expected);
@@ -138,14 +135,15 @@ TEST_F(Grouping, ShardsAreRegroupedAsOneRun) {
 }
 
 TEST_F(Grouping, AFloodIsCountedAndNotAllKept) {
-  Triage triage(store_, {});
+  Triage triage(nullptr, {});
   draw(520);
   for (std::size_t index = 0; index < ops_.size(); ++index)
-    triage.add(triage.compare(executor_, {}, index, lead(index)));
+    triage.add(triage.match(executor_, {}, index, failures_of(index)));
   Summary summary;
   triage.describe(summary);
   EXPECT_EQ(summary.findings.size(), 501);
   EXPECT_EQ(summary.findings.front().count, 20);
+  EXPECT_EQ(summary.not_kept, 20);
   EXPECT_TRUE(triage.is_behind());
 }
 

@@ -1,11 +1,11 @@
-// Replaying stored cases.
+// Finding and loading the cases that the user names, which may be captured ones.
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "harness/execute/trial.h"
+#include "kernel/program/case.h"
 
 namespace tridiff {
 
@@ -26,7 +26,9 @@ Case load_runnable_case(const std::filesystem::path& path, bool trust);
 // The same, and also refuses a case with undefined behaviour.
 Case load_defined_case(const std::filesystem::path& path, bool trust = false);
 
-// Runs all input sets on every backend. A crash, fault, hang or skip is tried again alone.
-CaseTrials replay(const Testbed& testbed, const Case& c);
+inline constexpr const char* kShareHelp = "Let the results hold the source, file names and tensors of captured kernels";
+
+// What the results call a captured case, in place of the name of its file.
+std::string private_name(const Case& c);
 
 }  // namespace tridiff

@@ -1,9 +1,10 @@
-#include "harness/run/replay.h"
+#include "harness/capture/case_files.h"
 
 #include <algorithm>
 
 #include "harness/capture/assess.h"
-#include "harness/capture/reference.h"
+#include "harness/pipeline/pipeline.h"
+#include "support/text.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/program/own_source.h"
 
@@ -52,33 +53,23 @@ std::vector<fs::path> find_cases(const std::vector<std::string>& paths) {
 Case load_runnable_case(const fs::path& path, bool trust) {
   Case c = load_case(path);
   if (trust) trust_source(c);
-  if (!trust && is_unjudged(c)) throw BadInput("{}: {}", path.string(), kOnlyOwnSource);
+  if (!trust && is_unjudged(c)) throw PrivateInput("{}: {}", path.string(), kOnlyOwnSource);
   return c;
 }
 
 Case load_defined_case(const fs::path& path, bool trust) {
   Case c = load_runnable_case(path, trust);
   if (const std::string undefined = c.source ? assess(c).undefined : ""; !undefined.empty())
-    throw BadInput("{}: the kernel has undefined behaviour: {}", path.string(), undefined);
+    throw PrivateInput("{}: the kernel has undefined behaviour: {}", path.string(), undefined);
   try {
     expect_all(c);
   } catch (const BadInput& error) {
+    if (c.source) throw PrivateInput("{}: {}", path.string(), error.what());
     throw BadInput("{}: {}", path.string(), error.what());
   }
   return c;
 }
 
-CaseTrials replay(const Testbed& testbed, const Case& c) {
-  if (is_unjudged(c)) return compare_options(testbed, c);
-  CaseTrials verdict = examine(testbed, c, true);
-  for (Trial& trial : verdict.trials) {
-    const Outcome& last = trial.outcomes.back();
-    const bool doubtful = trial.failure ? trial.failure->needs_confirming()
-                                        : last.status == Outcome::Status::Skipped && last.log == "out of time";
-    if (doubtful)
-      trial = try_case(*trial.backend, {.c = c, .sets = trial.sets, .time_limit = TimeLimit::Long}, verdict.expected);
-  }
-  return verdict;
-}
+std::string private_name(const Case& c) { return fmt::format("captured-{:.8}", stable_hash(case_text(c))); }
 
 }  // namespace tridiff
