@@ -54,13 +54,22 @@ def bare_python(tmp_path_factory):
     return folder / "bin" / "python"
 
 
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+@pytest.fixture(scope="session")
+def with_gpu():
+    if not has_gpu():
+        pytest.skip("this machine has no GPU")
+
+
 @pytest.fixture(scope="session")
 def without_gpu():
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return
-    if driver.cuInit(0) == 0:
+    if has_gpu():
         pytest.skip("this machine has a GPU")
 
 
