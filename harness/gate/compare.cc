@@ -102,12 +102,16 @@ void Comparison::compare(const Case& c, const std::vector<Expectation>& expected
       compare_one_sided(side, std::move(failing));
     }
   }
+  // Each may bring more, so only the first is taken up. If a regression is recorded already, it adds nothing.
+  const std::vector<FailingCase> others = std::exchange(met_on_the_way_, {});
+  if (!others.empty() && !has(Change::Regression) && !baseline.is_skipped()) compare_one_sided(kCandidate, others.front());
 }
 
-std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& failing) const {
+std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& failing) {
   ConfirmSettings settings{.control = &backend(1 - side), .hang_limit = work_.hangs ? TimeLimit::Short : TimeLimit::Usual};
   if (side == kBaseline) settings.most_tries = kFewTries;
   const Confirmation found = confirm(backend(side), failing, settings);
+  if (found.other && side == kCandidate) met_on_the_way_.push_back({failing.c, *found.other, failing.backend});
   Difference difference{Change::Undecided};
   difference.tallies.at(side) = found.tally;
   difference.tallies.at(1 - side) = found.control;
@@ -141,7 +145,7 @@ void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::s
   const Change change = difference->change;
   const std::unique_ptr<Backend> differential = make_differential(backend(side), backend(1 - side));
   const bool is_one_sided = (change == Change::Regression && !difference->has_changed_symptom) || change == Change::Fixed;
-  const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing, change == Change::Both ? kBaseline : side);
+  const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing, change == Change::Both ? kBaseline : side, is_one_sided ? side : kCandidate);
   if (change == Change::Both && !found.cause && failing.failure.mismatch) {
     if (const std::optional<Failure> excess = try_case(*differential, {failing.c, {0}}, expect_all(failing.c)).failure) {
       compare_excess({failing.c, *excess, failing.backend});
@@ -220,12 +224,14 @@ void Comparison::compare_skips(const BySide<Trial>& trials) {
   }
 }
 
-KnownMatch Comparison::match(Backend& backend, const FailingCase& failing, std::size_t whose_issues) const {
+KnownMatch Comparison::match(Backend& backend, const FailingCase& failing, std::size_t whose_issues, std::size_t side) {
   if (issue_ != nullptr && std::ranges::count(issue_->sides, implementation_of(failing.backend)) != 0 &&
       issue_->cause.can_show_as(failing.failure)) {
     return {issue_->cause, {{failing, finding_of(*issue_, failing.backend), Next::Count}}};
   }
-  return match_known(*sides_[kCandidate].testbed, backend, failing, sides_.at(whose_issues).known);
+  KnownMatch found = match_known(*sides_.at(side).testbed, backend, failing, sides_.at(whose_issues).known);
+  if (found.records.size() > 1 && side == kCandidate) met_on_the_way_.push_back(found.records.back().failing);
+  return found;
 }
 
 void Comparison::record(FailureRecord record, Difference difference) {

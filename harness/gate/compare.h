@@ -37,13 +37,14 @@ class Comparison {
 
  private:
   // Repeats a failure of that side on both, until chance is ruled out. Nothing if the baseline's does not recur.
-  std::optional<Difference> repeat(std::size_t side, FailingCase& failing) const;
+  std::optional<Difference> repeat(std::size_t side, FailingCase& failing);
   void compare_one_sided(std::size_t side, FailingCase failing, std::string remark = {});
   void compare_shared(const FailingCase& failing, const Failure& before, const std::optional<Failure>& excess);
   // For a case in which both sides are wrong, and the candidate was also wrong where the baseline is right.
   void compare_excess(FailingCase failing);
 
-  KnownMatch match(Backend& backend, const FailingCase& failing, std::size_t whose_issues) const;
+  // `backend` is that side's, or stands for it.
+  KnownMatch match(Backend& backend, const FailingCase& failing, std::size_t whose_issues, std::size_t side = kCandidate);
   void record(FailureRecord record, Difference difference);
 
   const BySide<GateSide>& sides_;
@@ -51,6 +52,7 @@ class Comparison {
   const Work& work_;
   const KnownIssue* issue_;
   std::vector<FailureRecord> records_;
+  std::vector<FailingCase> met_on_the_way_;  // other failures of the candidate, while one was repeated or matched
   bool lacks_output_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/triage/match.h"
 #include "kernel/program/verify.h"
 #include "support/parallel.h"
 

@@ -8,6 +8,7 @@
 #include "fuzzers/generator/policy.h"
 #include "harness/execute/testbed.h"
 #include "harness/triage/known.h"
+#include "kernel/model/model.h"
 #include "oracles/operation.h"
 
 namespace tridiff {

@@ -25,6 +25,7 @@ struct FailureState {
   FailureKey key;
   std::string symptom = {};   // its implementation, kind and signature
   bool has_name = false;      // the id of its finding does not depend on reducing it
+  bool is_timeout = false;
   std::string finding = {};   // the key of the finding that it is counted under
   std::string label = {};     // the name of its case, if that has one
   bool waiting = true;        // to be investigated

@@ -28,6 +28,7 @@ FailureState state_of(const FailureRecord& record, FailureKey key) {
   return {.key = std::move(key),
           .symptom = std::move(symptom),
           .has_name = keeps_id || has_specific_signature(failure),
+          .is_timeout = failure.kind == FailureKind::Hang,
           .label = record.finding.cases.empty() ? "" : record.finding.cases.front()};
 }
 
@@ -286,7 +287,7 @@ Triage::Task Triage::task_of(const Kept& kept) {
   return !kept.current ? Task::Match : kept.has_name ? Task::Describe : Task::Investigate;
 }
 
-// Time may run out. So a failure that may be anything comes before one that has its name, a device's before the
+// Time may run out. So the first time-outs come first, since the kernel may only be slow. A failure that may be anything comes before one that has its name, a device's before the
 // interpreter's, and a rare symptom before a common one. A flood on the interpreter comes first for a while, since
 // each of its causes accounts for hundreds.
 std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
@@ -306,7 +307,7 @@ std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t ho
     loads[kept.symptom].investigating += kept.task != 0 && kept.investigates ? 1 : 0;
   }
   std::optional<FailureKey> best;
-  std::tuple<bool, bool, bool, bool, bool, int> best_rank;
+  std::tuple<bool, bool, bool, bool, bool, bool, int> best_rank;
   std::map<std::string_view, int> ahead;  // that wait, by implementation
   for (const FailureKey& key : due_) {
     const Kept& kept = failures_.at(key);
@@ -322,7 +323,7 @@ std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t ho
     const int turns = settings_.keeps_all ? kMostFloodTurns : turns_[kept.symptom];
     const bool interpreted = is_interpreter(key.implementation);
     const bool is_flood = interpreted && load.waiting >= kFlood && turns < kMostFloodTurns;
-    const std::tuple rank(task == Task::Rematch, task == Task::Describe, !is_flood, interpreted, investigates, turns);
+    const std::tuple rank(task == Task::Rematch, !kept.is_timeout || turns_[kept.symptom] > 2, task == Task::Describe, !is_flood, interpreted, investigates, turns);
     if (best && rank >= best_rank) continue;
     best = key;
     best_rank = rank;

@@ -121,10 +121,10 @@ Values history_values(const Overview& overview) {
                               fmt::format("{:.1f}", rate),    tallied(std::ssize(summary.findings)),
                               tallied(first[run->id]),        tallied(fixed[run->id])};
     rows.push_back({{"started", time_text(run->started)},
-                    {"command", run->command},
+                    {"command", name_of(run->setup.command)},
                     {"finished", run->finished},
                     {"triton", summary.triton},
-                    {"fingerprint", run->fingerprint.substr(0, 8)},
+                    {"fingerprint", run->setup.fingerprint.substr(0, 8)},
                     {"numbers", numbers}});
   }
   return rows.empty() ? Values() : Values{{"rows", rows}, {"charts", chart_figures(overview.tonight())}};
