@@ -10,9 +10,9 @@
 namespace tridiff {
 namespace {
 
-constexpr std::array<std::string_view, 10> kNames{"signed-zero",  "nan-result", "nan-operand", "double-rounding",
+constexpr std::array<std::string_view, 11> kNames{"signed-zero",  "nan-result", "nan-operand", "double-rounding",
                                                   "rounding",     "lost-carry", "subnormal",   "saturation",
-                                                  "six-decimals", "row-overrun"};
+                                                  "six-decimals", "magnified",  "row-overrun"};
 
 bool may_be_nan(DType type, const Allowed& allowed) {
   return allowed.is_unknown() || allowed.or_nan || is_nan(type, allowed.lo) || is_nan(type, allowed.hi);
@@ -48,6 +48,14 @@ bool is_rounded_twice(const WrongValue& element) {
   const double product = decode(element.type, encode(element.type, operand(0) * operand(1)));
   return allows(element.type, Allowed::computed(element.type, encode(element.type, product + operand(2))),
                 element.actual);
+}
+
+// The error of a logarithm, times an exponent, grows with the result's distance from 1.
+bool is_magnified(const WrongValue& element) {
+  if (element.type != DType::F32 || element.expected.kind != Allowed::Kind::Range) return false;
+  const int binades = std::clamp(std::ilogb(decode(element.type, element.expected.hi)), -128, 128);
+  return std::abs(binades) >= 16 &&
+         allows(element.type, widen(element.type, element.expected, std::abs(binades) / 4), element.actual);
 }
 
 }  // namespace
@@ -86,6 +94,7 @@ bool explains(Deviation deviation, const WrongValue& element) {
     case Deviation::SixDecimals:
       return is_within_a_step(element, actual) ||
              (is_float(type) && std::abs(decode(type, actual) - decode(type, expected.lo)) <= 1e-6);
+    case Deviation::Magnified: return is_magnified(element);
     case Deviation::RowOverrun: return false;
   }
   return false;

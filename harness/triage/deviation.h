@@ -21,6 +21,7 @@ enum class Deviation : std::uint8_t {
   Subnormal,
   Saturation,
   SixDecimals,
+  Magnified,
   RowOverrun,  // of memory, and not of a statement's result
 };
 
