@@ -51,10 +51,12 @@ void compare(const BenchOptions& options) {
     parallel_for(kArms.size(), kArms.size(), [&](std::size_t arm) {
       LocalExecutor executor(testbeds.at(arm));
       Store store(out / fmt::format("{}-{}", kArms.at(arm), seed));
-      const Summary summary = run_campaign(executor, store, {                                          .seed = seed,
-                                          .seconds = static_cast<double>(options.number("seconds")),
-                                          .known = load_known_issues(settings.installation, {options.text("known")}),
-                                          .corpus = kArms.at(arm) == "guided" ? corpus.path() : ""}).summary;
+      const Summary summary = run_campaign(executor, store,
+                                           {.seed = seed,
+                                            .seconds = static_cast<double>(options.number("seconds")),
+                                            .known = load_known_issues(settings.installation, {options.text("known")}),
+                                            .corpus = kArms.at(arm) == "guided" ? corpus.path() : ""})
+                                  .summary;
       yields.at(arm).add(summary);
       totals.at(arm).add(summary);
     });

@@ -111,8 +111,7 @@ class Race {
       pace.start(index);
       return case_at(index);
     };
-    const CampaignSettings settings{
-                                    .seed = options_.number("seed"),
+    const CampaignSettings settings{.seed = options_.number("seed"),
                                     .cases = kernels,
                                     .known = known_,
                                     .triage_share = 0,

@@ -56,7 +56,7 @@ std::string without_parameters(std::string_view text) {
 }
 
 std::string generalize(std::string_view text) {
-  static const std::array<std::pair<std::regex, const char*>, 10> kVariables{{
+  static const std::array<std::pair<std::regex, const char*>, 11> kVariables{{
       {std::regex(R"(\(const[LR]HS\.)"), "(constant."},
       {std::regex(R"('bool' (object has no attribute 'type'))"), "'int' $1"},
       {std::regex(R"('\w+' (does not reference a valid function))"), "@F $1"},
@@ -64,6 +64,7 @@ std::string generalize(std::string_view text) {
       {std::regex(R"((materialization) from \(.*\) to \(.*\))"), "$1"},
       {std::regex(R"(@\S+)"), "@F"},
       {std::regex(R"(/[\w./-]*/)"), ""},
+      {std::regex(R"(\btmp\w{8}\b)"), "TMP"},  // as Python names a temporary file
       {std::regex(R"(\b(u?int|[isuf]|fp|bf|float)\d+\w*)"), "T"},
       {std::regex(R"(-?\b(0x[0-9a-f]+|\d+)\b)"), "N"},
       {std::regex(R"([^!-~]+)"), " "},

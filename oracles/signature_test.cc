@@ -38,6 +38,10 @@ TEST(Signature, OfPtxasKilledByASignalNamesNoFile) {
 }
 
 // An empty one would equal that of every cause that is known by its patterns.
+TEST(Signature, NamesNoTemporaryFile) {
+  EXPECT_EQ(crash_signature("RuntimeError: cannot read /tmp/tmpk2_x9qaz.ptx"), "RuntimeError: cannot read TMP.ptx");
+}
+
 TEST(Signature, IsNeverEmpty) {
   for (const char* log : {"", "\n \n", "\xff\xfe", "/usr/lib/", "k.py:1:1: error: \xe2\x80\xa6"})
     EXPECT_NE(crash_signature(log), "") << log;

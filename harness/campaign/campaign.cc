@@ -36,8 +36,9 @@ std::string identity_of(StoredCampaign campaign, const std::vector<KnownIssue>& 
   campaign.summary.seed = 0;
   campaign.summary.device.clear();
   const nlohmann::json issues = list_json(known, [](const KnownIssue& issue) {
-    return Json{{"cause", cause_json(issue.cause)}, {"sides", issue.sides},           {"avoid", patterns_json(issue.avoid)},
-                {"upstream", issue.upstream},       {"limitation", issue.limitation}, {"c", case_text(issue.c)}};
+    return Json{{"cause", cause_json(issue.cause)},    {"sides", issue.sides},
+                {"avoid", patterns_json(issue.avoid)}, {"upstream", issue.upstream},
+                {"limitation", issue.limitation},      {"c", case_text(issue.c)}};
   });
   return stable_hash(setup_text(campaign) + stable_hash(issues.dump(-1, ' ', false, Json::error_handler_t::replace)));
 }
@@ -63,7 +64,8 @@ bool is_continued(const StoredCampaign& stored, const StoredCampaign& fresh, con
   if (stored.identity != fresh.identity || stored.shards != fresh.shards || stored.shard_count != fresh.shard_count)
     return false;
   const CampaignState state = parse_campaign_state(stored.state);
-  if (settings.any_seed) return !stored.finished && (settings.cases == UINT64_MAX || state.limits == limits_of(settings));
+  if (settings.any_seed)
+    return !stored.finished && (settings.cases == UINT64_MAX || state.limits == limits_of(settings));
   return stored.summary.seed == settings.seed &&
          (!stored.finished || (stored.summary.device == fresh.summary.device && state.build == this_build()));
 }
@@ -82,7 +84,8 @@ StoredCampaign choose_campaign(Store& store, const Platform& platform, const Cam
     }
     if (settings.any_seed) continue;
     store.abandon("");
-    throw CannotTest("another run is working on this campaign in {}; wait for it, or give another --seed", store.dir().string());
+    throw CannotTest("another run is working on this campaign in {}; wait for it, or give another --seed",
+                     store.dir().string());
   }
   return fresh;
 }
@@ -90,14 +93,16 @@ StoredCampaign choose_campaign(Store& store, const Platform& platform, const Cam
 class Fuzzing final : public Workload {
  public:
   // Unless it `generates`, it only replays, and leaves the rest to triage.
-  Fuzzing(Executor& executor, const CampaignSettings& settings, const Store& store, const StoredCampaign& campaign, bool generates)
+  Fuzzing(Executor& executor, const CampaignSettings& settings, const Store& store, const StoredCampaign& campaign,
+          bool generates)
       : executor_(executor),
         settings_(settings),
         generates_(generates),
         state_(parse_campaign_state(campaign.state)),
         seed_(campaign.summary.seed),
         replays_(replays_due(store.database().campaigns(), campaign)) {
-    if (generates && !state_.shards.contains(settings.shard)) throw BadInput("results.db is damaged: a campaign lacks its shard");
+    if (generates && !state_.shards.contains(settings.shard))
+      throw BadInput("results.db is damaged: a campaign lacks its shard");
     if (generates) redo_ = progress().open;
   }
 
@@ -105,7 +110,8 @@ class Fuzzing final : public Workload {
   bool has_cases_left() { return !redo_.empty() || has_case(progress().next); }
 
   void prepare() override {
-    if (!state_.config) state_.config = {seed_, settings_.profile, settings_.input_sets, executor_.probe(settings_.known)};
+    if (!state_.config)
+      state_.config = {seed_, settings_.profile, settings_.input_sets, executor_.probe(settings_.known)};
     if (settings_.shard != 1) state_.config->known.changed.clear();
     has_probes_to_report_ = !known().changed.empty();
     if (settings_.corpus.empty()) return;
@@ -184,8 +190,8 @@ class Fuzzing final : public Workload {
     }
     CaseResult result = executor_.test(*state_.config, index, guide->next(index));
     // The mutants of a case that meets a compiler's bug would mostly meet it again.
-    const bool is_sound =
-        std::ranges::all_of(result.failures, [](const FailureRecord& each) { return is_interpreter(each.failing.backend); });
+    const bool is_sound = std::ranges::all_of(
+        result.failures, [](const FailureRecord& each) { return is_interpreter(each.failing.backend); });
     guide->learn(is_sound ? result.features : std::vector<std::string>());
     return result;
   }
@@ -224,17 +230,22 @@ class Fuzzing final : public Workload {
 
 void check_settings(const Executor& executor, const CampaignSettings& settings) {
   if (settings.cases < settings.shard)
-    throw BadInput("shard {} would have none of the {}", settings.shard, counted(static_cast<std::int64_t>(settings.cases), "case"));
+    throw BadInput("shard {} would have none of the {}", settings.shard,
+                   counted(static_cast<std::int64_t>(settings.cases), "case"));
   if (settings.corpus.empty()) return;
   if (dynamic_cast<const LocalExecutor*>(&executor) == nullptr)
     throw BadInput("a guided campaign runs on one machine; use --shard in place of --scheduler");
-  if (std::ranges::none_of(executor.platform().backends, [](const std::string& name) { return backend_info(name).shows_code; }))
-    throw BadInput("a guided campaign follows what the compiler does; add --backend cuda, cuda-compile or ascend-compile");
+  if (std::ranges::none_of(executor.platform().backends,
+                           [](const std::string& name) { return backend_info(name).shows_code; }))
+    throw BadInput(
+        "a guided campaign follows what the compiler does; add --backend cuda, cuda-compile or ascend-compile");
 }
 
-void announce(const Platform& platform, const StoredCampaign& campaign, const Store& store, const CampaignSettings& settings) {
+void announce(const Platform& platform, const StoredCampaign& campaign, const Store& store,
+              const CampaignSettings& settings) {
   const auto& say = settings.console.say;
-  const std::string shard = settings.shards == 1 ? "" : fmt::format(", as shard {} of {}", settings.shard, settings.shards);
+  const std::string shard =
+      settings.shards == 1 ? "" : fmt::format(", as shard {} of {}", settings.shard, settings.shards);
   say(fmt::format("Fuzzing Triton {} with seed {} on {}{}, into {}.", platform.triton, campaign.summary.seed,
                   fmt::join(platform.backends, " and "), shard, store.dir().string()));
   if (campaign.id != 0) {
@@ -257,7 +268,8 @@ void continue_campaign(Executor& executor, Store& store, StoredCampaign& campaig
   CampaignState& state = fuzzing.state();
   const bool triages = settings.triage_share != 0;
   if (campaign.finished && !fuzzing.has_cases_left() && (!triages || !awaits_triage(store, campaign.id))) {
-    settings.console.say(fmt::format("The campaign with seed {} in {} is complete already.", campaign.summary.seed, store.dir().string()));
+    settings.console.say(fmt::format("The campaign with seed {} in {} is complete already.", campaign.summary.seed,
+                                     store.dir().string()));
     store.abandon("");
     return;
   }

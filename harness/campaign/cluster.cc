@@ -26,9 +26,8 @@ constexpr double kIdleSeconds = 60;
 
 Command bridge_command(const std::string& scheduler, const TestbedSettings& settings) {
   const Installation& installation = settings.installation;
-  const bool needs_device = std::ranges::any_of(settings.backends, [](const std::string& name) {
-    return backend_info(name).needs_device();
-  });
+  const bool needs_device =
+      std::ranges::any_of(settings.backends, [](const std::string& name) { return backend_info(name).needs_device(); });
   return {{installation.default_python(), installation.worker("cluster.py"), scheduler,
            needs_device                ? "required"
            : settings.backends.empty() ? "preferred"
@@ -173,8 +172,10 @@ class Server {
       if (request.step == Step::Describe) response.platform = executor.platform();
       if (request.step == Step::Probe) response.issues = executor.probe(request.issues);
       if (request.step == Step::Test) response.result = executor.test(request.config, request.index, request.c);
-      if (request.step == Step::Triage) response.triaged = executor.triage(request.config.known, request.triage.value());
-      if (request.step == Step::Replay) response.replayed = executor.replay(request.config.known, request.finding.value(), request.c.value());
+      if (request.step == Step::Triage)
+        response.triaged = executor.triage(request.config.known, request.triage.value());
+      if (request.step == Step::Replay)
+        response.replayed = executor.replay(request.config.known, request.finding.value(), request.c.value());
     } catch (const std::exception& error) {
       std::array<char, 256> host{};
       gethostname(host.data(), host.size() - 1);

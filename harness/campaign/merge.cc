@@ -187,7 +187,7 @@ void copy_the_rest(const fs::path& dir, const fs::path& out) {
     if (!folder.empty() && fs::is_symlink(dir / folder)) continue;
     for (const fs::directory_entry& entry : fs::directory_iterator(dir / folder, absent)) {
       const std::string name = entry.path().filename();
-            const bool is_wanted = !folder.empty() || name == "sweep.table" || name.starts_with("invalid-");
+      const bool is_wanted = !folder.empty() || name == "sweep.table" || name.starts_with("invalid-");
       if (!is_wanted || name.ends_with(".part") || entry.is_symlink() || !entry.is_regular_file()) continue;
       const fs::path copy = path_inside(out, fs::path(folder) / name);
       if (fs::exists(copy) && fs::last_write_time(copy) >= entry.last_write_time()) continue;
@@ -213,7 +213,8 @@ void settle(const MergeSettings& settings, Store& store, const std::vector<std::
     try {
       if (!toolchain) toolchain = Toolchain::probe(wanted.installation, wanted.toolchain);
       if (toolchain->fingerprint != campaign.setup.fingerprint)
-        throw CannotTest("the Triton in {} is not the one that was tested; name that with --toolchain", toolchain->python);
+        throw CannotTest("the Triton in {} is not the one that was tested; name that with --toolchain",
+                         toolchain->python);
       testbed.emplace(wanted.checked(), *toolchain);
     } catch (const Error& error) {
       settings.console.say(fmt::format(
@@ -301,7 +302,8 @@ Merged merge_results(const MergeSettings& settings) {
   for (const Parts& parts : campaigns) {
     check_interrupted();
     if (std::ranges::none_of(parts, is_given)) continue;
-    const std::int64_t id = join(store, parts, is_latest(parts) ? last.at(parts.front().campaign.setup.command)->night_name() : "");
+    const std::int64_t id =
+        join(store, parts, is_latest(parts) ? last.at(parts.front().campaign.setup.command)->night_name() : "");
     if (is_latest(parts)) latest.push_back(id);
   }
   for (const fs::path& dir : settings.inputs) {

@@ -30,10 +30,13 @@ Platform parse_platform(const Json& json) {
 }
 
 Json issue_json(const KnownIssue& issue) { return Json::array({issue.cause.id, issue.text(), case_text(issue.c)}); }
-KnownIssue parse_issue(const Json& json) { return KnownIssue::parse(json.at(0), as_text(json.at(1), "an issue"), case_from(json.at(2))); }
+KnownIssue parse_issue(const Json& json) {
+  return KnownIssue::parse(json.at(0), as_text(json.at(1), "an issue"), case_from(json.at(2)));
+}
 
 Json triage_json(const TriageRequest& request) {
-  return Json::array({record_json(request.record), list_json(request.learned, cause_json), request.investigate, request.is_residual});
+  return Json::array(
+      {record_json(request.record), list_json(request.learned, cause_json), request.investigate, request.is_residual});
 }
 
 TriageRequest parse_triage(const Json& json) {

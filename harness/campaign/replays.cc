@@ -31,8 +31,10 @@ std::vector<DueReplay> replays_due(std::vector<StoredCampaign> all, const Stored
     const bool can_show = std::ranges::any_of(campaign.summary.backends, is_its_own) &&
                           (is_interpreter(finding.backend) || last.setup.target == campaign.setup.target);
     const bool is_steady = finding.blame && finding.failure_rate == 1;
-    const bool has_changed = last.setup.fingerprint != campaign.setup.fingerprint || last.summary.device != campaign.summary.device;
-    if (!can_show || finding.withheld || campaign.replays.contains(finding.id) || (finding.known && !has_changed)) continue;
+    const bool has_changed =
+        last.setup.fingerprint != campaign.setup.fingerprint || last.summary.device != campaign.summary.device;
+    if (!can_show || finding.withheld || campaign.replays.contains(finding.id) || (finding.known && !has_changed))
+      continue;
     // Any other finding that is still open is run once, since a known issue may account for it by now.
     if (history.fixed && !is_steady && !has_changed) continue;
     if (finding.blame || finding.known || (!history.fixed && ++untriaged <= kMostUntriaged))

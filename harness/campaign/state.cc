@@ -9,16 +9,21 @@ namespace tridiff {
 
 bool ShardProgress::continues(const ShardProgress& other) const {
   const auto has_run = [&](const auto& run) { return runs.contains(run.first) && runs.at(run.first) >= run.second; };
-  return origin == other.origin && next >= other.next && seconds >= other.seconds && std::ranges::all_of(other.runs, has_run);
+  return origin == other.origin && next >= other.next && seconds >= other.seconds &&
+         std::ranges::all_of(other.runs, has_run);
 }
 
 std::string campaign_state_text(const CampaignState& state) {
-  Json json{{"shards", Json::array()},          {"limits", state.limits},         {"renewed_after", state.renewed_after},
+  Json json{{"shards", Json::array()},    {"limits", state.limits},         {"renewed_after", state.renewed_after},
             {"in_order", state.in_order}, {"to_regroup", state.to_regroup}, {"build", state.build}};
   if (state.config) json["brief"] = config_json(*state.config);
   for (const auto& [number, shard] : state.shards) {
-    json["shards"].push_back(
-        {number, {{"run", shard.origin}, {"next", shard.next}, {"open", shard.open}, {"seconds", shard.seconds}, {"runs", shard.runs}}});
+    json["shards"].push_back({number,
+                              {{"run", shard.origin},
+                               {"next", shard.next},
+                               {"open", shard.open},
+                               {"seconds", shard.seconds},
+                               {"runs", shard.runs}}});
   }
   return json_text(json);
 }

@@ -4,9 +4,9 @@
 
 #include "harness/capture/assess.h"
 #include "harness/pipeline/pipeline.h"
-#include "support/text.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/program/own_source.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {

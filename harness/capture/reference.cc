@@ -74,8 +74,11 @@ Trial try_patiently(Backend& backend, const Case& c) {
 }
 
 Trial compare_on(Backend& backend, const Case& c) {
-  const auto skipped = [&](std::string why) { return Trial{&backend, {0}, {Outcome::skipped({Skip::Reason::NotJudged, std::move(why)})}}; };
-  if (backend.is_interpreter()) return skipped("the model cannot judge the kernel, and the interpreter has no launch options to compare");
+  const auto skipped = [&](std::string why) {
+    return Trial{&backend, {0}, {Outcome::skipped({Skip::Reason::NotJudged, std::move(why)})}};
+  };
+  if (backend.is_interpreter())
+    return skipped("the model cannot judge the kernel, and the interpreter has no launch options to compare");
   Trial own = try_patiently(backend, c);
   if (own.failure && own.failure->log.find("CompilationError") != std::string::npos)
     return skipped("Triton's front end refuses the kernel");
@@ -92,7 +95,8 @@ Trial compare_on(Backend& backend, const Case& c) {
     return trial;
   }
   if (backend.only_compiles()) return own;
-  return skipped("the model cannot judge the kernel; other launch options showed no error, which does not make it right");
+  return skipped(
+      "the model cannot judge the kernel; other launch options showed no error, which does not make it right");
 }
 
 }  // namespace

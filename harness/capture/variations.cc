@@ -6,8 +6,8 @@
 #include "fuzzers/generator/choices.h"
 #include "fuzzers/generator/values.h"
 #include "harness/capture/assess.h"
-#include "harness/reduce/passes.h"
 #include "harness/capture/case_files.h"
+#include "harness/reduce/passes.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
 #include "kernel/ops/elementwise.h"
@@ -156,13 +156,14 @@ CaseSource variations_of(const std::vector<std::string>& paths, std::size_t inpu
     identity = stable_hash(case_text(c).append(identity));
   }
   if (files.empty()) throw BadInput("--from has no case that the model can judge");
-  return {identity, [=](std::uint64_t seed, std::uint64_t index) {
+  return {identity,
+          [=](std::uint64_t seed, std::uint64_t index) {
             const std::filesystem::path& file = files[index % files.size()];
             Case c = vary(load_case(file), mix(seed, index), input_sets);
             c.note = fmt::format("a variation of {}, seed {}, index {}", file.filename().string(), seed, index);
             return c;
           },
- [=](std::uint64_t index) { return captured[index % captured.size()]; }};
+          [=](std::uint64_t index) { return captured[index % captured.size()]; }};
 }
 
 }  // namespace tridiff

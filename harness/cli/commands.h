@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/execute/testbed.h"
 #include "harness/cli/console.h"
+#include "harness/execute/testbed.h"
 #include "reports/store/conclusion.h"
 
 namespace CLI {

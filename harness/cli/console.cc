@@ -28,8 +28,10 @@ void print(std::string_view text) {
   }
 }
 
-void note(std::string_view text) { clear_line();
- std::fputs((printable(text) + "\n").c_str(), stderr); }
+void note(std::string_view text) {
+  clear_line();
+  std::fputs((printable(text) + "\n").c_str(), stderr);
+}
 
 std::function<bool()> catch_interrupts() {
   static std::atomic<std::time_t> interrupted_at = 0;  // a signal handler can reach nothing else
@@ -58,7 +60,8 @@ std::function<void(const std::string&)> progress_writer() {
 }
 
 Console terminal_console(const std::function<std::string(const Summary&)>& line) {
-  return {[line, write = progress_writer()](const Summary& summary) { write(line(summary)); }, catch_interrupts(), note};
+  return {[line, write = progress_writer()](const Summary& summary) { write(line(summary)); }, catch_interrupts(),
+          note};
 }
 
 }  // namespace tridiff

@@ -4,9 +4,9 @@
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/cluster.h"
 #include "harness/capture/case_files.h"
-#include "support/files.h"
 #include "harness/cli/commands.h"
 #include "reports/summary/summary.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -44,7 +44,9 @@ struct FuzzOptions {
 CampaignSettings settings_of(const FuzzOptions& options, Arguments arguments) {
   CampaignSettings settings = options.campaign;
   if (arguments.given("--corpus") && !options.guided) throw BadInput("--corpus is for a guided campaign; add --guided");
-  if (options.guided) settings.corpus = options.corpus.empty() ? path_inside(options.out, "corpus") : std::filesystem::path(options.corpus);
+  if (options.guided)
+    settings.corpus =
+        options.corpus.empty() ? path_inside(options.out, "corpus") : std::filesystem::path(options.corpus);
   settings.profile = parse_profile(options.profile);
   settings.known = load_known_issues(options.testbed.installation, options.known);
   parse_shard(options.shard, settings);
@@ -64,7 +66,8 @@ ExitStatus fuzz(const FuzzOptions& options, Arguments arguments) {
     const CampaignSettings settings = settings_of(options, arguments);
     Store& store = open_store();
     if (!options.scheduler.empty())
-      return run_campaign(*connect_cluster(options.scheduler, options.testbed, settings.console.interrupted), store, settings);
+      return run_campaign(*connect_cluster(options.scheduler, options.testbed, settings.console.interrupted), store,
+                          settings);
     const Testbed testbed(options.testbed);
     for (const std::string& sentence : testbed.untested_devices()) note(sentence);
     LocalExecutor executor(testbed);

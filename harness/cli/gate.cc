@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/capture/case_files.h"
 #include "harness/cli/gate_options.h"
 #include "harness/gate/bundle.h"
-#include "harness/capture/case_files.h"
 #include "reports/summary/gate.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -37,8 +37,10 @@ void write_obstacle(std::string text, const std::filesystem::path& out) {
 }
 
 std::string gate_progress(const Summary& summary) {
-  const auto regressions = std::ranges::count_if(summary.findings, [](const Finding& each) { return each.is(Change::Regression); });
-  return fmt::format("{:.0f} s: {} on both sides, {}", summary.seconds, counted(summary.cases, "case"), counted(regressions, "regression"));
+  const auto regressions =
+      std::ranges::count_if(summary.findings, [](const Finding& each) { return each.is(Change::Regression); });
+  return fmt::format("{:.0f} s: {} on both sides, {}", summary.seconds, counted(summary.cases, "case"),
+                     counted(regressions, "regression"));
 }
 
 BySide<std::unique_ptr<Testbed>> bundled_testbeds(Bundle& bundle, const GateOptions& options, Arguments arguments) {
@@ -65,7 +67,8 @@ StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   GateSettings& settings = options.gate;
   const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
   if (!options.waivers.empty()) settings.waivers = load_waivers(options.waivers, today);
-  for (const std::string& name : options.fail_on) settings.record.fail_on.push_back(parse_name<Topic>(kTopicNames, name, "--fail-on"));
+  for (const std::string& name : options.fail_on)
+    settings.record.fail_on.push_back(parse_name<Topic>(kTopicNames, name, "--fail-on"));
   settings.record.bundle = options.bundle;
   std::optional<Bundle> bundle;
   BySide<std::unique_ptr<Testbed>> testbeds;
@@ -101,7 +104,8 @@ StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   settings.allow_same = options.sides.allow_same;
   settings.console = terminal_console(gate_progress);
   if (work.as_imported != 0) {
-    settings.record.untested.push_back(fmt::format("The own source of {}, which needs --trust-source.", counted(work.as_imported, "captured case")));
+    settings.record.untested.push_back(
+        fmt::format("The own source of {}, which needs --trust-source.", counted(work.as_imported, "captured case")));
   }
   const auto plan = [&](Target target) {
     std::unique_ptr<Agenda> agenda =
@@ -142,7 +146,8 @@ Action gate_command(Arguments arguments) {
   arguments.flag("--trust-source", options->work.settings.trust, kTrustHelp);
   arguments.flag("--share-captured", options->gate.share_captured, kShareHelp);
   arguments.option("--script", options->gate.scripts.scripts, "A Python script to run on both sides; may repeat");
-  arguments.duration("--script-time", options->gate.scripts.seconds, "When one run of a script has failed (default: 30m)");
+  arguments.duration("--script-time", options->gate.scripts.seconds,
+                     "When one run of a script has failed (default: 30m)");
   arguments.duration("--reduce-time", options->gate.reduce_seconds,
                      "How long to reduce regressions afterwards (default: 2m, or a quarter of --time)");
   arguments.option("--min-cases", options->gate.least_cases, 1, INT64_MAX,

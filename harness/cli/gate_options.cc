@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "harness/gate/gate.h"
 #include "harness/capture/case_files.h"
+#include "harness/gate/gate.h"
 
 namespace tridiff {
 

@@ -21,7 +21,9 @@ Action merge_command(Arguments arguments) {
   arguments.option("--jobs", given->testbed.jobs, 1, 1024, "Workers of each kind (default: the number of cores)");
   arguments.json(given->json);
   return [given] {
-    const auto [summary, conclusion] = merge_results({{given->inputs.begin(), given->inputs.end()}, given->out, given->testbed,
+    const auto [summary, conclusion] = merge_results({{given->inputs.begin(), given->inputs.end()},
+                                                      given->out,
+                                                      given->testbed,
                                                       {.interrupted = catch_interrupts(), .say = note}});
     print(summary_output(summary, conclusion, given->json));
     return conclusion.status();

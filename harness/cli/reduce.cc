@@ -57,23 +57,26 @@ ExitStatus reduce_case(const ReduceOptions& options, bool may_number_folder) {
   const Stopwatch stopwatch;
   const CaseTrials trials = replay(testbed, c);
   if (trials.distinct_failures().empty())
-    throw BadInput("{} does not fail on {}, so there is nothing to reduce", options.path, fmt::join(testbed.backend_names(), " or "));
+    throw BadInput("{} does not fail on {}, so there is nothing to reduce", options.path,
+                   fmt::join(testbed.backend_names(), " or "));
   const ActiveIssues known = probe_known_issues(testbed, std::move(issues));
   const KnownMatch match = choose_failure(testbed, c, trials, known);
   const FailureRecord& chosen = match.records.front();
   Backend& backend = *testbed.find(chosen.failing.backend);
   if (is_unjudged(c) && !try_case(backend, {c, {0}}, trials.expected).failure)
-    throw BadInput("{} fails only under other launch options, and cannot be reduced: {}", options.path, c.source->unjudged);
+    throw BadInput("{} fails only under other launch options, and cannot be reduced: {}", options.path,
+                   c.source->unjudged);
 
   const std::filesystem::path folder = make_new_folder(options.out, may_number_folder);
-  note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(chosen.failing.failure.kind), backend.name(),
-                   (folder / "case.json").string()));
+  note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(chosen.failing.failure.kind),
+                   backend.name(), (folder / "case.json").string()));
   for (const char* const name : {"original.json", "case.json"}) save_case(chosen.failing.c, folder / name);
   const TriageResult result =
       investigate(testbed, backend, known, {{chosen.failing, chosen.finding}, {}, true, true},
                   {testbed.jobs(), [&] { return interrupted() || stopwatch.seconds() > options.seconds; },
                    [&](const Case& best) { save_case(best, folder / "case.json"); }});
-  if (result.files.empty()) throw CannotTest("the {} happened once, and not again when it was repeated", name_of(chosen.failing.failure.kind));
+  if (result.files.empty())
+    throw CannotTest("the {} happened once, and not again when it was repeated", name_of(chosen.failing.failure.kind));
   write_files(folder, result.files);
 
   StoredCampaign campaign = LocalExecutor(testbed).platform().new_campaign(CommandName::Fuzz);

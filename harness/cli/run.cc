@@ -51,7 +51,8 @@ RunResults run_files(const RunOptions& options, const OpenStore& open_store) {
   settings.next = [&]() -> std::optional<NamedCase> {
     const std::size_t i = taken++;
     if (i >= files.size()) return {};
-    return NamedCase{files[i], load_runnable_case(files[i], options.trust), files[i].has_parent_path() ? files[i].parent_path() : "."};
+    return NamedCase{files[i], load_runnable_case(files[i], options.trust),
+                     files[i].has_parent_path() ? files[i].parent_path() : "."};
   };
   Store* const store = open_store();
   settings.triages = store != nullptr;
@@ -66,10 +67,12 @@ RunResults run_bundle(const RunOptions& options, const OpenStore& open_store) {
   Bundle bundle(options.paths.front());
   RunSettings settings = settings_of(options);
   Store* const store = open_store();
-  const std::unique_ptr<Testbed> testbed = bundle.testbed(std::min(side, bundle.toolchains().size() - 1), options.testbed);
+  const std::unique_ptr<Testbed> testbed =
+      bundle.testbed(std::min(side, bundle.toolchains().size() - 1), options.testbed);
   if (!testbed->no_device_reason().empty()) {
-    throw CannotTest("there is no device ({}); to see only how the bundle's kernels compiled, add --backend cuda-compile",
-                     testbed->no_device_reason());
+    throw CannotTest(
+        "there is no device ({}); to see only how the bundle's kernels compiled, add --backend cuda-compile",
+        testbed->no_device_reason());
   }
   const std::unique_ptr<Agenda> agenda = bundle.agenda();
   settings.seed = agenda->seed;
@@ -77,7 +80,9 @@ RunResults run_bundle(const RunOptions& options, const OpenStore& open_store) {
   settings.next = [&]() -> std::optional<NamedCase> {
     const std::optional<Work> work = agenda->next();
     if (!work) return {};
-    return NamedCase{work->label(), work->suite == Suite::Sweeps && testbed->device() ? SweepWork(*work).whole(false) : work->c, {},
+    return NamedCase{work->label(),
+                     work->suite == Suite::Sweeps && testbed->device() ? SweepWork(*work).whole(false) : work->c,
+                     {},
                      [work](std::string_view backend) { return work->group(backend); }};
   };
   return run_cases(*testbed, store, settings);
@@ -96,7 +101,8 @@ ExitStatus run(RunOptions options, Arguments arguments) {
   if (options.out.empty()) {
     run_all([] { return nullptr; });
   } else {
-    with_results(options.out, CommandName::Run, [&](const auto& open_store) { return run_all([&] { return &open_store(); }); });
+    with_results(options.out, CommandName::Run,
+                 [&](const auto& open_store) { return run_all([&] { return &open_store(); }); });
   }
   const Conclusion conclusion = conclude(results.campaign);
   Json json = summary_json(results.campaign.summary, conclusion);
@@ -111,7 +117,9 @@ Action run_command(Arguments arguments) {
   const auto options = std::make_shared<RunOptions>();
   arguments.option("cases", options->paths, "Case files, or folders of them, or one bundle", true);
   arguments.option("--side", options->side, "Of a bundle with two toolchains: baseline or candidate");
-  arguments.option("--out", options->out, "A results folder, in which the failures are also reduced and blamed (for a bundle: tridiff-out/bundle)");
+  arguments.option(
+      "--out", options->out,
+      "A results folder, in which the failures are also reduced and blamed (for a bundle: tridiff-out/bundle)");
   arguments.flag("--share-captured", options->share_captured, kShareHelp);
   arguments.flag("--trust-source", options->trust, kTrustHelp);
   arguments.known(options->known);

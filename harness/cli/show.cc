@@ -1,6 +1,6 @@
 // tridiff show
-#include "harness/cli/commands.h"
 #include "harness/capture/case_files.h"
+#include "harness/cli/commands.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/printing/source.h"
 

@@ -20,7 +20,9 @@ struct SweepOptions {
 ExitStatus sweep(const SweepOptions& options) {
   SweepTable table;
   const StoredCampaign campaign = with_results(options.out, CommandName::Sweep, [&](const auto& open_store) {
-    SweepSettings settings{select_operations(options.ops, options.types), {}, options.exhaustive,
+    SweepSettings settings{select_operations(options.ops, options.types),
+                           {},
+                           options.exhaustive,
                            load_known_issues(options.testbed.checked().installation, options.known),
                            terminal_console(progress_line)};
     Store& store = open_store();

@@ -39,7 +39,8 @@ constexpr std::array kCommands{
 
 // Each names a program, a machine that runs one, or the environment that decides which one runs.
 constexpr std::array<std::string_view, 10> kProgramOptions{
-    "toolchain", "baseline", "candidate", "baseline-env", "candidate-env", "baseline-script", "candidate-script", "script", "bundle", "scheduler"};
+    "toolchain",       "baseline",         "candidate", "baseline-env", "candidate-env",
+    "baseline-script", "candidate-script", "script",    "bundle",       "scheduler"};
 
 double parse_duration(std::string_view text) {
   const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("smh").find(text.back());
@@ -77,8 +78,10 @@ void apply_settings(CLI::App& command, const std::string& named) {
       const bool is_for_it = setting.command.empty() || setting.command == command.get_name();
       if (!is_for_it || option == nullptr || !option->empty()) continue;
       if (named.empty() && contains(kProgramOptions, setting.option)) {
-        throw BadInput("{} chooses code to run, which a file cannot do just by lying in this folder; if you trust the file, add --config {}",
-                       setting.option, path);
+        throw BadInput(
+            "{} chooses code to run, which a file cannot do just by lying in this folder; if you trust the file, add "
+            "--config {}",
+            setting.option, path);
       }
       option->add_result(setting.values)->run_callback();
       taken.push_back("--" + setting.option);

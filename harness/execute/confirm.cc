@@ -35,7 +35,8 @@ Repeats repeats_for(const Confirmation& result, std::size_t launches) {
   // If a whole try passed, it may be the compilation that varies.
   const bool compilation_varies = result.tally.failed < result.tally.tries;
   const auto compiles = static_cast<std::size_t>(3 * result.tally.tries / std::max(result.tally.failed, 1));
-  return {launches > 1 ? std::min(needed, kMostLaunches) : 1, compilation_varies ? std::min(compiles, kMostCompiles) : 1};
+  return {launches > 1 ? std::min(needed, kMostLaunches) : 1,
+          compilation_varies ? std::min(compiles, kMostCompiles) : 1};
 }
 
 }  // namespace
@@ -82,7 +83,8 @@ Confirmation confirm(Backend& backend, const FailingCase& failing, const Confirm
   if (is_hang) job.time_limit = settings.hang_limit.value_or(TimeLimit::Usual);
   Confirmation result;
   if (const auto longer = is_hang && !settings.hang_limit ? try_with_more_time(backend, job, expected) : std::nullopt) {
-    if (!longer->failure || longer->failure->kind != FailureKind::Hang) return {.was_slow = true, .other = longer->failure};
+    if (!longer->failure || longer->failure->kind != FailureKind::Hang)
+      return {.was_slow = true, .other = longer->failure};
     return {.tally = {1, 1}, .is_convincing = true, .failure = longer->failure};
   }
 

@@ -36,9 +36,9 @@ struct ConfirmSettings {
 
 struct Confirmation {
   Tally tally = {};
-  double rate = 1;  // of the launches; if it never recurred, as if the next would have failed
-  bool is_convincing = false;  // it failed as often as ConfirmSettings::unanimous asks
-  bool was_slow = false;       // it had only met a time limit, and finishes with more time
+  double rate = 1;                      // of the launches; if it never recurred, as if the next would have failed
+  bool is_convincing = false;           // it failed as often as ConfirmSettings::unanimous asks
+  bool was_slow = false;                // it had only met a time limit, and finishes with more time
   std::optional<Failure> failure = {};  // as it last recurred
   std::optional<Failure> other = {};    // the first with another symptom that happened meanwhile
   Tally control = {};

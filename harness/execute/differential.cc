@@ -33,7 +33,8 @@ class Differential final : public Backend {
       }
     }
     // What is left of an atomic's result may fit no serial order, though this side is no worse.
-    if (!expected[set].atomics.empty() && control.failure->kind == FailureKind::AtomicOrder) return {{Status::Compiled}};
+    if (!expected[set].atomics.empty() && control.failure->kind == FailureKind::AtomicOrder)
+      return {{Status::Compiled}};
     return std::move(trial.outcomes);
   }
 

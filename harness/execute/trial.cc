@@ -32,14 +32,16 @@ void Trial::count_in(Summary& summary) const {
 Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
   Trial trial{&backend, job.sets, backend.run(job)};
   for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
-    std::optional<Failure> failure = judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
+    std::optional<Failure> failure =
+        judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
     if (failure && trial.failures++ == 0) trial.failure = std::move(failure);
   }
   return trial;
 }
 
 Trial try_offered(const Testbed& testbed, Backend& backend, const Job& job, const std::vector<Expectation>& expected) {
-  if (std::optional<Skip> skip = testbed.why_not(backend, job.c)) return {&backend, job.sets, {Outcome::skipped(*skip)}};
+  if (std::optional<Skip> skip = testbed.why_not(backend, job.c))
+    return {&backend, job.sets, {Outcome::skipped(*skip)}};
   return try_case(backend, job, expected);
 }
 
@@ -71,7 +73,8 @@ CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectatio
 std::vector<const Trial*> CaseTrials::distinct_failures() const {
   std::vector<const Trial*> failed;
   for (const Trial& trial : trials) {
-    const bool seen = !failed.empty() && failed.back()->backend->info().implementation == trial.backend->info().implementation;
+    const bool seen =
+        !failed.empty() && failed.back()->backend->info().implementation == trial.backend->info().implementation;
     if (trial.failure && !seen) failed.push_back(&trial);
   }
   return failed;
@@ -86,8 +89,9 @@ FailingCase CaseTrials::failing_case(const Case& c, const Trial& failed) const {
     if (&trial == &failed) {
       failing.results.emplace_back(trial.backend->name(), mismatch.actual);
     } else if (i < trial.outcomes.size() && trial.outcomes[i].status == Outcome::Status::Ran) {
-      failing.results.emplace_back(trial.backend->name(), ImageLayout(c).read(trial.outcomes[i].image, mismatch.buffer,
-                                                                              static_cast<std::size_t>(mismatch.index)));
+      failing.results.emplace_back(
+          trial.backend->name(),
+          ImageLayout(c).read(trial.outcomes[i].image, mismatch.buffer, static_cast<std::size_t>(mismatch.index)));
     }
   }
   return failing;
@@ -101,7 +105,8 @@ std::vector<std::string> CaseTrials::features() const {
 }
 
 bool CaseTrials::is_judged() const {
-  const bool only_compiles = std::ranges::all_of(trials, [](const Trial& each) { return each.backend->only_compiles(); });
+  const bool only_compiles =
+      std::ranges::all_of(trials, [](const Trial& each) { return each.backend->only_compiles(); });
   return std::ranges::any_of(trials, [&](const Trial& trial) {
     return trial.failure || (trial.passed() && (only_compiles || !trial.backend->only_compiles()));
   });

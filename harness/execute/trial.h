@@ -69,6 +69,7 @@ struct CaseTrials {
 };
 
 // On all of the testbed's backends. The interpreter also takes any input set that fails on another.
-CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectation> expected, Sets which = Sets::FewInterpreted);
+CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectation> expected,
+                   Sets which = Sets::FewInterpreted);
 
 }  // namespace tridiff

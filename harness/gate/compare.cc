@@ -26,12 +26,13 @@ bool have_same_code(const BySide<Trial>& trials) {
 }
 
 std::string fails_otherwise(const Failure& before) {
-  return fmt::format("the baseline fails in another way: {:.100}", before.signature.empty() ? name_of(before.kind) : before.signature);
+  return fmt::format("the baseline fails in another way: {:.100}",
+                     before.signature.empty() ? name_of(before.kind) : before.signature);
 }
 
 // What the candidate's launch has wrong that the baseline's has right.
-std::optional<Failure> excess_of(std::string_view backend, const Case& c, std::size_t set, const Expectation& expected, const Outcome& baseline,
-                                 const Outcome& candidate) {
+std::optional<Failure> excess_of(std::string_view backend, const Case& c, std::size_t set, const Expectation& expected,
+                                 const Outcome& baseline, const Outcome& candidate) {
   if (baseline.status != Status::Ran || candidate.status != Status::Ran) return {};
   Outcome own{.status = Status::Ran, .image = without_shared_errors(c, set, expected, candidate.image, baseline.image)};
   const std::optional<Failure> failure = judge_on(backend, c, set, expected, own);
@@ -70,7 +71,8 @@ void Comparison::compare(const Case& c, const std::vector<Expectation>& expected
       // If it stopped early, it may have done so at the one set that the other side gets wrong too.
       const bool has_stopped = i >= trial.outcomes.size();
       if (has_stopped && (!other.failure || i >= other.outcomes.size())) return {};
-      if (has_stopped && !trial.failure->is_in_compiler()) return try_case(*trial.backend, {c, {sets[i]}}, expected).failure;
+      if (has_stopped && !trial.failure->is_in_compiler())
+        return try_case(*trial.backend, {c, {sets[i]}}, expected).failure;
       Outcome outcome = has_stopped ? trial.outcomes.back() : trial.outcomes[i];
       return judge_on(name, c, sets[i], expected[sets[i]], outcome);
     };
@@ -89,13 +91,16 @@ void Comparison::compare(const Case& c, const std::vector<Expectation>& expected
       const bool differ = !before || !now || !is_same_symptom(*before, *now);
       if (!has(Change::Both)) {
         record(match(backend(kCandidate), failing, kBaseline).records.front(),
-               {.change = Change::Both, .remark = differ ? "flaky: the sides differed, though their code is the same" : ""});
+               {.change = Change::Both,
+                .remark = differ ? "flaky: the sides differed, though their code is the same" : ""});
       }
     } else if (before && now) {
       const bool has_images = i < baseline.outcomes.size() && i < candidate.outcomes.size();
       const std::optional<Failure> excess =
-          has_images ? excess_of(name, c, sets[i], expected[sets[i]], baseline.outcomes[i], candidate.outcomes[i]) : std::nullopt;
-      const bool is_news = excess || std::ranges::none_of(shared, [&](const Failure& each) { return is_same_symptom(each, *now); });
+          has_images ? excess_of(name, c, sets[i], expected[sets[i]], baseline.outcomes[i], candidate.outcomes[i])
+                     : std::nullopt;
+      const bool is_news =
+          excess || std::ranges::none_of(shared, [&](const Failure& each) { return is_same_symptom(each, *now); });
       shared.push_back(*now);
       if (is_news && !has(Change::Regression)) compare_shared(failing, *before, excess);
     } else if (!std::exchange(has_repeated.at(side), true)) {
@@ -104,11 +109,13 @@ void Comparison::compare(const Case& c, const std::vector<Expectation>& expected
   }
   // Each may bring more, so only the first is taken up. If a regression is recorded already, it adds nothing.
   const std::vector<FailingCase> others = std::exchange(met_on_the_way_, {});
-  if (!others.empty() && !has(Change::Regression) && !baseline.is_skipped()) compare_one_sided(kCandidate, others.front());
+  if (!others.empty() && !has(Change::Regression) && !baseline.is_skipped())
+    compare_one_sided(kCandidate, others.front());
 }
 
 std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& failing) {
-  ConfirmSettings settings{.control = &backend(1 - side), .hang_limit = work_.hangs ? TimeLimit::Short : TimeLimit::Usual};
+  ConfirmSettings settings{.control = &backend(1 - side),
+                           .hang_limit = work_.hangs ? TimeLimit::Short : TimeLimit::Usual};
   if (side == kBaseline) settings.most_tries = kFewTries;
   const Confirmation found = confirm(backend(side), failing, settings);
   if (found.other && side == kCandidate) met_on_the_way_.push_back({failing.c, *found.other, failing.backend});
@@ -127,7 +134,8 @@ std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& fail
   } else if (found.control_skip) {
     difference.remark = "the baseline skips it: " + found.control_skip->text(backend(side).name());
   } else {
-    difference.remark = fmt::format("it recurred in {} of {} repeats, and never on the baseline", found.tally.failed, found.tally.tries);
+    difference.remark = fmt::format("it recurred in {} of {} repeats, and never on the baseline", found.tally.failed,
+                                    found.tally.tries);
   }
   return difference;
 }
@@ -144,10 +152,13 @@ void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::s
   }
   const Change change = difference->change;
   const std::unique_ptr<Backend> differential = make_differential(backend(side), backend(1 - side));
-  const bool is_one_sided = (change == Change::Regression && !difference->has_changed_symptom) || change == Change::Fixed;
-  const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing, change == Change::Both ? kBaseline : side, is_one_sided ? side : kCandidate);
+  const bool is_one_sided =
+      (change == Change::Regression && !difference->has_changed_symptom) || change == Change::Fixed;
+  const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing,
+                                 change == Change::Both ? kBaseline : side, is_one_sided ? side : kCandidate);
   if (change == Change::Both && !found.cause && failing.failure.mismatch) {
-    if (const std::optional<Failure> excess = try_case(*differential, {failing.c, {0}}, expect_all(failing.c)).failure) {
+    if (const std::optional<Failure> excess =
+            try_case(*differential, {failing.c, {0}}, expect_all(failing.c)).failure) {
       compare_excess({failing.c, *excess, failing.backend});
       return;
     }
@@ -164,7 +175,8 @@ void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::s
   record(std::move(matched), std::move(*difference));
 }
 
-void Comparison::compare_shared(const FailingCase& failing, const Failure& before, const std::optional<Failure>& excess) {
+void Comparison::compare_shared(const FailingCase& failing, const Failure& before,
+                                const std::optional<Failure>& excess) {
   const bool is_alike = is_same_symptom(before, failing.failure);
   KnownMatch found = match(backend(kCandidate), failing, kBaseline);
   if (!found.cause && !is_alike) found = match(backend(kCandidate), failing, kCandidate);
@@ -189,13 +201,16 @@ void Comparison::compare_shared(const FailingCase& failing, const Failure& befor
 void Comparison::compare_excess(FailingCase failing) {
   const std::unique_ptr<Backend> differential = make_differential(backend(kCandidate), backend(kBaseline));
   const Confirmation found = confirm(*differential, failing, {.most_tries = kFewTries});
-  const std::vector<Outcome> launches =
-      backend(kBaseline).run({failing.c, std::vector<std::size_t>(cheap_launches(backend(kBaseline), failing.c, failing.failure.kind), 0)});
-  const bool baseline_varies = std::ranges::adjacent_find(launches, std::not_equal_to(), &Outcome::image) != launches.end();
-  Difference difference{.change = found.is_convincing ? Change::Regression : Change::Undecided,
-                        .tallies = {Tally{0, found.tally.tries}, found.tally},
-                        .remark = "both sides are wrong, but the candidate also in elements that the baseline gets right"};
-  if (baseline_varies && found.rate < 1) difference = {.change = Change::Both, .remark = "flaky: the wrong elements vary from launch to launch"};
+  const std::vector<Outcome> launches = backend(kBaseline).run(
+      {failing.c, std::vector<std::size_t>(cheap_launches(backend(kBaseline), failing.c, failing.failure.kind), 0)});
+  const bool baseline_varies =
+      std::ranges::adjacent_find(launches, std::not_equal_to(), &Outcome::image) != launches.end();
+  Difference difference{
+      .change = found.is_convincing ? Change::Regression : Change::Undecided,
+      .tallies = {Tally{0, found.tally.tries}, found.tally},
+      .remark = "both sides are wrong, but the candidate also in elements that the baseline gets right"};
+  if (baseline_varies && found.rate < 1)
+    difference = {.change = Change::Both, .remark = "flaky: the wrong elements vary from launch to launch"};
   record(FailureRecord::unexplained(std::move(failing)), std::move(difference));
 }
 
@@ -205,20 +220,23 @@ void Comparison::compare_skips(const BySide<Trial>& trials) {
     const Trial& other = trials.at(1 - side);
     if (!trials.at(side).is_skipped() || other.is_skipped() || other.failures == std::ssize(other.outcomes)) continue;
     const Skip& skip = *trials.at(side).skip();
+    if (skip.reason == Skip::Reason::FreeMemory) continue;
     const bool is_feature = skip.reason == Skip::Reason::MissingFeature && skip.key() != "lacks an op";
     // A feature that went away is a notice, unless the user's own cases need it.
     if (!is_stored && (side == kBaseline || skip.reason == Skip::Reason::MissingFeature)) continue;
     const std::string name(backend(side).name());
     const std::string implementation = implementation_of(name);
-    Finding finding{.id = is_feature  ? slug(skip.key())
-                          : is_stored ? fmt::format("{}-rejected-{:.8}", implementation, stable_hash(case_text(work_.c)))
-                                      : fmt::format("{}-{}", implementation, slug(skip.key())),
-                    .title = fmt::format("{} rejected: {}", is_stored && !is_feature ? work_.label() + " is" : "cases are", skip.text(name)),
-                    .backend = name,
-                    .cases = {work_.label()}};
+    Finding finding{
+        .id = is_feature  ? slug(skip.key())
+              : is_stored ? fmt::format("{}-rejected-{:.8}", implementation, stable_hash(case_text(work_.c)))
+                          : fmt::format("{}-{}", implementation, slug(skip.key())),
+        .title = fmt::format("{} rejected: {}", is_stored && !is_feature ? work_.label() + " is" : "cases are",
+                             skip.text(name)),
+        .backend = name,
+        .cases = {work_.label()}};
     finding.difference = {.change = side == kCandidate ? Change::Regression : Change::Fixed,
-                          .detail = fmt::format("It passes on the {}, and the {} does not run it: {}.\n", kSideNames.at(1 - side),
-                                                kSideNames.at(side), skip.text(name)),
+                          .detail = fmt::format("It passes on the {}, and the {} does not run it: {}.\n",
+                                                kSideNames.at(1 - side), kSideNames.at(side), skip.text(name)),
                           .rejected = true};
     records_.push_back({{work_.c, {}, name}, std::move(finding), Next::Count, {{"case.json", case_text(work_.c)}}});
   }
@@ -245,13 +263,14 @@ void Comparison::record(FailureRecord record, Difference difference) {
   finding.cases = {work_.label()};
   difference.detail = explain(failing);
   // Only a regression is worth triage, and a new failure on a case that the baseline cannot run.
-  const bool is_triaged = difference.change == Change::Regression ||
-                          (difference.change == Change::Undecided && !finding.known && difference.tallies[kBaseline].tries == 0);
+  const bool is_triaged =
+      difference.change == Change::Regression ||
+      (difference.change == Change::Undecided && !finding.known && difference.tallies[kBaseline].tries == 0);
   finding.difference = std::move(difference);
-  record.next = !is_triaged                                                  ? Next::Count
+  record.next = !is_triaged                                                      ? Next::Count
                 : is_unjudged(failing.c) || (finding.known && issue_ != nullptr) ? Next::Blame
-                : finding.known                                              ? Next::Reduce
-                                                                             : Next::Name;
+                : finding.known                                                  ? Next::Reduce
+                                                                                 : Next::Name;
   if (is_triaged) {
     // There may be no time to triage it, or no compiler.
     const Testbed& testbed = *sides_[kCandidate].testbed;

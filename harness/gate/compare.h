@@ -22,7 +22,8 @@ class Comparison {
   Backend& backend(std::size_t side) const { return *sides_.at(side).testbed->backends()[backend_]; }
 
   // A side that alone runs out of time gets more.
-  BySide<Trial> run(const Case& c, const std::vector<std::size_t>& sets, const std::vector<Expectation>& expected) const;
+  BySide<Trial> run(const Case& c, const std::vector<std::size_t>& sets,
+                    const std::vector<Expectation>& expected) const;
 
   // Records how the trials differ: at most once for each kind of change, since input sets may differ in that.
   void compare(const Case& c, const std::vector<Expectation>& expected, const BySide<Trial>& trials);
@@ -44,7 +45,8 @@ class Comparison {
   void compare_excess(FailingCase failing);
 
   // `backend` is that side's, or stands for it.
-  KnownMatch match(Backend& backend, const FailingCase& failing, std::size_t whose_issues, std::size_t side = kCandidate);
+  KnownMatch match(Backend& backend, const FailingCase& failing, std::size_t whose_issues,
+                   std::size_t side = kCandidate);
   void record(FailureRecord record, Difference difference);
 
   const BySide<GateSide>& sides_;

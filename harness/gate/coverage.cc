@@ -39,7 +39,8 @@ void state_coverage(StoredCampaign& campaign, BySide<const Testbed*> testbeds, c
     untested.push_back(fmt::format("{} that the generator got wrong.", counted(campaign.summary.invalid, "case")));
   for (const Finding& finding : campaign.summary.findings) {
     if (finding.is(Change::Undecided))
-      record.notices.push_back({Topic::Undecided, finding.id, fmt::format("{}; {}", finding.title, finding.difference->remark)});
+      record.notices.push_back(
+          {Topic::Undecided, finding.id, fmt::format("{}; {}", finding.title, finding.difference->remark)});
   }
   std::ranges::sort(record.notices, {}, [](const Notice& notice) { return std::tie(notice.topic, notice.subject); });
 }
@@ -64,11 +65,13 @@ void state_obstacles(StoredCampaign& campaign, BySide<const Testbed*> testbeds, 
   }
   const bool same_files = testbeds[kBaseline]->toolchain().files == testbeds[kCandidate]->toolchain().files;
   // Triton's own launcher does not show us the code.
-  const bool hides_code = record.kernels == 0 && std::ranges::any_of(campaign.summary.backends, [](const std::string& name) {
-    return backend_info(name).uses_tritons_launcher;
-  });
+  const bool hides_code =
+      record.kernels == 0 && std::ranges::any_of(campaign.summary.backends, [](const std::string& name) {
+        return backend_info(name).uses_tritons_launcher;
+      });
   const auto is_in_both = [](const Finding& finding) { return finding.is(Change::Both); };
-  const bool changed = coverage.code_changed || hides_code || !std::ranges::all_of(campaign.summary.findings, is_in_both) ||
+  const bool changed = coverage.code_changed || hides_code ||
+                       !std::ranges::all_of(campaign.summary.findings, is_in_both) ||
                        !record.about(Topic::Results).empty();
   if (same_files && !changed && !settings.allow_same && !agenda.suites.empty()) {
     obstacles.emplace_back(

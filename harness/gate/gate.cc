@@ -99,7 +99,8 @@ class Gate final : public Workload {
     for (const FailureRecord& probe : known().changed) {
       const std::vector<std::string> names = sides_[kCandidate].testbed->backend_names();
       const Work work{Suite::Known, probe.finding.id, probe.failing.c};
-      Comparison comparison(sides_, static_cast<std::size_t>(std::ranges::find(names, probe.failing.backend) - names.begin()), work);
+      Comparison comparison(
+          sides_, static_cast<std::size_t>(std::ranges::find(names, probe.failing.backend) - names.begin()), work);
       const std::vector<Expectation> expected = expect_all(work.c);
       BySide<Trial> trials = comparison.run(work.c, {0}, expected);
       if (!trials[kCandidate].failure) trials[kCandidate].failure = probe.failing.failure;
@@ -121,9 +122,11 @@ class Gate final : public Workload {
     for (std::size_t b = 0; b < backends.size(); ++b) {
       // A kernel that the model cannot judge is held to what the baseline computes.
       const bool needs_reference = is_unjudged(work.c);
-      const Work held{work.suite, work.name, needs_reference ? with_reference(*sides_[kBaseline].testbed->backends()[b], work.c) : Case()};
-      BySide<Trial> trials = needs_reference ? compare_on(b, held, nullptr, expect_all(held.c), is_private, result)
-                                             : compare_on(b, work, sweep ? &*sweep : nullptr, candidate.expected, is_private, result);
+      const Work held{work.suite, work.name,
+                      needs_reference ? with_reference(*sides_[kBaseline].testbed->backends()[b], work.c) : Case()};
+      BySide<Trial> trials =
+          needs_reference ? compare_on(b, held, nullptr, expect_all(held.c), is_private, result)
+                          : compare_on(b, work, sweep ? &*sweep : nullptr, candidate.expected, is_private, result);
       if (needs_reference) {
         const bool differ = trials[kBaseline].outcomes.front().image != trials[kCandidate].outcomes.front().image;
         holds &= holds_output(held.c) && !(differ && trials[kBaseline].passed() && trials[kCandidate].passed());
@@ -136,36 +139,42 @@ class Gate final : public Workload {
     if (work.suite == Suite::User && !candidate.is_judged() && !baseline_ran) {
       obstacles.push_back(fmt::format("Neither side can run {} to a result that can be checked.", work.name));
     } else if (!holds) {
-      obstacles.push_back(fmt::format("The model cannot check what {} writes, and the sides were not shown to agree on it.", work.name));
+      obstacles.push_back(fmt::format(
+          "The model cannot check what {} writes, and the sides were not shown to agree on it.", work.name));
     }
     const std::scoped_lock lock(mutex_);
     ++coverage_.done[work.suite];
   }
 
-  BySide<Trial> compare_on(std::size_t b, const Work& work, const SweepWork* sweep, const std::vector<Expectation>& expected,
-                           bool is_private, CaseResult& result) {
-    const auto issue = std::ranges::find(settings_.known, work.name, [](const KnownIssue& each) { return each.cause.id; });
-    Comparison comparison(sides_, b, work, work.suite == Suite::Known && issue != settings_.known.end() ? &*issue : nullptr);
+  BySide<Trial> compare_on(std::size_t b, const Work& work, const SweepWork* sweep,
+                           const std::vector<Expectation>& expected, bool is_private, CaseResult& result) {
+    const auto issue =
+        std::ranges::find(settings_.known, work.name, [](const KnownIssue& each) { return each.cause.id; });
+    Comparison comparison(sides_, b, work,
+                          work.suite == Suite::Known && issue != settings_.known.end() ? &*issue : nullptr);
     const Backend& backend = comparison.backend(kCandidate);
     const Case c = sweep != nullptr ? sweep->whole(backend.is_interpreter()) : work.c;
-    BySide<Trial> trials =
-        comparison.run(c, choose_sets(backend, expected, work.suite == Suite::User ? Sets::All : Sets::FewTrapping), expected);
+    BySide<Trial> trials = comparison.run(
+        c, choose_sets(backend, expected, work.suite == Suite::User ? Sets::All : Sets::FewTrapping), expected);
     const auto& [baseline, candidate] = trials;
     if (sweep != nullptr && (baseline.failure || candidate.failure)) {
       const Outcome& before = baseline.outcomes.front();
       const Outcome& now = candidate.outcomes.front();
       const bool has_images = before.status == Status::Ran && now.status == Status::Ran;
-      for (const Case& small : has_images ? sweep->narrowed(expected.front(), before.image, now.image) : std::vector{work.c}) {
+      for (const Case& small :
+           has_images ? sweep->narrowed(expected.front(), before.image, now.image) : std::vector{work.c}) {
         const std::vector<Expectation> its_own = expect_all(small);
         comparison.compare(small, its_own, comparison.run(small, {0}, its_own));
       }
     }
     // The smaller cases stand in for a sweep only if they show what it shows.
     const Change shown = !baseline.failure ? Change::Regression : !candidate.failure ? Change::Fixed : Change::Both;
-    const bool has_changed = baseline.failure && candidate.failure && !is_same_symptom(*baseline.failure, *candidate.failure);
+    const bool has_changed =
+        baseline.failure && candidate.failure && !is_same_symptom(*baseline.failure, *candidate.failure);
     if (!comparison.has(shown) || has_changed) comparison.compare(c, expected, trials);
     comparison.compare_skips(trials);
-    count(b, work, trials, comparison.lacks_output(), notices_for(comparison, work, c, expected, trials, is_private), result.counts);
+    count(b, work, trials, comparison.lacks_output(), notices_for(comparison, work, c, expected, trials, is_private),
+          result.counts);
     result.add(std::move(comparison.records()));
     return trials;
   }
@@ -180,7 +189,8 @@ class Gate final : public Workload {
       progress.of = progress.of.value() + 1;
       progress.done += lacks_output || std::ranges::any_of(trials, &Trial::is_skipped) ? 0 : 1;
     }
-    const auto& [before, now] = std::tie(trials[kBaseline].outcomes.front().code, trials[kCandidate].outcomes.front().code);
+    const auto& [before, now] =
+        std::tie(trials[kBaseline].outcomes.front().code, trials[kCandidate].outcomes.front().code);
     for (const std::size_t side : {kBaseline, kCandidate}) {
       Summary own;
       trials.at(side).count_in(own);
@@ -200,12 +210,16 @@ class Gate final : public Workload {
   // reduced case shows whether it does.
   void find_old_symptoms(Summary& summary) const {
     for (Finding& finding : summary.findings) {
-      if (!finding.is(Change::Regression) || !finding.difference->has_changed_symptom || !finding.blame || finding.withheld) continue;
+      if (!finding.is(Change::Regression) || !finding.difference->has_changed_symptom || !finding.blame ||
+          finding.withheld)
+        continue;
       const Case c = load_case(finding.dir / "case.json");
       if (is_unjudged(c)) continue;
       const Testbed& baseline = *sides_[kBaseline].testbed;
-      const std::optional<Failure> failure = try_offered(baseline, *baseline.find(finding.backend), {c, {0}}, expect_all(c)).failure;
-      const bool is_listed = std::ranges::any_of(summary.findings, [&](const Finding& each) { return each.is(Change::Both) && each.id == finding.id; });
+      const std::optional<Failure> failure =
+          try_offered(baseline, *baseline.find(finding.backend), {c, {0}}, expect_all(c)).failure;
+      const bool is_listed = std::ranges::any_of(
+          summary.findings, [&](const Finding& each) { return each.is(Change::Both) && each.id == finding.id; });
       if (!failure || failure->kind != finding.kind || failure->signature != finding.signature) continue;
       finding.difference->change = Change::Both;
       finding.difference->remark = "the baseline has it too, behind another failure";
@@ -232,14 +246,18 @@ void require_different(const Toolchain& baseline, const Toolchain& candidate) {
       baseline.triton_version, baseline.fingerprint);
 }
 
-StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan, const GateSettings& settings) {
+StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan,
+                        const GateSettings& settings) {
   Gate gate(testbeds, plan, settings);
   LocalExecutor executor(*testbeds[kCandidate], testbeds[kBaseline]);
   StoredCampaign campaign = executor.platform().new_campaign(CommandName::Gate);
   campaign.summary.seed = gate.seed();
   try {
     run_pipeline(gate, executor, &store, campaign,
-                 {.console = settings.console, .seconds = settings.seconds, .triage_share = 0, .triage_seconds = settings.reduce_seconds});
+                 {.console = settings.console,
+                  .seconds = settings.seconds,
+                  .triage_share = 0,
+                  .triage_seconds = settings.reduce_seconds});
   } catch (const std::exception&) {
     if (campaign.summary.obstacles.empty()) throw;  // otherwise they say what went wrong
   }

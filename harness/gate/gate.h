@@ -30,6 +30,7 @@ using Planner = std::function<std::unique_ptr<Agenda>(Target)>;
 
 // The testbeds have the same backends. What goes wrong once cases run is an obstacle of the campaign, which keeps all
 // that was found.
-StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan, const GateSettings& settings);
+StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan,
+                        const GateSettings& settings);
 
 }  // namespace tridiff

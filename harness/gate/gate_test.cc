@@ -208,9 +208,12 @@ struct Verdict : StoredCampaign {
 
 class Gates : public testing::Test {
  protected:
-  Verdict gate(const std::unique_ptr<Testbed>& baseline, const std::unique_ptr<Testbed>& candidate, std::vector<Work> work) {
+  Verdict gate(const std::unique_ptr<Testbed>& baseline, const std::unique_ptr<Testbed>& candidate,
+               std::vector<Work> work) {
     Store store(scratch_.path() / std::to_string(++runs_));
-    return {run_gate({baseline.get(), candidate.get()}, store, [&](const Target&) { return std::make_unique<Listed>(work); }, settings_)};
+    return {run_gate(
+        {baseline.get(), candidate.get()}, store, [&](const Target&) { return std::make_unique<Listed>(work); },
+        settings_)};
   }
   Verdict gate(Bug baseline, Bug candidate, std::vector<Work> work) {
     return gate(testbed_with("old", std::move(baseline)), testbed_with("new", std::move(candidate)), std::move(work));
@@ -241,7 +244,9 @@ TEST_F(Gates, DoNotCountKnownIssuesTowardTheLeastCases) {
 
 TEST_F(Gates, ReduceOnlyWhileTheBaselinePassesAndMergeDuplicates) {
   const Bug without_mul = wrong_if([](const Case& c, std::size_t) { return has(c, "xor") && !has(c, "mul"); });
-  const auto run = [&] { return gate(without_mul, wrong_with("xor"), {user("xor"), user("or"), {Suite::Corpus, "wide", kernel_with("xor")}}); };
+  const auto run = [&] {
+    return gate(without_mul, wrong_with("xor"), {user("xor"), user("or"), {Suite::Corpus, "wide", kernel_with("xor")}});
+  };
   const Verdict report = run();
   ASSERT_EQ(report.summary.findings.size(), 1U);
   const Finding& finding = report.summary.findings[0];
@@ -309,7 +314,8 @@ TEST_F(Gates, FailOnARefusalOfTheCandidateAlone) {
   const Verdict fresh = gate({}, refuses, {{Suite::Fresh, "0", kernel_with("xor")}, user("or")});
   ASSERT_EQ(fresh.status(), ExitStatus::Fail);
   EXPECT_EQ(fresh.summary.findings[0].id, "cuda-out-of-resources");
-  EXPECT_THAT(gate(refuses, refuses, {user("xor"), user("or")}).obstacles(), Contains(HasSubstr("Neither side can run xor")));
+  EXPECT_THAT(gate(refuses, refuses, {user("xor"), user("or")}).obstacles(),
+              Contains(HasSubstr("Neither side can run xor")));
 }
 
 TEST_F(Gates, DoNotPassOnAnUndecidedFailureUnlessItIsWaived) {
@@ -349,8 +355,8 @@ TEST_F(Gates, DoNotBlameTheCandidateForABugThatAnotherHidInTheBaseline) {
 }
 
 TEST_F(Gates, NameAFeatureThatWentAway) {
-  const Verdict report =
-      gate(testbed_with("old", {}), testbed_with("new", {}, "fmod"), {{Suite::User, "rem", kernel_with("frem", "fp32")}});
+  const Verdict report = gate(testbed_with("old", {}), testbed_with("new", {}, "fmod"),
+                              {{Suite::User, "rem", kernel_with("frem", "fp32")}});
   ASSERT_EQ(report.gate->about(Topic::Features).size(), 1U);
   ASSERT_EQ(report.with(Change::Regression).size(), 1U);
   EXPECT_EQ(report.summary.findings[0].id, "lacks-fmod");
@@ -385,7 +391,8 @@ TEST_F(Gates, CannotPassOnTooLittle) {
   EXPECT_EQ(gate(testbed_with("same", {}), testbed_with("same", other_code), {user("or")}).status(), ExitStatus::Pass);
   Work unsteady = user("or");
   unsteady.c.options.num_ctas = 2;
-  EXPECT_THAT(why(gate(testbed_with("same", {}), testbed_with("same", other_code), {unsteady})), HasSubstr("no effect"));
+  EXPECT_THAT(why(gate(testbed_with("same", {}), testbed_with("same", other_code), {unsteady})),
+              HasSubstr("no effect"));
   const Bug full = [](const Job& job, std::size_t, Outcome&) {
     if (has(job.c, "xor")) throw CannotTest("the disk is full");
   };

@@ -50,7 +50,8 @@ std::vector<Notice> grown_costs(const std::string& subject, const Code& before, 
 }  // namespace
 
 std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
-                                const std::vector<Expectation>& expected, const BySide<Trial>& trials, bool is_private) {
+                                const std::vector<Expectation>& expected, const BySide<Trial>& trials,
+                                bool is_private) {
   const auto& [baseline, candidate] = trials;
   const std::string subject = fmt::format("{} on {}", work.label(), candidate.backend->name());
   const auto costs = [&](const BySide<Trial>& of) {
@@ -65,7 +66,8 @@ std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, 
   if (candidate.is_skipped() && !baseline.is_skipped())
     notices.push_back({Topic::Skips, subject, candidate.skip_text()});
   if (baseline.passed() && candidate.passed()) {
-    if (const auto text = changed_result(c, expected, trials)) notices.push_back({Topic::Results, subject, is_private ? "some elements have other bits" : *text});
+    if (const auto text = changed_result(c, expected, trials))
+      notices.push_back({Topic::Results, subject, is_private ? "some elements have other bits" : *text});
   }
   return notices;
 }

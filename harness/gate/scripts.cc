@@ -76,10 +76,10 @@ void gate_scripts(const ScriptSettings& settings, BySide<const Testbed*> testbed
     ++summary.judged;
     const auto& [before, now] = tallies;
     if (before.failed == 0 && now.failed == 0) continue;
-    const Change change = now.failed == 0            ? Change::Fixed
-                          : before.failed != 0       ? Change::Both
+    const Change change = now.failed == 0           ? Change::Fixed
+                          : before.failed != 0      ? Change::Both
                           : now.failed == now.tries ? Change::Regression
-                                                     : Change::Undecided;
+                                                    : Change::Undecided;
     Finding& finding = summary.findings.emplace_back(Finding{.id = fmt::format("script-{:.8}", stable_hash(script)),
                                                              .title = fmt::format("the script {} fails", script),
                                                              .kind = FailureKind::Fault,
@@ -89,13 +89,14 @@ void gate_scripts(const ScriptSettings& settings, BySide<const Testbed*> testbed
         .change = change,
         .tallies = tallies,
         .remark = change == Change::Undecided ? "it fails only now and then" : "",
-        .detail = fmt::format("The baseline: {}. The candidate: {}. Their output is in baseline.log and candidate.log.\n",
-                              shown[kBaseline].ending, shown[kCandidate].ending)};
+        .detail =
+            fmt::format("The baseline: {}. The candidate: {}. Their output is in baseline.log and candidate.log.\n",
+                        shown[kBaseline].ending, shown[kCandidate].ending)};
     // They may hold secrets, so they stay out of the verdict.
     changes.folders[finding.key()] = {{"baseline.log", shown[kBaseline].log}, {"candidate.log", shown[kCandidate].log}};
     if (change == Change::Both || change == Change::Undecided) {
-      summary.obstacles.push_back(fmt::format("The script {} fails {}, and so says nothing about the candidate.", script,
-                                             change == Change::Both ? "on both sides" : "now and then"));
+      summary.obstacles.push_back(fmt::format("The script {} fails {}, and so says nothing about the candidate.",
+                                              script, change == Change::Both ? "on both sides" : "now and then"));
     }
   }
 }

@@ -7,8 +7,8 @@
 #include "backends/core/image.h"
 #include "fuzzers/generator/generator.h"
 #include "fuzzers/sweep/sweep.h"
-#include "harness/reduce/passes.h"
 #include "harness/capture/case_files.h"
+#include "harness/reduce/passes.h"
 #include "kernel/case_file/case_file.h"
 #include "support/text.h"
 

@@ -32,7 +32,8 @@ void add_sample(StoredCampaign& campaign) {
 
 class Pipeline {
  public:
-  Pipeline(Workload& workload, Executor& executor, Store* store, StoredCampaign& campaign, const PipelineSettings& settings)
+  Pipeline(Workload& workload, Executor& executor, Store* store, StoredCampaign& campaign,
+           const PipelineSettings& settings)
       : workload_(workload),
         executor_(executor),
         store_(store),
@@ -40,10 +41,11 @@ class Pipeline {
         settings_(settings),
         earlier_seconds_(campaign.summary.seconds),
         is_thorough_(std::isinf(settings.triage_seconds)),
-        triage_(store, {settings.in_order, is_thorough_,
-                        campaign.shard_count / campaign.shards.size(), [&] { return seconds(); }}) {
+        triage_(store, {settings.in_order, is_thorough_, campaign.shard_count / campaign.shards.size(),
+                        [&] { return seconds(); }}) {
     if (campaign.id != 0)
-      triage_.adopt(campaign.summary, store->database().failures(campaign.id, Database::Detail::Brief), settings.was_in_order);
+      triage_.adopt(campaign.summary, store->database().failures(campaign.id, Database::Detail::Brief),
+                    settings.was_in_order);
   }
 
   void run() {
@@ -90,7 +92,9 @@ class Pipeline {
 
   // Until all threads have ended. Once the workload is prepared, it starts as many as the executor can keep busy.
   void supervise(std::vector<std::future<void>>& threads) {
-    const auto is_running = [](const std::future<void>& each) { return each.wait_for(0s) != std::future_status::ready; };
+    const auto is_running = [](const std::future<void>& each) {
+      return each.wait_for(0s) != std::future_status::ready;
+    };
     for (std::size_t started = 0;;) {
       for (; is_prepared_ && !stopped_ && started < executor_.threads(); ++started)
         threads.push_back(start([this, started] { work(started); }));
@@ -177,11 +181,13 @@ class Pipeline {
     lock.unlock();
     CaseResult result = workload_.test(*index, thread);
     std::vector<Triage::Matched> failures;
-    if (!result.failures.empty()) failures = triage_.match(executor_, workload_.known(), *index, std::move(result.failures));
+    if (!result.failures.empty())
+      failures = triage_.match(executor_, workload_.known(), *index, std::move(result.failures));
     lock.lock();
     triage_.add(std::move(failures));
     if (!result.invalid.empty())
-      triage_.keep_invalid(fmt::format("invalid-{}-{}.json", campaign_.summary.seed, *index), std::move(result.invalid));
+      triage_.keep_invalid(fmt::format("invalid-{}-{}.json", campaign_.summary.seed, *index),
+                           std::move(result.invalid));
     campaign_.summary.add_counts(result.counts);
     workload_.mark_done(*index);
     running_.erase(*index);
@@ -199,7 +205,8 @@ class Pipeline {
     const Stopwatch stopwatch;
     const bool worked = triage_.work(executor_, workload_.known(), horizon());
     // A reduction's threads share the workers with the others, and all but one are idle half of the time.
-    triage_seconds_ += stopwatch.seconds() * static_cast<double>((executor_.reduction_threads() + 1) * executor_.jobs()) /
+    triage_seconds_ += stopwatch.seconds() *
+                       static_cast<double>((executor_.reduction_threads() + 1) * executor_.jobs()) /
                        static_cast<double>(2 * executor_.threads());
     return worked;
   }
@@ -243,7 +250,7 @@ void run_pipeline(Workload& workload, Executor& executor, Store* store, StoredCa
 }
 
 StoredCampaign with_results(const std::filesystem::path& dir, CommandName command,
-                  const std::function<StoredCampaign(const std::function<Store&()>& open)>& run) {
+                            const std::function<StoredCampaign(const std::function<Store&()>& open)>& run) {
   std::optional<Store> store;
   const auto open = [&]() -> Store& {
     if (!store) store.emplace(dir).begin(command);

@@ -81,7 +81,7 @@ void run_pipeline(Workload& workload, Executor& executor, Store* store, StoredCa
 // command has begun, so that one which fails or is killed before it has a campaign leaves no earlier pass standing.
 // A folder without results is not touched until `run` asks for it.
 StoredCampaign with_results(const std::filesystem::path& dir, CommandName command,
-                  const std::function<StoredCampaign(const std::function<Store&()>& open)>& run);
+                            const std::function<StoredCampaign(const std::function<Store&()>& open)>& run);
 
 // An error whose text quotes a captured kernel or names its file. It is shown to the user, and never stored.
 struct PrivateInput : BadInput {

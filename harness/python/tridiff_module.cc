@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "fuzzers/generator/generator.h"
+#include "harness/capture/case_files.h"
 #include "harness/python/arrays.h"
 #include "harness/python/runner.h"
-#include "harness/capture/case_files.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/ops/casts.h"
 #include "kernel/printing/source.h"
@@ -255,7 +255,8 @@ void define_result(py::module_& m) {
       .def("__repr__",
            [](const RunSkip& s) { return text_of(fmt::format("<tridiff.Skip on {}: {}>", s.backend, s.reason)); });
   py::class_<RunResult>(m, "Result", py::is_final(), "What run() found. It is true if the case passed.")
-      .def_property_readonly("passed", &RunResult::passed, "No backend failed, and one checked the output, unless all only compile.")
+      .def_property_readonly("passed", &RunResult::passed,
+                             "No backend failed, and one checked the output, unless all only compile.")
       .def_readonly("backends", &RunResult::backends, "The backends that were tried.")
       .def_readonly("failures", &RunResult::failures)
       .def_readonly("skips", &RunResult::skips)

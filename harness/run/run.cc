@@ -14,7 +14,11 @@ using Next = FailureRecord::Next;
 class Run final : public Workload {
  public:
   Run(const Testbed& testbed, const RunSettings& settings, bool is_stored)
-      : Workload(UINT64_MAX), testbed_(testbed), settings_(settings), is_stored_(is_stored), known_(testbed, settings.known) {}
+      : Workload(UINT64_MAX),
+        testbed_(testbed),
+        settings_(settings),
+        is_stored_(is_stored),
+        known_(testbed, settings.known) {}
 
   const ActiveIssues& known() override { return known_.get(); }
   std::optional<std::uint64_t> take(bool has_time) override { return Workload::take(has_time && !is_exhausted_); }
@@ -42,7 +46,8 @@ class Run final : public Workload {
   void finish(StoredCampaign& campaign, Ending /*ending*/, Changes& /*changes*/) override {
     const Summary& summary = campaign.summary;
     if (settings_.are_generated && 2 * summary.judged < summary.cases)
-      campaign.summary.obstacles.push_back(fmt::format("Only {} of the {} could be judged.", summary.judged, counted(summary.cases, "case")));
+      campaign.summary.obstacles.push_back(
+          fmt::format("Only {} of the {} could be judged.", summary.judged, counted(summary.cases, "case")));
   }
 
   std::map<std::string, Assessment> kernels;
@@ -59,15 +64,17 @@ class Run final : public Workload {
     for (const Trial& trial : all.trials) {
       text += fmt::format("{} on {}: ", named.name, trial.backend->name());
       if (trial.failure) {
-        text += record_failure(named, name, trial, result) + "\n" + indent(explain(all.failing_case(named.c, trial)), "  ");
+        text +=
+            record_failure(named, name, trial, result) + "\n" + indent(explain(all.failing_case(named.c, trial)), "  ");
       } else {
-        text += trial.is_skipped() ? fmt::format("skipped: {}\n", trial.skip_text())
+        text += trial.is_skipped()               ? fmt::format("skipped: {}\n", trial.skip_text())
                 : trial.backend->only_compiles() ? "compiles\n"
                 : holds_nothing                  ? "runs, but its output cannot be checked\n"
                                                  : "passes\n";
       }
     }
-    if (holds_nothing) result.counts.obstacles.push_back(fmt::format("Nothing could be checked of the output of {}.", name));
+    if (holds_nothing)
+      result.counts.obstacles.push_back(fmt::format("Nothing could be checked of the output of {}.", name));
     if (!all.is_judged() && !settings_.are_generated)
       result.counts.obstacles.push_back(fmt::format("No backend could run {} to a result that can be checked.", name));
     return text;
@@ -96,7 +103,8 @@ class Run final : public Workload {
       const Confirmation again = confirm(*trial.backend, record.failing, {.hang_limit = TimeLimit::Usual});
       record.finding.failure_rate = again.rate;
       if (!again.failure) record.next = Next::Unconfirmed;
-      if (again.rate < 1) text += fmt::format(", which happened again in {} of {} repeats", again.tally.failed, again.tally.tries);
+      if (again.rate < 1)
+        text += fmt::format(", which happened again in {} of {} repeats", again.tally.failed, again.tally.tries);
     }
     result.add(std::move(match.records));
     return text;
@@ -124,7 +132,8 @@ RunResults run_cases(const Testbed& testbed, Store* store, const RunSettings& se
   Run run(testbed, settings, store != nullptr);
   StoredCampaign campaign = executor.platform().new_campaign(CommandName::Run);
   campaign.summary.seed = settings.seed;
-  run_pipeline(run, executor, store, campaign, {.console = settings.console, .triage_seconds = settings.triages ? kForever : 0});
+  run_pipeline(run, executor, store, campaign,
+               {.console = settings.console, .triage_seconds = settings.triages ? kForever : 0});
   return {std::move(campaign), std::move(run.kernels)};
 }
 

@@ -56,7 +56,6 @@ struct Batch {
   std::size_t source(std::size_t position) const {
     return position < distinct ? position : mix(position, 0) % distinct;
   }
-  Allowed allowed(std::size_t position) const { return expected.front().buffers.back().allowed.allowed(position); }
 
   Operation operation;
   std::vector<Input> inputs;
@@ -108,7 +107,8 @@ class Sweeper::Row {
 Sweeper::Sweeper(const Testbed& testbed, std::vector<Backend*> backends, const ActiveIssues& known,
                  const std::vector<Operation>& operations)
     : testbed_(testbed), backends_(std::move(backends)), known_(known) {
-  for (Backend* backend : backends_) limits_[backend] = backend->is_interpreter() ? probe(*backend, operations) : Limits();
+  for (Backend* backend : backends_)
+    limits_[backend] = backend->is_interpreter() ? probe(*backend, operations) : Limits();
 }
 
 // Finds the types that make the interpreter raise even in a bitcast, and whether it reads them as scalars.
@@ -120,7 +120,9 @@ Sweeper::Limits Sweeper::probe(Backend& backend, const std::vector<Operation>& o
     // A refusal comes every time, and for this type alone.
     const FailingCase failing = FailingCase::of(c, *failure, backend.name());
     const Case plain = sweep_case({&find_op("bitcast"), DType::U8, DType::I8}, std::array<Input, 2>{}, tile);
-    if (confirm(backend, failing, {.most_tries = 3}).rate == 1 && try_case(backend, {plain, {0}}, expect_all(plain)).passed()) return false;
+    if (confirm(backend, failing, {.most_tries = 3}).rate == 1 &&
+        try_case(backend, {plain, {0}}, expect_all(plain)).passed())
+      return false;
     probe_failures_.push_back(FailureRecord::unexplained(failing));
     return true;
   };
@@ -137,7 +139,8 @@ Sweeper::Limits Sweeper::probe(Backend& backend, const std::vector<Operation>& o
 std::optional<std::string> Sweeper::Row::refusal(const Backend& backend, const Case& c) const {
   if (const std::optional<Skip> skip = sweeper_.testbed_.why_not(backend, c)) return skip->text(backend.name());
   for (const Buffer& buffer : c.buffers) {
-    if (sweeper_.limits_.at(&backend).refused.has(buffer.dtype)) return fmt::format("the interpreter has no type {}", name_of(buffer.dtype));
+    if (sweeper_.limits_.at(&backend).refused.has(buffer.dtype))
+      return fmt::format("the interpreter has no type {}", name_of(buffer.dtype));
   }
   return {};
 }
@@ -168,7 +171,8 @@ Example Sweeper::Row::shrink(const Batch& batch, std::size_t position, std::size
   for (const std::size_t size : {std::size_t{1}, std::size_t{2}, tile}) {
     if (!takes_tile(batch.operation, size)) continue;
     const std::span<const Input> inputs = std::span(batch.inputs).subspan(position / size * size, size);
-    if (std::optional<Example> example = try_smaller(sweep_case(batch.operation, inputs, size), failed)) return *example;
+    if (std::optional<Example> example = try_smaller(sweep_case(batch.operation, inputs, size), failed))
+      return *example;
   }
   return {sweep_case(batch.operation, batch.inputs, tile), failed};
 }
@@ -179,7 +183,8 @@ Example Sweeper::Row::shrink_crash(const Batch& batch, std::size_t tile, const T
   Example smallest{sweep_case(batch.operation, inputs, tile), failed};
   const auto take = [&](std::span<const Input> part) {
     if (!takes_tile(batch.operation, std::min(tile, part.size()))) return false;
-    std::optional<Example> example = try_smaller(sweep_case(batch.operation, part, std::min(tile, part.size())), failed);
+    std::optional<Example> example =
+        try_smaller(sweep_case(batch.operation, part, std::min(tile, part.size())), failed);
     if (!example) return false;
     smallest = std::move(*example);
     inputs = part;
@@ -239,9 +244,11 @@ CellResult Sweeper::Row::run_cell(Backend& backend, const Batch& batch) {
     const Outcome& outcome = trial.outcomes.front();
     if (outcome.status == Outcome::Status::Compiled) cell.status = Status::Compiled;
     if (outcome.status == Outcome::Status::Skipped) {
-      cell = {outcome.skip.reason == Skip::Reason::MissingOp ? Status::Unsupported : Status::Skipped, trial.skip_text()};
+      cell = {outcome.skip.reason == Skip::Reason::MissingOp ? Status::Unsupported : Status::Skipped,
+              trial.skip_text()};
       if (trial.is_skipped() && cell.status == Status::Skipped)
-        add_once(counts_.obstacles, fmt::format("{} was not swept on {}: {}.", operation.name(), backend.name(), cell.reason));
+        add_once(counts_.obstacles,
+                 fmt::format("{} was not swept on {}: {}.", operation.name(), backend.name(), cell.reason));
     }
     if (trial.failure) failed.emplace_back(tile, std::move(trial));
   }
@@ -257,6 +264,7 @@ CellResult Sweeper::Row::run_cell(Backend& backend, const Batch& batch) {
 
   // For each input its first wrong result, with the launch and the position that gave it.
   const ImageLayout layout(batch.large);
+  const Expectation expected = expect(batch.large, 0, accuracy_of(backend.name(), batch.large.options));
   std::vector<Sample> samples(batch.distinct);
   std::vector<std::pair<std::size_t, std::size_t>> places(batch.distinct);
   for (std::size_t launch = 0; launch < failed.size(); ++launch) {
@@ -265,7 +273,7 @@ CellResult Sweeper::Row::run_cell(Backend& backend, const Batch& batch) {
       const bool first = launch == 0 && i == position;
       if (!first && !allows(operation.result, samples[i].expected, samples[i].actual)) continue;
       const Bits actual = layout.read(failed[launch].second.outcomes.front().image, operation.arity(), position);
-      samples[i] = {batch.inputs[i], batch.allowed(i), actual};
+      samples[i] = {batch.inputs[i], expected.buffers.back().allowed.allowed(i), actual};
       places[i] = {launch, position};
     }
   }
@@ -300,14 +308,16 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
     const Case one = digest_case(operation, {block, 1});
     const std::optional<Failure> again = try_case(backend, {one, {0}}, expect_all(one)).failure;
     sweeper_.testbed_.check_machine(backend);
-    FailureRecord record = FailureRecord::unexplained(FailingCase::of(one, again.value_or(std::move(seen)), backend.name()));
+    FailureRecord record =
+        FailureRecord::unexplained(FailingCase::of(one, again.value_or(std::move(seen)), backend.name()));
     record.next = again ? FailureRecord::Next::Blame : FailureRecord::Next::Count;
     return record;
   };
   if (set < outcomes.size()) {
     const std::optional<Failure> failure = judge(c, 0, {}, outcomes[set]);
     if (failure) return {crash_cell(*failure), example(blocks.first, *failure)};
-    counts_.obstacles.push_back(fmt::format("{} was not swept over every input on {}.", operation.name(), backend.name()));
+    counts_.obstacles.push_back(
+        fmt::format("{} was not swept over every input on {}.", operation.name(), backend.name()));
     return {{Status::Skipped, outcomes[set].skip.text(backend.name())}};
   }
   swept_.row.inputs = verdict.inputs;
@@ -344,9 +354,12 @@ SweptRow Sweeper::sweep(const Operation& operation) const {
   SweptRow swept{{operation, false, static_cast<std::int64_t>(batch.distinct)}};
   Row row(*this, swept);
   for (Backend* backend : backends_) row.add(row.sweep_cell(*backend, batch));
-  const auto has_run = [](const SweepCell& cell) { return cell.status == Status::Right || cell.status == Status::Wrong; };
+  const auto has_run = [](const SweepCell& cell) {
+    return cell.status == Status::Right || cell.status == Status::Wrong;
+  };
   if (std::ranges::any_of(swept.row.cells, has_run))
-    std::tie(swept.result.counts.written, swept.result.counts.tight) = std::tie(batch.expected[0].written, batch.expected[0].tight);
+    std::tie(swept.result.counts.written, swept.result.counts.tight) =
+        std::tie(batch.expected[0].written, batch.expected[0].tight);
   return swept;
 }
 

@@ -60,7 +60,8 @@ TEST(Sweep, TheInterpretersMathIsWithinItsBoundsOrCountedAsLacking) {
   for (const Operation& operation : select_operations({"math", "custom"}, {"fp32", "int32"})) {
     const bool lacking = !operation.op->needs.empty();
     if (lacking && operation.op->family == Family::Math && operation.name() != "libdevice.tanh fp32") continue;
-    EXPECT_EQ(sweep_row(operation, {interpreter()}).row.cells.at(0).status, lacking ? Status::Unsupported : Status::Right)
+    EXPECT_EQ(sweep_row(operation, {interpreter()}).row.cells.at(0).status,
+              lacking ? Status::Unsupported : Status::Right)
         << operation.name();
   }
 }
@@ -127,7 +128,9 @@ TEST(Sweep, AKnownErrorHidesNoOtherKind) {
   const Operation operation = operation_named("cast fp8e5 to bf16");
   const auto has_nan = [](const Case& c) { return is_nan(DType::E5M2, c.inputs[0].buffers[0].at(0)); };
   const auto issue_for = [](const std::string& kind) {
-    return ActiveIssues::Issue{"interpreter", {.id = kind, .title = kind, .patterns = {{{"op:cast", kind + ":0"}}}}, {.id = kind, .title = kind, .backend = {}, .known = true}};
+    return ActiveIssues::Issue{"interpreter",
+                               {.id = kind, .title = kind, .patterns = {{{"op:cast", kind + ":0"}}}},
+                               {.id = kind, .title = kind, .backend = {}, .known = true}};
   };
   const SweptRow swept = sweep_row(operation, {interpreter()}, {{issue_for("infinite")}});
   EXPECT_THAT(swept.row.cells[0].known, IsEmpty());
@@ -173,7 +176,8 @@ TEST(Exhaustive, FindsOneWrongInputAmongManyRightOnes) {
 }
 
 TEST(Exhaustive, ReportsAWrongDigestThatLoadedInputsDoNotShow) {
-  Tampered backend("cuda-compile", [](const Case& c) { return c.buffers.size() == 3 ? std::optional<std::size_t>(5) : std::nullopt; });
+  Tampered backend("cuda-compile",
+                   [](const Case& c) { return c.buffers.size() == 3 ? std::optional<std::size_t>(5) : std::nullopt; });
   const SweepCell cell = exhaust(&backend, "cast fp32 to fp16", 0x3f800000).cells[0];
   EXPECT_EQ(cell.status, Status::Wrong);
   EXPECT_EQ(cell.wrong_blocks, 1);

@@ -33,6 +33,13 @@ class Retrial {
   Trial on(Backend& backend, const Switches& switches = {}) const {
     return try_repeatedly(backend, {c_, {0}, switches}, expected_, confirmation_.repeats);
   }
+  // Of dozens of experiments with a flaky failure, some pass once by luck.
+  bool passes_on(Backend& backend, const Switches& switches = {}) const {
+    for (int round = 0; round < (confirmation_.rate == 1 ? 1 : 4); ++round) {
+      if (!on(backend, switches).passed()) return false;
+    }
+    return true;
+  }
 
  private:
   const Case& c_;
@@ -45,7 +52,10 @@ std::vector<Experiment> experiments(Backend& backend) {
   std::vector<Experiment> list;
   list.reserve(kOptimizers.size());
   for (const auto& [name, off] : kOptimizers)
-    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}, list.empty() ? Stage::Ptxas : Stage::Llvm});
+    list.push_back({std::string(name),
+                    fmt::format("{}=1", off),
+                    {{{std::string(off), "1"}}},
+                    list.empty() ? Stage::Ptxas : Stage::Llvm});
   std::vector<std::string> passes = backend.passes();
   std::ranges::reverse(passes);
   for (const std::string& pass : passes)
@@ -56,7 +66,7 @@ std::vector<Experiment> experiments(Backend& backend) {
 // The front end passes these on as they are, and each side has its own code for them.
 bool converts_floats(const Program& program) {
   return std::ranges::any_of(list_statements(program), [&](const Statement* statement) {
-    return statement->op->name == "cast" && program.type(statement->operands[0]).is(kFloats) &&
+    return is_op<"cast">(statement->op) && program.type(statement->operands[0]).is(kFloats) &&
            program.type(statement->results[0]).is(kFloats);
   });
 }
@@ -67,9 +77,10 @@ std::optional<Blame> blame_launcher(const Testbed& testbed, const BackendInfo& f
     const BackendInfo& info = other->info();
     const bool has_other_launcher = info.implementation == failed.implementation && info.needs_device() &&
                                     failed.needs_device() && info.uses_tritons_launcher != failed.uses_tritons_launcher;
-    if (!has_other_launcher || !retrial.on(*other).passed()) continue;
+    if (!has_other_launcher || !retrial.passes_on(*other)) continue;
     return Blame{"launcher",
-                 fmt::format("The same kernel passes on {}, and fails on {}. The backend {} uses Triton's launcher, and the other tridiff's own.",
+                 fmt::format("The same kernel passes on {}, and fails on {}. The backend {} uses Triton's launcher, "
+                             "and the other tridiff's own.",
                              info.name, failed.name, (info.uses_tritons_launcher ? info : failed).name),
                  Stage::Launcher};
   }
@@ -102,8 +113,10 @@ Blame blame_ascend(const Testbed& testbed, const FailingCase& failing, const Ret
             "The interpreter gives the same wrong bits, and the two share only the front end. "
             "They may also make the same slip apart, or tridiff's model may be wrong."};
   }
-  const auto host = std::ranges::find(testbed.backends(), Execution::Host, [](const auto& each) { return each->info().execution; });
-  if (host == testbed.backends().end()) return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
+  const auto host =
+      std::ranges::find(testbed.backends(), Execution::Host, [](const auto& each) { return each->info().execution; });
+  if (host == testbed.backends().end())
+    return {"unknown", "Add --backend ascend-cpu to learn whether the kernel's linalg is right."};
   const Trial trial = retrial.on(**host);
   if (trial.passed())
     return {"after linalg", "Its linalg is right on the host, which leaves bishengir-compile, CANN and the launcher."};
@@ -121,15 +134,18 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
   if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
     if (failure.kind == FailureKind::Hang)
       return Blame{"pass " + pass,
-                   "MLIR reports that this pass was running when the compiler was aborted at its time limit.", Stage::Pass};
+                   "MLIR reports that this pass was running when the compiler was aborted at its time limit.",
+                   Stage::Pass};
     return Blame{"pass " + pass,
                  "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
-                 "it cannot handle.", Stage::Pass};
+                 "it cannot handle.",
+                 Stage::Pass};
   }
   if (failure.kind == FailureKind::Hang) return {};
   if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it.", Stage::Ptxas};
   if (has("error encountered during parsing"))
-    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run.", Stage::FrontEnd};
+    return Blame{"front end", "The IR that Triton made from the source does not verify, before any pass has run.",
+                 Stage::FrontEnd};
   if (has("CompilationError"))
     return Blame{"front end", "Triton raised CompilationError while it turned the source into IR.", Stage::FrontEnd};
   if (has("LLVM ERROR") || has("/llvm/lib/") || has("llvm/include/"))
@@ -139,13 +155,14 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
 
 }  // namespace
 
-const Optimizer* find_curing_optimizer(const Testbed& testbed, const FailingCase& failing, const Confirmation& confirmation) {
+const Optimizer* find_curing_optimizer(const Testbed& testbed, const FailingCase& failing,
+                                       const Confirmation& confirmation) {
   const Retrial retrial(failing, confirmation);
   if (is_interpreter(failing.backend) || testbed.arch().is_ascend() || failing.failure.is_in_compiler() ||
       failing.failure.kind == FailureKind::Hang || !retrial.is_reliable())
     return nullptr;
   const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
-    return retrial.on(*testbed.find(failing.backend), {{{std::string(optimizer.off), "1"}}}).passed();
+    return retrial.passes_on(*testbed.find(failing.backend), {{{std::string(optimizer.off), "1"}}});
   });
   return found == kOptimizers.end() ? nullptr : found;
 }
@@ -157,7 +174,8 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
 
   Backend& backend = *testbed.find(failing.backend);
   const Retrial retrial(failing, confirmation);
-  if (!retrial.is_reliable()) return {"unknown", "It fails too seldom for a pass with a stage switched off to show anything."};
+  if (!retrial.is_reliable())
+    return {"unknown", "It fails too seldom for a pass with a stage switched off to show anything."};
   if (testbed.arch().is_ascend() && failing.failure.is_in_compiler()) {
     return {
         "Triton's IR",
@@ -171,16 +189,16 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
   const std::vector<Experiment> all = experiments(backend);
   for (std::size_t first = 0; first < all.size(); first += threads) {
     std::vector<int> cures(std::min(threads, all.size() - first));
-    parallel_for(cures.size(), threads, [&](std::size_t i) {
-      cures[i] = retrial.on(backend, all[first + i].switches).passed() ? 1 : 0;
-    });
+    parallel_for(cures.size(), threads,
+                 [&](std::size_t i) { cures[i] = retrial.passes_on(backend, all[first + i].switches) ? 1 : 0; });
     const auto cure = static_cast<std::size_t>(std::ranges::find(cures, 1) - cures.begin());
     if (cure == cures.size()) continue;
     const Experiment& found = all[first + cure];
     return {"goes away without " + found.without,
             fmt::format("It passes with {}, and with no later stage switched off. That stage may only expose a bug "
                         "that lies elsewhere.",
-                        found.how), found.stage};
+                        found.how),
+            found.stage};
   }
   const std::string tried =
       fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",

@@ -37,7 +37,8 @@ struct Blamed {
 Blamed blame_on(const IsRight& cuda, std::optional<bool> jit_is_right = {}, const Confirmation& confirmation = {}) {
   std::vector<std::unique_ptr<Backend>> backends;
   backends.push_back(std::make_unique<StandIn>("cuda", cuda));
-  if (jit_is_right) backends.push_back(std::make_unique<StandIn>("cuda-jit", [=](const Switches&) { return *jit_is_right; }));
+  if (jit_is_right)
+    backends.push_back(std::make_unique<StandIn>("cuda-jit", [=](const Switches&) { return *jit_is_right; }));
   const Testbed testbed({}, Arch{90}, 1, std::move(backends));
   const Case c = sketch("a = tile int32 7; result a");
   const FailingCase failing{c, try_case(*testbed.find("cuda"), {c, {0}}, expect_all(c)).failure.value(), "cuda"};
@@ -56,7 +57,9 @@ TEST(Blame, NamesTheLastOptimizerWithoutWhichTheCasePasses) {
 }
 
 TEST(Blame, NamesTheLastPassWithoutWhichTheCasePasses) {
-  const Blamed found = blame_on([](const Switches& off) { return contains(off.skipped_passes, "coalesce") || contains(off.skipped_passes, "pipeline"); });
+  const Blamed found = blame_on([](const Switches& off) {
+    return contains(off.skipped_passes, "coalesce") || contains(off.skipped_passes, "pipeline");
+  });
   EXPECT_EQ(found.blame.culprit, "goes away without pipeline");
   EXPECT_EQ(found.cure, nullptr);
 }
@@ -67,7 +70,8 @@ TEST(Blame, NamesTheLauncherOnlyIfTheOtherIsRight) {
 }
 
 TEST(Blame, NamesNoStageForAFailureThatMayPassByLuck) {
-  const Blamed found = blame_on([](const Switches& off) { return !off.environment.empty(); }, {}, {.rate = 0.02, .repeats = {1, 30}});
+  const Blamed found =
+      blame_on([](const Switches& off) { return !off.environment.empty(); }, {}, {.rate = 0.02, .repeats = {1, 30}});
   EXPECT_EQ(found.blame.culprit, "unknown");
   EXPECT_EQ(found.cure, nullptr);
 }

@@ -82,14 +82,16 @@ CaseResult LocalExecutor::test(const CampaignConfig& config, std::uint64_t index
   const CaseTrials trials = examine(testbed_, c, std::move(*expected));
   trials.count_in(result.counts);
   if (given) result.features = trials.features();
-  for (const Trial* trial : trials.distinct_failures()) result.add(match_known(testbed_, c, *trial, config.known).records);
+  for (const Trial* trial : trials.distinct_failures())
+    result.add(match_known(testbed_, c, *trial, config.known).records);
   return result;
 }
 
 TriageResult LocalExecutor::triage(const ActiveIssues& known, const TriageRequest& request) {
   const FailureRecord& record = request.record;
   Backend* const own = testbed_.find(record.failing.backend);
-  if (own == nullptr) throw BadInput("a stored failure is on the backend {}, which is not in use", record.failing.backend);
+  if (own == nullptr)
+    throw BadInput("a stored failure is on the backend {}, which is not in use", record.failing.backend);
   const bool is_regression = record.finding.is(Change::Regression) && !record.finding.difference->has_changed_symptom;
   const std::unique_ptr<Backend> differential =
       is_regression ? make_differential(*own, *baseline_->find(own->name())) : nullptr;
@@ -125,8 +127,7 @@ ReplayResult LocalExecutor::replay(const ActiveIssues& known, const Finding& fin
   const bool is_same = finding.signature.empty() ? symptom_class(failure.kind) == symptom_class(finding.kind)
                                                  : is_same_symptom({finding.kind, finding.signature}, failure);
   // A known issue's case is not reduced, and may fail for another cause.
-  if (finding.known || !is_same)
-    return {Replay::ChangedSymptom, std::move(match.records)};
+  if (finding.known || !is_same) return {Replay::ChangedSymptom, std::move(match.records)};
   return {Replay::Fails};
 }
 

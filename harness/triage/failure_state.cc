@@ -6,7 +6,8 @@
 namespace tridiff {
 
 std::string FailureKey::text() const {
-  return fmt::format("{} {}{}{}", implementation, index, part != 0 ? fmt::format(".{}", part) : "", is_residual ? " rest" : "");
+  return fmt::format("{} {}{}{}", implementation, index, part != 0 ? fmt::format(".{}", part) : "",
+                     is_residual ? " rest" : "");
 }
 
 std::string state_text(const FailureState& state) {

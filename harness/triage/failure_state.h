@@ -23,12 +23,12 @@ struct FailureKey {
 
 struct FailureState {
   FailureKey key;
-  std::string symptom = {};   // its implementation, kind and signature
-  bool has_name = false;      // the id of its finding does not depend on reducing it
+  std::string symptom = {};  // its implementation, kind and signature
+  bool has_name = false;     // the id of its finding does not depend on reducing it
   bool is_timeout = false;
-  std::string finding = {};   // the key of the finding that it is counted under
-  std::string label = {};     // the name of its case, if that has one
-  bool waiting = true;        // to be investigated
+  std::string finding = {};          // the key of the finding that it is counted under
+  std::string label = {};            // the name of its case, if that has one
+  bool waiting = true;               // to be investigated
   std::string dependency_hash = {};  // of the learned causes that had a bearing on it
   std::optional<Cause> cause = {};   // that was learned from it
   bool wrote_folder = false;         // of its finding

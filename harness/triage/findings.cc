@@ -48,7 +48,7 @@ void Findings::count(FailureState& failure, const Finding& finding, const Failur
     counted.found_at = time;
   }
   if (is_first && record != nullptr) {
-    folders_[key] = counted.withheld         ? withheld_files()
+    folders_[key] = counted.withheld        ? withheld_files()
                     : record->files.empty() ? failure_files(record->failing)
                                             : record->files;
   }
@@ -71,7 +71,8 @@ void Findings::uncount(FailureState& failure) {
 
 void Findings::describe(Finding described, Files files) {
   Finding& finding = findings_.at(described.key());
-  std::tie(described.count, described.cases, described.dir, described.found_after, described.found_at, described.last_at) =
+  std::tie(described.count, described.cases, described.dir, described.found_after, described.found_at,
+           described.last_at) =
       std::tie(finding.count, finding.cases, finding.dir, finding.found_after, finding.found_at, finding.last_at);
   finding = std::move(described);
   folders_[finding.key()] = finding.withheld ? withheld_files() : std::move(files);

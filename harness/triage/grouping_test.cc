@@ -122,7 +122,8 @@ TEST_F(Grouping, ShardsAreRegroupedAsOneRun) {
     StoredCampaign campaign;
     campaign.identity = "{}";
     triage.commit(campaign);
-    merged.adopt(store.database().campaign(campaign.id).summary, store.database().failures(campaign.id, Database::Detail::Full), false);
+    merged.adopt(store.database().campaign(campaign.id).summary,
+                 store.database().failures(campaign.id, Database::Detail::Full), false);
   }
   const std::string expected = findings(false, indices);
   EXPECT_NE(findings(merged), expected);

@@ -65,7 +65,8 @@ class Investigation {
       return result_;
     }
     if (confirmation_.failure) original_.failure = *confirmation_.failure;
-    if (may_be_duplicate && confirmation_.rate < 1 && confirmation_.failure && is_duplicate(confirmation_.repeats.compiles))
+    if (may_be_duplicate && confirmation_.rate < 1 && confirmation_.failure &&
+        is_duplicate(confirmation_.repeats.compiles))
       return result_;
 
     best_ = original_;
@@ -169,8 +170,8 @@ class Investigation {
   // then the one that was seen stands, with its case.
   FailingCase observe() {
     if (case_text(best_.c) != case_text(original_.c)) {
-      const Confirmation again = confirm(backend_, best_,
-                                         {.unanimous = confirmation_.rate < 1 ? 3 : 1, .hang_limit = TimeLimit::Usual});
+      const Confirmation again =
+          confirm(backend_, best_, {.unanimous = confirmation_.rate < 1 ? 3 : 1, .hang_limit = TimeLimit::Usual});
       if (again.failure) std::tie(confirmation_, best_.failure) = std::tie(again, *again.failure);
       if (!again.failure) std::tie(best_, is_anonymous_) = std::pair(original_, false);
     }
@@ -188,7 +189,8 @@ class Investigation {
   }
 
   void describe() {
-    FindingReport report{observe(), {}, testbed_.toolchain(), testbed_.device_text(), testbed_.arch(), result_.cause.limitation};
+    FindingReport report{
+        observe(), {}, testbed_.toolchain(), testbed_.device_text(), testbed_.arch(), result_.cause.limitation};
     const Case& c = best_.c;
     finding_.kind = best_.failure.kind;
     finding_.signature = best_.failure.signature;
@@ -196,13 +198,15 @@ class Investigation {
     finding_.statements = count_statements(c.program);
     finding_.failure_rate = confirmation_.rate;
     finding_.withheld &= !is_anonymous_;
-    if (finding_.difference && !finding_.withheld) finding_.difference->detail = explain(report.failing) + "\n" + kernel_functions(c);
+    if (finding_.difference && !finding_.withheld)
+      finding_.difference->detail = explain(report.failing) + "\n" + kernel_functions(c);
     result_.finding = report.finding = finding_;
     if (finding_.withheld) return;
 
     Backend& own = *testbed_.find(backend_.name());
     if (finding_.kind == FailureKind::Fault && own.can_sanitize())
-      report.sanitizer_log = own.run({.c = c, .sets = {0}, .time_limit = TimeLimit::Long, .sanitize = true}).front().log;
+      report.sanitizer_log =
+          own.run({.c = c, .sets = {0}, .time_limit = TimeLimit::Long, .sanitize = true}).front().log;
     const ScratchDir dumps(testbed_.scratch());
     if (!own.is_interpreter())
       own.run({.c = c, .sets = {0}, .time_limit = time_limit_for(finding_.kind), .keep_ir = dumps.path()});

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "harness/triage/cause_json.h"
 #include "backends/core/backend_info.h"
-#include "kernel/model/model.h"
+#include "harness/triage/cause_json.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
+#include "kernel/model/model.h"
 #include "kernel/program/op.h"
 #include "support/files.h"
 #include "support/text.h"

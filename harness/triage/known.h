@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/triage/cause.h"
 #include "backends/core/toolchain.h"
+#include "harness/triage/cause.h"
 #include "reports/finding/failing_case.h"
 
 namespace tridiff {

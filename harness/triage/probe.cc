@@ -101,7 +101,8 @@ ActiveIssues probe_known_issues(const Testbed& testbed, std::vector<KnownIssue> 
   for (const Probe& probe : probes) {
     const KnownIssue& issue = *probe.issue;
     const BackendInfo& backend = probe.backend->info();
-    if (probe.result == Probed::Passes && issue.sides.empty() && !backend.skips_stages) add_once(active.fixed, issue.cause.id);
+    if (probe.result == Probed::Passes && issue.sides.empty() && !backend.skips_stages)
+      add_once(active.fixed, issue.cause.id);
     if (probe.result != Probed::Shows) continue;
     active.issues.push_back({std::string(backend.implementation), issue.cause, finding_of(issue, backend.name)});
     if (!backend.interprets()) active.avoid.insert(active.avoid.end(), issue.avoid.begin(), issue.avoid.end());
@@ -109,7 +110,8 @@ ActiveIssues probe_known_issues(const Testbed& testbed, std::vector<KnownIssue> 
 
   // What the machine may have done is not cached, and neither is a failure that is still to be explained.
   for (const auto& backend : testbed.backends()) {
-    if (std::ranges::any_of(probes, [&](const Probe& each) { return each.backend == backend.get() && !each.is_cached; }))
+    if (std::ranges::any_of(probes,
+                            [&](const Probe& each) { return each.backend == backend.get() && !each.is_cached; }))
       testbed.check_machine(*backend);
   }
   std::vector<std::vector<FailureRecord>> changed(probes.size());
@@ -128,23 +130,26 @@ ActiveIssues probe_known_issues(const Testbed& testbed, std::vector<KnownIssue> 
 }
 
 Finding finding_of(const KnownIssue& issue, std::string_view backend) {
-  return {.id = issue.sides.size() > 1 ? fmt::format("{}-{}", issue.cause.id, implementation_of(backend)) : issue.cause.id,
-          .title = issue.cause.title,
-          .kind = issue.cause.kind,
-          .backend = std::string(backend),
-          .known = true,
-          .limitation = issue.limitation,
-          .upstream = issue.upstream};
+  return {
+      .id = issue.sides.size() > 1 ? fmt::format("{}-{}", issue.cause.id, implementation_of(backend)) : issue.cause.id,
+      .title = issue.cause.title,
+      .kind = issue.cause.kind,
+      .backend = std::string(backend),
+      .known = true,
+      .limitation = issue.limitation,
+      .upstream = issue.upstream};
 }
 
-KnownMatch match_known(const Testbed& testbed, Backend& backend, const FailingCase& failing, const ActiveIssues& known) {
+KnownMatch match_known(const Testbed& testbed, Backend& backend, const FailingCase& failing,
+                       const ActiveIssues& known) {
   std::vector<Cause> causes = known.causes(backend.name());
   Match match = match_cause(backend, failing, causes);
   if (match.rest || match.other) testbed.check_machine(*testbed.find(backend.name()));
   KnownMatch result;
   if (match.cause) {
     result.cause = std::move(causes[*match.cause]);
-    result.records.push_back({failing, known.finding(backend.name(), result.cause->id).value(), FailureRecord::Next::Count});
+    result.records.push_back(
+        {failing, known.finding(backend.name(), result.cause->id).value(), FailureRecord::Next::Count});
   } else {
     result.records.push_back(FailureRecord::unexplained(std::move(match.rest.value())));
   }

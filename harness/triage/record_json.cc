@@ -12,11 +12,12 @@ constexpr std::array<std::string_view, 5> kNextNames{"count", "unconfirmed", "bl
 
 Json mismatch_json(const Mismatch& mismatch) {
   const Allowed& expected = mismatch.expected;
-  return {{"buffer", mismatch.buffer},
-          {"index", mismatch.index},
-          {"expected", {{"lo", expected.lo}, {"hi", expected.hi}, {"kind", expected.kind}, {"or_nan", expected.or_nan}}},
-          {"actual", mismatch.actual},
-          {"count", mismatch.count}};
+  return {
+      {"buffer", mismatch.buffer},
+      {"index", mismatch.index},
+      {"expected", {{"lo", expected.lo}, {"hi", expected.hi}, {"kind", expected.kind}, {"or_nan", expected.or_nan}}},
+      {"actual", mismatch.actual},
+      {"count", mismatch.count}};
 }
 
 Mismatch parse_mismatch(const Json& json, const Case& c, std::string_view wrong) {
@@ -45,14 +46,16 @@ ActiveIssues::Issue parse_issue(const Json& json) {
 
 Json failing_json(const FailingCase& failing) {
   const Failure& failure = failing.failure;
-  Json shown{{"kind", name_of(failure.kind)}, {"signature", failure.signature}, {"rule", failure.rule}, {"log", failure.log}};
+  Json shown{
+      {"kind", name_of(failure.kind)}, {"signature", failure.signature}, {"rule", failure.rule}, {"log", failure.log}};
   // The wrong elements, which may be thousands, are a digit each.
   std::string wrong;
   if (failure.mismatch) {
     shown["mismatch"] = mismatch_json(*failure.mismatch);
     for (const bool each : failure.mismatch->wrong) wrong += each ? '1' : '0';
   }
-  return {{"backend", failing.backend}, {"specimen", {{"case", case_text(failing.c)}, {"failure", shown}, {"wrong", wrong}}}};
+  return {{"backend", failing.backend},
+          {"specimen", {{"case", case_text(failing.c)}, {"failure", shown}, {"wrong", wrong}}}};
 }
 
 FailingCase parse_failing(const Json& json) {
@@ -71,7 +74,8 @@ FailingCase parse_failing(const Json& json) {
 
 Json record_json(const FailureRecord& record) {
   Json json = failing_json(record.failing);
-  json.update({{"finding", finding_json(record.finding)}, {"next", kNextNames.at(static_cast<std::size_t>(record.next))}});
+  json.update(
+      {{"finding", finding_json(record.finding)}, {"next", kNextNames.at(static_cast<std::size_t>(record.next))}});
   return json;
 }
 

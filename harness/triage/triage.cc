@@ -24,7 +24,9 @@ constexpr std::uint64_t kPartBeside = 1000;
 FailureState state_of(const FailureRecord& record, FailureKey key) {
   const Failure& failure = record.failing.failure;
   const bool keeps_id = record.next != Next::Name;
-  std::string symptom = keeps_id ? record.finding.key() : fmt::format("{} {} {}", key.implementation, name_of(failure.kind), failure.signature);
+  std::string symptom = keeps_id
+                            ? record.finding.key()
+                            : fmt::format("{} {} {}", key.implementation, name_of(failure.kind), failure.signature);
   return {.key = std::move(key),
           .symptom = std::move(symptom),
           .has_name = keeps_id || has_specific_signature(failure),
@@ -161,10 +163,13 @@ void Triage::enter(Matched matched) {
   note_change(key);
 }
 
-void Triage::enter_beside(const FailureState& from, const FailureRecord& record, FailingCase failing, bool is_residual) {
-  const FailureKey key{from.key.implementation, from.key.index, from.key.part + (is_residual ? 0 : kPartBeside), is_residual};
+void Triage::enter_beside(const FailureState& from, const FailureRecord& record, FailingCase failing,
+                          bool is_residual) {
+  const FailureKey key{from.key.implementation, from.key.index, from.key.part + (is_residual ? 0 : kPartBeside),
+                       is_residual};
   // Only a gate can tell whether another symptom is the candidate's alone.
-  if (failures_.contains(key) || (!is_residual && (record.finding.difference || !entered_beside_.insert(key).second))) return;
+  if (failures_.contains(key) || (!is_residual && (record.finding.difference || !entered_beside_.insert(key).second)))
+    return;
   FailureRecord beside = FailureRecord::unexplained(std::move(failing));
   beside.finding = about_same_case(std::move(beside.finding), record);
   enter({state_of(beside, key), std::move(beside), {}, UINT64_MAX});
@@ -287,9 +292,9 @@ Triage::Task Triage::task_of(const Kept& kept) {
   return !kept.current ? Task::Match : kept.has_name ? Task::Describe : Task::Investigate;
 }
 
-// Time may run out. So the first time-outs come first, since the kernel may only be slow. A failure that may be anything comes before one that has its name, a device's before the
-// interpreter's, and a rare symptom before a common one. A flood on the interpreter comes first for a while, since
-// each of its causes accounts for hundreds.
+// Time may run out. So the first time-outs come first, since the kernel may only be slow. A failure that may be
+// anything comes before one that has its name, a device's before the interpreter's, and a rare symptom before a common
+// one. A flood on the interpreter comes first for a while, since each of its causes accounts for hundreds.
 std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t horizon) {
   constexpr int kFlood = 16;
   constexpr int kMostFloodTurns = 64;
@@ -323,7 +328,8 @@ std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t ho
     const int turns = settings_.keeps_all ? kMostFloodTurns : turns_[kept.symptom];
     const bool interpreted = is_interpreter(key.implementation);
     const bool is_flood = interpreted && load.waiting >= kFlood && turns < kMostFloodTurns;
-    const std::tuple rank(task == Task::Rematch, !kept.is_timeout || turns_[kept.symptom] > 2, task == Task::Describe, !is_flood, interpreted, investigates, turns);
+    const std::tuple rank(task == Task::Rematch, !kept.is_timeout || turns_[kept.symptom] > 2, task == Task::Describe,
+                          !is_flood, interpreted, investigates, turns);
     if (best && rank >= best_rank) continue;
     best = key;
     best_rank = rank;
@@ -369,7 +375,8 @@ bool Triage::work(Executor& executor, const ActiveIssues& known, std::uint64_t h
   return true;
 }
 
-void Triage::apply(const FailureKey& key, const FailureBody& body, TriageResult result, const std::string& dependency_hash) {
+void Triage::apply(const FailureKey& key, const FailureBody& body, TriageResult result,
+                   const std::string& dependency_hash) {
   Kept& kept = failures_.at(key);
   const FailureRecord& record = body.record;
   if (result.other) enter_beside(kept, record, std::move(*result.other), false);

@@ -35,7 +35,8 @@ class Triage {
   };
 
   // Without a store it keeps everything in memory.
-  Triage(Store* store, Settings settings) : store_(store), settings_(std::move(settings)), findings_(settings_.seconds) {}
+  Triage(Store* store, Settings settings)
+      : store_(store), settings_(std::move(settings)), findings_(settings_.seconds) {}
 
   // Adds a stored campaign's findings and failures. Those that come with their bodies are stored anew.
   void adopt(const Summary& summary, const std::vector<KeptFailure>& failures, bool are_in_order);
@@ -62,9 +63,9 @@ class Triage {
 
  private:
   struct Kept : FailureState {
-    bool current = false;       // nothing that may bear on it was learned since it was last matched
-    std::uint64_t task = 0;     // a number of its own, while it is worked on
-    bool investigates = false;  // in that task
+    bool current = false;           // nothing that may bear on it was learned since it was last matched
+    std::uint64_t task = 0;         // a number of its own, while it is worked on
+    bool investigates = false;      // in that task
     std::string private_body = {};  // of a withheld case, which is never stored
   };
 
@@ -98,8 +99,8 @@ class Triage {
   mutable std::mutex mutex_;
   Findings findings_;
   std::map<FailureKey, Kept> failures_;
-  std::set<FailureKey> due_;          // those that wait, or are not current
-  std::set<FailureKey> with_cause_;   // those from which a cause was learned
+  std::set<FailureKey> due_;         // those that wait, or are not current
+  std::set<FailureKey> with_cause_;  // those from which a cause was learned
   std::set<FailureKey> entered_beside_;
   std::uint64_t causes_version_ = 0;  // how often the learned causes have changed
   std::uint64_t tasks_ = 0;           // so far

@@ -59,7 +59,8 @@ Testbed unreliable_testbed(Unreliable::Change change) {
 class Triaged : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_EQ(host_testbed().toolchain().triton_version, "3.6.0") << "these tests need the bugs of the Triton that ./dev installs";
+    ASSERT_EQ(host_testbed().toolchain().triton_version, "3.6.0")
+        << "these tests need the bugs of the Triton that ./dev installs";
   }
 
   const fs::path& dir() const { return scratch_.path(); }
@@ -174,7 +175,9 @@ TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {
   EXPECT_EQ(finding.title, "fmin on fp32: wrong result");
   EXPECT_EQ(finding.statements, 3);
   EXPECT_NEAR(finding.failure_rate, 1.0 / 3, 0.05);
-  EXPECT_NE(read_file(finding.dir / "issue.md", 1 << 20).find(fmt::format("failed in {:.0f}% of the runs", 100 * finding.failure_rate)), std::string::npos);
+  EXPECT_NE(read_file(finding.dir / "issue.md", 1 << 20)
+                .find(fmt::format("failed in {:.0f}% of the runs", 100 * finding.failure_rate)),
+            std::string::npos);
 }
 
 TEST_F(Triaged, AFaultThatDoesNotRecurIsCountedAndItsCaseKept) {
@@ -200,8 +203,10 @@ TEST_F(Triaged, AFaultInOneOfFiftyRunsIsAFindingWithItsRate) {
 
 TEST_F(Triaged, AReductionThatIsCutShortNamesNoCause) {
   const Case c = sketch(fmt::format("{} b = tile int32 1 2; q = div b 2; result q", kMinimum));
-  const FailureRecord record = FailureRecord::unexplained(FailingCase::of(c, attempt(interpreter(), c).failure.value(), "interpreter"));
-  const TriageResult result = investigate(host_testbed(), interpreter(), {}, {record, {}, true}, {.stop = [] { return true; }});
+  const FailureRecord record =
+      FailureRecord::unexplained(FailingCase::of(c, attempt(interpreter(), c).failure.value(), "interpreter"));
+  const TriageResult result =
+      investigate(host_testbed(), interpreter(), {}, {record, {}, true}, {.stop = [] { return true; }});
   EXPECT_EQ(result.kind, TriageResult::Kind::Described);
   EXPECT_TRUE(result.finding.value().is_partly_reduced);
   EXPECT_EQ(result.finding->id, record.finding.id);
@@ -210,7 +215,8 @@ TEST_F(Triaged, AReductionThatIsCutShortNamesNoCause) {
 
 TEST_F(Triaged, AFindingThatFailsInAnotherWayIsANewFailure) {
   LocalExecutor executor(host_testbed());
-  const Finding fault{.id = "interpreter-1", .title = "it raised", .kind = FailureKind::Fault, .backend = "interpreter"};
+  const Finding fault{
+      .id = "interpreter-1", .title = "it raised", .kind = FailureKind::Fault, .backend = "interpreter"};
   const ReplayResult result = executor.replay({}, fault, sketch(kMinimum));
   EXPECT_EQ(result.replay, Replay::ChangedSymptom);
   EXPECT_EQ(result.failures.at(0).finding.kind, FailureKind::WrongResult);

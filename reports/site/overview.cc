@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/core/backend_info.h"
+#include "reports/finding/folder.h"
 #include "reports/formats/markdown.h"
 #include "reports/summary/gate.h"
 #include "reports/summary/summary.h"
 #include "reports/summary/sweep.h"
 #include "support/files.h"
 #include "support/lists.h"
-#include "backends/core/backend_info.h"
-#include "reports/finding/folder.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -168,12 +168,14 @@ Conclusion add_gates(Overview& overview) {
     std::vector<StoredCampaign> gates;
     const bool has_verdict = fs::exists(folder / kVerdictFile, error);
     if (folder == overview.dir) gates = overview.results.campaigns;
-    if (folder != overview.dir && has_verdict && fs::exists(folder / "results.db")) gates = read_results(folder).campaigns;
+    if (folder != overview.dir && has_verdict && fs::exists(folder / "results.db"))
+      gates = read_results(folder).campaigns;
     std::erase_if(gates, [](const StoredCampaign& each) { return !each.gate || !each.tonight; });
     if (gates.empty() && has_verdict) gates.push_back(read_verdict(folder));
     for (std::size_t n = 0; n < gates.size(); ++n) {
       const std::string name = folder == overview.dir ? "gate" : folder.filename().string();
-      overview.gates.push_back(gate_of(gates[n], n == 0 ? name : fmt::format("{} {}", name, n + 1), overview.share_captured));
+      overview.gates.push_back(
+          gate_of(gates[n], n == 0 ? name : fmt::format("{} {}", name, n + 1), overview.share_captured));
       conclusion.add(conclude(gates[n]));
     }
   }
@@ -212,7 +214,8 @@ void note_scope(Overview& overview, const StoredCampaign& campaign) {
   if (!setup.profile.empty() && setup.profile != "default")
     add_once(overview.uncovered, fmt::format("Kernels outside the profile {}.", setup.profile));
   if (!setup.missing.empty())
-    add_once(overview.uncovered, fmt::format("What the toolchain or its target lacks: {}.", fmt::join(setup.missing, ", ")));
+    add_once(overview.uncovered,
+             fmt::format("What the toolchain or its target lacks: {}.", fmt::join(setup.missing, ", ")));
   if (!setup.avoided.empty()) {
     add_once(overview.uncovered, fmt::format("Most kernels with one of {} of known issues, which were steered around.",
                                              tallied(std::ssize(setup.avoided), "pattern")));
@@ -248,7 +251,8 @@ void note_coverage(Overview& overview) {
     covered.push_back(fmt::format("{} did not show on this toolchain and architecture.",
                                   tallied(std::ssize(total.fixed), "known issue")));
   std::ranges::move(losses_of(total), std::back_inserter(uncovered));
-  if (std::ranges::none_of(tonight, [](const StoredCampaign* each) { return each->setup.command == CommandName::Sweep; }))
+  if (std::ranges::none_of(tonight,
+                           [](const StoredCampaign* each) { return each->setup.command == CommandName::Sweep; }))
     uncovered.emplace_back("Single ops over whole input ranges: no sweep is in these results.");
 }
 

@@ -84,8 +84,8 @@ enum class Replay : std::uint8_t {
 // All that a campaign's cases depend on, and what they ran on.
 struct Setup {
   CommandName command = CommandName::Fuzz;
-  std::string fingerprint = {};  // of the toolchain; empty if the campaign did not get as far as starting that
-  std::string target = {};       // what it compiled for
+  std::string fingerprint = {};           // of the toolchain; empty if the campaign did not get as far as starting that
+  std::string target = {};                // what it compiled for
   std::vector<std::string> missing = {};  // features of the language
   // For generated cases.
   std::string profile = {};

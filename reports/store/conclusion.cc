@@ -33,8 +33,9 @@ void add_missing_evidence(const StoredCampaign& campaign, std::vector<std::strin
     const bool expects_skips = campaign.setup.command != CommandName::Fuzz &&
                                (campaign.setup.command != CommandName::Sweep || is_interpreter(backend));
     if (expects_skips || counts.skipped < kEnoughCases || counts.skipped <= counts.judged) continue;
-    obstacles.push_back(fmt::format("The backend {} skipped {} of its {}; name the others with --backend to do without it.",
-                                    backend, counts.skipped, counted(counts.skipped + counts.judged, "case")));
+    obstacles.push_back(
+        fmt::format("The backend {} skipped {} of its {}; name the others with --backend to do without it.", backend,
+                    counts.skipped, counted(counts.skipped + counts.judged, "case")));
   }
 }
 
@@ -95,7 +96,8 @@ Conclusion conclude(std::span<const StoredCampaign* const> night) {
   }
   for (const auto& [campaign, present] : shards) {
     if (present.size() < campaign.second)
-      add_once(conclusion.obstacles, fmt::format("Of {} shards, only {} came in.", campaign.second, fmt::join(present, ", ")));
+      add_once(conclusion.obstacles,
+               fmt::format("Of {} shards, only {} came in.", campaign.second, fmt::join(present, ", ")));
   }
   return conclusion;
 }

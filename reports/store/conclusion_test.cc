@@ -20,7 +20,8 @@ ExitStatus status_after(CommandName command, const Edit& edit) {
   edit(campaign);
   StoredCampaign stored{.setup = {command}, .finished = campaign.finished};
   read_details(details_json(campaign), stored);
-  for (const Finding& finding : campaign.summary.findings) stored.summary.findings.push_back(parse_finding(finding_json(finding)));
+  for (const Finding& finding : campaign.summary.findings)
+    stored.summary.findings.push_back(parse_finding(finding_json(finding)));
   EXPECT_EQ(stored.summary.findings, campaign.summary.findings);
   EXPECT_EQ(conclude(stored).status(), conclude(campaign).status());
   return conclude(campaign).status();
@@ -28,7 +29,8 @@ ExitStatus status_after(CommandName command, const Edit& edit) {
 
 Edit with_finding(bool known, const std::optional<Difference>& difference = {}) {
   return [=](StoredCampaign& campaign) {
-    campaign.summary.findings.push_back({.id = "id", .title = "", .backend = "cuda", .known = known, .difference = difference});
+    campaign.summary.findings.push_back(
+        {.id = "id", .title = "", .backend = "cuda", .known = known, .difference = difference});
   };
 }
 
@@ -50,7 +52,9 @@ TEST(Conclusion, AKnownIssueFailsOnlyRun) {
 }
 
 TEST(Conclusion, AGateGoesByWhatChanged) {
-  const auto status = [](bool known, const Difference& difference) { return status_after(CommandName::Gate, with_finding(known, difference)); };
+  const auto status = [](bool known, const Difference& difference) {
+    return status_after(CommandName::Gate, with_finding(known, difference));
+  };
   EXPECT_EQ(status(true, {Change::Regression}), ExitStatus::Fail);
   EXPECT_EQ(status(false, {.change = Change::Regression, .waiver = Waiver{"id", "accepted"}}), ExitStatus::Pass);
   EXPECT_EQ(status(false, {Change::Both}), ExitStatus::Pass);

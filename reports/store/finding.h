@@ -88,10 +88,10 @@ struct Finding {
   std::string last_at = {};     // and of its last
   std::string first_seen = {};  // when an earlier campaign first met it, if one did
 
-  std::string signature = {};  // of its failure, as in Failure
-  bool is_raw = false;             // its id stands for a case, since no cause has been named for it
-  bool is_partly_reduced = false;  // its reduction met the time limit
-  bool withheld = false;           // its case comes from a captured kernel, and must not be stored or shown
+  std::string signature = {};           // of its failure, as in Failure
+  bool is_raw = false;                  // its id stands for a case, since no cause has been named for it
+  bool is_partly_reduced = false;       // its reduction met the time limit
+  bool withheld = false;                // its case comes from a captured kernel, and must not be stored or shown
   std::vector<std::string> cases = {};  // the names of its cases, where cases have names
   std::optional<Difference> difference = {};
 

@@ -27,7 +27,8 @@ void add_difference(Json& json, const Difference& difference) {
     json[kSideNames.at(side)] = {{"failed", tally.failed}, {"rounds", tally.tries}};
   }
   if (difference.has_changed_symptom) json["changed_symptom"] = true;
-  if (const auto& waiver = difference.waiver) json["waiver"] = {{"reason", waiver->reason}, {"expires", waiver->expires}};
+  if (const auto& waiver = difference.waiver)
+    json["waiver"] = {{"reason", waiver->reason}, {"expires", waiver->expires}};
 }
 
 Difference parse_difference(const Json& json) {
@@ -115,7 +116,7 @@ Finding parse_finding(const Json& json) {
                   .limitation = json.value("limitation", false),
                   .upstream = text_at(json, "upstream"),
                   .signature = text_at(json, "signature"),
- .is_raw = json.contains("raw"),
+                  .is_raw = json.contains("raw"),
                   .is_partly_reduced = json.contains("partly_reduced"),
                   .withheld = json.contains("withheld")};
   if (json.contains("kind") && json["kind"] != "rejected") finding.kind = parse_failure_kind(text_at(json, "kind"));
@@ -186,9 +187,9 @@ Json gate_record_json(const GateRecord& gate) {
   Json json;
   for (const std::size_t n : {kBaseline, kCandidate}) {
     const GateRecord::Side& side = gate.sides.at(n);
-    json[kSideNames.at(n)] = {{"python", side.python},           {"triton", side.triton},
-                              {"fingerprint", side.fingerprint}, {"environment", side.environment},
-                              {"skips", side.skips},             {"compile_seconds", side.compile_seconds}};
+    json[kSideNames.at(n)] = {
+        {"python", side.python},           {"triton", side.triton}, {"fingerprint", side.fingerprint},
+        {"environment", side.environment}, {"skips", side.skips},   {"compile_seconds", side.compile_seconds}};
   }
   json.update({{"bundle", gate.bundle.empty() ? Json() : Json(gate.bundle)},
                {"suites", progress_json(gate.suites)},
@@ -219,7 +220,9 @@ GateRecord parse_gate_record(const Json& json) {
   gate.kernels_differ = json.at("kernels_that_differ");
   json.at("untested").get_to(gate.untested);
   json.at("unused_waivers").get_to(gate.unused_waivers);
-  const auto topic_of = [](const Json& name) { return parse_name<Topic>(kTopicNames, as_text(name, "a topic"), "a topic"); };
+  const auto topic_of = [](const Json& name) {
+    return parse_name<Topic>(kTopicNames, as_text(name, "a topic"), "a topic");
+  };
   for (const Json& notice : list_member(json, "notices"))
     gate.notices.push_back({topic_of(notice.at("topic")), notice.at("subject"), notice.at("text")});
   for (const Json& name : list_member(json, "fail_on")) gate.fail_on.push_back(topic_of(name));

@@ -64,8 +64,9 @@ void Store::begin(CommandName command) {
   if (command == CommandName::Gate) attempt.gate.emplace();
   if (command != CommandName::Gate) make_folders(path_inside(dir_, "findings"));
   // A clock that is behind an earlier run's must not make this run look old.
-  const std::int64_t ahead = database_.number(
-      "SELECT max(strftime('%s', updated) + coalesce(json_extract(details, '$.clock_shift'), 0)) FROM campaigns") -
+  const std::int64_t ahead =
+      database_.number(
+          "SELECT max(strftime('%s', updated) + coalesce(json_extract(details, '$.clock_shift'), 0)) FROM campaigns") -
       seconds_of(now);
   attempt.clock_shift = clock_shift_ = ahead > 0 ? ahead + 1 : 0;
   commit(attempt);
@@ -149,8 +150,10 @@ fs::path Store::reserve_folder(const Finding& finding) {
   const fs::path plain = database_.folder(parent_folder(finding) / name);
   const auto is_used = [&](const fs::path& folder) {
     return fs::exists(fs::symlink_status(folder)) ||
-           database_.number("SELECT count(*) FROM (SELECT dir FROM loose_folders UNION ALL SELECT dir FROM findings) "
-                            "WHERE dir = ?", {database_.stored(folder)}) != 0;
+           database_.number(
+               "SELECT count(*) FROM (SELECT dir FROM loose_folders UNION ALL SELECT dir FROM findings) "
+               "WHERE dir = ?",
+               {database_.stored(folder)}) != 0;
   };
   // An earlier campaign's folder for the same finding stays as it is.
   fs::path folder = plain;

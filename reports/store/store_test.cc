@@ -116,7 +116,8 @@ TEST_F(Results, EachFindingHasItsStanding) {
   };
   night("again back fixed lost still", {});
   night("again", {{"back", Replay::Passes}});
-  night("again new", {{"again", Replay::Passes}, {"back", Replay::Fails}, {"fixed", Replay::Passes}, {"still", Replay::Fails}});
+  night("again new",
+        {{"again", Replay::Passes}, {"back", Replay::Fails}, {"fixed", Replay::Passes}, {"still", Replay::Fails}});
   std::string text;
   for (const FindingHistory& each : read_results(dir()).findings) {
     text += fmt::format("{} {} {}-{} x{}/{}; ", each.finding.id, name_of(each.standing), each.first.triton,

@@ -55,9 +55,11 @@ std::string gate_junit(const StoredCampaign& gate) {
   using enum TestSuite::Result;
   const GateRecord& record = gate.gate.value();
   TestSuite suite("gate");
-  for (const std::string& obstacle : conclude(gate).obstacles) suite.add("coverage", "could not test", Errored, obstacle);
+  for (const std::string& obstacle : conclude(gate).obstacles)
+    suite.add("coverage", "could not test", Errored, obstacle);
   for (const auto& [name, done, of] : record.compared)
-    suite.add("coverage", name, done != 0 ? Passed : Skipped, fmt::format("{} compared on both sides", counted(done, "case")));
+    suite.add("coverage", name, done != 0 ? Passed : Skipped,
+              fmt::format("{} compared on both sides", counted(done, "case")));
   for (const std::string& sentence : record.untested) suite.add("untested", sentence, Skipped, sentence);
   for (const Finding& finding : gate.summary.findings) {
     const Difference& difference = finding.difference.value();

@@ -30,7 +30,8 @@ std::vector<const Finding*> findings_with(const StoredCampaign& gate, Change cha
 std::string headline_of(const StoredCampaign& gate, const Conclusion& conclusion) {
   if (conclusion.status() == ExitStatus::CouldNotTest) return "COULD NOT TEST";
   const std::vector<const Finding*> regressions = findings_with(gate, Change::Regression);
-  const auto waived = std::ranges::count_if(regressions, [](const Finding* each) { return each->difference->is_waived(); });
+  const auto waived =
+      std::ranges::count_if(regressions, [](const Finding* each) { return each->difference->is_waived(); });
   std::string text = conclusion.has_failure ? "FAIL: " : "PASS: ";
   text += std::ssize(regressions) != waived ? counted(std::ssize(regressions) - waived, "regression") : "no regression";
   if (waived != 0) text += fmt::format(" beyond {} waived", waived);
@@ -62,14 +63,16 @@ std::vector<std::pair<std::string_view, std::string>> scope_of(const StoredCampa
                     fmt::format("{}; seed {}, {:.0f} s", progress_text(record.suites), summary.seed, summary.seconds));
   rows.emplace_back("compared", progress_text(record.compared));
   if (record.kernels != 0) {
-    rows.emplace_back("kernels",
-                      fmt::format("The machine code changed for {} of {}. Compiling them took {:.0f} s, and now takes {:.0f} s.",
-                                  record.kernels_differ, counted(record.kernels, "kernel"),
-                                  record.sides[kBaseline].compile_seconds, record.sides[kCandidate].compile_seconds));
+    rows.emplace_back(
+        "kernels",
+        fmt::format("The machine code changed for {} of {}. Compiling them took {:.0f} s, and now takes {:.0f} s.",
+                    record.kernels_differ, counted(record.kernels, "kernel"), record.sides[kBaseline].compile_seconds,
+                    record.sides[kCandidate].compile_seconds));
   }
   for (const std::size_t side : {kBaseline, kCandidate}) {
     for (const auto& [reason, count] : record.sides.at(side).skips)
-      rows.emplace_back("skipped", fmt::format("{} by the {} on {}", counted(count, "case"), kSideNames.at(side), reason));
+      rows.emplace_back("skipped",
+                        fmt::format("{} by the {} on {}", counted(count, "case"), kSideNames.at(side), reason));
   }
   return rows;
 }
@@ -106,7 +109,8 @@ std::string regression_text(const Finding& finding) {
 }
 
 std::string regression_markdown(const Finding& finding) {
-  std::string text = fmt::format("\n### {}\n\n{}\n\n", code_span(finding.id), code_span(fmt::format("{:.200}", finding.title)));
+  std::string text =
+      fmt::format("\n### {}\n\n{}\n\n", code_span(finding.id), code_span(fmt::format("{:.200}", finding.title)));
   if (finding.difference->waiver) text += code_span(waiver_text(finding)) + "\n\n";
   return text + code_block("text", fmt::format("{}\nfirst in {}\n{}\n\n{:.1000}", facts_and_blame(finding),
                                                finding.cases.empty() ? "" : finding.cases.front(), finding.dir.string(),
@@ -175,8 +179,9 @@ std::string gate_markdown(const StoredCampaign& gate) {
   std::string also;
   for (const Change change : {Change::Fixed, Change::Both}) {
     const std::vector<const Finding*> findings = findings_with(gate, change);
-    also += folded(heading_of(change), findings.size(),
-                   some_of(findings, kMostListed, "- ", [&](const Finding& finding) { return item(line_of(finding)); }));
+    also +=
+        folded(heading_of(change), findings.size(),
+               some_of(findings, kMostListed, "- ", [&](const Finding& finding) { return item(line_of(finding)); }));
   }
   for (std::size_t t = 0; t < kTopicNames.size(); ++t) {
     const std::vector<const Notice*> notices = record.about(static_cast<Topic>(t));

@@ -102,7 +102,8 @@ std::vector<std::string> losses_of(const Summary& summary) {
   const auto add = [&](std::int64_t count, std::string_view noun, std::string_view words) {
     if (count != 0) losses.push_back(fmt::format("{} {}.", tallied(count, noun), words));
   };
-  add(summary.unconfirmed, "failure", "happened once and did not recur; a results folder keeps such cases in unconfirmed/");
+  add(summary.unconfirmed, "failure",
+      "happened once and did not recur; a results folder keeps such cases in unconfirmed/");
   add(summary.invalid, "invalid case", "came from the generator, which is a bug in tridiff");
   add(summary.not_kept, "failing case", "could only be counted, since too many of one kind were stored already");
   return losses;
@@ -128,13 +129,15 @@ std::string finding_text(const Finding& finding) {
 }
 
 std::string caveats_text(const Summary& summary) {
-  std::string text = summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
+  std::string text =
+      summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
   for (const std::string& sentence : losses_of(summary)) text += sentence + "\n";
   return text;
 }
 
 std::string closing_text(const Summary& summary, const Conclusion& conclusion) {
-  if (!conclusion.obstacles.empty()) return fmt::format("\nCould not test:\n  {}\n", fmt::join(conclusion.obstacles, "\n  "));
+  if (!conclusion.obstacles.empty())
+    return fmt::format("\nCould not test:\n  {}\n", fmt::join(conclusion.obstacles, "\n  "));
   if (!conclusion.has_failure) return "\nNothing new.\n";
   return summary.new_findings() != 0 ? "" : "\nSomething failed, but it is no new bug in Triton.\n";
 }

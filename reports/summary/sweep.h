@@ -34,8 +34,8 @@ struct SweepCell {
   std::vector<std::size_t> only_at = {};
   std::int64_t wrong_blocks = 0;        // in an exhaustive row
   std::vector<std::string> known = {};  // the issues that account for all of it
-  std::string finding = {};  // the id of the finding that it is counted under
-  std::filesystem::path dir = {};  // and its folder
+  std::string finding = {};             // the id of the finding that it is counted under
+  std::filesystem::path dir = {};       // and its folder
 
   bool failed() const { return status == Status::Wrong || status == Status::Crash; }
 };
