@@ -1,4 +1,4 @@
-// Names the kinds of error that one op makes over many inputs. docs/sweep.md defines them.
+// Names the kinds of error that one op makes over many inputs. docs/commands.md defines them.
 #pragma once
 
 #include <cstdint>

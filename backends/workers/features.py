@@ -1,4 +1,4 @@
-"""What a compilation did, as short texts: its features. docs/guidance.md lists their kinds.
+"""What a compilation did, as short texts: its features. docs/campaigns.md lists their kinds.
 
 They come from the text of TTGIR and PTX, which changes less between releases than any API. Sizes
 and counts are left out, or nearly every kernel would have features of its own.

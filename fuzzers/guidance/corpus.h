@@ -1,4 +1,4 @@
-// The inputs of guided campaigns that reached a feature first, in a folder. docs/guidance.md.
+// The inputs of guided campaigns that reached a feature first, in a folder. docs/campaigns.md.
 #pragma once
 
 #include <cstdint>
