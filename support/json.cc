@@ -75,6 +75,10 @@ const Json& list_member(const Json& object, const std::string& key) {
   return object[key];
 }
 
+std::string text_at(const Json& object, const char* key) {
+  return !object.contains(key) || object[key].is_null() ? "" : as_text(object[key], key);
+}
+
 const std::string& as_text(const Json& json, std::string_view what) {
   if (!json.is_string()) throw BadInput("{} must be a string, not {:.40}", what, json_text(json));
   return json.get_ref<const std::string&>();

@@ -23,6 +23,8 @@ void expect_keys(const Json& object, std::string_view what, std::initializer_lis
 const Json& member(const Json& object, const std::string& key);
 // An absent list is empty.
 const Json& list_member(const Json& object, const std::string& key);
+// Empty if it is absent or null.
+std::string text_at(const Json& object, const char* key);
 const std::string& as_text(const Json& json, std::string_view what);
 std::int64_t as_integer(const Json& json, std::string_view what);
 bool as_flag(const Json& json, std::string_view what);

@@ -4,6 +4,7 @@
 #include "bench/recording.h"
 #include "harness/capture/case_files.h"
 #include "oracles/judge.h"
+#include "reports/finding/failing_case.h"
 #include "support/files.h"
 
 namespace tridiff {

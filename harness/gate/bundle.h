@@ -1,4 +1,4 @@
-// A bundle: cases with their compiled kernels, for a machine without Triton. docs/bundles.md
+// A bundle: cases with their compiled kernels, for a machine without Triton. docs/gate.md
 // describes the file.
 #pragma once
 

@@ -1,6 +1,6 @@
 // The one way from cases to findings, which every command takes:
 //
-//   cases -> run -> judge -> confirm -> match known causes -> reduce -> blame -> name -> store -> conclude
+//   cases -> run -> judge -> match known causes -> confirm -> reduce -> name -> blame -> store -> conclude
 //
 // A command brings a Workload, which makes each case and judges it. The pipeline keeps all cores busy with that and
 // with triage, keeps the time, and stores the campaign as it goes. The command then presents the stored campaign, and

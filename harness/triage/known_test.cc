@@ -8,7 +8,9 @@
 
 #include "backends/core/image.h"
 #include "fuzzers/generator/generator.h"
+#include "harness/execute/trial.h"
 #include "harness/testing.h"
+#include "harness/triage/match.h"
 #include "harness/triage/cause_json.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"

@@ -104,8 +104,6 @@ Sites isolatable(const Case& c, Sites sites) {
   return sites;
 }
 
-bool is_skipped(const Trial& trial) { return !trial.failure && !trial.passed(); }
-
 // What the matched statements' own results say.
 struct Evidence {
   std::optional<std::size_t> cause = {};  // whose statement is wrong in its way, while all else is right
@@ -209,7 +207,7 @@ Trial Matcher::run(const Case& c, const std::vector<Expectation>& expected, cons
   for (std::size_t n = 1;; ++n) {
     Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0), switches}, expected);
     // An exception may have cut short a kernel that takes the interpreter long.
-    if (insists && is_skipped(trial) && trial.outcomes.back().ran_out_of_time())
+    if (insists && trial.is_skipped() && trial.outcomes.back().ran_out_of_time())
       trial = try_case(backend_, {c, {0}, switches, TimeLimit::Long}, expected);
     if (n >= tries_ || !trial.passed()) return trial;
   }

@@ -1,4 +1,4 @@
-// All that a results folder holds, arranged for someone who has two minutes. docs/report.md.
+// All that a results folder holds, arranged for someone who has two minutes. docs/campaigns.md.
 #pragma once
 
 #include <filesystem>

@@ -10,11 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if it is absent or null.
-std::string text_at(const Json& json, const char* key) {
-  return !json.contains(key) || json[key].is_null() ? "" : as_text(json[key], key);
-}
-
 std::int64_t integer_at(const Json& json, const char* key) {
   return json.contains(key) ? as_integer(json[key], key) : 0;
 }

@@ -6,11 +6,6 @@
 namespace tridiff {
 namespace {
 
-// Empty if it is absent or null.
-std::string text_at(const Json& json, const char* key) {
-  return !json.contains(key) || json[key].is_null() ? "" : as_text(json[key], key);
-}
-
 // Leaves the value as it is if the member is absent, as it may be in what an earlier release wrote.
 template <typename Value>
 void read_if_there(const Json& json, const char* key, Value& value) {

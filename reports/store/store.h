@@ -1,4 +1,4 @@
-// Writing a results folder: results.db, and a folder for each finding. docs/results.md describes it.
+// Writing a results folder: results.db, and a folder for each finding. docs/campaigns.md describes it.
 #pragma once
 
 #include <cstdint>
