@@ -1,6 +1,7 @@
 #include "harness/gate/compare.h"
 
 #include <algorithm>
+#include <set>
 
 #include "harness/execute/confirm.h"
 #include "harness/execute/differential.h"
@@ -38,6 +39,15 @@ std::optional<Failure> excess_of(std::string_view backend, const Case& c, std::s
   const std::optional<Failure> failure = judge_on(backend, c, set, expected, own);
   // What is left of the results of atomics may fit no serial order, though the candidate is no worse.
   return failure && failure->mismatch && failure->kind != FailureKind::AtomicOrder ? failure : std::nullopt;
+}
+
+bool has_varying_output(Backend& backend, const FailingCase& failing, int tries) {
+  const Job job{failing.c, std::vector<std::size_t>(cheap_launches(backend, failing.c, failing.failure.kind), 0)};
+  std::set<std::string> images;
+  for (int n = 0; n < tries && images.size() < 2; ++n) {
+    for (Outcome& outcome : backend.run(job)) images.insert(std::move(outcome.image));
+  }
+  return images.size() > 1;
 }
 
 }  // namespace
@@ -201,15 +211,11 @@ void Comparison::compare_shared(const FailingCase& failing, const Failure& befor
 void Comparison::compare_excess(FailingCase failing) {
   const std::unique_ptr<Backend> differential = make_differential(backend(kCandidate), backend(kBaseline));
   const Confirmation found = confirm(*differential, failing, {.most_tries = kFewTries});
-  const std::vector<Outcome> launches = backend(kBaseline).run(
-      {failing.c, std::vector<std::size_t>(cheap_launches(backend(kBaseline), failing.c, failing.failure.kind), 0)});
-  const bool baseline_varies =
-      std::ranges::adjacent_find(launches, std::not_equal_to(), &Outcome::image) != launches.end();
   Difference difference{
       .change = found.is_convincing ? Change::Regression : Change::Undecided,
       .tallies = {Tally{0, found.tally.tries}, found.tally},
       .remark = "both sides are wrong, but the candidate also in elements that the baseline gets right"};
-  if (baseline_varies && found.rate < 1)
+  if (found.rate < 1 && has_varying_output(backend(kBaseline), failing, found.tally.tries))
     difference = {.change = Change::Both, .remark = "flaky: the wrong elements vary from launch to launch"};
   record(FailureRecord::unexplained(std::move(failing)), std::move(difference));
 }

@@ -48,7 +48,7 @@ class StandIn final : public Backend {
               written[i] ? example_of(job.c.buffers[b].dtype, allowed.allowed(i)) : layout.read(outcome.image, b, i);
         layout.write(outcome.image, b, words);
       }
-      if (bug_) bug_(job, set, outcome);
+      if (bug_ && case_text(job.c) != case_text(self_test_case())) bug_(job, set, outcome);
       // One launch tells as much as many here.
       if (outcome.status != Status::Ran || (job.sets.size() > 1 && job.sets[0] == job.sets[1])) break;
     }
