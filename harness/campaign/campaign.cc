@@ -51,6 +51,7 @@ StoredCampaign new_campaign(const Platform& platform, const CampaignSettings& se
   setup.generator = kGeneratorVersion;
   setup.input_sets = settings.input_sets;
   setup.source = settings.source ? settings.source->identity : "";
+  if (settings.source && !settings.share_captured) setup.source += " withheld";
   campaign.summary.seed = settings.seed;
   campaign.shards = {settings.shard};
   campaign.shard_count = settings.shards;

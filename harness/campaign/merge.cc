@@ -41,7 +41,8 @@ bool is_further(const ShardProgress& a, const ShardProgress& b) { return !b.cont
 
 // The same for all parts of one campaign.
 std::string name_of(const StoredCampaign& campaign) {
-  const std::string start = campaign.identity.empty() ? campaign.started + setup_text(campaign) : campaign.identity;
+  const std::string start =
+      campaign.identity.empty() ? campaign.started + campaign.state + setup_text(campaign) : campaign.identity;
   return fmt::format("{} {} {}", start, campaign.summary.seed, campaign.shard_count);
 }
 

@@ -1,7 +1,6 @@
 #include "harness/campaign/state.h"
 
 #include <algorithm>
-#include <random>
 
 #include "harness/triage/record_json.h"
 
@@ -43,11 +42,6 @@ CampaignState parse_campaign_state(std::string_view text) {
     }
     return state;
   });
-}
-
-std::string random_name() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
 }
 
 }  // namespace tridiff

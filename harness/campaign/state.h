@@ -38,7 +38,4 @@ std::string campaign_state_text(const CampaignState& state);
 // Throws BadInput.
 CampaignState parse_campaign_state(std::string_view text);
 
-// A random name for `origin` or `runs`.
-std::string random_name();
-
 }  // namespace tridiff

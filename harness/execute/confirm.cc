@@ -83,9 +83,9 @@ Confirmation confirm(Backend& backend, const FailingCase& failing, const Confirm
   if (is_hang) job.time_limit = settings.hang_limit.value_or(TimeLimit::Usual);
   Confirmation result;
   if (const auto longer = is_hang && !settings.hang_limit ? try_with_more_time(backend, job, expected) : std::nullopt) {
-    if (!longer->failure || longer->failure->kind != FailureKind::Hang)
-      return {.was_slow = true, .other = longer->failure};
-    return {.tally = {1, 1}, .is_convincing = true, .failure = longer->failure};
+    if (longer->ran_out_of_time())
+      return {.tally = {1, 1}, .is_convincing = true, .failure = longer->failure.value_or(failure)};
+    if (!longer->is_skipped()) return {.was_slow = true, .other = longer->failure};
   }
 
   int launches = 0;

@@ -26,9 +26,10 @@ bool have_same_code(const BySide<Trial>& trials) {
   return baseline && candidate && baseline->digest == candidate->digest;
 }
 
-std::string fails_otherwise(const Failure& before) {
+// A message may quote a captured kernel.
+std::string fails_otherwise(const Failure& before, const Case& c) {
   return fmt::format("the baseline fails in another way: {:.100}",
-                     before.signature.empty() ? name_of(before.kind) : before.signature);
+                     before.signature.empty() || c.source ? name_of(before.kind) : before.signature);
 }
 
 // What the candidate's launch has wrong that the baseline's has right.
@@ -138,7 +139,7 @@ std::optional<Difference> Comparison::repeat(std::size_t side, FailingCase& fail
   } else if (found.is_convincing) {
     difference.change = side == kCandidate ? Change::Regression : Change::Fixed;
     difference.has_changed_symptom = found.control_failure.has_value();
-    if (found.control_failure) difference.remark = fails_otherwise(*found.control_failure);
+    if (found.control_failure) difference.remark = fails_otherwise(*found.control_failure, work_.c);
   } else if (side == kBaseline) {
     return {};
   } else if (found.control_skip) {
@@ -193,7 +194,7 @@ void Comparison::compare_shared(const FailingCase& failing, const Failure& befor
   const FailingCase& rest = found.records.front().failing;
   if (found.cause) {
     lacks_output_ |= failing.failure.is_in_compiler();
-    record(found.records.front(), {.change = Change::Both, .remark = is_alike ? "" : fails_otherwise(before)});
+    record(found.records.front(), {.change = Change::Both, .remark = is_alike ? "" : fails_otherwise(before, work_.c)});
   } else if (case_text(rest.c) != case_text(failing.c)) {
     // With the old bugs taken out, the candidate still fails. The baseline may not.
     compare_one_sided(kCandidate, rest, "found once the baseline's known issues were taken out of the kernel");

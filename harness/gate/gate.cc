@@ -136,8 +136,12 @@ class Gate final : public Workload {
     }
     candidate.count_in(result.counts);
     std::vector<std::string>& obstacles = result.counts.obstacles;
-    if (work.suite == Suite::User && !candidate.is_judged() && !baseline_ran) {
-      obstacles.push_back(fmt::format("Neither side can run {} to a result that can be checked.", work.name));
+    const bool is_rejected = std::ranges::any_of(result.failures, [](const FailureRecord& each) {
+      return each.finding.is(Change::Regression) && each.finding.difference->rejected;
+    });
+    if (work.suite == Suite::User && !candidate.is_judged() && !is_rejected) {
+      obstacles.push_back(fmt::format("{} run {} to a result that can be checked.",
+                                      baseline_ran ? "The candidate cannot" : "Neither side can", work.name));
     } else if (!holds) {
       obstacles.push_back(fmt::format(
           "The model cannot check what {} writes, and the sides were not shown to agree on it.", work.name));

@@ -64,8 +64,9 @@ class Run final : public Workload {
     for (const Trial& trial : all.trials) {
       text += fmt::format("{} on {}: ", named.name, trial.backend->name());
       if (trial.failure) {
-        text +=
-            record_failure(named, name, trial, result) + "\n" + indent(explain(all.failing_case(named.c, trial)), "  ");
+        text += record_failure(named, name, *trial.backend,
+                               FailingCase::of(named.c, *trial.failure, trial.backend->name()), result) +
+                "\n" + indent(explain(all.failing_case(named.c, trial)), "  ");
       } else {
         text += trial.is_skipped()               ? fmt::format("skipped: {}\n", trial.skip_text())
                 : trial.backend->only_compiles() ? "compiles\n"
@@ -81,10 +82,10 @@ class Run final : public Workload {
   }
 
   // Returns its kind, and whether it is a known issue or is rare.
-  std::string record_failure(const NamedCase& named, const std::string& name, const Trial& trial, CaseResult& result) {
-    const FailingCase failing = FailingCase::of(named.c, trial.failure.value(), trial.backend->name());
+  std::string record_failure(const NamedCase& named, const std::string& name, Backend& backend,
+                             const FailingCase& failing, CaseResult& result, bool is_first = true) {
     std::string text(name_of(failing.failure.kind));
-    KnownMatch match = match_known(testbed_, *trial.backend, failing, known());
+    KnownMatch match = match_known(testbed_, backend, failing, known());
     if (match.cause) text += ", the known issue " + match.cause->id;
     // Triage takes what is left without the known issues. Otherwise it is the user's case that the finding stands for.
     if (!match.cause && !settings_.triages) match.records = {FailureRecord::unexplained(failing)};
@@ -100,11 +101,16 @@ class Run final : public Workload {
     // An unjudged kernel may have failed under other launch options than its own.
     if (!match.cause && failing.failure.needs_confirming() && !is_unjudged(named.c)) {
       FailureRecord& record = match.records.front();
-      const Confirmation again = confirm(*trial.backend, record.failing, {.hang_limit = TimeLimit::Usual});
+      const Confirmation again = confirm(backend, record.failing, {.hang_limit = TimeLimit::Usual});
       record.finding.failure_rate = again.rate;
       if (!again.failure) record.next = Next::Unconfirmed;
       if (again.rate < 1)
         text += fmt::format(", which happened again in {} of {} repeats", again.tally.failed, again.tally.tries);
+      if (again.other && is_first) {
+        const FailingCase other{record.failing.c, *again.other, failing.backend};
+        text +=
+            "; another failure showed in the repeats: " + record_failure(named, name, backend, other, result, false);
+      }
     }
     result.add(std::move(match.records));
     return text;

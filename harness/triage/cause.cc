@@ -96,11 +96,11 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   };
   if (has_specific_signature(failure))
     return {id(crash_key(reduced, failure)), failure.signature, failure.kind, failure.signature};
-  const bool raised = backend == "interpreter" && failure.kind == FailureKind::Fault;
+  const bool raised = is_interpreter(backend) && failure.kind == FailureKind::Fault;
   const Subject subject = subject_of(reduced, failure.kind, cure == nullptr, raised);
   const bool wrong_memory = symptom_class(failure.kind) == FailureKind::WrongResult;
   if (Cause documented = interpreter_bf16();
-      backend == "interpreter" && wrong_memory && documented.matches(subject.traits)) {
+      is_interpreter(backend) && wrong_memory && documented.matches(subject.traits)) {
     documented.id = id(documented.title);
     return documented;
   }

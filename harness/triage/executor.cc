@@ -35,6 +35,7 @@ bool Platform::is_like(const Platform& other) const {
 StoredCampaign Platform::new_campaign(CommandName command) const {
   StoredCampaign campaign{.setup = {command, fingerprint, target, missing}, .started = utc_now(), .finished = false};
   campaign.updated = campaign.started;
+  campaign.state = random_name();
   campaign.summary.triton = triton;
   campaign.summary.device = device;
   campaign.summary.backends = backends;

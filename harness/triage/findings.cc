@@ -13,6 +13,18 @@ Files withheld_files() {
            "To store it, with the kernel's source and tensors, run the same command with --share-captured.\n"}};
 }
 
+// A gate's finding stands for all of its cases, so it must say the worst that one of them shows.
+void keep_worse(Finding& finding, const Finding& other) {
+  if (!finding.difference || !other.difference) return;
+  Difference& difference = *finding.difference;
+  const bool is_worse = (difference.has_changed_symptom && !other.difference->has_changed_symptom) ||
+                        (difference.tallies[kBaseline].tries == 0 && other.difference->tallies[kBaseline].tries != 0);
+  if (!is_worse) return;
+  difference.has_changed_symptom &= other.difference->has_changed_symptom;
+  difference.tallies = other.difference->tallies;
+  difference.remark = other.difference->remark;
+}
+
 }  // namespace
 
 const Finding* Findings::find(const std::string& key) const {
@@ -32,7 +44,7 @@ void Findings::adopt(const Finding& finding, bool prevails) {
   joined.last_at = std::max(before.last_at, finding.last_at);
 }
 
-void Findings::count(FailureState& failure, const Finding& finding, const FailureRecord* record) {
+void Findings::count(FailureState& failure, const Finding& finding, const FailureRecord& record) {
   const std::string key = finding.key();
   if (failure.finding == key) return;
   // A failure keeps the time at which it came.
@@ -47,11 +59,12 @@ void Findings::count(FailureState& failure, const Finding& finding, const Failur
     counted.found_after = after;
     counted.found_at = time;
   }
-  if (is_first && record != nullptr) {
-    folders_[key] = counted.withheld        ? withheld_files()
-                    : record->files.empty() ? failure_files(record->failing)
-                                            : record->files;
+  if (is_first) {
+    folders_[key] = counted.withheld       ? withheld_files()
+                    : record.files.empty() ? failure_files(record.failing)
+                                           : record.files;
   }
+  keep_worse(counted, record.finding);
   ++counted.count;
   if (!failure.label.empty()) counted.cases.push_back(failure.label);
   counted.last_at = std::max(counted.last_at, time);
@@ -74,6 +87,7 @@ void Findings::describe(Finding described, Files files) {
   std::tie(described.count, described.cases, described.dir, described.found_after, described.found_at,
            described.last_at) =
       std::tie(finding.count, finding.cases, finding.dir, finding.found_after, finding.found_at, finding.last_at);
+  keep_worse(described, finding);
   finding = std::move(described);
   folders_[finding.key()] = finding.withheld ? withheld_files() : std::move(files);
 }
@@ -82,6 +96,7 @@ void Findings::list_in(Summary& summary) const {
   summary.findings.clear();
   for (const auto& [key, finding] : findings_) {
     Finding& listed = summary.findings.emplace_back(finding);
+    if (listed.withheld) listed.withhold();
     // A case that has a name counts once, however many of its failures the finding has.
     std::set<std::string> seen;
     std::erase_if(listed.cases, [&](const std::string& name) { return !seen.insert(name).second; });

@@ -21,7 +21,7 @@ class Findings {
   // Adds a stored finding. If there is one with its key, the two are joined, and `prevails` says whose folder stays.
   void adopt(const Finding& finding, bool prevails);
   // Counts the failure under the finding, and no longer under another. A new finding gets the record's files.
-  void count(FailureState& failure, const Finding& finding, const FailureRecord* record);
+  void count(FailureState& failure, const Finding& finding, const FailureRecord& record);
   // A finding that is left without a failure goes away.
   void uncount(FailureState& failure);
   // Replaces a finding's description and files by those of triage, and keeps its counts and times.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/case_file/case_file.h"
+#include "kernel/program/own_source.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -137,6 +138,8 @@ void Triage::add(std::vector<Matched> failures) {
 void Triage::enter(Matched matched) {
   const FailureRecord& record = matched.record;
   Kept kept{std::move(matched.state), record.next != Next::Name || matched.causes_version == causes_version_};
+  kept.source = record.failing.c.source;
+  kept.is_withheld = record.finding.withheld;
   const FailureKey key = kept.key;
   if (matched.result.other) enter_beside(kept, record, std::move(*matched.result.other), false);
   if (record.next == Next::Unconfirmed) {
@@ -145,7 +148,7 @@ void Triage::enter(Matched matched) {
   }
   // One example is enough for a finding that keeps its id.
   if (record.next == Next::Count || (record.next != Next::Name && findings_.find(record.finding.key()) != nullptr)) {
-    findings_.count(kept, record.finding, &record);
+    findings_.count(kept, record.finding, record);
     return;
   }
   if (matched.result.kind != Kind::Duplicate || !count_duplicate(kept, record, matched.result)) {
@@ -154,7 +157,7 @@ void Triage::enter(Matched matched) {
       return other.waiting && other.symptom == kept.symptom;
     });
     const bool has_room = kept.has_name ? alike < kMostWaitingCrashes : settings_.keeps_all || alike < kMostWaiting;
-    findings_.count(kept, has_room ? record.finding : overflow_finding(record.finding, kept), &record);
+    findings_.count(kept, has_room ? record.finding : overflow_finding(record.finding, kept), record);
     not_kept_ += has_room || kept.has_name ? 0 : 1;
     if (!has_room) return;
   }
@@ -172,6 +175,8 @@ void Triage::enter_beside(const FailureState& from, const FailureRecord& record,
     return;
   FailureRecord beside = FailureRecord::unexplained(std::move(failing));
   beside.finding = about_same_case(std::move(beside.finding), record);
+  // A message that differs every time would lead on for ever.
+  if (key.part >= 3 * kPartBeside) beside.next = Next::Count;
   enter({state_of(beside, key), std::move(beside), {}, UINT64_MAX});
 }
 
@@ -181,7 +186,7 @@ bool Triage::count_duplicate(Kept& kept, const FailureRecord& record, const Tria
     kept.current = false;
     return false;
   }
-  findings_.count(kept, result.finding ? about_same_case(*result.finding, record) : *learned, &record);
+  findings_.count(kept, result.finding ? about_same_case(*result.finding, record) : *learned, record);
   kept.waiting = kept.wrote_folder = false;
   return true;
 }
@@ -191,7 +196,7 @@ bool Triage::count_named(Kept& kept, const FailureRecord& record, TriageResult& 
   const Finding* const existing = findings_.find(key);
   const bool has_folder = existing != nullptr && existing->blame;
   if (!result.finding && !has_folder) return false;
-  findings_.count(kept, has_folder ? *existing : *result.finding, nullptr);
+  findings_.count(kept, has_folder ? *existing : *result.finding, record);
   kept.waiting = false;
   kept.wrote_folder = result.finding && (!has_folder || (settings_.in_order && is_first_to_name(kept.key, key)));
   if (!kept.wrote_folder) return true;
@@ -200,17 +205,21 @@ bool Triage::count_named(Kept& kept, const FailureRecord& record, TriageResult& 
   for (const FailureKey& source : with_cause_) {
     Kept& other = failures_.at(source);
     if (&other == &kept || other.finding != key || !std::exchange(other.wrote_folder, false)) continue;
-    changes_.failures[source.text()].state = state_text(other);
+    changes_.failures[source.text()].state = stored_state(other);
   }
   return true;
 }
 
 void Triage::count_unconfirmed(const FailureKey& key, const FailureRecord& record) {
   not_kept_ += ++unconfirmed_ > kMostFiles ? 1 : 0;
-  if (unconfirmed_ > kMostFiles || record.finding.withheld) return;
+  if (unconfirmed_ > kMostFiles) return;
   const std::string name = fmt::format("unconfirmed/{}-{}", record.finding.id, key.index);
-  changes_.others[name + ".json"] = case_text(record.failing.c);
-  changes_.others[name + ".txt"] = fmt::format("On {}:\n{}\n", record.failing.backend, record.failing.failure.log);
+  const bool withheld = record.finding.withheld;
+  if (!withheld) changes_.others[name + ".json"] = case_text(record.failing.c);
+  changes_.others[name + ".txt"] =
+      fmt::format("On {}:\n{}\n", record.failing.backend,
+                  withheld ? "The case comes from a captured kernel, so only --share-captured stores it and its log."
+                           : record.failing.failure.log);
 }
 
 void Triage::set_cause(Kept& kept, std::optional<Cause> cause) {
@@ -230,6 +239,16 @@ void Triage::set_cause(Kept& kept, std::optional<Cause> cause) {
     other.current = false;
     due_.insert(key);
   }
+}
+
+// A compiler's message may quote a captured kernel.
+std::string Triage::stored_state(const Kept& kept) const {
+  if (!kept.is_withheld) return state_text(kept);
+  FailureState state = kept;
+  state.symptom = stable_hash(state.symptom);
+  const Finding* const finding = findings_.find(kept.finding);
+  if (finding == nullptr || finding->withheld) state.cause.reset();
+  return state_text(state);
 }
 
 std::string Triage::body_of(const Kept& kept) const {
@@ -263,7 +282,7 @@ void Triage::note_change(const FailureKey& key) {
     bytes_ -= std::exchange(kept.bytes, 0) + std::exchange(kept.private_body, {}).size();
     changes_.failures[key.text()].body = "{}";
   }
-  changes_.failures[key.text()].state = state_text(kept);
+  changes_.failures[key.text()].state = stored_state(kept);
   if (kept.waiting || (!kept.current && (kept.bytes != 0 || !kept.private_body.empty()))) {
     due_.insert(key);
   } else {
@@ -354,6 +373,9 @@ bool Triage::work(Executor& executor, const ActiveIssues& known, std::uint64_t h
   lock.unlock();
 
   FailureBody body = parse_failure_body(text);
+  Case as_given;
+  as_given.source = before.source;
+  trust_as_before(body.record.failing.c, as_given);
   body.record.finding.withheld |= is_withheld;  // format 2 has that only in the finding
   std::optional<TriageResult> result;
   std::string hash = before.dependency_hash;
@@ -396,7 +418,7 @@ void Triage::apply(const FailureKey& key, const FailureBody& body, TriageResult 
   kept.dependency_hash = dependency_hash;
   kept.waiting = !did_not_recur && result.kind != Kind::Described;
   if (result.kind == Kind::Described && !had_cause) {
-    findings_.count(kept, *result.finding, nullptr);
+    findings_.count(kept, *result.finding, record);
     findings_.describe(std::move(*result.finding), std::move(result.files));
     has_news_ = true;
   }

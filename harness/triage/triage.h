@@ -63,10 +63,12 @@ class Triage {
 
  private:
   struct Kept : FailureState {
-    bool current = false;           // nothing that may bear on it was learned since it was last matched
-    std::uint64_t task = 0;         // a number of its own, while it is worked on
-    bool investigates = false;      // in that task
-    std::string private_body = {};  // of a withheld case, which is never stored
+    bool current = false;       // nothing that may bear on it was learned since it was last matched
+    std::uint64_t task = 0;     // a number of its own, while it is worked on
+    bool investigates = false;  // in that task
+    bool is_withheld = false;
+    std::shared_ptr<const OwnSource> source = {};  // of its case; no file says that the user trusts it
+    std::string private_body = {};                 // of a withheld case, which is never stored
   };
 
   // What a failure needs next. `Describe` is for one that has its name, and `Rematch` for one that was triaged.
@@ -86,6 +88,7 @@ class Triage {
   bool count_named(Kept& kept, const FailureRecord& record, TriageResult& result);
   void count_unconfirmed(const FailureKey& key, const FailureRecord& record);
   void set_cause(Kept& kept, std::optional<Cause> cause);
+  std::string stored_state(const Kept& kept) const;
   std::string body_of(const Kept& kept) const;
   void set_body(Kept& kept, const FailureBody& body);
   // Notes a change, and forgets the failure if nothing more can become of it.

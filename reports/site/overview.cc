@@ -64,6 +64,12 @@ Entry entry_of(const FindingHistory& history) {
   return entry;
 }
 
+// Release 0.1.0 stored captured kernels without marking their findings.
+void withhold_if_private(Finding& finding, const Overview& overview) {
+  if (overview.share_captured) finding.withheld = false;
+  if (finding.withheld || (!overview.share_captured && holds_captured_kernel(finding.dir))) finding.withhold();
+}
+
 void arrange_findings(Overview& overview) {
   std::map<std::int64_t, std::string> archs;
   for (const StoredCampaign& campaign : overview.results.campaigns) archs[campaign.id] = campaign.setup.target;
@@ -78,9 +84,8 @@ void arrange_findings(Overview& overview) {
       if (is_interpreter(history.finding.backend) != interpreted) continue;
       Entry entry = entry_of(history);
       entry.arch = archs[history.last.campaign];
-      if (const auto cell = cells.find(entry.finding.dir.filename()); cell != cells.end())
+      if (const auto cell = cells.find(entry.finding.dir.filename()); cell != cells.end() && !entry.finding.withheld)
         entry.exhibit = cell->second->exhibit;
-      entry.withheld = entry.finding.withheld && !overview.share_captured;
       std::ranges::find(overview.sections, section_of(history), &Section::name)->entries.push_back(std::move(entry));
     }
   }
@@ -100,24 +105,24 @@ void name_pages(std::vector<Section>& sections, std::set<std::string>& taken) {
   }
 }
 
-Entry gate_entry(const Finding& finding, const StoredCampaign& gate, bool share_captured) {
+Entry gate_entry(const Finding& finding, const StoredCampaign& gate) {
   const Difference& difference = finding.difference.value();
   const GateRecord::Side& failing = gate.gate->sides.at(finding.is(Change::Fixed) ? kBaseline : kCandidate);
   Entry entry{.finding = finding, .arch = gate.setup.target, .python = failing.python};
-  entry.withheld = !share_captured && (finding.withheld || holds_captured_kernel(finding.dir));
   if (!failing.environment.empty()) entry.needs = "First set up its environment: " + failing.environment;
   for (const auto& [side, label] : {std::pair(kBaseline, "Baseline"), std::pair(kCandidate, "Candidate")}) {
     if (const Tally& tally = difference.tallies.at(side); tally.tries != 0)
       entry.facts.emplace_back(label, fmt::format("failed {} of {}", tally.failed, counted(tally.tries, "repeat")));
   }
-  if (!finding.cases.empty() && !entry.withheld) entry.facts.emplace_back("First in", finding.cases.front());
+  if (!finding.cases.empty()) entry.facts.emplace_back("First in", finding.cases.front());
   if (const std::optional<Waiver>& waiver = difference.waiver)
     entry.facts.emplace_back("Waiver", waiver->reason + (waiver->expires.empty() ? "" : ", until " + waiver->expires));
-  if (!fs::exists(finding.dir / kEvidenceFile) && !entry.withheld) entry.exhibit = {difference.detail};
+  if (!fs::exists(finding.dir / kEvidenceFile) && !finding.withheld) entry.exhibit = {difference.detail};
   return entry;
 }
 
-StoredGate gate_of(const StoredCampaign& campaign, std::string name, bool share_captured) {
+StoredGate gate_of(StoredCampaign campaign, std::string name, const Overview& overview) {
+  for (Finding& finding : campaign.summary.findings) withhold_if_private(finding, overview);
   const GateRecord& record = campaign.gate.value();
   const Conclusion conclusion = conclude(campaign);
   StoredGate gate{.name = std::move(name),
@@ -149,7 +154,7 @@ StoredGate gate_of(const StoredCampaign& campaign, std::string name, bool share_
   for (const Finding& finding : campaign.summary.findings) {
     const Difference& difference = finding.difference.value();
     std::ranges::find(gate.sections, difference.is_waived() ? "waived" : name_of(difference.change), &Section::name)
-        ->entries.push_back(gate_entry(finding, campaign, share_captured));
+        ->entries.push_back(gate_entry(finding, campaign));
   }
   std::erase_if(gate.sections, [](const Section& section) { return section.entries.empty(); });
   return gate;
@@ -174,8 +179,7 @@ Conclusion add_gates(Overview& overview) {
     if (gates.empty() && has_verdict) gates.push_back(read_verdict(folder));
     for (std::size_t n = 0; n < gates.size(); ++n) {
       const std::string name = folder == overview.dir ? "gate" : folder.filename().string();
-      overview.gates.push_back(
-          gate_of(gates[n], n == 0 ? name : fmt::format("{} {}", name, n + 1), overview.share_captured));
+      overview.gates.push_back(gate_of(gates[n], n == 0 ? name : fmt::format("{} {}", name, n + 1), overview));
       conclusion.add(conclude(gates[n]));
     }
   }
@@ -342,6 +346,7 @@ Overview read_overview(const fs::path& dir, bool share_captured) {
   }
   overview.status = conclusion.status();
   overview.sweep = latest_sweep(overview);
+  for (FindingHistory& history : overview.results.findings) withhold_if_private(history.finding, overview);
   arrange_findings(overview);
   std::set<std::string> pages;
   name_pages(overview.sections, pages);

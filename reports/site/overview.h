@@ -26,7 +26,6 @@ struct Entry {
   std::string needs = {};                      // a sentence on the toolchain that fails, beyond what the command says
   std::optional<StoredEvidence> exhibit = {};  // from a sweep's table; the others' are in their folders
   std::string page = {};                       // unique in the report, and safe in a path and in a link
-  bool withheld = false;                       // it is of a captured kernel, so the report shows no details
 
   // "wrong-result on cuda, 3 cases, ..."
   std::string line() const;

@@ -35,7 +35,7 @@ fs::path folder_of(const Overview& overview, const Entry& entry) {
 // Those of kCopied that the finding has as plain files. None if it is withheld, or if its folder is out of reach.
 std::vector<fs::path> files_of(const Overview& overview, const Entry& entry) try {
   std::vector<fs::path> files;
-  if (entry.withheld) return files;
+  if (entry.finding.withheld) return files;
   const fs::path folder = folder_of(overview, entry);
   for (const char* const name : kCopied) {
     if (fs::is_regular_file(fs::symlink_status(folder / name))) files.push_back(path_inside(folder, name));
@@ -84,29 +84,15 @@ Values details_of(const Overview& overview, const Entry& entry) {
   return {{"blame_evidence", finding.blame.value_or(Blame()).evidence},
           {"upstream", finding.upstream},
           {"is_link", finding.upstream.starts_with("https://")},
-          {"kernel", entry.withheld ? Values() : unless_damaged(kernel)},
-          {"evidence", entry.withheld ? Values() : unless_damaged(evidence)},
+          {"kernel", entry.finding.withheld ? Values() : unless_damaged(kernel)},
+          {"evidence", entry.finding.withheld ? Values() : unless_damaged(evidence)},
           {"needs", entry.needs},
           {"script_command", std::ranges::count(copies, "repro.py") != 0 ? script_command : ""},
           {"has_copies", !copies.empty()},
           {"copies", copies}};
 }
 
-// Takes out all text that could name or quote a captured kernel.
-void withhold(Entry& entry) {
-  entry.withheld = true;
-  entry.finding.title = "A captured kernel fails. Its details are withheld; --share-captured includes them.";
-  if (entry.finding.blame) entry.finding.blame->evidence.clear();
-  entry.note.clear();
-  entry.facts.clear();
-  entry.exhibit.reset();
-}
-
-// Withholds the entry if it is private, and writes its page.
-void write_finding(const Overview& overview, const Section& section, Entry& entry, const fs::path& pages) {
-  const auto is_private = [&] { return !overview.share_captured && holds_captured_kernel(folder_of(overview, entry)); };
-  // A folder that is out of reach has nothing to withhold, since nothing is read from it.
-  if (entry.withheld || unless_damaged(is_private)["content"] == true) withhold(entry);
+void write_finding(const Overview& overview, const Section& section, const Entry& entry, const fs::path& pages) {
   const fs::path folder = path_inside(pages, entry.page);
   fs::create_directory(folder);
   for (const fs::path& file : files_of(overview, entry)) fs::copy_file(file, folder / copy_name(file));
@@ -115,10 +101,10 @@ void write_finding(const Overview& overview, const Section& section, Entry& entr
   write_file(folder / "index.html", render("finding.html", values));
 }
 
-void write_findings(const Overview& overview, std::vector<Section>& sections, const fs::path& pages) {
+void write_findings(const Overview& overview, const std::vector<Section>& sections, const fs::path& pages) {
   const std::size_t threads = std::min<std::size_t>(usable_cores(), 8);
   fs::create_directory(pages);
-  for (Section& section : sections) {
+  for (const Section& section : sections) {
     parallel_for(section.entries.size(), threads,
                  [&](std::size_t i) { write_finding(overview, section, section.entries[i], pages); });
   }
@@ -151,7 +137,6 @@ Values facts_values(const Facts& facts) {
 
 fs::path write_site(const Overview& overview) {
   fs::path folder = path_inside(overview.dir, "report");
-  Overview shared = overview;
   try {
     if (fs::exists(folder) && !(fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / kStyleFile))))
       throw BadInput("{} is there already and is not a report of tridiff's; move it away", folder.string());
@@ -159,14 +144,14 @@ fs::path write_site(const Overview& overview) {
     // However this ends, an earlier night's summary must not be taken for this one's. Of a link, only the link goes.
     for (const char* const name : {"index.html", "summary.md", "junit.xml", "pages"}) fs::remove_all(folder / name);
     write_file(folder / kStyleFile, render(kStyleFile, {}));
-    write_findings(overview, shared.sections, folder / "pages");
-    for (StoredGate& gate : shared.gates) write_findings(overview, gate.sections, folder / "pages");
+    write_findings(overview, overview.sections, folder / "pages");
+    for (const StoredGate& gate : overview.gates) write_findings(overview, gate.sections, folder / "pages");
   } catch (const fs::filesystem_error& error) {
     throw CannotTest("cannot write the report in {}: {}", folder.string(), error.what());
   }
-  const Values values = overview_values(shared);
+  const Values values = overview_values(overview);
   write_file(folder / "summary.md", fit_comment(render("summary.md", values)));
-  write_file(folder / "junit.xml", junit_text(shared));
+  write_file(folder / "junit.xml", junit_text(overview));
   write_file(folder / "index.html", render("index.html", values));
   return folder;
 }

@@ -12,7 +12,7 @@ namespace tridiff {
 // something else has that name, and CannotTest if it cannot be written.
 std::filesystem::path write_site(const Overview& overview);
 
-// Its parts, for an overview in which write_site() has withheld what is private.
+// Its parts.
 Values finding_values(const Overview& overview, const Entry& entry, bool with_details);
 Values facts_values(const Facts& facts);
 Values overview_values(const Overview& overview);

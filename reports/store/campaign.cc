@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <ctime>
+#include <random>
 
 #include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
+
+std::string random_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
 
 std::string utc_now() {
   const std::time_t now = std::time(nullptr);

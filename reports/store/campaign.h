@@ -11,6 +11,8 @@
 
 namespace tridiff {
 
+// Sixteen hex digits that no other run has.
+std::string random_name();
 // As 2026-01-31T22:00:00Z.
 std::string utc_now();
 // Of such a time, since 1970; 0 if it is none.
@@ -119,7 +121,7 @@ struct StoredCampaign {
   std::map<std::string, Replay> replays = {};  // by the id of the earlier finding
   // With the seed and the shards, it tells which runs are of one campaign. Empty if it cannot be continued.
   std::string identity = {};
-  std::string state = {};  // what it needs to be continued
+  std::string state = {};  // what it needs to be continued, or else a name that tells it from similar runs
 
   // One of its times, as a number that can be compared with those of other campaigns in the folder.
   std::int64_t order(const std::string& time) const { return seconds_of(time) + clock_shift; }

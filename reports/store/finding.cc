@@ -13,6 +13,18 @@ std::string Finding::key_of(std::string_view other_id) const {
   return difference ? fmt::format("{}/{}", name_of(difference->change), other_id) : std::string(other_id);
 }
 
+void Finding::withhold() {
+  withheld = true;
+  // A label is a name, or a suite and a name. Only a name such as captured-0a1b2c3d tells nothing.
+  std::erase_if(cases, [](std::string_view label) {
+    const std::string_view name = label.substr(label.find(' ') + 1);
+    return !name.starts_with("captured-") || name.size() != std::string_view("captured-0a1b2c3d").size();
+  });
+  if (!known) title = fmt::format("{} in {}", kind_name(), cases.empty() ? "a captured kernel" : cases.front());
+  signature.clear();
+  if (difference) difference->detail.clear();
+}
+
 std::string_view Finding::kind_name() const { return difference && difference->rejected ? "rejected" : name_of(kind); }
 
 std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }

@@ -100,6 +100,8 @@ struct Finding {
   // The key that it would have with that id.
   std::string key_of(std::string_view other_id) const;
   bool is(Change change) const { return difference && difference->change == change; }
+  // Marks it as withheld, and takes out the text that could name or quote the kernel.
+  void withhold();
   // The name of its kind, or "rejected".
   std::string_view kind_name() const;
   bool operator==(const Finding&) const = default;

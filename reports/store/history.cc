@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <set>
 
 #include "reports/store/database.h"
@@ -135,7 +136,19 @@ std::vector<const StoredCampaign*> StoredResults::tonight() const {
 }
 
 Conclusion StoredResults::conclusion() const {
-  Conclusion conclusion = conclude(tonight());
+  // A later run of another command may have shown that one of their findings is fixed.
+  std::set<std::string> fixed;
+  for (const FindingHistory& each : findings) {
+    if (each.fixed) fixed.insert(each.finding.id);
+  }
+  std::list<StoredCampaign> unfixed;
+  std::vector<const StoredCampaign*> night = tonight();
+  for (const StoredCampaign*& campaign : night) {
+    StoredCampaign& copy = unfixed.emplace_back(*campaign);
+    std::erase_if(copy.summary.findings, [&](const Finding& finding) { return fixed.contains(finding.id); });
+    campaign = &copy;
+  }
+  Conclusion conclusion = conclude(night);
   conclusion.has_failure |= std::ranges::any_of(findings, &FindingHistory::is_open);
   return conclusion;
 }
