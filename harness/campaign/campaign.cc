@@ -230,9 +230,6 @@ class Fuzzing final : public Workload {
 };
 
 void check_settings(const Executor& executor, const CampaignSettings& settings) {
-  if (settings.cases < settings.shard)
-    throw BadInput("shard {} would have none of the {}", settings.shard,
-                   counted(static_cast<std::int64_t>(settings.cases), "case"));
   if (settings.corpus.empty()) return;
   if (dynamic_cast<const LocalExecutor*>(&executor) == nullptr)
     throw BadInput("a guided campaign runs on one machine; use --shard in place of --scheduler");

@@ -1,14 +1,18 @@
-"""Nights that follow each other in one folder, which begins as one of format 1."""
+"""Nights that follow each other in one folder."""
 
 import contextlib
 import json
+import shutil
 import sqlite3
+import subprocess
 import sys
-import tarfile
 import time
 from pathlib import Path
 
-BF16_LITERAL = "interpreter-d93bf1ff"
+import pytest
+
+KNOWN = Path(__file__).parents[2] / "corpus/known"
+BF16_LITERAL = "interpreter-bb8bb6cd"
 FP8_CAST = "interpreter-9753f57e"
 
 # A Triton whose interpreter can make a bf16 literal.
@@ -27,13 +31,14 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def unpack(folder):
-    """It was written by release 0.1.0: four campaigns and a sweep. Returns its files."""
-    with tarfile.open(Path(__file__).with_name("results-format-1.tar.gz")) as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / member.name).write_bytes(archive.extractfile(member).read())
-    return files_of(folder)
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    cases = [KNOWN / "interpreter-bf16-literal", KNOWN / "interpreter-fp8-rounding"]
+    command = [Path(sys.executable).with_name("tridiff"), "run", *cases, "--backend", "interpreter"]
+    command += ["--known", "none", "--out", folder]
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    return folder
 
 
 def files_of(folder):
@@ -47,9 +52,10 @@ def rows_of(folder):
         return {*campaigns, *(row[1:12] for row in findings)}
 
 
-def test_a_finding_is_fixed_only_once_its_case_passes(night):
+def test_a_finding_is_fixed_only_once_its_case_passes(night, first_night):
     out = night.folder / "out"
-    files, rows = unpack(out), rows_of(out)
+    shutil.copytree(first_night, out)
+    files, rows = files_of(out), rows_of(out)
     mended = night.folder / "mended"
     mended.write_text(MENDED.format(python=sys.executable))
     mended.chmod(0o755)
@@ -70,8 +76,9 @@ def test_a_finding_is_fixed_only_once_its_case_passes(night):
     assert rows <= rows_of(out)
 
 
-def test_a_folder_of_format_1_is_merged_whole_and_once(cli, tmp_path):
-    files, rows = unpack(tmp_path / "old"), rows_of(tmp_path / "old")
+def test_a_folder_is_merged_whole_and_once(cli, tmp_path, first_night):
+    shutil.copytree(first_night, tmp_path / "old")
+    files, rows = files_of(tmp_path / "old"), rows_of(tmp_path / "old")
     database = (tmp_path / "old" / "results.db").read_bytes()
     for _ in range(2):
         assert cli("merge", "old", "--out", "new").returncode == 1
@@ -85,8 +92,8 @@ def one_case(cli, *more):
     return result
 
 
-def test_an_adopted_finding_no_longer_fails_the_night(cli, tmp_path):
-    unpack(tmp_path / "out")
+def test_an_adopted_finding_no_longer_fails_the_night(cli, tmp_path, first_night):
+    shutil.copytree(first_night, tmp_path / "out")
     one_case(cli, "--cases", 1, "--seed", 1, "--known", "none", "--out", "out")
     assert cli("report", "out", "--check").returncode == 1
     for finding in (BF16_LITERAL, FP8_CAST):

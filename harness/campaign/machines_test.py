@@ -22,7 +22,7 @@ def test_merged_shards_give_the_findings_of_one_run(night, undisturbed):
     shutil.copytree(night.folder / "shard-1", night.folder / "copy")
     early = night.finish(night.start("merge", *shards[:3], "copy", "--out", "all", "--toolchain", "/bin/false"))
     assert "joined by their ids alone" in night.errors
-    assert "it has 3 of its 4 shards" in night.errors
+    assert "Of 4 shards, only 1, 2, 3 came in." in early["obstacles"]
     assert early["cases"] == 3 * night.cases // 4
     assert {f["id"] for f in early["findings"]} == {f["id"] for summary in apart[:3] for f in summary["findings"]}
 

@@ -168,10 +168,10 @@ def test_undefined_behaviour_is_reported_with_its_line(captured, name, what, cod
     assert f"my script.py:{line} ({code}" in captured[name]["undefined"]
 
 
-def test_undefined_behaviour_is_no_finding_and_stops_no_other_case(captured, cli):
+def test_undefined_behaviour_fails_without_a_finding_and_stops_no_other_case(captured, cli):
     result = cli("run", captured["by_zero"]["file"], captured["in_place"]["file"], *COMPILING, "--json")
     report = json.loads(result.stdout)
-    assert (result.returncode, report["cases"], report["findings"]) == (2, 1, [])
+    assert (result.returncode, report["cases"], report["undefined"], report["findings"]) == (1, 1, 1, [])
     assert "division by zero" in report["kernels"][0]["undefined"]
 
 
@@ -194,7 +194,7 @@ def test_a_kernel_whose_output_is_not_checked_does_not_pass(captured, cli, name)
     case = [captured[name]["file"], "--trust-source", *INTERPRETING]
     assert cli("run", *case).returncode == 3
     result = cli("gate", *case, *SIDES, "--min-cases", 1)
-    assert (result.returncode, "writes can be compared" in result.stdout + result.stderr) == (3, True)
+    assert (result.returncode, "The model cannot check what" in result.stdout + result.stderr) == (3, True)
 
 
 def test_a_wrong_result_is_reduced_to_a_case_without_the_users_source(captured, cli, tmp_path):

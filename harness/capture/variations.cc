@@ -160,7 +160,10 @@ CaseSource variations_of(const std::vector<std::string>& paths, std::size_t inpu
           [=](std::uint64_t seed, std::uint64_t index) {
             const std::filesystem::path& file = files[index % files.size()];
             Case c = vary(load_case(file), mix(seed, index), input_sets);
-            c.note = fmt::format("a variation of {}, seed {}, index {}", file.filename().string(), seed, index);
+            // A report tells the variations of captured kernels by these first words.
+            c.note = fmt::format("{} {}, seed {}, index {}",
+                                 captured[index % files.size()] ? "a variation of" : "varied from",
+                                 file.filename().string(), seed, index);
             return c;
           },
           [=](std::uint64_t index) { return captured[index % captured.size()]; }};

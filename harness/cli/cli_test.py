@@ -95,9 +95,9 @@ def test_a_toolchain_that_does_not_exist(cli, cast_file):
 
 
 @pytest.mark.usefixtures("without_gpu")
-def test_cuda_without_a_gpu(cli, tmp_path):
+def test_cuda_without_a_gpu(cli):
     assert_refused(cli("fuzz", "--backend", "cuda"), 3, "the backend cuda is not available", "tridiff doctor")
-    assert not list(tmp_path.iterdir())
+    assert cli("report", "tridiff-out", "--check").returncode == 3
 
 
 def test_an_output_that_cannot_be_written(cli):
@@ -127,7 +127,7 @@ def test_run_of_a_failing_case_shows_both_results(cli, cast_file):
 def test_a_case_that_nothing_ran_is_not_a_pass(cli, cast_file):
     result = cli("run", cast_file(to="fp8e4b8"), "--backend", "cuda-compile")
     assert result.returncode == 3
-    assert "no backend could run 1 case" in result.stderr
+    assert "No backend could run" in result.stdout
 
 
 def test_reduce_leaves_a_reproducer_that_fails(cli, cast_file, tmp_path):

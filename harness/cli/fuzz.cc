@@ -50,6 +50,9 @@ CampaignSettings settings_of(const FuzzOptions& options, Arguments arguments) {
   settings.profile = parse_profile(options.profile);
   settings.known = load_known_issues(options.testbed.installation, options.known);
   parse_shard(options.shard, settings);
+  if (settings.cases < settings.shard)
+    throw BadInput("shard {} would have none of the {}", settings.shard,
+                   counted(static_cast<std::int64_t>(settings.cases), "case"));
   if (!options.from.empty() && (options.guided || arguments.given("--profile")))
     throw BadInput("--from varies given cases, so --guided and --profile cannot go with it");
   if (!options.from.empty()) settings.source = variations_of(options.from, settings.input_sets, note);

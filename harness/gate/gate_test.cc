@@ -354,6 +354,25 @@ TEST_F(Gates, DoNotBlameTheCandidateForABugThatAnotherHidInTheBaseline) {
   EXPECT_EQ(report.with(Change::Both).size(), 1U);
 }
 
+TEST_F(Gates, KeepARegressionWhoseSymptomTheBaselineHasInAnotherCase) {
+  const auto crashes = [](bool is_candidate) -> Bug {
+    return [=](const Job& job, std::size_t, Outcome& outcome) {
+      if (has(job.c, "xor") || (is_candidate && has(job.c, "or")))
+        outcome = {Status::CompileCrash, "LLVM ERROR: logic"};
+      if (!is_candidate && has(job.c, "xor") && has(job.c, "mul")) outcome = {Status::CompileCrash, "LLVM ERROR: mul"};
+    };
+  };
+  EXPECT_EQ(gate(crashes(false), crashes(true), {user("xor"), user("or")}).status(), ExitStatus::Fail);
+}
+
+TEST_F(Gates, DoNotPassAUsersCaseThatTheBaselineFailsAndTheCandidateSkips) {
+  const Bug skips = [](const Job& job, std::size_t, Outcome& outcome) {
+    if (has(job.c, "xor")) outcome = Outcome::skipped({Skip::Reason::Resources, "registers"});
+  };
+  EXPECT_THAT(gate(wrong_with("xor"), skips, {user("xor"), user("or")}).obstacles(),
+              Contains(HasSubstr("The candidate cannot run xor")));
+}
+
 TEST_F(Gates, NameAFeatureThatWentAway) {
   const Verdict report = gate(testbed_with("old", {}), testbed_with("new", {}, "fmod"),
                               {{Suite::User, "rem", kernel_with("frem", "fp32")}});

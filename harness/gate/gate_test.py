@@ -141,7 +141,7 @@ def test_a_setting_without_effect_is_an_error(cli, tmp_path, option, value, caus
     (tmp_path / "marked.sh").write_text("DISABLE_PTXAS_OPT=1\ntrue\n", encoding="utf-8-sig")
     result = cli("gate", *COMPILING, "--allow-same", option, value, "--out", "out")
     assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
-    assert not any("s3cret" in path.read_text() for path in (tmp_path / "out").iterdir())
+    assert not any(b"s3cret" in path.read_bytes() for path in (tmp_path / "out").iterdir())
 
 
 def test_a_bundle_shows_a_regression_one_way_and_a_fix_the_other(on_device, bundle):

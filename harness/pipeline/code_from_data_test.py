@@ -216,7 +216,8 @@ def test_a_settings_file_that_nobody_named_cannot_choose_a_program(
     (tmp_path / "tridiff.toml").write_text(f"[{command}]\n" * in_table + f"{key} = {json.dumps(value)}\n")
     left_out = {key: None} if key in ("toolchain", "baseline", "candidate") else {}
     done = commands.run(commands.line(command, **left_out), ANY_STATUS)
-    assert ((tmp_path / "ran").exists(), done.returncode, "--config" in done.stderr) == (False, 2, True), done.stderr
+    advice = "command line" if key == "share-captured" else "--config"
+    assert ((tmp_path / "ran").exists(), done.returncode, advice in done.stderr) == (False, 2, True), done.stderr
 
 
 def test_a_settings_file_that_nobody_named_may_set_the_rest(commands, tmp_path):

@@ -129,3 +129,24 @@ def test_a_campaign_shares_what_it_is_asked_to(commands, captured, tmp_path):
     python = commands.toolchain(WRONG).python
     run_and_report(commands, "fuzz", "--share-captured", cases=captured, python=python, triage_share=0, status=1)
     assert "tensors" in leaks(tmp_path / "out")
+
+
+def test_a_message_that_quotes_the_kernel_is_withheld(commands, captured, tmp_path):
+    python = commands.toolchain(Plant("interpreter", "varying-exception", only="SECRET_COMMENT")).python
+    commands("gate", "--trust-source", cases=captured, python=python, status=(1, 3))
+    commands("run", "--trust-source", cases=captured, python=python, status=(1, 3))
+    commands.report(status=(1, 3))
+    assert leaks(tmp_path / "out") == {}
+
+
+def test_triage_runs_the_source_that_the_user_trusts(commands, captured):
+    python = commands.toolchain(Plant("interpreter", "exception", only="SECRET_COMMENT")).python
+    (finding,) = commands("run", "--trust-source", cases=captured, python=python, status=1)["findings"]
+    assert (finding["blame"], finding["withheld"]) == ("interpreter", True)
+
+
+def test_sharing_starts_a_withheld_campaign_again(commands, captured, tmp_path):
+    options = {"cases": captured, "python": commands.toolchain(WRONG).python, "triage_share": 0, "status": 1}
+    commands("fuzz", **options)
+    finding = commands("fuzz", "--share-captured", **options)["findings"][0]
+    assert (tmp_path / finding["dir"] / "case.json").exists()

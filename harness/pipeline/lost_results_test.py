@@ -114,3 +114,20 @@ def test_what_is_written_is_synced(commands, tmp_path, command):
     assert [path.name for path in files if not any(path.name in each.name for each in synced)] == []
     # A new folder outlasts a power cut only if the one that lists it is synced.
     assert {path.parent.parent for path in files if path.name == "repro.py"} <= set(synced)
+
+
+def test_a_merge_keeps_an_unfinished_run_that_began_with_another(commands):
+    for name in "ab":
+        commands("run", out=name, status=0)
+    for name, finished, seconds in (("a", 0, 1), ("b", 1, 2)):
+        with contextlib.closing(sqlite3.connect(commands.folder / name / "results.db")) as database, database:
+            database.execute(
+                "UPDATE campaigns SET started = '2026-01-31T22:00:00Z', finished = ?, seconds = ?", [finished, seconds]
+            )
+    assert commands.merge("a", "b", out="both", status=3)["cases"] == 6
+
+
+def test_a_sweeps_finding_that_a_campaign_shows_fixed_no_longer_fails_the_report(commands):
+    commands("sweep", python=commands.toolchain(Plant("interpreter", "wrong")).python, status=1)
+    assert commands("fuzz", status=0)["now_fixed"] != []
+    commands.report(status=0)

@@ -15,6 +15,7 @@ Kind = Literal[
     "segfault",
     "abort",
     "exception",
+    "varying-exception",  # its message quotes a name, and is another each time
     "hang",
     "wrong",  # the interpreter flips a bit of what it stores; the compiler leaves out the stores
     "kill",  # SIGKILL for the process that has the kernel, as from an administrator or a lack of memory

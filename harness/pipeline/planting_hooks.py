@@ -55,6 +55,8 @@ def disturb(kind: str) -> None:
             os.abort()
         case "exception":
             raise RuntimeError("a planted failure")
+        case "varying-exception":
+            raise RuntimeError(f"secret_index {''.join(random.choices('ghijklmnop', k=12))}")
         case "unimplemented":
             raise NotImplementedError("a planted gap")
         case "hang":

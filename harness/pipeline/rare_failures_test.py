@@ -34,7 +34,7 @@ def test_a_campaign_with_a_crash_that_never_recurs_is_no_pass(commands, tmp_path
     summary = commands("fuzz", python=toolchain.python, status=3)
     assert (toolchain.fired, summary["unconfirmed"], summary["findings"]) == (1, 1, [])
     assert commands.report(status=3)["unconfirmed"] == 1
-    assert [MARK in path.read_text() for path in (tmp_path / "out/unconfirmed").iterdir()] == [True]
+    assert [MARK in path.read_text() for path in (tmp_path / "out/unconfirmed").glob("*.json")] == [True]
 
 
 def test_run_never_says_that_a_case_passes_after_it_crashed(commands):
@@ -59,3 +59,14 @@ def test_a_finding_whose_replay_fails_in_another_way_is_news(commands, tmp_path)
     (new,) = [finding for finding in summary["findings"] if finding["id"] != old["id"]]
     assert (old["kind"], new["kind"], summary["now_fixed"]) == ("wrong-result", "fault", [])
     assert {finding["id"]: finding["standing"] for finding in commands.report(status=1)["findings"]}[new["id"]] == "new"
+
+
+def test_run_reports_another_failure_that_shows_in_the_repeats(commands):
+    toolchain = commands.toolchain(once("interpreter"), Plant("interpreter", "exception", only=MARK))
+    (finding,) = commands("run", python=toolchain.python, out=None, status=1)["findings"]
+    assert "a planted failure" in finding["title"]
+
+
+def test_triage_ends_even_if_a_message_is_never_the_same(commands):
+    toolchain = commands.toolchain(Plant("interpreter", "varying-exception"))
+    assert commands("sweep", python=toolchain.python, status=1)["findings"] != []

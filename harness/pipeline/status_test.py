@@ -67,7 +67,7 @@ def test_a_run_that_is_killed_while_it_starts_is_stored(commands, command, tmp_p
     [("fuzz", "upgrade-and-kill"), ("gate", "upgrade-and-kill"), *((name, "upgrade") for name in ("run", "sweep"))],
 )
 def test_a_toolchain_that_changes_during_a_run_is_no_pass(commands, command, kind):
-    toolchain = commands.toolchain(Plant("interpreter", kind, rate=0, calls=(2,)))
+    toolchain = commands.toolchain(Plant("interpreter", kind, rate=0, calls=(1 if command == "sweep" else 2,)))
     done = commands.run(commands.line(command, python=toolchain.python), 3)
     assert (toolchain.fired, "changed" in done.stderr + done.stdout) == (1, True)
     commands.report(status=3)

@@ -92,6 +92,7 @@ class Run final : public Workload {
     for (FailureRecord& record : match.records) {
       Finding& finding = record.finding;
       if (!is_stored_) finding.dir = named.folder;
+      if (named.c.source) finding.cases = {name};
       if (is_private(named.c)) withhold(record);
       if (finding.known) continue;
       finding.title = fmt::format("{}: {}", name, finding.title);

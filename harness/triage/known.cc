@@ -84,9 +84,14 @@ std::vector<Deviation> deviations_in(const Cause& cause, const Case& c, const Mi
        {Deviation::SignedZero, Deviation::NanOperand, Deviation::DoubleRounding, Deviation::Subnormal,
         Deviation::Saturation, Deviation::Rounding, Deviation::LostCarry}) {
     if (!explains(deviation, element)) continue;
-    // A conversion that rounds wrongly also loses the carry of a wrong rounding, or the other way round.
+    // The finding stood for all that the statement gets wrong, and these slips come together.
+    if (is_op<"cast">(own->op))
+      return {Deviation::Rounding,   Deviation::LostCarry,  Deviation::Subnormal,
+              Deviation::Saturation, Deviation::NanOperand, Deviation::SignedZero};
     if (deviation == Deviation::Rounding || deviation == Deviation::LostCarry)
       return {Deviation::Rounding, Deviation::LostCarry};
+    if (deviation == Deviation::SignedZero || deviation == Deviation::NanOperand)
+      return {Deviation::SignedZero, Deviation::NanOperand};
     return {deviation};
   }
   return {};
@@ -157,8 +162,9 @@ KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced) {
                    .limitation = !cause.limitation.empty(),
                    .c = reduced.c};
   if (cause.patterns.empty()) issue.cause.patterns = {crash_pattern(reduced.c, cause.kind)};
+  // A variant is what an issue with the same statement did not claim, and may have been reduced to that issue's case.
   if (failure.kind == FailureKind::WrongResult && failure.mismatch && cause.goes_away_with == nullptr &&
-      !issue.limitation)
+      !issue.limitation && !cause.id.ends_with("-variant"))
     issue.cause.deviations = deviations_in(cause, reduced.c, *failure.mismatch);
   return issue;
 }

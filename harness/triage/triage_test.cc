@@ -222,6 +222,13 @@ TEST_F(Triaged, AFindingThatFailsInAnotherWayIsANewFailure) {
   EXPECT_EQ(result.failures.at(0).finding.kind, FailureKind::WrongResult);
 }
 
+TEST_F(Triaged, AHangThatOutlastsTheLongerLimitIsConfirmed) {
+  Unreliable spinning([](int, Outcome& outcome) { outcome = Outcome::skipped({Skip::Reason::Time}); });
+  const Confirmation found = confirm(spinning, {sketch(kMinimum), {FailureKind::Hang}, "interpreter"});
+  EXPECT_FALSE(found.was_slow);
+  EXPECT_TRUE(found.failure.has_value());
+}
+
 TEST_F(Triaged, AFlakyFindingIsNotTakenForFixedByOneGoodRun) {
   const Testbed testbed = unreliable_testbed([](int n, Outcome& outcome) {
     if (n % 10 != 9) outcome = {Outcome::Status::Compiled};

@@ -15,6 +15,8 @@ std::string Finding::key_of(std::string_view other_id) const {
 
 void Finding::withhold() {
   withheld = true;
+  // A campaign's cases have no names, and no source that a message could quote.
+  if (cases.empty() && !difference) return;
   // A label is a name, or a suite and a name. Only a name such as captured-0a1b2c3d tells nothing.
   std::erase_if(cases, [](std::string_view label) {
     const std::string_view name = label.substr(label.find(' ') + 1);

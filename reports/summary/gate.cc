@@ -20,6 +20,9 @@ constexpr int kGateFormat = 1;
 constexpr std::size_t kMaxVerdictBytes = std::size_t{64} << 20;
 
 StoredCampaign parse_verdict(const Json& json, const fs::path& folder) {
+  const std::string verdict = text_at(json, "verdict");
+  if (verdict != "pass" && verdict != "fail" && verdict != "could-not-test")
+    throw BadInput("there is no verdict '{:.40}'", verdict);
   StoredCampaign campaign{.setup = {.command = CommandName::Gate, .target = json.at("arch")},
                           .gate = parse_gate_record(json)};
   Summary& summary = campaign.summary;
@@ -36,9 +39,6 @@ StoredCampaign parse_verdict(const Json& json, const fs::path& folder) {
   summary.seconds = json.at("seconds");
   json.at("backends").get_to(summary.backends);
   // The file has neither the counts behind its verdict and its `exact_share`, nor always the topics that failed it.
-  const std::string& verdict = as_text(member(json, "verdict"), "verdict");
-  if (verdict != "pass" && verdict != "fail" && verdict != "could-not-test")
-    throw BadInput("there is no verdict '{:.40}'", verdict);
   summary.judged = verdict == "could-not-test" ? 0 : 1;
   summary.written = std::int64_t{1} << 53;
   summary.tight = static_cast<std::int64_t>(std::clamp<double>(json.at("exact_share"), 0, 1) * 0x1p53);
