@@ -118,7 +118,8 @@ def test_a_folder_opens_whole(cli, name):
     old = {key: value for key, value in printed(f"report-{name}").items() if key not in SENTENCES}
     if old["cases"] == 0:
         old["exact_share"] = 0  # 0.1.0 called all of nothing exact
-    new = summary(cli("report", name, "--json"), 0)
+    # 0.1.0 did not note whether the cases that it varied were captured.
+    new = summary(cli("report", name, "--json", "--share-captured"), 0)
     assert_keeps(new | {"findings": by_id(new)}, old | {"findings": by_id(old)})
     assert cli("report", name, "--check").returncode == 1
 
@@ -126,7 +127,6 @@ def test_a_folder_opens_whole(cli, name):
 def test_a_report_shows_the_stored_evidence(cli, tmp_path):
     # Only evidence.json then holds the bits.
     (tmp_path / "finished/findings/interpreter-7f3f8e3b/issue.md").unlink()
-    # 0.1.0 did not note whether the cases that it varied were captured.
     assert cli("report", "finished", "--share-captured").returncode == 0
     pages = [page.read_text() for page in (tmp_path / "finished/report/pages").rglob("*.html")]
     assert any("fneg on fp32" in page and "0x80000000" in page for page in pages)

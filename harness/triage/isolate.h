@@ -37,8 +37,7 @@ class Isolation {
   const Case& variant() const { return variant_; }
   // By input set. It allows anything for what the kept sites store.
   const std::vector<Expectation>& expected() const { return expected_; }
-  // False if the model allows several values for a kept site, so that another site may have got other operands than
-  // before.
+  // False if the model allows several values for a kept site, so that its users may have got another than before.
   bool is_exact() const { return is_exact_; }
 
   // `image` is the memory after a launch of the variant.

@@ -200,8 +200,10 @@ TEST(ShippedIssue, OnADeviceClaimsItsOwnWrongResultUnlessTheRestIsWrongToo) {
       if (job.switches.environment.empty() && (always || case_text(job.c) == own))
         spoil(job.c, outcome, first_output(issue.c));
     });
-    // An issue that describes its statement's result finds that result right here.
-    EXPECT_EQ(claimant(device, issue.c, {issue.cause}), issue.cause.deviations.empty() ? issue.cause.id : "none");
+    // An issue that describes its statement's result finds that result right here. That clears it only if the result
+    // is exact, since the statement's users may have got another of the allowed ones.
+    const bool is_cleared = !issue.cause.deviations.empty() && expect(issue.c, 0).tight != 0;
+    EXPECT_EQ(claimant(device, issue.c, {issue.cause}), is_cleared ? "none" : issue.cause.id);
     always = true;
     EXPECT_EQ(claimant(device, issue.c, {issue.cause}), "none");
   }

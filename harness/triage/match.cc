@@ -244,10 +244,12 @@ bool Matcher::recurs(const Suspects& suspects) {
   };
   for (std::size_t n = 0; n < tries_; ++n) {
     const Trial trial = again();
-    if (!trial.failure) continue;
+    // On the interpreter, a loop that never ends is a skip.
     const auto varies = [&](const Suspect& each) {
-      return each.cause->varies && each.cause->can_show_as(*trial.failure);
+      return each.cause->varies && each.cause->can_show_as(trial.failure.value_or(Failure{FailureKind::Hang}));
     };
+    if (!trial.failure && trial.ran_out_of_time() && std::ranges::any_of(suspects, varies)) return true;
+    if (!trial.failure) continue;
     if (std::ranges::any_of(suspects, varies)) {
       if (!is_alike(first, *trial.failure)) others_.pop_back();
       return true;

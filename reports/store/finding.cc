@@ -15,14 +15,16 @@ std::string Finding::key_of(std::string_view other_id) const {
 
 void Finding::withhold() {
   withheld = true;
-  // A campaign's cases have no names, and no source that a message could quote.
-  if (cases.empty() && !difference) return;
   // A label is a name, or a suite and a name. Only a name such as captured-0a1b2c3d tells nothing.
   std::erase_if(cases, [](std::string_view label) {
     const std::string_view name = label.substr(label.find(' ') + 1);
     return !name.starts_with("captured-") || name.size() != std::string_view("captured-0a1b2c3d").size();
   });
-  if (!known) title = fmt::format("{} in {}", kind_name(), cases.empty() ? "a captured kernel" : cases.front());
+  if (!known) {
+    title = fmt::format("{} in {} (withheld; --share-captured includes it)", kind_name(),
+                        cases.empty() ? "a captured kernel" : cases.front());
+  }
+  if (blame) blame->evidence.clear();
   signature.clear();
   if (difference) difference->detail.clear();
 }

@@ -136,16 +136,17 @@ std::vector<const StoredCampaign*> StoredResults::tonight() const {
 }
 
 Conclusion StoredResults::conclusion() const {
-  // A later run of another command may have shown that one of their findings is fixed.
-  std::set<std::string> fixed;
+  // A later run of another command may have shown that one of their findings is fixed, or is now a known issue.
+  std::set<std::string> closed;
   for (const FindingHistory& each : findings) {
-    if (each.fixed) fixed.insert(each.finding.id);
+    if (!each.is_open) closed.insert(each.finding.id);
   }
-  std::list<StoredCampaign> unfixed;
+  std::list<StoredCampaign> copies;
   std::vector<const StoredCampaign*> night = tonight();
   for (const StoredCampaign*& campaign : night) {
-    StoredCampaign& copy = unfixed.emplace_back(*campaign);
-    std::erase_if(copy.summary.findings, [&](const Finding& finding) { return fixed.contains(finding.id); });
+    StoredCampaign& copy = copies.emplace_back(*campaign);
+    std::erase_if(copy.summary.findings,
+                  [&](const Finding& finding) { return !finding.known && closed.contains(finding.id); });
     campaign = &copy;
   }
   Conclusion conclusion = conclude(night);

@@ -97,8 +97,19 @@ std::vector<std::string> untested_parts(const Summary& summary) {
 
 std::vector<std::string> losses_of(const Summary& summary) {
   std::vector<std::string> losses;
-  for (const auto& [reason, count] : summary.skip_reasons)
-    losses.push_back(fmt::format("Skipped {} on {}.", tallied(count, "case"), reason));
+  // A backend may lack dozens of ops, which make one sentence.
+  constexpr std::string_view kLacks = " does not implement ";
+  std::map<std::string, std::pair<std::int64_t, std::vector<std::string>>> skips;  // by the start of the reason
+  for (const auto& [reason, count] : summary.skip_reasons) {
+    const std::size_t words = reason.find(kLacks);
+    const std::size_t op = words == std::string::npos ? reason.size() : words + kLacks.size();
+    auto& [cases, ops] = skips[reason.substr(0, op)];
+    cases += count;
+    ops.push_back(reason.substr(op));
+  }
+  for (const auto& [start, skip] : skips)
+    losses.push_back(
+        fmt::format("Skipped {} on {}{}.", tallied(skip.first, "case"), start, fmt::join(skip.second, ", ")));
   const auto add = [&](std::int64_t count, std::string_view noun, std::string_view words) {
     if (count != 0) losses.push_back(fmt::format("{} {}.", tallied(count, noun), words));
   };
