@@ -9,7 +9,7 @@
 namespace tridiff {
 
 std::span<const BackendInfo* const> all_backends() {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): it declares a global constant
 #define TRIDIFF_BACKEND(name)      \
   [] {                             \
     extern const BackendInfo name; \
@@ -25,6 +25,7 @@ std::span<const BackendInfo* const> all_backends() {
       TRIDIFF_BACKEND(kInterpreterBackend),    //
   };
 #undef TRIDIFF_BACKEND
+  // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
   return kBackends;
 }
 

@@ -59,7 +59,7 @@ std::string record(Backend& backend, const NamedCase& named, const fs::path& agr
   save_case(c, stem + ".json");
   write_file(stem + std::string(kRecordingExtension), recording_text(c, trial.outcomes));
   if (trial.failure) {
-    write_file(stem + ".txt", explain(verdict.evidence(c, trial)));
+    write_file(stem + ".txt", explain(verdict.failing_case(c, trial)));
     return fmt::format("disagree with the model: {}", name_of(trial.failure->kind));
   }
   const bool trapped = std::ranges::count(trial.outcomes, Outcome::Status::Trapped, &Outcome::status) != 0;

@@ -91,7 +91,8 @@ fs::path path_inside(const fs::path& folder, const fs::path& relative) {
     if (name == "/" || name == ".." || name.native().find('\0') != std::string::npos)
       throw BadInput("'{:.80}' is not a path inside {}", relative.string(), folder.string());
     std::error_code absent;
-    if (fs::is_symlink(path /= name, absent))
+    path /= name;
+    if (fs::is_symlink(path, absent))
       throw BadInput("{} is a symbolic link, which could lead out of {}; remove it", path.string(), folder.string());
   }
   return path;

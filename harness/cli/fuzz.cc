@@ -72,7 +72,7 @@ ExitStatus fuzz(const FuzzOptions& options, Arguments arguments) {
       return run_campaign(*connect_cluster(options.scheduler, options.testbed, settings.console.interrupted), store,
                           settings);
     const Testbed testbed(options.testbed);
-    for (const std::string& sentence : testbed.untested_devices()) note(sentence);
+    for (const std::string& sentence : Testbed::untested_devices()) note(sentence);
     LocalExecutor executor(testbed);
     return run_campaign(executor, store, settings);
   });

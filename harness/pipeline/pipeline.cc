@@ -164,7 +164,7 @@ class Pipeline {
           std::max(planned, clock_.seconds()) * static_cast<double>(executor_.jobs() * settings_.triage_share) / 100;
       if (is_thorough_ && triage_.is_behind()) {
         triage_or_wait();
-      } else if (!(triage_seconds_ < budget && triage()) && !test_next(thread)) {
+      } else if ((triage_seconds_ >= budget || !triage()) && !test_next(thread)) {
         break;
       }
     }

@@ -14,9 +14,9 @@ Files withheld_files() {
 }
 
 // A gate's finding stands for all of its cases, so it must say the worst that one of them shows.
-void keep_worse(Finding& finding, const Finding& other) {
-  if (!finding.difference || !other.difference) return;
-  Difference& difference = *finding.difference;
+void keep_worse(Finding& kept, const Finding& other) {
+  if (!kept.difference || !other.difference) return;
+  Difference& difference = *kept.difference;
   const bool is_worse = (difference.has_changed_symptom && !other.difference->has_changed_symptom) ||
                         (difference.tallies[kBaseline].tries == 0 && other.difference->tallies[kBaseline].tries != 0);
   if (!is_worse) return;

@@ -256,7 +256,8 @@ TEST(Matching, AsksABackendWithoutItsDeviceForTheVariantsAndClaimsNothing) {
 TEST(Matching, GivesARareFailureOnADeviceEnoughLaunchesToShowAgain) {
   int launches = 0;
   Planted device([&](const Job& job, Outcome& outcome) {
-    if (launches++ % 40 == 0 || launches == 2) spoil(job.c, outcome, 1);
+    ++launches;
+    if (launches % 40 == 1 || launches == 2) spoil(job.c, outcome, 1);
   });
   const Case c = sketch("x = tile fp32 7; y = frem x 2.0; result y");
   EXPECT_EQ(claimant(device, c, causes_of({"float-remainder"})), "none");

@@ -147,7 +147,7 @@ struct StringLiteral {
 // For code that means one particular op; a pass over all ops reads their flags. The name is looked up before main(),
 // so a program with a misspelt one does not start.
 template <StringLiteral kName>
-inline const Op* const kOpNamed = &op_named(kName.text());
+inline const Op* const kOpNamed = &op_named(kName.text());  // NOLINT(bugprone-throwing-static-initialization)
 
 // is_op<"load", "store">(statement.op): whether it is one of these. It may be null.
 template <StringLiteral... kNames>

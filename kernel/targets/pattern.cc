@@ -237,7 +237,7 @@ void Pattern::check() const {
       const std::string_view key = trait.substr(0, colon);
       const bool names_op = std::ranges::count(kKeysOfOps, key) != 0;
       if (colon == std::string_view::npos ||
-          !(names_op || is_value_trait(trait) || std::ranges::count(kKeys, key) != 0))
+          (!names_op && !is_value_trait(trait) && std::ranges::count(kKeys, key) == 0))
         throw BadInput("unknown trait '{}'", trait);
       const std::string_view name = trait.substr(colon + 1);
       const bool is_family =

@@ -134,6 +134,7 @@ StoredGate gate_of(StoredCampaign campaign, std::string name, const Overview& ov
   // A gate that could not start knows nothing of its sides.
   if (const auto& [baseline, candidate] = record.sides; !baseline.triton.empty()) {
     std::vector<std::string> compared;
+    compared.reserve(record.compared.size());
     for (const GateRecord::Progress& backend : record.compared)
       compared.push_back(fmt::format("{} on {}", tallied(backend.done, "case"), backend.name));
     const std::string& device = campaign.summary.device;

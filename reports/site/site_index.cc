@@ -1,6 +1,7 @@
 // The values for the report's first page and its summary.
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "reports/formats/markdown.h"
@@ -114,17 +115,17 @@ Values history_values(const Overview& overview) {
     if (history.fixed) ++fixed[history.fixed->campaign];
   }
   Values rows;
-  for (auto run = overview.results.campaigns.rbegin(); run != overview.results.campaigns.rend(); ++run) {
-    const Summary& summary = run->summary;
+  for (const StoredCampaign& run : std::views::reverse(overview.results.campaigns)) {
+    const Summary& summary = run.summary;
     const double rate = summary.seconds > 0 ? static_cast<double>(summary.cases) / summary.seconds : 0;
     const std::vector numbers{duration_text(summary.seconds), tallied(summary.cases),
                               fmt::format("{:.1f}", rate),    tallied(std::ssize(summary.findings)),
-                              tallied(first[run->id]),        tallied(fixed[run->id])};
-    rows.push_back({{"started", time_text(run->started)},
-                    {"command", name_of(run->setup.command)},
-                    {"finished", run->finished},
+                              tallied(first[run.id]),         tallied(fixed[run.id])};
+    rows.push_back({{"started", time_text(run.started)},
+                    {"command", name_of(run.setup.command)},
+                    {"finished", run.finished},
                     {"triton", summary.triton},
-                    {"fingerprint", run->setup.fingerprint.substr(0, 8)},
+                    {"fingerprint", run.setup.fingerprint.substr(0, 8)},
                     {"numbers", numbers}});
   }
   return rows.empty() ? Values() : Values{{"rows", rows}, {"charts", chart_figures(overview.tonight())}};

@@ -107,6 +107,7 @@ std::vector<std::string> losses_of(const Summary& summary) {
     cases += count;
     ops.push_back(reason.substr(op));
   }
+  losses.reserve(skips.size());
   for (const auto& [start, skip] : skips)
     losses.push_back(
         fmt::format("Skipped {} on {}{}.", tallied(skip.first, "case"), start, fmt::join(skip.second, ", ")));
