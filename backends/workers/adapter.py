@@ -14,8 +14,6 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-import machine
-
 # Parts of the names of the passes that lower or allocate, without which no kernel is complete.
 _REQUIRED_PASSES = ("_to_", ".to_", "allocate", "inliner", "fence", "di_scope")
 
@@ -27,7 +25,6 @@ def is_ascend() -> bool:
 
 def compile_for(backend: str, arch: int | str) -> None:
     """Let the JIT specialize and compile for this target without a device."""
-    machine.watch_for_kills()  # a worker compiles once before it serves
     target = GPUTarget(backend, arch, 0 if backend == "npu" else 32)
     triton.runtime.driver.set_active(
         types.SimpleNamespace(

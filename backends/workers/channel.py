@@ -90,13 +90,15 @@ def serve(handle: Handler, **greeting: object) -> None:
     channel = Channel()
     channel.send("ready", b"", **greeting)
     gc.freeze()  # or every child would walk, and so copy, all that was imported
+    parent = os.getpid()  # if that dies first, getppid() names a process that is none of ours
     while True:
         child = os.fork()
         if child == 0:
             try:
                 _answer_until_unfit(channel, handle)
             except (EOFError, ConnectionError):
-                os.kill(os.getppid(), signal.SIGKILL)
+                if os.getppid() == parent:
+                    os.kill(parent, signal.SIGKILL)
             os._exit(0)
         os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)  # its limits can be read until it is collected
         had_memory = machine.had_memory(child)

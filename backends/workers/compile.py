@@ -9,7 +9,7 @@ import cubin
 import features
 import kernels
 from channel import Channel, Header, serve
-from machine import limit_memory
+from machine import limit_memory, watch_for_kills
 
 
 class OutOfTensorMemory(Exception):
@@ -64,4 +64,5 @@ def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
 
 if __name__ == "__main__":
     limit_memory()
+    watch_for_kills()  # it compiles once before it serves
     serve(handle, passes=warm_up(int(sys.argv[1])))

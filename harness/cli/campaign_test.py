@@ -181,5 +181,5 @@ def test_a_known_issue_is_found_on_a_device(cli, device):
     case = CORPUS / "known" / "negate-zero"
     (new,) = findings_of(cli("run", case, "--backend", device, "--known", "none", "--json"), 1)
     assert (new["kind"], new["backend"]) == ("wrong-result", device)
-    (known,) = findings_of(cli("run", case, "--backend", device, "--known", case, "--json"), 0)
+    (known,) = findings_of(cli("run", case, "--backend", device, "--known", case, "--json"), 1)
     assert known["status"] == "known"

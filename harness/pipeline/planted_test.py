@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from trial import COMMANDS, KINDS, RATES, run_trial, seed_range, trial_of
 
-# Two for each command, with all kinds but hangs, which take too long.
-QUICK_SEEDS = [3, 8, 11, 17, 20, 21, 22, 30]
+# Two for each command, with all kinds but hangs, which take too long. In the last two, a rare fault comes beside
+# a known wrong value, which must not be taken for its cause.
+QUICK_SEEDS = [3, 8, 11, 17, 20, 21, 22, 30, 159, 192]
 SEEDS = seed_range(os.environ["TRIDIFF_PLANTED_SEEDS"]) if "TRIDIFF_PLANTED_SEEDS" in os.environ else QUICK_SEEDS
 
 

@@ -38,7 +38,9 @@ def firing_plant(stage: str, function: Any) -> Plant | None:
         if call not in plant["calls"] and random.Random(f"{plant['seed']} {call}").random() >= plant["rate"]:
             continue
         if plant["limit"] is None or count_in(f"due-{number}.log") <= plant["limit"]:
-            count_in(f"fired-{number}.log")
+            # A compilation may crash before it has any PTX to spoil.
+            if (stage, plant["kind"]) != ("compiler", "wrong"):
+                count_in(f"fired-{number}.log")
             return dict(plant)
     return None
 
@@ -101,6 +103,7 @@ def spoiled_ptx(plant: Plant) -> contextlib.AbstractContextManager[None]:
         if plant["kind"] == "resources":
             metadata["shared"] = 1 << 24
             return ptx
+        count_in("fired-ptx.log")
         return re.sub(r"(@!?%p\d+\s+)?st\.global[^;]*;", "", ptx)
 
     return replaced(backend, "make_ptx", spoiled)

@@ -135,6 +135,7 @@ class Matcher {
   bool can_run_again() const;
   bool recurs(const Suspects& suspects);
   bool is_no_luck(const Suspects& suspects);
+  bool needs_them_each_time(const Suspects& suspects);
   Trial run(const Case& c, const std::vector<Expectation>& expected, const Switches& switches = {},
             bool insists = true);
   std::optional<std::pair<Case, Trial>> run_without(const Sites& sites, bool insists = true);
@@ -275,7 +276,20 @@ bool Matcher::is_no_luck(const Suspects& suspects) {
   });
   if (!can_run_again()) return false;
   if (has_message || launches_ > 1 || tries_ > 1 || failing_.failure.kind == FailureKind::Hang) return true;
-  return std::ranges::all_of(std::array{1, 2, 3}, [&](int) { return recurs(suspects); });
+  return needs_them_each_time(suspects);
+}
+
+// A failure that comes at random, at any rate, does so for less than one case in a thousand.
+bool Matcher::needs_them_each_time(const Suspects& suspects) {
+  constexpr int kRounds = 4;
+  for (int round = 0; round < kRounds; ++round) {
+    if (!recurs(suspects)) return false;
+    const auto without = run_without(sites_of(suspects), false);
+    if (!without || !without->second.failure) continue;
+    if (is_alike(failing_.failure, *without->second.failure)) return false;
+    note(without->first, without->second);
+  }
+  return true;
 }
 
 // No evidence if the statements' results do not fit in a case.
@@ -429,7 +443,8 @@ std::optional<std::size_t> Matcher::with_wrong_value_before() {
   std::erase_if(suspects, [](const Suspect& suspect) { return suspect.sites.empty(); });
   if (suspects.empty() || runs_own_source(failing_.c)) return {};
   expected_ = expect_all(failing_.c);
-  return recurs(suspects) ? isolate(suspects).cause : std::nullopt;
+  const std::optional<std::size_t> cause = recurs(suspects) ? isolate(suspects).cause : std::nullopt;
+  return cause && needs_them_each_time(suspects) ? cause : std::nullopt;
 }
 
 Match Matcher::match(int layers) {
