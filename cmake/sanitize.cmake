@@ -4,10 +4,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # or the library and the executables c
 enable_testing()
 
 # Only the sources that they reach. The linker drops the rest of each file, and with it the need for others.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc kernel/*.cc fuzzers/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc kernel/*.cc backends/*.cc fuzzers/*.cc)
 list(FILTER sources EXCLUDE REGEX "(_(test|bench|main|fuzz)|/fuzzers/(sweep|guidance)/[a-z_]*)\\.cc$")
-add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc harness/triage/known.cc
-                             harness/execute/trial.cc reports/finding/evidence.cc reports/finding/failing_case.cc)
+add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc
+                             reports/finding/evidence.cc reports/finding/failing_case.cc reports/store/finding.cc
+                             reports/store/record_json.cc harness/triage/cause.cc harness/triage/cause_json.cc
+                             harness/triage/deviation.cc harness/triage/failure_state.cc harness/triage/known.cc
+                             harness/triage/probe.cc harness/triage/record_json.cc harness/triage/subject.cc
+                             harness/reduce/reducer.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -40,4 +44,5 @@ fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
 fuzz_target(fuzzers/generator/generator_fuzz.cc)
 fuzz_target(fuzzers/generator/model_fuzz.cc)
 fuzz_target(harness/triage/known_fuzz.cc corpus/known/*/known-issue.json)
+fuzz_target(harness/triage/failure_state_fuzz.cc harness/triage/samples/*.json)
 fuzz_target(reports/finding/evidence_fuzz.cc reports/finding/samples/*.json)
