@@ -74,7 +74,6 @@ def test_generated_kernels_fail_only_as_listed(cli, tally, chip, cases, seed, sk
 def test_the_known_issues_still_fail_as_they_say(cli, backend, kind):
     files = sorted(KNOWN.glob("ascend-*/known-issue.json"))
     issues = [file.parent for file in files if json.loads(file.read_text())["kind"] == kind]
-    issues = issues[:: 1 if "TRIDIFF_ALL_ASCEND_ISSUES" in os.environ else 5]
     known = [word for issue in issues for word in ("--known", issue)]
     result = cli("run", *issues, "--toolchain", PYTHON, "--backend", backend, *known, "--json")
     assert result.stdout, result.stderr
