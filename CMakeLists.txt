@@ -25,6 +25,8 @@ add_library(tridiff_options INTERFACE)
 target_include_directories(tridiff_options INTERFACE ${PROJECT_SOURCE_DIR})
 # The model must round the same way on every host.
 target_compile_options(tridiff_options INTERFACE -ffp-contract=off -Wall -Wextra -Wconversion -Wshadow)
+# Nothing reads errno after a math function or traps on a float, and loops with either are not vectorized.
+target_compile_options(tridiff_options INTERFACE -fno-math-errno -fno-trapping-math)
 # Or position-independent code could inline no function that another file may call.
 target_compile_options(tridiff_options INTERFACE -fno-semantic-interposition)
 target_link_libraries(tridiff_options INTERFACE tridiff::fmt tridiff::json tridiff::xxhash Threads::Threads)
@@ -47,6 +49,7 @@ tridiff_folder(kernel tridiff_support)
 # At -O2 GCC vectorizes no loop of unknown length. Clang does, and clang-tidy does not know the other flag for it.
 target_compile_options(tridiff_kernel PRIVATE -ftree-vectorize)
 tridiff_folder(backends tridiff_kernel)
+target_compile_options(tridiff_backends PRIVATE -ftree-vectorize)
 tridiff_folder(oracles tridiff_backends)
 tridiff_folder(fuzzers tridiff_oracles)
 tridiff_folder(reports tridiff_fuzzers tridiff::sqlite tridiff::mustache)

@@ -18,6 +18,7 @@ std::span<const BackendInfo* const> all_backends() {
   static const std::array kBackends{
       TRIDIFF_BACKEND(kCudaBackend),           //
       TRIDIFF_BACKEND(kCudaJitBackend),        //
+      TRIDIFF_BACKEND(kCudaSimBackend),        //
       TRIDIFF_BACKEND(kCudaCompileBackend),    //
       TRIDIFF_BACKEND(kAscendBackend),         //
       TRIDIFF_BACKEND(kAscendCompileBackend),  //

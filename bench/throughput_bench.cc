@@ -103,7 +103,11 @@ class Race {
   };
 
   Rate campaign(std::size_t kernels, bool interprets) const {
-    const Testbed testbed(rig_settings(interprets ? std::vector<std::string>() : std::vector{device_}));
+    return campaign_on(interprets ? std::vector<std::string>() : std::vector{device_}, kernels);
+  }
+
+  Rate campaign_on(std::vector<std::string> backends, std::size_t kernels) const {
+    const Testbed testbed(rig_settings(std::move(backends)));
     start_workers(testbed);
     const ScratchDir out;
     Pace pace(kernels, testbed.lanes());
@@ -268,6 +272,13 @@ void compare(const BenchOptions& options) {
   };
   Race race(options);
   for (std::uint64_t seed = 0; wants("start") && seed < 3; ++seed) race.time_first_result(seed);
+  if (wants("simulator")) {
+    const double compiling = race.campaign_on({"cuda-compile"}, kernels).kernels;
+    const double simulating = race.campaign_on({"cuda-sim"}, kernels).kernels;
+    fmt::print("A campaign makes {:.2f} kernels a second on cuda-sim, and {:.2f} on cuda-compile: {:.2f} of that.\n",
+               simulating, compiling, simulating / compiling);
+    if (options.text("parts") == "simulator") return;
+  }
   const Race::Compiled stock = race.stock(kernels);
   const Race::Compiled ours = race.our_compiling(kernels);
   compare_code(race, ours.digests, stock.digests);

@@ -14,7 +14,7 @@ add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc
                              harness/reduce/reducer.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
-target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SANITIZED TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(sanitized PUBLIC -fsanitize=fuzzer,address,undefined LINKER:--gc-sections,-z,start-stop-gc)
 target_link_libraries(sanitized PUBLIC tridiff_options)
 share_headers(sanitized sanitized)
@@ -40,6 +40,7 @@ endfunction()
 
 fuzz_target(kernel/case_file/case_file_fuzz.cc corpus/known/*/case.json)
 fuzz_target(kernel/ttir/ttir_fuzz.cc kernel/ttir/samples/*.mlir)
+fuzz_target(backends/simulator/simulator_fuzz.cc backends/simulator/samples/*.ptx)
 fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
 fuzz_target(fuzzers/generator/generator_fuzz.cc)
 fuzz_target(fuzzers/generator/model_fuzz.cc)

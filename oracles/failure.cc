@@ -8,8 +8,8 @@
 namespace tridiff {
 namespace {
 
-constexpr std::array<std::string_view, 7> kNames{"wrong-result", "compile-crash",  "fault",       "hang",
-                                                 "stray-write",  "overflow-check", "atomic-order"};
+constexpr std::array<std::string_view, 8> kNames{"wrong-result", "compile-crash",  "fault",        "hang",
+                                                 "stray-write",  "overflow-check", "atomic-order", "race"};
 
 }  // namespace
 

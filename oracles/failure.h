@@ -18,7 +18,8 @@ enum class FailureKind : std::uint8_t {
   Hang,
   StrayWrite,
   OverflowCheck,
-  AtomicOrder
+  AtomicOrder,
+  Race,
 };
 
 // "wrong-result", "compile-crash", ...

@@ -25,12 +25,16 @@ std::optional<Failure> judge_outcome(const Case& c, std::size_t set, const Expec
                      "A kernel without undefined behaviour must run."};
     case Status::Hang:
       return Failure{FailureKind::Hang, "hang while running", "A kernel whose loops all end must end."};
+    case Status::Deadlock:
+      return Failure{FailureKind::Hang, "hang while running", "Every wait at a barrier must come to an end."};
+    case Status::Race: return race_in(outcome.simulation->race_place);
     case Status::Trapped: return judge_traps(expected.traps, outcome);
     case Status::Ran: break;
   }
   if (auto failure = judge_traps(expected.traps, outcome)) return failure;
-  if (auto failure = judge_memory(c, set, expected, outcome.image)) return failure;
-  return judge_atomics(c, set, expected, outcome.image);
+  std::optional<Failure> failure = judge_image(c, set, expected, outcome.image);
+  if (!failure && outcome.capability == 90) failure = judge_dots(c, set, expected, outcome.image);
+  return outcome.simulation ? judge_simulation(c, set, expected, outcome, std::move(failure)) : failure;
 }
 
 bool approximates(const Program& program) {
@@ -66,11 +70,18 @@ std::optional<Failure> judge_on(std::string_view backend, const Case& c, std::si
   return {};
 }
 
+std::optional<Failure> judge_image(const Case& c, std::size_t set, const Expectation& expected,
+                                   const std::string& image) {
+  if (auto failure = judge_memory(c, set, expected, image)) return failure;
+  return judge_atomics(c, set, expected, image);
+}
+
 std::optional<Failure> judge(const Case& c, std::size_t set, const Expectation& expected, const Outcome& outcome) {
   std::optional<Failure> failure = judge_outcome(c, set, expected, outcome);
   if (failure) {
     failure->set = set;
     failure->log = outcome.log;
+    if (outcome.simulation && !outcome.simulation->caveat.empty()) failure->rule += " " + outcome.simulation->caveat;
   }
   return failure;
 }

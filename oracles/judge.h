@@ -34,5 +34,16 @@ std::optional<Failure> judge_memory(const Case& c, std::size_t set, const Expect
                                     const std::string& image);
 std::optional<Failure> judge_atomics(const Case& c, std::size_t set, const Expectation& expected,
                                      const std::string& image);
+// Both of those.
+std::optional<Failure> judge_image(const Case& c, std::size_t set, const Expectation& expected,
+                                   const std::string& image);
+// For memory that passes those, from a kernel that was compiled for sm_90.
+std::optional<Failure> judge_dots(const Case& c, std::size_t set, const Expectation& expected,
+                                  const std::string& image);
+// Adds what only a simulator sees to `failure`, which is the verdict on the outcome's own image.
+std::optional<Failure> judge_simulation(const Case& c, std::size_t set, const Expectation& expected,
+                                        const Outcome& outcome, std::optional<Failure> failure);
+
+Failure race_in(std::string_view place);
 
 }  // namespace tridiff

@@ -22,10 +22,30 @@ namespace tridiff {
 
 // What a compilation made, and what that took.
 struct Code {
-  std::string digest;        // the same for the same machine code
-  double seconds = 0;        // of processor time
-  std::int64_t shared = 0;   // bytes of shared memory
-  std::int64_t spilled = 0;  // bytes of stack, for each thread
+  std::string digest;          // the same for the same machine code
+  double seconds = 0;          // of processor time
+  std::int64_t shared = 0;     // bytes of shared memory
+  std::int64_t spilled = 0;    // bytes of stack, for each thread
+  std::int64_t registers = 0;  // likewise
+};
+
+// What a simulator knows of a launch beyond its result.
+struct Simulation {
+  // Other memory that the launch may leave: what it never initialized holds other bits, or another store wins.
+  struct Variant {
+    std::string image;
+    std::string cause;  // a sentence
+    bool is_race;
+  };
+
+  std::string race_place = {};    // such as "shared memory"
+  std::string stray_access = {};  // a sentence, if it touched memory between the buffers
+  std::vector<Variant> variants = {};
+  std::string caveat = {};  // a sentence on what the simulator assumed, if it did
+  // A device must give the same bits: the launch used nothing approximate, and nothing whose order is open.
+  bool is_determined = false;
+  // If the outcome is a device's, the memory that the simulator left.
+  std::string image = {};
 };
 
 struct Outcome {
@@ -37,7 +57,9 @@ struct Outcome {
     CompileHang,
     Fault,
     Hang,
-    Skipped,  // `skip` says why
+    Deadlock,  // a hang that a simulator has proved
+    Race,      // the log has both accesses
+    Skipped,   // `skip` says why
   };
 
   Status status;
@@ -47,6 +69,8 @@ struct Outcome {
   std::vector<std::string> features = {};
   std::optional<Code> code = {};  // likewise
   Skip skip = {};
+  std::shared_ptr<const Simulation> simulation = {};  // of a simulated launch
+  int capability = 0;                                 // that the launched code was compiled for, if that is NVIDIA's
 
   static Outcome skipped(Skip why) { return {.status = Status::Skipped, .log = why.key(), .skip = std::move(why)}; }
   bool ran_out_of_time() const {
@@ -121,7 +145,7 @@ struct BackendSettings {
   Toolchain toolchain;
   std::filesystem::path scratch;
   std::size_t jobs = 1;
-  int capability = 90;                           // for cuda-compile
+  int capability = 90;                           // for cuda-sim and cuda-compile
   const std::atomic<bool>* cancelled = nullptr;  // while it is set, jobs end at once and throw Cancelled
   // If set, it makes the compiler for a capability, in place of the toolchain's.
   std::function<std::unique_ptr<Compiler>(int)> precompiled = {};

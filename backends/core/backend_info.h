@@ -18,6 +18,7 @@ enum class Execution : std::uint8_t {
   None,         // it only compiles them
   Interpreter,  // Triton's, which compiles nothing
   Host,         // this machine's processor, on what the compiler made
+  Simulator,    // the same, as the device would run it
   Device,
 };
 
@@ -48,6 +49,7 @@ struct BackendInfo {
   std::unique_ptr<Backend> (*make)(const BackendSettings&) = nullptr;
 
   bool interprets() const { return execution == Execution::Interpreter; }
+  bool simulates() const { return execution == Execution::Simulator; }
   bool runs_kernels() const { return execution != Execution::None; }
   bool needs_device() const { return execution == Execution::Device; }
 };

@@ -1,6 +1,5 @@
 // The `cuda-compile` backend, and the `cuda` backend, which launches what that compiles.
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "backends/core/compiler.h"
@@ -14,52 +13,6 @@ namespace {
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
 constexpr std::size_t kMostRunners = 5;  // for each GPU
 
-class TritonCompiler final : public Compiler {
- public:
-  TritonCompiler(const BackendSettings& settings, int capability)
-      : capability_(capability),
-        workers_(command(settings.toolchain, capability), settings.scratch, settings.jobs, settings.cancelled) {}
-
-  std::string remark() const override { return fmt::format("compiles for sm_{}, and runs nothing", capability_); }
-
-  std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
-
-  Compilation compile(const Job& job) override {
-    const WorkerPool::Lease worker = workers_.lease();
-    if (job.needs_fresh_worker()) worker->replace();
-    worker->send(describe_job(job));
-    Reply reply = worker->receive(job.limit(kCompileSeconds));
-    if (reply.status != "compiled") return {compile_failure(std::move(reply))};
-    const Json& facts = reply.header;
-    const std::string launch = json_text(facts.at("kernel"));
-    const Code code{code_digest(facts), facts.at("seconds"), facts.at("kernel").at("shared"), facts.at("spilled")};
-    return {{.status = Outcome::Status::Compiled, .features = facts.at("features"), .code = code},
-            launch,
-            std::move(reply.payload)};
-  }
-
- private:
-  static Command command(const Toolchain& toolchain, int capability) {
-    Command command = toolchain.worker("compile.py");
-    command.arguments.push_back(std::to_string(capability));
-    // Huge pages halve the page faults, most of which are ptxas's. The rest keeps freed memory for the next kernel.
-    constexpr const char* kTunables =
-        "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.tcache_count=60000:"
-        "glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
-    if (std::getenv("GLIBC_TUNABLES") == nullptr)  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-      command.environment.emplace("GLIBC_TUNABLES", kTunables);
-    return command;
-  }
-
-  int capability_;
-  WorkerPool workers_;
-};
-
-std::unique_ptr<Compiler> make_compiler(const BackendSettings& settings, int capability) {
-  return settings.precompiled ? settings.precompiled(capability)
-                              : std::make_unique<TritonCompiler>(settings, capability);
-}
-
 Device ask_device(WorkerPool& runners, const Installation& installation) {
   if (!std::filesystem::exists(installation.cuda_runner())) throw NoDevice("this tridiff was built without CUDA");
   const WorkerPool::Lease runner = runners.lease();
@@ -70,7 +23,7 @@ Device ask_device(WorkerPool& runners, const Installation& installation) {
   return gpu;
 }
 
-class Cuda final : public Backend {
+class Cuda final : public CompilingBackend {
  public:
   explicit Cuda(const BackendSettings& settings)
       : runner_(settings.toolchain.installation.cuda_runner()),
@@ -89,18 +42,16 @@ class Cuda final : public Backend {
 
   std::string_view name() const override { return "cuda"; }
   std::optional<Device> device() override { return device_; }
-  std::vector<std::string> passes() override { return compiler_->passes(); }
+  Compiler& compiler() override { return *compiler_; }
 
   bool can_sanitize() const override { return !find_program("compute-sanitizer").empty(); }
   std::string remark() const override { return can_sanitize() ? "with compute-sanitizer" : ""; }
 
-  std::vector<Outcome> run(const Job& job) override {
-    const Compilation compiled = compiler_->compile(job);
-    if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
+  std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
     std::vector<Outcome> outcomes;
     if (job.sanitize) {
       WorkerPool sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, 1, cancelled_);
-      sanitized.run([&](Worker& runner) { outcomes = launch(runner, job, compiled); });
+      sanitized.run([&](Worker& runner) { outcomes = launch_on(runner, job, compiled); });
     } else {
       runners_.run([&](Worker& runner) { outcomes = launch_on_healthy(runner, job, compiled); });
     }
@@ -119,7 +70,7 @@ class Cuda final : public Backend {
     const bool is_suspect = suspects_.contains(&runner) && canary_;
     lock.unlock();
     if (is_suspect) check_health(runner);
-    std::vector<Outcome> outcomes = launch(runner, job, compiled);
+    std::vector<Outcome> outcomes = launch_on(runner, job, compiled);
     if (outcomes.empty()) return outcomes;
     const Outcome::Status last = outcomes.back().status;
     lock.lock();
@@ -132,7 +83,7 @@ class Cuda final : public Backend {
   // A fault or a hang was the kernel's doing only if the same GPU still runs other kernels. That is checked before
   // the runner's next job, by when the runner has restarted.
   void check_health(Worker& runner) {
-    const auto attempt = [&] { return launch(runner, {canary_->c, {0}}, canary_->compiled).back(); };
+    const auto attempt = [&] { return launch_on(runner, {canary_->c, {0}}, canary_->compiled).back(); };
     if (attempt().status == Outcome::Status::Ran) return;
     const std::string gpu = runner.greeting().value("gpu", "the GPU");
     if (const Outcome outcome = attempt(); outcome.status != Outcome::Status::Ran) {
@@ -143,7 +94,7 @@ class Cuda final : public Backend {
     }
   }
 
-  std::vector<Outcome> launch(Worker& runner, const Job& job, const Compilation& compiled) {
+  std::vector<Outcome> launch_on(Worker& runner, const Job& job, const Compilation& compiled) {
     std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
       request["kernel"] = Json::parse(compiled.launch);
@@ -151,10 +102,8 @@ class Cuda final : public Backend {
       runner.send(std::move(request), images_of(job, first) + compiled.cubin);
       return std::nullopt;
     });
-    if (outcomes.empty()) return outcomes;
-    if (outcomes.front().status == Outcome::Status::Ran) driver_loads_cubins_ = true;
-    outcomes.front().features = compiled.outcome.features;
-    outcomes.front().code = compiled.outcome.code;
+    if (!outcomes.empty() && outcomes.front().status == Outcome::Status::Ran) driver_loads_cubins_ = true;
+    for (Outcome& outcome : outcomes) outcome.capability = device_.capability;
     return outcomes;
   }
 
@@ -179,22 +128,6 @@ std::unique_ptr<Backend> make_cuda_compile(const BackendSettings& settings) {
 
 }  // namespace
 
-std::string compile_key(const Job& job) {
-  Json request = describe_job({job.c, {}, job.switches});
-  for (const char* const key : {"grid", "image_size", "gap"}) request.erase(key);
-  for (std::size_t i = 0; i < job.c.params().size(); ++i) {
-    Json& param = request["params"][i];
-    const DType dtype = job.c.program.type(job.c.params()[i]).dtype;
-    if (param.contains("at")) {
-      param["at"] = param["at"].get<std::int64_t>() & 15;
-    } else if (!is_float(dtype)) {
-      const IntegerClass kind = class_of(to_int(dtype, job.c.inputs.front().scalars[i]));
-      param["class"] = {kind.is_one, kind.multiple_of_16, name_of(kind.passed_as)};
-    }
-  }
-  return stable_hash(json_text(request));
-}
-
 extern const BackendInfo kCudaBackend{
     .name = "cuda",
     .implementation = "cuda",
@@ -212,7 +145,6 @@ extern const BackendInfo kCudaCompileBackend{
     .implementation = "cuda",
     .distribution = Distribution::Upstream,
     .execution = Execution::None,
-    .default_use = DefaultUse::WithoutDevice,
     .shows_code = true,
     .runs_bundles = true,
     .needs = "It needs a toolchain with Triton and NumPy: pip install triton==3.6.0 'numpy<2.4'.",

@@ -22,7 +22,7 @@ def processor_seconds() -> float:
 
 
 def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
-    """The facts needed to launch the request's kernel, the compilation's features and costs, and the cubin."""
+    """The facts needed to launch the request's kernel, the compilation's features and costs, the cubin and the PTX."""
     with kernels.loaded(request) as kernel:
         # Images start on a 256-byte boundary, so an offset has the alignment of its address.
         arguments = kernels.arguments(request, request["scalars"][0], kernels.Pointer)
@@ -38,7 +38,9 @@ def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
             "digest": cubin.digest(code, os.fsencode(tempfile.gettempdir())),
             "seconds": seconds,
             "spilled": cubin.spilled_bytes(code),
-        }, code
+            "registers": cubin.registers(code),
+            "cubin_size": len(code),
+        }, code + compiled.asm["ptx"].partition("\t.section\t.debug")[0].encode()
 
 
 def warm_up(capability: int) -> list[str]:

@@ -14,6 +14,7 @@
 #include "harness/triage/record_json.h"
 #include "kernel/case_file/case_file.h"
 #include "reports/store/record_json.h"
+#include "reports/summary/summary.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -251,7 +252,8 @@ void announce(const Platform& platform, const StoredCampaign& campaign, const St
                     counted(campaign.summary.cases, "case"), campaign.summary.seconds));
   }
   if (!platform.no_device_reason.empty())
-    say(fmt::format("There is no device: {}. Kernels are only compiled and interpreted.", platform.no_device_reason));
+    say(fmt::format("There is no device: {}. {}", platform.no_device_reason,
+                    execution_text(platform.new_campaign(CommandName::Fuzz).summary)));
 }
 
 bool awaits_triage(const Store& store, std::int64_t id) {

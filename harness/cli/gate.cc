@@ -94,9 +94,8 @@ StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   for (const std::unique_ptr<Testbed>& testbed : testbeds) {
     if (testbed->no_device_reason().empty()) continue;
     throw CannotTest(
-        "there is no device ({}), so no compiled kernel can be checked; to gate without one, name --backend "
-        "{}-compile{}",
-        testbed->no_device_reason(), testbed->arch().is_ascend() ? "ascend" : "cuda",
+        "there is no device ({}), so the machine code cannot be checked; to gate without one, name --backend {}{}",
+        testbed->no_device_reason(), backend_without_device(testbed->toolchain()).name,
         bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
   }
 

@@ -71,7 +71,9 @@ RunResults run_bundle(const RunOptions& options, const OpenStore& open_store) {
       bundle.testbed(std::min(side, bundle.toolchains().size() - 1), options.testbed);
   if (!testbed->no_device_reason().empty()) {
     throw CannotTest(
-        "there is no device ({}); to see only how the bundle's kernels compiled, add --backend cuda-compile",
+        "there is no device ({}); add --backend cuda-sim to simulate the bundle's kernels, or --backend cuda-compile "
+        "to see "
+        "only how they compiled",
         testbed->no_device_reason());
   }
   const std::unique_ptr<Agenda> agenda = bundle.agenda();

@@ -31,7 +31,7 @@ ExitStatus sweep(const SweepOptions& options) {
       // Compiling every cell takes minutes and checks no value, so it is done only on request.
       if (!backend->only_compiles() || !options.testbed.backends.empty()) settings.backends.push_back(backend.get());
     }
-    if (!testbed.no_device_reason().empty() && !options.exhaustive)
+    if (settings.backends.size() < testbed.backends().size() && !options.exhaustive)
       note(fmt::format("No device ({}), so only the interpreter is swept.", testbed.no_device_reason()));
     SweepResults results = run_sweep(testbed, store, settings);
     table = std::move(results.table);

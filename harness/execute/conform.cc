@@ -123,6 +123,7 @@ void check_conformance(Backend& backend, const Target& target, const std::functi
     report({fmt::format("notices {}", sabotage.name), noticed, what_happened(trial)});
     if (sabotage.shows_as != FailureKind::Fault && sabotage.shows_as != FailureKind::Hang) continue;
     report(check_right(backend, fmt::format("works again after {}", sabotage.name), honest));
+    if (backend.info().simulates()) continue;  // which has no process to lose
     const std::set<int> after = descendants();
     const bool replaced = !std::ranges::includes(after, before) && !std::ranges::includes(before, after);
     report({fmt::format("replaces the process after {}", sabotage.name), replaced,

@@ -1,11 +1,14 @@
-// Holds the model and the oracles to what a real GPU did, on machines that have none.
+// Holds the model, the oracles and the simulator to what a real GPU did, on machines that have none.
 #include <gtest/gtest.h>
 
 #include "bench/recording.h"
 #include "harness/capture/case_files.h"
+#include "harness/execute/trial.h"
+#include "harness/testing.h"
 #include "oracles/judge.h"
 #include "reports/finding/failing_case.h"
 #include "support/files.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -54,6 +57,30 @@ TEST(Recorded, TheModelAllowsAllThatTheDeviceDid) {
       }
     }
   }
+}
+
+// It compiles each case again, so it holds for the release of Triton that made the recordings.
+TEST(Recorded, TheSimulatorGivesTheDevicesBits) {
+  const Testbed testbed(test_settings({"cuda-sim"}));
+  if (testbed.toolchain().triton_version != "3.6.0") GTEST_SKIP() << "the recordings are of Triton 3.6.0";
+  std::atomic<int> compared = 0;
+  parallel_for(recordings().size(), testbed.jobs(), [&](std::size_t i) {
+    const auto& [name, c, expected, recorded] = recordings()[i];
+    const Trial trial = try_case(*testbed.find("cuda-sim"), {c, c.all_sets()}, expected);
+    ASSERT_TRUE(trial.passed()) << name;
+    for (std::size_t set = 0; set < recorded.size(); ++set) {
+      const Outcome& simulated = trial.outcomes[set];
+      EXPECT_EQ(simulated.status, recorded[set].status) << name;
+      if (simulated.status != Status::Ran || !simulated.simulation->is_determined) continue;
+      ++compared;
+      Outcome device = recorded[set];
+      device.simulation = std::make_shared<Simulation>(Simulation{.image = simulated.image});
+      device.capability = 90;
+      if (const auto failure = judge(c, set, expected[set], device))
+        ADD_FAILURE() << name << ": " << explain({c, *failure, "recording"});
+    }
+  });
+  EXPECT_GE(compared, 1000);
 }
 
 TEST(Recorded, AFlippedBitIsFoundWhereItIs) {

@@ -4,6 +4,7 @@
 
 #include "backends/core/other_gpus.h"
 #include "harness/execute/arch.h"
+#include "harness/execute/cross_check.h"
 #include "harness/execute/trial.h"
 #include "kernel/case_file/case_file.h"
 #include "support/files.h"
@@ -103,8 +104,13 @@ Testbed::Testbed(const TestbedSettings& settings, Toolchain toolchain, const Pre
       throw MissingBackend(info->name, error.what());
     }
   }
+  const auto simulator = std::ranges::find_if(backends_, [](const auto& each) { return each->info().simulates(); });
+  for (std::unique_ptr<Backend>& each : backends_) {
+    if (simulator != backends_.end() && each->info().needs_device() && each->info().runs_bundles)
+      each = make_cross_checked(std::move(each), **simulator);
+  }
   if (!settings.arch.empty() && Arch::parse(settings.arch) != arch_) {
-    throw BadInput("--arch is {}, but the {} is an {}; add --backend {} to only compile", settings.arch,
+    throw BadInput("--arch is {}, but the {} is an {}; add --backend {} to do without it", settings.arch,
                    arch_.is_ascend() ? "NPU" : "GPU", arch_.name(), backend_without_device(toolchain_).name);
   }
   if (precompiled != nullptr) self_test_ = precompiled->self_test;

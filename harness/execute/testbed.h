@@ -43,7 +43,7 @@ Case self_test_case();
 // A hash of the running executable. Another build may have another model, and so another verdict on the same cases.
 const std::string& this_build();
 
-// The backend that takes the place of the device's where there is no device, such as cuda-compile.
+// The backend that takes the place of the device's where there is no device, such as cuda-sim.
 const BackendInfo& backend_without_device(const Toolchain& toolchain);
 
 class Testbed {

@@ -50,6 +50,8 @@ Json compilation_json(const Compilation& compilation) {
   if (!outcome.code) return json;
   json.update({{"launch", Json::parse(compilation.launch)},
                {"cubin", Json::binary({compilation.cubin.begin(), compilation.cubin.end()})},
+               {"ptx", compilation.ptx},
+               {"registers", outcome.code->registers},
                {"features", outcome.features},
                {"digest", outcome.code->digest},
                {"seconds", outcome.code->seconds},
@@ -67,9 +69,11 @@ Compilation parse_compilation(const Json& json) {
   const Json::binary_t& cubin = json.at("cubin").get_binary();
   return {{.status = Status::Compiled,
            .features = json.at("features"),
-           .code = Code{json.at("digest"), json.at("seconds"), json.at("shared"), json.at("spilled")}},
+           .code = Code{json.at("digest"), json.at("seconds"), json.at("shared"), json.at("spilled"),
+                        json.value("registers", 0)}},
           json_text(json.at("launch")),
-          {cubin.begin(), cubin.end()}};
+          {cubin.begin(), cubin.end()},
+          json.value("ptx", "")};
 }
 
 Json toolchain_json(const Toolchain& toolchain) {

@@ -297,7 +297,7 @@ void define_module(py::module_& m) {
   m.def("run", run, "case"_a, "backends"_a = py::none(), "toolchain"_a = py::none(), "arch"_a = py::none(),
         "known"_a = py::tuple(),
         "Run all input sets and judge the outcomes by the model.\n\n"
-        "The default backends are the interpreter and the device, or cuda-compile where there is none.\n"
+        "The default backends are the interpreter and the device, or cuda-sim where there is none.\n"
         "The toolchain is the Python whose Triton is tested, by default this one.");
   m.def("executable", [] { return this_installation().prefix / "bin" / "tridiff"; });
   m.def("find_cases", [](const fs::path& path) { return find_cases({path}); });

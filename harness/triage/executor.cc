@@ -39,6 +39,8 @@ StoredCampaign Platform::new_campaign(CommandName command) const {
   campaign.summary.triton = triton;
   campaign.summary.device = device;
   campaign.summary.backends = backends;
+  if (std::ranges::any_of(backends, [](const std::string& name) { return backend_info(name).simulates(); }))
+    campaign.summary.simulated = target;
   return campaign;
 }
 

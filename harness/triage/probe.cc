@@ -25,12 +25,15 @@ struct Probe {
   std::string text() const { return case_text(issue->c) + json_text(cause_json(issue->cause)); }
 };
 
+Failure symptom_of(const Cause& cause) {
+  return {cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
+}
+
 // The backend that can show the issue on this implementation, if the testbed has one.
 Backend* backend_for(const Testbed& testbed, const KnownIssue& issue, std::string_view implementation) {
   // Only the fork's interpreter can have an issue that was found with the fork.
   if (issue.c.options.ascend_tolerance && !testbed.arch().is_ascend()) return nullptr;
-  const Cause& cause = issue.cause;
-  const Failure failure{cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
+  const Failure failure = symptom_of(issue.cause);
   for (const auto& backend : testbed.backends()) {
     if (backend->info().implementation == implementation && (!backend->only_compiles() || failure.is_in_compiler()))
       return testbed.why_not(*backend, issue.c) ? nullptr : backend.get();
@@ -101,8 +104,9 @@ ActiveIssues probe_known_issues(const Testbed& testbed, std::vector<KnownIssue> 
   for (const Probe& probe : probes) {
     const KnownIssue& issue = *probe.issue;
     const BackendInfo& backend = probe.backend->info();
-    if (probe.result == Probed::Passes && issue.sides.empty() && !backend.skips_stages)
-      add_once(active.fixed, issue.cause.id);
+    // The simulator leaves out only what comes after the compiler.
+    const bool would_show = !backend.skips_stages || (backend.simulates() && symptom_of(issue.cause).is_in_compiler());
+    if (probe.result == Probed::Passes && issue.sides.empty() && would_show) add_once(active.fixed, issue.cause.id);
     if (probe.result != Probed::Shows) continue;
     active.issues.push_back({std::string(backend.implementation), issue.cause, finding_of(issue, backend.name)});
     if (!backend.interprets()) active.avoid.insert(active.avoid.end(), issue.avoid.begin(), issue.avoid.end());

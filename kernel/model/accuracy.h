@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "kernel/model/dot_order.h"
 #include "kernel/program/case.h"
 
 namespace tridiff {
@@ -22,6 +23,8 @@ struct Accuracy {
   Int largest_exact_integer = 0;
   // Math functions get room beyond their bounds; see generator_accuracy().
   bool has_margin = false;
+  // These dots are summed in just this way. Others may be summed in any.
+  std::unordered_map<const Statement*, DotOrder> dot_orders = {};
 
   // Throws std::logic_error for an op that has no bound.
   int ulps(const Op& op, DType type) const;

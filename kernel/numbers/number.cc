@@ -16,13 +16,6 @@ double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<Bits>(exponent + kDoubleBias) << kDoubleFraction);
 }
 
-// Given a double and the sign of what it left out, the neighbour with an odd last bit. Rounding
-// that to a format at least two bits narrower equals rounding the exact value once.
-double round_to_odd(double nearest, double error) {
-  if (error == 0 || (std::bit_cast<Bits>(nearest) & 1) != 0) return nearest;
-  return std::nextafter(nearest, error > 0 ? HUGE_VAL : -HUGE_VAL);
-}
-
 // The magnitude bits of a finite value, as if the format's exponent had no upper end.
 Bits round_magnitude(const Format& format, double value, Rounding rounding) {
   const Bits raw = magnitude(DType::F64, std::bit_cast<Bits>(value));
@@ -93,13 +86,21 @@ Bits encode_int(DType type, Int value) {
   return encode(type, round_to_odd(nearest, static_cast<double>(value - static_cast<Int>(nearest))));
 }
 
-Bits fused_multiply_add(DType type, double a, double b, double c) {
-  if (type == DType::F64) return encode(type, std::fma(a, b, c));
+double round_to_odd(double nearest, double error) {
+  if (error == 0 || (std::bit_cast<Bits>(nearest) & 1) != 0) return nearest;
+  return std::nextafter(nearest, error > 0 ? HUGE_VAL : -HUGE_VAL);
+}
+
+double multiply_add_to_odd(double a, double b, double c) {
   const double product = a * b;  // exact: at most 48 bits
   const double sum = product + c;
-  if (!std::isfinite(sum)) return encode(type, sum);
+  if (!std::isfinite(sum)) return sum;
   const double from_c = sum - product;
-  return encode(type, round_to_odd(sum, (product - (sum - from_c)) + (c - from_c)));
+  return round_to_odd(sum, (product - (sum - from_c)) + (c - from_c));
+}
+
+Bits fused_multiply_add(DType type, double a, double b, double c) {
+  return encode(type, type == DType::F64 ? std::fma(a, b, c) : multiply_add_to_odd(a, b, c));
 }
 
 std::string number_text(DType type, Bits bits) {

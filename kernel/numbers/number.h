@@ -91,6 +91,13 @@ inline Bits encode(DType type, double value, Rounding rounding = Rounding::Neare
 // An integer as a float, rounded once, to nearest even.
 Bits encode_int(DType type, Int value);
 
+// Given a double and the sign of what it left out, the neighbour with an odd last bit. Rounding
+// that to a format at least two bits narrower equals rounding the exact value once.
+double round_to_odd(double nearest, double error);
+
+// a * b + c, rounded so. The operands are values of fp32 or of a narrower format.
+double multiply_add_to_odd(double a, double b, double c);
+
 // a * b + c, rounded once. The operands are values of `type`.
 Bits fused_multiply_add(DType type, double a, double b, double c);
 

@@ -181,7 +181,14 @@ void multiply(Frame& frame, const Statement& s, Operand a, Operand b, std::size_
   frame.count_work(count * sizes.k / 8);
   const Operand start =
       s.operands.size() > accumulator ? Operand(type.dtype, *frame.get(s.operands[accumulator]), 0) : Operand(count);
-  frame.set(s.results[0], Products(sizes, std::move(a), std::move(b), type.dtype, bits).added_to(start));
+  Tile result = Products(sizes, std::move(a), std::move(b), type.dtype, bits).added_to(start);
+  const auto& orders = frame.launch().accuracy->dot_orders;
+  if (const auto order = orders.find(&s); order != orders.end()) {
+    sum_in_order(order->second, frame.type(s.operands[0]), *frame.get(s.operands[0]), frame.type(s.operands[1]),
+                 *frame.get(s.operands[1]),
+                 s.operands.size() > accumulator ? frame.get(s.operands[accumulator]).get() : nullptr, result);
+  }
+  frame.set(s.results[0], std::move(result));
 }
 
 Type infer_product(const TypeQuery& s, DType result, std::size_t accumulator) {

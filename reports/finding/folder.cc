@@ -46,7 +46,11 @@ std::string issue_text(const FindingReport& report, const Files& files) {
                                               trim(files.at("ir/kernel.ptxas")))
                                 : "";
   const char* const backend = report.arch.is_ascend() ? "Ascend backend" : "NVIDIA backend";
-  const std::string device = report.device.empty() ? "none: compiled for " + report.arch.name() : report.device;
+  const BackendInfo* const info = find_backend(finding.backend);
+  const std::string device = info != nullptr && info->simulates()
+                                 ? fmt::format("none: tridiff simulated the PTX for {}", report.arch.name())
+                             : report.device.empty() ? "none: compiled for " + report.arch.name()
+                                                     : report.device;
   return render("issue.md", {{"component", verbatim(interpreted ? "Interpreter" : backend)},
                              {"title", finding.title},
                              {"explanation", block("text", explain(report.failing))},

@@ -115,8 +115,9 @@ struct Summary {
   };
 
   std::uint64_t seed = 0;
-  std::string triton;  // its version
-  std::string device;  // empty if nothing ran on one
+  std::string triton;          // its version
+  std::string device;          // empty if nothing ran on one
+  std::string simulated = {};  // the architecture whose PTX ran in the simulator, if any did
   std::vector<std::string> backends;
   std::int64_t cases = 0;
   std::int64_t judged = 0;       // of those, the ones that failed or whose output was checked

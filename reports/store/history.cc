@@ -175,6 +175,7 @@ Summary sum_of(std::span<const StoredCampaign* const> campaigns) {
     sum.seconds = std::max(sum.seconds, summary.seconds);
     if (!campaign->identity.empty()) std::tie(sum.seed, sum.corpus) = std::tie(summary.seed, summary.corpus);
     if (!summary.device.empty()) sum.device = summary.device;
+    if (!summary.simulated.empty()) sum.simulated = summary.simulated;
     if (!summary.triton.empty()) add_once(versions, summary.triton);
     for (const std::string& backend : summary.backends) add_once(sum.backends, backend);
     for (const std::string& id : summary.fixed) add_once(sum.fixed, id);

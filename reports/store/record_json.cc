@@ -154,6 +154,7 @@ std::string setup_text(const StoredCampaign& campaign) {
                       {"fingerprint", setup.fingerprint},
                       {"backends", summary.backends},
                       {"device", summary.device}};
+  if (!summary.simulated.empty()) json["simulated"] = summary.simulated;
   if (!setup.source.empty()) json["source"] = setup.source;
   if (setup.command != CommandName::Fuzz) json["command"] = name_of(setup.command);
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -176,6 +177,7 @@ void read_setup(const Json& json, StoredCampaign& campaign) {
   read_if_there(json, "backends", campaign.summary.backends);
   campaign.summary.triton = text_at(json, "triton");
   campaign.summary.device = text_at(json, "device");
+  campaign.summary.simulated = text_at(json, "simulated");
 }
 
 Json gate_record_json(const GateRecord& gate) {

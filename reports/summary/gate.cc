@@ -28,6 +28,7 @@ StoredCampaign parse_verdict(const Json& json, const fs::path& folder) {
   Summary& summary = campaign.summary;
   read_counts(json, summary);
   if (json.at("device").is_string()) summary.device = json["device"];
+  if (json.value("simulated", Json()).is_string()) summary.simulated = json["simulated"];
   for (const Json& each : list_member(json, "findings")) {
     Finding& finding = summary.findings.emplace_back(parse_finding(each));
     if (!finding.difference) throw BadInput("the finding {:.80} has no \"change\"", finding.id);
@@ -90,8 +91,8 @@ std::string gate_json(const StoredCampaign& gate) {
             {"arch", gate.setup.target}};
   json.update(gate_record_json(gate.gate.value()));
   const Json common = summary_json(gate.summary);
-  for (const char* const key :
-       {"seed", "device", "backends", "cases", "executions", "seconds", "invalid", "exact_share", "findings"})
+  for (const char* const key : {"seed", "device", "simulated", "backends", "cases", "executions", "seconds", "invalid",
+                                "exact_share", "findings"})
     json[key] = common.at(key);
   return json_text(json, 2);
 }

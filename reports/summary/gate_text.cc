@@ -38,6 +38,7 @@ std::string headline_of(const StoredCampaign& gate, const Conclusion& conclusion
   for (const Topic topic : gate.gate->fail_on) {
     if (gate.gate->fails_on(topic)) text += fmt::format("; --fail-on {} applies", name_of(topic));
   }
+  if (!gate.summary.simulated.empty()) text += fmt::format("; the code for {} was simulated", gate.summary.simulated);
   return gate.summary.device.empty() ? text + ", and nothing ran on a device" : text;
 }
 

@@ -87,7 +87,11 @@ std::vector<std::string> untested_parts(const Summary& summary) {
     });
   };
   std::vector<std::string> parts;
-  if (!uses(&BackendInfo::needs_device)) parts.emplace_back("What compiled kernels compute: nothing ran on a device.");
+  if (!uses(&BackendInfo::needs_device)) {
+    parts.emplace_back(uses(&BackendInfo::simulates)
+                           ? "The machine code that ptxas makes: the PTX was simulated, and nothing ran on a device."
+                           : "What compiled kernels compute: nothing ran on a device.");
+  }
   if (std::ranges::all_of(summary.backends, is_interpreter)) parts.emplace_back("The compiler.");
   if (!uses(&BackendInfo::interprets)) parts.emplace_back("The interpreter.");
   if (uses(&BackendInfo::needs_device) && !uses(&BackendInfo::uses_tritons_launcher))
@@ -140,9 +144,15 @@ std::string finding_text(const Finding& finding) {
                      finding.blame ? ", blame: " + finding.blame->culprit : "", finding.dir.string());
 }
 
+std::string execution_text(const Summary& summary) {
+  const std::string device =
+      summary.device.empty() ? "Nothing ran on a device." : fmt::format("Device: {}.", summary.device);
+  return summary.simulated.empty() ? device
+                                   : fmt::format("The code for {} was simulated. {}", summary.simulated, device);
+}
+
 std::string caveats_text(const Summary& summary) {
-  std::string text =
-      summary.device.empty() ? "Nothing ran on a device.\n" : fmt::format("Device: {}.\n", summary.device);
+  std::string text = execution_text(summary) + "\n";
   for (const std::string& sentence : losses_of(summary)) text += sentence + "\n";
   return text;
 }
@@ -172,6 +182,7 @@ Json summary_json(const Summary& summary) {
   Json json{{"seed", summary.seed},
             {"triton", summary.triton},
             {"device", summary.device.empty() ? Json() : Json(summary.device)},
+            {"simulated", summary.simulated.empty() ? Json() : Json(summary.simulated)},
             {"backends", summary.backends},
             {"seconds", summary.seconds}};
   json.update(counts_json(summary));

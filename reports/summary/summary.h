@@ -41,6 +41,9 @@ std::vector<PathCount> paths_of(const Summary& summary);
 // Sentences on the parts of Triton that its backends leave out.
 std::vector<std::string> untested_parts(const Summary& summary);
 
+// Where compiled kernels ran: "The code for sm_90 was simulated. Nothing ran on a device."
+std::string execution_text(const Summary& summary);
+
 // Sentences on the cases that were skipped, that were invalid, or whose failures were not confirmed or not kept.
 std::vector<std::string> losses_of(const Summary& summary);
 

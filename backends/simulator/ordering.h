@@ -1,0 +1,113 @@
+// Which accesses happen before which: vector clocks within a cluster, and a log of atomics between clusters.
+#pragma once
+
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "backends/simulator/simulator.h"
+
+namespace tridiff::ptx {
+
+// Something whose accesses complete in order: one Unit of a warp, a block's tensor core, or the bulk copies that
+// signal one mbarrier. Each cluster numbers its own.
+using Agent = Word;
+
+// The agents of a warp. All but the first two are asynchronous.
+enum class Unit : std::uint8_t {
+  Threads,
+  Fenced,  // makes no accesses: it has the threads' time at which a proxy fence showed their writes to the async proxy
+  Copy,
+  BulkRead,
+  BulkWrite,
+  Wgmma,
+  TensorLoad,
+  TensorStore,
+  TensorCore,  // these two belong to no warp
+  BulkLoad,
+};
+inline constexpr Word kUnitsOfWarp = 8;
+
+// For each agent, the time up to which its accesses are known to be complete.
+class Clock {
+ public:
+  explicit Clock(std::size_t agents = 0) : times_(agents) {}
+
+  Word operator[](Agent agent) const { return agent < times_.size() ? times_[agent] : 0; }
+  std::span<const Word> times() const { return times_; }
+
+  void raise(Agent agent, Word time) {
+    if (agent >= times_.size()) times_.resize(agent + 1);
+    times_[agent] = std::max(times_[agent], time);
+  }
+
+  void join(const Clock& other) {
+    if (other.times_.size() > times_.size()) times_.resize(other.times_.size());
+    for (std::size_t i = 0; i < other.times_.size(); ++i) times_[i] = std::max(times_[i], other.times_[i]);
+  }
+
+ private:
+  std::vector<Word> times_;
+};
+
+// The accesses of one instruction of one warp.
+struct Event {
+  Word cluster;
+  Agent agent;
+  Word time;
+  Word statement;
+  std::uint16_t warp;  // in the cluster
+  Unit unit;
+  bool is_atomic;
+};
+
+// Memory that is freed all at once. Throws Refusal past its limit.
+class Arena {
+ public:
+  static constexpr std::size_t kMostBytes = std::size_t{2} << 30;
+
+  // Not initialized.
+  template <typename T>
+  T* allocate(std::size_t count) {
+    used_ += count * sizeof(T);
+    if (used_ > kMostBytes) throw Refusal("a launch whose accesses take over {} GiB to check", kMostBytes >> 30);
+    return static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T)));
+  }
+
+  template <typename T>
+  const T* keep(const T& value) {
+    return std::construct_at(allocate<T>(1), value);
+  }
+
+ private:
+  std::pmr::monotonic_buffer_resource memory_{std::size_t{1} << 16};
+  std::size_t used_ = 0;
+};
+
+// Atomics seldom order anything that matters. So they are only logged, and the log is searched for an access that
+// would otherwise be a race.
+struct Acquire;
+
+struct Release {
+  Word cluster;
+  std::span<const Word> clock;
+  const Acquire* acquires;  // of its cluster so far
+};
+
+// The releases on one address, from the latest back.
+struct Releases {
+  const Release* release;
+  const Releases* earlier;
+};
+
+struct Acquire {
+  Agent agent;
+  Word time;
+  const Releases* releases;
+  const Acquire* earlier;
+};
+
+// Whether a chain of releases and acquires leads from the event to a warp that has this clock and these acquires.
+bool is_ordered_by_atomics(const Event& event, std::span<const Word> clock, const Acquire* acquires);
+
+}  // namespace tridiff::ptx

@@ -1,0 +1,27 @@
+// The ways in which Hopper may sum a dot. Each gives one result for any operands; docs/semantics.md explains them.
+#pragma once
+
+#include <vector>
+
+#include "kernel/model/tile.h"
+#include "kernel/program/program.h"
+
+namespace tridiff {
+
+struct DotOrder {
+  // Of the instruction's operands, to which narrower ones are converted; 0 for a chain of fused multiply-adds.
+  int operand_bits = 0;
+  // A thread holds this many neighbours along K, and gives one instruction four of them; 0 if K is taken in order.
+  std::size_t neighbours = 0;
+  bool rounds_to_tf32 = false;  // and does not just drop the low bits
+};
+
+// Empty if the statement is no dot, or if its result is left to the general bound. The likeliest comes first.
+std::vector<DotOrder> hopper_orders(const Program& program, const Statement& statement);
+
+// Narrows each element of the dot's `result` to its value in this order, where all that it depends on is exact.
+// `start` is the accumulator, or null.
+void sum_in_order(const DotOrder& order, const Type& a_type, const Tile& a, const Type& b_type, const Tile& b,
+                  const Tile* start, Tile& result);
+
+}  // namespace tridiff
