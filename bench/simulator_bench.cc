@@ -1,4 +1,5 @@
 // How far the simulator can be trusted, and how fast it is. docs/benchmarks.md describes the parts.
+#include <algorithm>
 #include <mutex>
 #include <random>
 #include <regex>

@@ -122,10 +122,10 @@ TEST(CrossCheck, FindsADeviceThatDiffersWithinTheModelsRange) {
   const Case c = sketch(fmt::format("x = {}; s = sum x axis=0; result s", random_tile(DType::F32, 512, random)));
   const auto device = [](const char* replacement) { return std::make_unique<Edited>(R"(add\.f32)", replacement); };
   EXPECT_TRUE(trial_of(*make_cross_checked(device("add.rn.f32"), simulator()), c).passed());
-  auto rounds_up =
-      std::make_unique<Edited>(R"(st\.global\.b32 (\[[^\]]*\]), \{ (%r\d+) \};)", "xor.b32 $2, $2, 1; @%p1 $&");
-  EXPECT_TRUE(trial_of(*rounds_up, c).passed());
-  EXPECT_EQ(trial_of(*make_cross_checked(std::move(rounds_up), simulator()), c).failure.value_or(Failure()).signature,
+  auto one_bit_off =
+      std::make_unique<Edited>(R"(@%p\d+ st\.global\.b32 [^{]*\{ (%r\d+))", "xor.b32 $1, $1, 1; $&");
+  EXPECT_TRUE(trial_of(*one_bit_off, c).passed());
+  EXPECT_EQ(trial_of(*make_cross_checked(std::move(one_bit_off), simulator()), c).failure.value_or(Failure()).signature,
             "the device and the simulator disagree");
 }
 
