@@ -8,7 +8,7 @@
 #   code  # {{#name}}    a line that is kept only if name is true, or with ^ only if it is false
 function(embed_templates folder)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*)
-  list(FILTER files INCLUDE REGEX "\\.(css|html|md|py|xml)$")
+  list(FILTER files INCLUDE REGEX "\\.(css|html|md|mlir|py|xml)$")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(entries "")
   foreach(path IN LISTS files)

@@ -39,6 +39,7 @@ struct Simulation {
   };
 
   std::string race_place = {};    // such as "shared memory"
+  bool race_needs_wait = false;   // for an asynchronous op, and not just a barrier
   std::string stray_access = {};  // a sentence, if it touched memory between the buffers
   std::vector<Variant> variants = {};
   std::string caveat = {};  // a sentence on what the simulator assumed, if it did
@@ -103,6 +104,8 @@ struct Job {
   std::filesystem::path keep_ir = {};
   // Launch under compute-sanitizer. Needs Backend::can_sanitize().
   bool sanitize = false;
+  // If set, a Compiler takes this IR or crash reproducer in place of the case, and its result cannot be launched.
+  std::string module = {};
 
   bool needs_fresh_worker() const { return time_limit == TimeLimit::Long; }
   double limit(double usual_seconds) const {

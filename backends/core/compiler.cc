@@ -18,11 +18,55 @@ class TritonCompiler final : public Compiler {
 
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
 
-  Compilation compile(const Job& job) override {
+  Compilation compile(const Job& job) override { return compilation_of(ask(job, describe_job(job))); }
+
+  std::optional<Steps> compile_in_steps(const Job& job, bool each_llvm_pass) override {
+    Json request = describe_job(job);
+    request["steps"] = each_llvm_pass ? "llvm" : "passes";
+    Steps steps;
+    const Reply reply = ask(job, std::move(request), {}, [&](const Reply& step) {
+      const Json& said = step.header;
+      if (step.status == "module") {
+        steps.modules.push_back({said.at("name"), said.at("pipeline"), said.at("text"), said.at("generic")});
+      } else {
+        steps.last = {said.at("stage"), said.value("name", ""), said.value("pipeline", "")};
+      }
+    });
+    for (const Json& each : reply.header.value("llvm", Json::array()))
+      steps.llvm.push_back({each.at("name"), each.at("text"), each.at("ptx")});
+    steps.compilation = compilation_of(reply);
+    return steps;
+  }
+
+  Steps::Module read_module(const Job& job) override {
+    Json request = describe_job(job);
+    request["only_reads"] = true;
+    const Reply reply = ask(job, std::move(request));
+    return {{},
+            {},
+            reply.status == "read" ? reply.header.at("text").get<std::string>() : reply.log,
+            reply.header.value("generic", "")};
+  }
+
+  std::string lower(const Job& job, const std::string& module) override {
+    Reply reply = ask(job, describe_job(job), module);
+    return reply.status == "lowered" ? std::move(reply.payload) : "";
+  }
+
+ private:
+  Reply ask(const Job& job, Json request, std::string payload = {},
+            const std::function<void(const Reply&)>& on_step = {}) {
     const WorkerPool::Lease worker = workers_.lease();
     if (job.needs_fresh_worker()) worker->replace();
-    worker->send(describe_job(job));
+    worker->send(std::move(request), std::move(payload));
     Reply reply = worker->receive(job.limit(kCompileSeconds));
+    for (; reply.status == "module" || reply.status == "running"; reply = worker->receive(job.limit(kCompileSeconds)))
+      on_step(reply);
+    return reply;
+  }
+
+  static Compilation compilation_of(Reply reply) {
+    if (reply.status == "compiled module") return {{Outcome::Status::Compiled}};
     if (reply.status != "compiled") return {compile_failure(std::move(reply))};
     const Json& facts = reply.header;
     const std::string launch = json_text(facts.at("kernel"));
@@ -35,7 +79,6 @@ class TritonCompiler final : public Compiler {
             reply.payload.substr(cubin_size)};
   }
 
- private:
   static Command command(const Toolchain& toolchain, int capability) {
     Command command = toolchain.worker("compile.py");
     command.arguments.push_back(std::to_string(capability));

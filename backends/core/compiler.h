@@ -15,10 +15,43 @@ struct Compilation {
   std::string ptx = {};  // without its debug sections; a bundle of tridiff 0.1.0 has none
 };
 
+// What a compilation made on its way.
+struct Steps {
+  struct Module {
+    std::string pass;      // that made it, as Switches names it; for the first, nothing
+    std::string pipeline;  // that pass as triton-opt takes it; may be empty
+    std::string text;
+    std::string generic;  // the same in MLIR's generic form
+  };
+  struct LlvmModule {
+    std::string pass;  // likewise
+    std::string text;
+    std::string ptx;
+  };
+
+  Compilation compilation = {{Outcome::Status::Skipped}};
+  // Each differs from the one before. The last is about to be lowered.
+  std::vector<Module> modules = {};
+  std::vector<LlvmModule> llvm = {};
+  // What was running when it failed, if it did.
+  struct Running {
+    std::string stage;  // as a finding names it
+    std::string pass;
+    std::string pipeline;
+  } last = {};
+};
+
 // The `cuda-compile` backend.
 class Compiler : public Backend {
  public:
   virtual Compilation compile(const Job& job) = 0;
+  // Compiles one pass at a time. Of LLVM's modules it keeps only the first, unless `each_llvm_pass` is set. Nothing if
+  // there is no compiler to watch, as in a bundle.
+  virtual std::optional<Steps> compile_in_steps(const Job& /*job*/, bool /*each_llvm_pass*/) { return {}; }
+  // The job's module in both forms. If it is not valid, the generic one is empty and the other says why.
+  virtual Steps::Module read_module(const Job& /*job*/) { return {}; }
+  // The PTX, without LLVM's optimizer, for a module in place of the job's last. Empty if that fails.
+  virtual std::string lower(const Job& /*job*/, const std::string& /*module*/) { return {}; }
 
   std::string_view name() const final { return "cuda-compile"; }
   std::vector<Outcome> run(const Job& job) final { return {compile(job).outcome}; }

@@ -53,7 +53,7 @@ Json describe_job(const Job& job, std::size_t first) {
   }
   Json scalars = Json::array();
   for (std::size_t i = first; i < job.sets.size(); ++i) scalars.push_back(c.inputs[job.sets[i]].scalars);
-  return {
+  Json request{
       {"source", kernel_source(c)},
       {"params", params},
       {"grid", c.grid},
@@ -65,6 +65,8 @@ Json describe_job(const Job& job, std::size_t first) {
       {"skipped_passes", job.switches.skipped_passes},
       {"keep_ir", job.keep_ir.string()},
   };
+  if (!job.module.empty()) request["module"] = job.module;
+  return request;
 }
 
 std::string images_of(const Job& job, std::size_t first) {

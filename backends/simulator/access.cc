@@ -89,7 +89,8 @@ char* Access::open(Window& window, Location at, Word size, Who lane) {
     start = block.rank << kRankShift | kSharedStart;
     range = std::span(block.shared.bytes).subspan(kSharedStart);
     watch(window, block.shared.bytes.data(), block.shared.shadow, false);
-    if (&block != &own || event().unit == Unit::BulkRead) block.visits[event().agent] = event();
+    if (&block != &own || event().unit == Unit::BulkRead || event().unit == Unit::BulkLoad)
+      block.visits[event().agent] = event();
   }
   const Bits offset = real.address - start;
   if (offset >= range.size() || range.size() - offset < size)
@@ -207,9 +208,9 @@ Grid::Stripe& Access::stripe_of(Bits address) const {
 
 void Access::lock(Bits address) {
   std::mutex& mutex = stripe_of(address).mutex;
-  if (lock_.mutex() == &mutex) return;
-  lock_ = {};
-  lock_ = std::unique_lock(mutex);
+  if (warp_.lock.mutex() == &mutex) return;
+  warp_.lock = {};
+  warp_.lock = std::unique_lock(mutex);
 }
 
 void Access::synchronize(Location at, Semantics semantics) {
@@ -222,14 +223,14 @@ void Access::synchronize(Location at, Semantics semantics) {
   const bool is_repeat =
       cluster.acquires != nullptr && cluster.acquires->releases == releases && cluster.acquires->agent == event().agent;
   if (semantics.acquires && releases != nullptr && releases->release != release_ && !is_repeat)
-    cluster.acquires = arena.keep(Acquire{event().agent, event().time, releases, cluster.acquires});
+    cluster.acquires = arena.keep(Acquire{event().agent, event().time, releases, cluster.acquires, semantics.is_local});
   if (!semantics.releases) return;
   if (release_ == nullptr) {
     Clock clock = warp_.clock;
     clock.raise(event().agent, event().time);
     const std::span<Word> times(arena.allocate<Word>(clock.times().size()), clock.times().size());
     std::ranges::copy(clock.times(), times.begin());
-    release_ = arena.keep(Release{cluster.index, times, cluster.acquires});
+    release_ = arena.keep(Release{cluster.index, times, cluster.acquires, semantics.is_local});
   }
   if (releases == nullptr || releases->release != release_) releases = arena.keep(Releases{release_, releases});
 }

@@ -27,6 +27,7 @@ constexpr Word offset_in_block(Bits address) { return static_cast<Word>(address)
 struct Semantics {
   bool acquires = false;
   bool releases = false;
+  bool is_local = false;  // its scope is the block or the cluster
 };
 
 class Access {
@@ -40,6 +41,10 @@ class Access {
       : Access(warp, warp.event(unit, warp.agent(unit), ++warp.queue(unit).issued, is_atomic)) {}
   Access(Warp& warp, const Event& event)
       : warp_(warp), view_{event, warp.clock, warp.agent(Unit::Threads), warp.block.cluster.acquires} {}
+
+  Access(const Access&) = delete;
+  Access& operator=(const Access&) = delete;
+  ~Access() { warp_.lock = {}; }
 
   const Event& event() const { return view_.event; }
 
@@ -140,7 +145,6 @@ class Access {
   Window reading_;
   Window writing_;
   bool is_parallel_ = false;  // and it has touched global memory
-  std::unique_lock<std::mutex> lock_;
   const Release* release_ = nullptr;
   bool has_changed_ = false;
   bool may_overhang_ = false;

@@ -33,6 +33,8 @@ void retire(Warp& warp) {
   block.exited.join(warp.clock);
   --block.live_warps;
   --block.cluster.live_warps;
+  if (block.live_warps == 0 && block.allocated_columns.any())
+    throw Stop{Result::End::IllegalInstruction, "A block exits without freeing its tensor memory."};
   for (Barrier& barrier : block.barriers) block.settle(barrier);
   // Its arrival no longer counts toward those of the warps that remain.
   if (warp.cluster_arrivals > block.cluster.barrier_phases) --block.cluster.barrier.arrived;
@@ -123,6 +125,8 @@ std::int64_t Cluster::run(std::int64_t steps) {
       if (warp.has_exited()) retire(warp);
     }
     if (taken == before) throw deadlock(*this);
+    // So that the limit on steps also ends a loop that fills memory with its history.
+    taken += static_cast<std::int64_t>((arena.take_kept_bytes() + global_arena.take_kept_bytes()) / 4);
   }
   for (std::size_t i = 0; live_warps == 0 && i < blocks.size(); ++i)
     check_visits(blocks[i], warps[i * warps_of_block(grid.launch)]);

@@ -3,7 +3,6 @@
 
 #include "backends/core/image.h"
 #include "backends/core/request.h"
-#include "backends/simulator/simulator.h"
 
 namespace tridiff {
 namespace {
@@ -75,7 +74,8 @@ class CaseLaunch {
     }};
     std::string image;
     const Result result = run_once(set, image);
-    const auto simulation = std::make_shared<Simulation>(Simulation{result.race_place, result.stray_access});
+    const auto simulation =
+        std::make_shared<Simulation>(Simulation{result.race_place, result.race_needs_wait, result.stray_access});
     simulation->is_determined = result.freedoms == 0;
     for (const auto& [seen, opposite, text] : kAccidents) {
       const bool is_race = opposite == &Launch::first_store_wins;
@@ -86,7 +86,8 @@ class CaseLaunch {
       launch_.*opposite = false;
       std::string cause = fmt::format(fmt::runtime(text), result.*seen);
       if (repeated.end != End::Finished) {
-        Outcome outcome = outcome_of(repeated, {}, std::make_shared<Simulation>(Simulation{repeated.race_place}));
+        Outcome outcome = outcome_of(
+            repeated, {}, std::make_shared<Simulation>(Simulation{repeated.race_place, repeated.race_needs_wait}));
         outcome.log = fmt::format("{}\n{}", cause, outcome.log);
         return outcome;
       }
@@ -95,7 +96,6 @@ class CaseLaunch {
     return outcome_of(result, std::move(image), simulation);
   }
 
- private:
   ptx::Result run_once(std::size_t set, std::string& image) {
     const Case& c = job_.c;
     image = layout_.image(set);
@@ -119,6 +119,7 @@ class CaseLaunch {
     return kernel_.run(launch_);
   }
 
+ private:
   // A fault ends with the driver's words for it, so that it has the signature that it has on a device.
   Outcome outcome_of(const ptx::Result& result, std::string image,
                      const std::shared_ptr<Simulation>& simulation) const {
@@ -199,6 +200,13 @@ std::vector<Outcome> simulate(const Job& job, const Compilation& compiled, std::
     outcomes.push_back(Outcome::skipped({Skip::Reason::MissingOp, refusal.what()}));
   }
   return outcomes;
+}
+
+ptx::Result trace_launch(const Job& job, const Compilation& compiled, std::size_t most_prints) {
+  CaseLaunch launch(job, compiled);
+  launch.launch().most_prints = most_prints;
+  std::string image;
+  return launch.run_once(job.sets.front(), image);
 }
 
 extern const BackendInfo kCudaSimBackend{

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "backends/core/compiler.h"
+#include "backends/simulator/simulator.h"
 
 namespace tridiff {
 
 // As CompilingBackend::launch(). A large launch uses up to `threads` threads.
 std::vector<Outcome> simulate(const Job& job, const Compilation& compiled, std::size_t threads = 1,
                               const std::atomic<bool>* cancelled = nullptr);
+
+// The launch of the job's first input set as the simulator saw it, with this many of its prints. Throws ptx::Refusal.
+ptx::Result trace_launch(const Job& job, const Compilation& compiled, std::size_t most_prints);
 
 }  // namespace tridiff

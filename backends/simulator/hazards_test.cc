@@ -101,6 +101,13 @@ TEST(Races, BetweenBlocks) {
                         std::vector<std::string>(4, "no release and acquire"));
 }
 
+TEST(Races, BetweenBlocksWhoseLockHasTooNarrowAScope) {
+  std::string lines(kLockedAdd);
+  std::erase(lines, '|');
+  lines.insert(lines.find(".release"), ".cta");
+  EXPECT_EQ(run_lines(lines, {.grid = {2, 1, 1}, .threads = 64}).end, End::Race);
+}
+
 TEST(Races, WithAsynchronousCopies) {
   expect_each_is_needed(neighbours(32) +
                             "cp.async.ca.shared.global [%r1], [%own], 4; cp.async.commit_group;"
@@ -178,7 +185,8 @@ TEST(Races, InTensorMemory) {
     tcgen05.st.sync.aligned.32x32b.x1.b32 [%r2], {%tid}; |tcgen05.wait::st.sync.aligned;| bar.sync 0;
     @%p0 tcgen05.mma.cta_group::1.kind::f16 [%r1], 0x80080, 0x80080, 0x8020010, 1;
     @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%r9];
-    |mbarrier.try_wait.parity.shared.b64 %p2, [%r9], 0;| tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%r2];)",
+    |mbarrier.try_wait.parity.shared.b64 %p2, [%r9], 0;| tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%r2];
+    bar.sync 0; @%p1 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r1, 32;)",
                         {.threads = 128}, {"tcgen05.wait::st", "tcgen05.mma"});
 }
 
@@ -193,6 +201,7 @@ TEST(Faults, NameTheThreadAndTheAddress) {
       {"bar.sync 1, 64;", End::Deadlock, "at `bar.sync 1, 64`"},
       {"mbarrier.init.shared.b64 [%smem], 1; mbarrier.try_wait.parity.shared.b64 %p0, [%smem], 0;", End::Deadlock,
        "try_wait"},
+      {"again: atom.global.acq_rel.add.u32 %r0, [%own], 1; bra again;", End::OutOfSteps, "is still running"},
       {"again: bra again;", End::OutOfSteps, "`bra again`"},
   };
   for (const auto& [lines, end, text] : cases) {
@@ -219,8 +228,8 @@ TEST(Launches, ShowWhatWasNeverWritten) {
 
 TEST(Launches, LetABlockWaitForALaterOne) {
   const Ran ran = run_lines(R"(red.global.add.u32 [%base], 1;
-    wait: ld.volatile.global.b32 %r0, [%base]; setp.lt.u32 %p0, %r0, 256; @%p0 bra wait;)",
-                            {.grid = {8, 1, 1}});
+    wait: ld.volatile.global.b32 %r0, [%base]; setp.lt.u32 %p0, %r0, 6400; @%p0 bra wait;)",
+                            {.grid = {200, 1, 1}, .host_threads = 16});
   EXPECT_EQ(ran.end, End::Finished) << ran.text;
 }
 
@@ -234,6 +243,16 @@ TEST(Launches, GiveTheSameOnSeveralThreads) {
   EXPECT_THAT(std::vector(ran.memory.begin() + 1, ran.memory.begin() + 65), testing::Each(100));
   EXPECT_EQ(run_lines(lines + "setp.ge.u32 %p5, %ctaid.y, 9; @%p5 st.global.b32 [%base+4000], %ctaid.x;", launch).end,
             End::Race);
+}
+
+TEST(Launches, ShareATensorMapBetweenThreads) {
+  std::string lines = with_tensor_map(
+      fmt::format("{} mbarrier.try_wait.parity.shared.b64 %p1, [%r9], 0;"
+                  "mov.b32 %r5, 0; work: add.u32 %r5, %r5, 1; setp.lt.u32 %p5, %r5, 2000; @%p5 bra work;",
+                  kLoadBox));
+  // The map then lies in the page that it describes.
+  lines.replace(lines.find("2048"), 4, "512");
+  EXPECT_EQ(run_lines(lines, {.grid = {200, 1, 1}, .host_threads = 2}).text, "");
 }
 
 TEST(Launches, CanBeCancelled) {

@@ -20,6 +20,8 @@ struct Stop {
   Result::End end;
   std::string text;
   std::string race_place = {};
+  std::optional<Word> statement = {};
+  bool race_needs_wait = false;
 };
 
 // What all host threads of a launch share.
@@ -44,6 +46,7 @@ struct Grid {
   std::string params;
   std::string variables;
   std::vector<Allocation> memory;  // by address
+  Arena::Budget budget;
   bool is_parallel = false;
   std::array<Stripe, kStripes> stripes;
   std::mutex mutex;  // for the result
@@ -176,6 +179,7 @@ class Warp {
   Clock clock;
   enum class AtBarrier : std::uint8_t { No, Waiting, Released } at_barrier = AtBarrier::No;
   Word cluster_arrivals = 0;
+  std::unique_lock<std::mutex> lock;  // of a Stripe; it never holds two
 
  private:
   // Lanes that are at one instruction.
@@ -219,7 +223,7 @@ struct Cluster {
   Grid& grid;
   Word index;
   Arena& global_arena;
-  Arena arena;
+  Arena arena{grid.budget};
   std::deque<Block> blocks;
   std::deque<Warp> warps;
   Word live_warps;

@@ -3,6 +3,7 @@
 
 #include <memory_resource>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backends/simulator/simulator.h"
@@ -61,27 +62,44 @@ struct Event {
   bool is_atomic;
 };
 
-// Memory that is freed all at once. Throws Refusal past its limit.
+// Memory that is freed all at once. Throws Refusal once the arenas of a launch together pass their limit.
 class Arena {
  public:
-  static constexpr std::size_t kMostBytes = std::size_t{2} << 30;
+  using Budget = std::atomic<std::size_t>;  // the bytes that are in use
+  static constexpr std::size_t kMostBytes = std::size_t{4} << 30;
+
+  explicit Arena(Budget& budget) : budget_(budget) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { budget_ -= charged_; }
+
+  // Of what keep() has taken since the last call. A loop that never ends takes more and more.
+  std::size_t take_kept_bytes() { return std::exchange(kept_, 0); }
 
   // Not initialized.
   template <typename T>
   T* allocate(std::size_t count) {
-    used_ += count * sizeof(T);
-    if (used_ > kMostBytes) throw Refusal("a launch whose accesses take over {} GiB to check", kMostBytes >> 30);
+    constexpr std::size_t kCharge = 1 << 20;
+    for (used_ += count * sizeof(T); used_ > charged_;) {
+      charged_ += kCharge;
+      if ((budget_ += kCharge) > kMostBytes)
+        throw Refusal("a launch whose accesses take over {} GiB to check", kMostBytes >> 30);
+    }
     return static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T)));
   }
 
   template <typename T>
   const T* keep(const T& value) {
+    kept_ += sizeof(T);
     return std::construct_at(allocate<T>(1), value);
   }
 
  private:
   std::pmr::monotonic_buffer_resource memory_{std::size_t{1} << 16};
+  Budget& budget_;
   std::size_t used_ = 0;
+  std::size_t charged_ = 0;
+  std::size_t kept_ = 0;
 };
 
 // Atomics seldom order anything that matters. So they are only logged, and the log is searched for an access that
@@ -92,6 +110,7 @@ struct Release {
   Word cluster;
   std::span<const Word> clock;
   const Acquire* acquires;  // of its cluster so far
+  bool is_local = false;    // only its own cluster can acquire it
 };
 
 // The releases on one address, from the latest back.
@@ -105,9 +124,10 @@ struct Acquire {
   Word time;
   const Releases* releases;
   const Acquire* earlier;
+  bool is_local;
 };
 
-// Whether a chain of releases and acquires leads from the event to a warp that has this clock and these acquires.
-bool is_ordered_by_atomics(const Event& event, std::span<const Word> clock, const Acquire* acquires);
+// Whether a chain of releases and acquires leads from the event to what a warp would release now.
+bool is_ordered_by_atomics(const Event& event, const Release& warp);
 
 }  // namespace tridiff::ptx

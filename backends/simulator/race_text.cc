@@ -45,7 +45,7 @@ Stop race(const Grid& grid, std::string_view place, std::string_view where, cons
           fmt::format("Two accesses to {}{} race.\nIt is {} by {}.\nIt is {} by {}.\nNothing orders them: {}.", place,
                       where, earlier.is_write ? "written" : "read", describe_access(grid, earlier.event, earlier.lane),
                       action, describe_access(grid, later, lane), missing_ordering(grid, earlier, later)),
-          std::string(place)};
+          std::string(place), later.statement, earlier.event.unit != Unit::Threads || earlier.lacks_only_proxy_fence};
 }
 
 }  // namespace tridiff::ptx

@@ -35,7 +35,8 @@ Checker::Order Checker::order(const History& earlier) const {
   if (found != Order::Unordered || view_.acquires == nullptr) return found;
   Clock clock = view_.clock;
   clock.raise(view_.threads, clock[view_.threads] + 1);
-  return is_ordered_by_atomics(earlier.event, clock.times(), view_.acquires) ? Order::Before : found;
+  return is_ordered_by_atomics(earlier.event, {view_.event.cluster, clock.times(), view_.acquires}) ? Order::Before
+                                                                                                    : found;
 }
 
 bool Checker::lacks_proxy_fence(const History& write) const {
@@ -80,8 +81,8 @@ bool Checker::check_all(const History* list, Who lane, bool are_writes) const {
 }
 
 // It leaves out what no later access needs: an access that is ordered after this one is also after the reads that
-// this one follows. Of an agent's writes, readers need the oldest and writers the newest. Two other clusters stand
-// for all of them.
+// this one follows. Of an agent's writes, readers need the oldest and writers the newest. Of other clusters it keeps
+// the two latest accesses and the first.
 const History* Checker::with_this_access(const History* list, bool are_writes) {
   const Event& now = view_.event;
   const auto is_alike = [&](const Event& event) {
@@ -99,7 +100,7 @@ const History* Checker::with_this_access(const History* list, bool are_writes) {
     if (each == nullptr || each == &kInitial) return has_lost_write ? &kInitial : each;
     bool is_needed = true;
     if (each->event.cluster != now.cluster) {
-      is_needed = ++others <= 2;
+      is_needed = ++others <= 2 || each->next == nullptr;
       has_lost_write |= !is_needed && are_writes && !each->event.is_atomic;
     } else if (are_writes) {
       is_needed = !is_alike(each->event) || !has_alike(each->next);

@@ -50,8 +50,10 @@ class Scheduler {
       : clusters_(check_launch(program, launch)),
         most_resident_(std::min(kMostResidentBlocks / count_of(launch.cluster),
                                 kMostResidentBytes / bytes_of_cluster(program, launch))),
-        arenas_(std::max<std::size_t>(launch.host_threads, 1)),
-        grid_(program, launch) {}
+        grid_(program, launch) {
+    do arenas_.emplace_back(grid_.budget);
+    while (arenas_.size() < launch.host_threads);
+  }
 
   Result run() && {
     try {
@@ -64,6 +66,8 @@ class Scheduler {
       grid_.result.end = stop.end;
       grid_.result.text = std::move(stop.text);
       grid_.result.race_place = std::move(stop.race_place);
+      grid_.result.race_needs_wait = stop.race_needs_wait;
+      if (stop.statement) grid_.result.source_line = grid_.program.module.statements[*stop.statement].source_line;
     }
     grid_.result.steps = steps_;
     grid_.result.freedoms = freedoms_;
@@ -76,7 +80,10 @@ class Scheduler {
     std::list<Cluster> resident;
     const auto admit = [&] {
       if (next_ >= clusters_) return;
-      if (const Word index = next_++; index < clusters_) resident.emplace_back(grid_, index, arena);
+      if (const Word index = next_++; index < clusters_) {
+        resident.emplace_back(grid_, index, arena);
+        ++resident_;
+      }
     };
     try {
       for (Word started = 0; !has_stopped_;) {
@@ -86,8 +93,9 @@ class Scheduler {
         take_turn(cluster);
         if (cluster.has_exited()) {
           resident.pop_front();
+          --resident_;
         } else if (cluster.is_spinning()) {
-          if (resident.size() * arenas_.size() < most_resident_) admit();
+          if (resident_ < most_resident_) admit();
           resident.splice(resident.end(), resident, resident.begin());
         }
       }
@@ -113,8 +121,9 @@ class Scheduler {
 
   Word clusters_;
   std::size_t most_resident_;
-  std::deque<Arena> arenas_;
   Grid grid_;
+  std::deque<Arena> arenas_;  // one for each thread
+  std::atomic<std::size_t> resident_ = 0;
   std::atomic<Word> next_ = 0;
   std::atomic<std::int64_t> steps_ = 0;
   std::atomic<unsigned> freedoms_ = 0;

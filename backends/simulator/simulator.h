@@ -54,6 +54,7 @@ struct Launch {
   bool first_store_wins = false;
   // A step is one instruction of one warp. Those that move or multiply whole tiles count as several.
   std::int64_t most_steps = 200'000'000;
+  std::size_t most_prints = 0;
   std::size_t host_threads = 1;
   const std::atomic<bool>* cancelled = nullptr;  // once it is set, run() throws Cancelled
 };
@@ -64,6 +65,15 @@ enum Freedom : std::uint8_t {
   kContraction = 2,     // a multiplication and an addition that ptxas may fuse
   kOpenOrder = 4,       // atomics whose order can show, or competing stores
   kPublishedCores = 8,  // tensor cores that were not measured, and follow published parameters
+};
+
+// One thread's call of vprintf.
+struct Print {
+  Dimensions block;
+  Word thread;
+  Word statement;  // the same for each execution of one call
+  std::string format;
+  std::vector<Bits> arguments;  // a float as the bits of a double, and a string as its address
 };
 
 struct Result {
@@ -79,13 +89,16 @@ struct Result {
   };
 
   End end = End::Finished;
-  std::string text = {};        // unless it finished: what happened, and where
-  std::string race_place = {};  // "shared memory", "global memory" or "tensor memory"
+  std::string text = {};         // unless it finished: what happened, and where
+  std::string race_place = {};   // "shared memory", "global memory" or "tensor memory"
+  bool race_needs_wait = false;  // for an asynchronous unit, or a fence for one
   // Each describes the first such event, and is empty if there was none. All but the first may well be harmless.
   std::string stray_access = {};
   std::string uninitialized_shared = {};
   std::string uninitialized_register = {};
   std::string competing_stores = {};
+  Word source_line = 0;            // by .loc, of the instruction that ended the launch; 0 if there is none
+  std::vector<Print> prints = {};  // the first `most_prints`
   unsigned freedoms = 0;
   std::int64_t steps = 0;
 };

@@ -144,6 +144,8 @@ class Reader {
       tokens_.take_line();
     } else if (word == ".loc") {
       const std::string_view line = tokens_.take_line();
+      const std::vector<std::string_view> words = split(line, " \t");
+      if (words.size() < 2 || !parses(words[1], source_line_)) source_line_ = 0;
       const std::size_t comment = line.find("//");
       source_ = comment == std::string_view::npos ? "" : trim(line.substr(comment + 2));
     } else if (word == ".section" || word == ".pragma") {
@@ -366,6 +368,7 @@ class Reader {
   }
 
   void add(Statement statement) {
+    statement.source_line = source_line_;
     module_.statements.push_back(std::move(statement));
     scope_of_.push_back(scope_);
   }
@@ -415,6 +418,7 @@ class Reader {
   std::vector<int> scope_of_;                              // each statement
   std::vector<std::pair<std::size_t, int>> target_lists_;  // their declarations and scopes
   std::string_view source_;
+  Word source_line_ = 0;
 };
 
 }  // namespace

@@ -60,6 +60,7 @@ struct Statement {
   std::string_view text = {};
   std::string_view source = {};  // as LLVM notes it after .loc: "standard.py:291:36 @[ kernel.py:12:20 ]"
   Word line = 0;
+  Word source_line = 0;
 };
 
 // It points into the text. Each function ends with a `ret`.

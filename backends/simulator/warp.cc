@@ -151,7 +151,7 @@ void Warp::wait_for_due_results() {
 std::string Warp::describe(Who lane) const { return describe_access(grid(), event(Unit::Threads, 0, 0), lane); }
 
 void Warp::fail(Result::End end, Who lane, std::string_view text) const {
-  throw Stop{end, fmt::format("The {} {}.", describe(lane), text)};
+  throw Stop{end, fmt::format("The {} {}.", describe(lane), text), {}, path_.next};
 }
 
 }  // namespace tridiff::ptx

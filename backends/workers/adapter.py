@@ -203,6 +203,19 @@ def skip_passes(names: list[str]) -> None:
 
 
 @contextlib.contextmanager
+def wrapping_passes(wrap: Callable[[str, Callable[..., None]], Callable[..., None]]) -> Iterator[None]:
+    """Meanwhile, each function that adds a pass to a pipeline is what `wrap` makes of its name and itself."""
+    originals = [(name, module, attribute, getattr(module, attribute)) for name, module, attribute in _pass_adders()]
+    for name, module, attribute, add in originals:
+        setattr(module, attribute, wrap(name, add))
+    try:
+        yield
+    finally:
+        for _, module, attribute, add in originals:
+            setattr(module, attribute, add)
+
+
+@contextlib.contextmanager
 def recording_passes() -> Iterator[list[str]]:
     """Collects the names of the optional passes that run meanwhile, each once, in order."""
     seen: list[str] = []
@@ -215,11 +228,31 @@ def recording_passes() -> Iterator[list[str]]:
 
         return record
 
-    originals = [(name, module, attribute, getattr(module, attribute)) for name, module, attribute in _pass_adders()]
-    for name, module, attribute, add in originals:
-        setattr(module, attribute, recorded(name, add))
-    try:
+    with wrapping_passes(recorded):
         yield seen
-    finally:
-        for _, module, attribute, add in originals:
-            setattr(module, attribute, add)
+
+
+def stages_of(backend: Any, options: Any) -> dict[str, Any]:
+    """The functions that compile a kernel of triton.language, by the names of their results."""
+    stages: dict[str, Any] = {}
+    language = getattr(triton.backends.compiler, "Language", None)
+    backend.add_stages(stages, options, *([language.TRITON] if language else []))
+    return stages
+
+
+def plain_text(module: Any) -> str:
+    """Without locations, and without what generic_text() has left on the module."""
+    text = re.sub("^module @kernel", "module", module.str_nodebug(), flags=re.MULTILINE)
+    return text.replace(' attributes {sym_visibility = "public"}', "").replace('sym_visibility = "public", ', "")
+
+
+def generic_text(module: Any) -> str:
+    """Triton has no switch for the generic form, but MLIR falls back on it for a module that does not verify."""
+    from triton._C.libtriton import ir  # noqa: PLC0415
+
+    builder = ir.builder(module.context)
+    module.set_attr("sym_name", builder.get_string_attr("kernel"))
+    module.set_attr("sym_visibility", builder.get_string_attr("invalid"))
+    text = str(module.str_nodebug())
+    module.set_attr("sym_visibility", builder.get_string_attr("public"))
+    return text.replace('sym_visibility = "invalid"', 'sym_visibility = "public"')

@@ -8,6 +8,8 @@ import adapter
 import cubin
 import features
 import kernels
+import modules
+import steps
 from channel import Channel, Header, serve
 from machine import limit_memory, watch_for_kills
 
@@ -54,13 +56,35 @@ def warm_up(capability: int) -> list[str]:
     return passes
 
 
-def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
+def compile_request(request: Header) -> tuple[str, dict[str, object], bytes]:
+    """The reply's status, fields and payload."""
+    if "module" in request:
+        modules.compile_module(request)
+        return "compiled module", {}, b""
+    return "compiled", *compile_kernel(request)
+
+
+def compile_in_steps(channel: Channel, request: Header) -> tuple[str, dict[str, object], bytes]:
+    llvm = steps.Llvm(channel, keeps_each_pass=request["steps"] == "llvm")
+    with steps.Steps(channel).watching(), llvm.watching():
+        status, fields, code = compile_request(request)
+    channel.send("running", stage="unknown")
+    return status, fields | {"llvm": llvm.ptx()}, code
+
+
+def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
     try:
-        fields, code = compile_kernel(request)
+        if payload:
+            channel.send("lowered", steps.lower(request, payload.decode()).encode())
+        elif "only_reads" in request:
+            channel.send("read", b"", **modules.read(request))
+        else:
+            status, fields, code = (
+                compile_in_steps(channel, request) if "steps" in request else compile_request(request)
+            )
+            channel.send(status, code, **fields)
     except OutOfTensorMemory:
         channel.skip("resources", "tensor memory")
-    else:
-        channel.send("compiled", code, **fields)
     return not kernels.has_switches(request)
 
 

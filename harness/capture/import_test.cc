@@ -39,9 +39,7 @@ std::string compare(const Case& c, const Case& imported) {
         const Allowed y = after.buffers[b].allowed.allowed(i);
         if (x == y || (x.kind == Allowed::Kind::Old && y.kind == x.kind)) continue;
         same = false;
-        const bool overlap = allows(type, x, example_of(type, y)) || allows(type, y, example_of(type, x)) ||
-                             allows(type, x, y.hi) || allows(type, y, x.hi);
-        if (!overlap)
+        if (!overlap(type, x, y))
           return fmt::format("WRONG: element {} of buffer {} is {}, not {}", i, b, describe(type, y),
                              describe(type, x));
       }

@@ -146,7 +146,8 @@ def test_fuzz_without_a_gpu_says_so_and_keeps_stdout_for_json(cli, tmp_path):
     summary = json.loads(result.stdout)
     assert result.returncode == any(finding["status"] == "new" for finding in summary["findings"])
     assert (summary["cases"], summary["invalid"], summary["device"]) == (4, 0, None)
-    assert summary["backends"] == ["cuda-compile", "interpreter"]
+    assert summary["backends"] == ["cuda-sim", "interpreter"]
+    assert summary["simulated"] == "sm_90"
     assert summary["executions"] > 0
     assert "no device" in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["tridiff-out"]

@@ -3,6 +3,7 @@
 
 #include "harness/capture/case_files.h"
 #include "harness/cli/commands.h"
+#include "harness/run/modules.h"
 #include "harness/run/run.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/printing/source.h"
@@ -48,6 +49,33 @@ KnownMatch choose_failure(const Testbed& testbed, const Case& c, const CaseTrial
   return chosen.value();
 }
 
+// The results of a reduction are not stored, but are concluded as a campaign's are.
+ExitStatus present(const ReduceOptions& options, StoredCampaign campaign, const Finding& finding,
+                   const std::string& before, const std::string& after) {
+  campaign.summary.findings.push_back(finding);
+  campaign.finished = true;
+  print(options.json ? summary_output(campaign.summary, conclude(campaign), true)
+                     : printable(before + "\n" + finding_text(finding) + after));
+  return conclude(campaign).status();
+}
+
+ExitStatus reduce_ir(const ReduceOptions& options, bool may_number_folder) {
+  const std::string module = load_module(options.path);
+  const std::function<bool()> interrupted = catch_interrupts();
+  const Testbed testbed(options.testbed);
+  const Stopwatch stopwatch;
+  std::optional<FailureRecord> record =
+      try_module(testbed, options.path, module, [&] { return interrupted() || stopwatch.seconds() > options.seconds; });
+  if (!record) throw BadInput("{} compiles, so there is nothing to reduce", options.path);
+  record->finding.dir = make_new_folder(options.out, may_number_folder);
+  record->finding.reduce_seconds = stopwatch.seconds();
+  write_files(record->finding.dir, record->files);
+  StoredCampaign campaign = LocalExecutor(testbed).platform().new_campaign(CommandName::Fuzz);
+  campaign.summary.cases = campaign.summary.judged = 1;
+  campaign.summary.seconds = stopwatch.seconds();
+  return present(options, std::move(campaign), record->finding, record->files.lower_bound("kernel.")->second, "");
+}
+
 ExitStatus reduce_case(const ReduceOptions& options, bool may_number_folder) {
   const Case c = load_defined_case(case_file_in(options.path), options.trust);
   if (c.source && !options.trust) note(kRunsAsImported);
@@ -82,30 +110,27 @@ ExitStatus reduce_case(const ReduceOptions& options, bool may_number_folder) {
   StoredCampaign campaign = LocalExecutor(testbed).platform().new_campaign(CommandName::Fuzz);
   Summary& summary = campaign.summary;
   trials.count_in(summary);
-  summary.findings.push_back(result.finding.value());
-  summary.findings.front().dir = folder;
   summary.seconds = stopwatch.seconds();
-  campaign.finished = true;
+  Finding finding = result.finding.value();
+  finding.dir = folder;
   const Case reduced = load_case(folder / "case.json");
   if (reduced.source) note("Its statements could not be reduced, so the result still holds its own source.");
   const std::string is_known = match.cause ? fmt::format("It is the known issue {}.\n", match.cause->id) : "";
-  print(options.json ? summary_output(summary, conclude(campaign), true)
-                     : annotated_source(reduced) + "\n" + printable(finding_text(summary.findings.front()) + is_known));
-  return conclude(campaign).status();
+  return present(options, std::move(campaign), finding, annotated_source(reduced), is_known);
 }
 
 }  // namespace
 
 Action reduce_command(Arguments arguments) {
   const auto given = std::make_shared<ReduceOptions>();
-  arguments.option("case", given->path, "A failing case file, or a finding's folder", true);
+  arguments.option("case", given->path, "A failing case file, a finding's folder, or a file of IR", true);
   arguments.option("--out", given->out, "A new folder for the result");
   arguments.duration("--time", given->seconds, "When to settle for the best case so far (default: 10m)");
   arguments.flag("--trust-source", given->trust, kTrustHelp);
   arguments.known(given->known);
   arguments.testbed(given->testbed);
   arguments.json(given->json);
-  return [=] { return reduce_case(*given, !arguments.given("--out")); };
+  return [=] { return (is_module_file(given->path) ? reduce_ir : reduce_case)(*given, !arguments.given("--out")); };
 }
 
 }  // namespace tridiff

@@ -7,6 +7,7 @@
 #include "harness/cli/capture_output.h"
 #include "harness/cli/commands.h"
 #include "harness/gate/bundle.h"
+#include "harness/run/modules.h"
 #include "reports/summary/summary.h"
 #include "support/lists.h"
 
@@ -40,6 +41,10 @@ RunResults run_files(const RunOptions& options, const OpenStore& open_store) {
   // Bad input is refused before anything runs.
   bool captured = false;
   for (const std::filesystem::path& file : files) {
+    if (is_module_file(file)) {
+      load_module(file);
+      continue;
+    }
     const bool has_source = load_runnable_case(file, options.trust).source != nullptr;
     // Undefined behaviour in a user's kernel is a result, and does not keep the others from running.
     if (!has_source) load_defined_case(file);
@@ -51,8 +56,9 @@ RunResults run_files(const RunOptions& options, const OpenStore& open_store) {
   settings.next = [&]() -> std::optional<NamedCase> {
     const std::size_t i = taken++;
     if (i >= files.size()) return {};
-    return NamedCase{files[i], load_runnable_case(files[i], options.trust),
-                     files[i].has_parent_path() ? files[i].parent_path() : "."};
+    const std::filesystem::path folder = files[i].has_parent_path() ? files[i].parent_path() : ".";
+    if (is_module_file(files[i])) return NamedCase{files[i], {}, folder, load_module(files[i])};
+    return NamedCase{files[i], load_runnable_case(files[i], options.trust), folder};
   };
   Store* const store = open_store();
   settings.triages = store != nullptr;
@@ -84,6 +90,7 @@ RunResults run_bundle(const RunOptions& options, const OpenStore& open_store) {
     if (!work) return {};
     return NamedCase{work->label(),
                      work->suite == Suite::Sweeps && testbed->device() ? SweepWork(*work).whole(false) : work->c,
+                     {},
                      {},
                      [work](std::string_view backend) { return work->group(backend); }};
   };
@@ -117,7 +124,7 @@ ExitStatus run(RunOptions options, Arguments arguments) {
 
 Action run_command(Arguments arguments) {
   const auto options = std::make_shared<RunOptions>();
-  arguments.option("cases", options->paths, "Case files, or folders of them, or one bundle", true);
+  arguments.option("cases", options->paths, "Case files, folders of them, files of IR, or one bundle", true);
   arguments.option("--side", options->side, "Of a bundle with two toolchains: baseline or candidate");
   arguments.option(
       "--out", options->out,

@@ -26,6 +26,7 @@ constexpr std::array kCommands{
     Entry{"show", "Print a case as Triton source", show_command},
     Entry{"run", "Replay cases, or a bundle", run_command},
     Entry{"reduce", "Minimize and blame a failing case", reduce_command},
+    Entry{"releases", "Say which releases of Triton have a finding's bug", releases_command},
     Entry{"gate", "Decide whether a candidate toolchain is worse than a baseline", gate_command},
     Entry{"bundle", "Compile cases into one file, for a machine with a GPU and no Triton", bundle_command},
     Entry{"capture", "Run a Python script and save its launches as cases", capture_command},

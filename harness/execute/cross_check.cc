@@ -21,7 +21,8 @@ class CrossChecked final : public CompilingBackend {
     const std::vector<Outcome> simulated = simulator_.launch(job, compiled);
     for (std::size_t i = 0; i < std::min(outcomes.size(), simulated.size()); ++i) {
       const Outcome& own = simulated[i];
-      if (outcomes[i].status == Outcome::Status::Ran && own.status == Outcome::Status::Ran && own.simulation->is_determined && own.simulation->variants.empty())
+      if (outcomes[i].status == Outcome::Status::Ran && own.status == Outcome::Status::Ran &&
+          own.simulation->is_determined && own.simulation->variants.empty())
         outcomes[i].simulation = std::make_shared<Simulation>(Simulation{.image = own.image});
     }
     return outcomes;

@@ -122,8 +122,7 @@ TEST(CrossCheck, FindsADeviceThatDiffersWithinTheModelsRange) {
   const Case c = sketch(fmt::format("x = {}; s = sum x axis=0; result s", random_tile(DType::F32, 512, random)));
   const auto device = [](const char* replacement) { return std::make_unique<Edited>(R"(add\.f32)", replacement); };
   EXPECT_TRUE(trial_of(*make_cross_checked(device("add.rn.f32"), simulator()), c).passed());
-  auto one_bit_off =
-      std::make_unique<Edited>(R"(@%p\d+ st\.global\.b32 [^{]*\{ (%r\d+))", "xor.b32 $1, $1, 1; $&");
+  auto one_bit_off = std::make_unique<Edited>(R"(@%p\d+ st\.global\.b32 [^{]*\{ (%r\d+))", "xor.b32 $1, $1, 1; $&");
   EXPECT_TRUE(trial_of(*one_bit_off, c).passed());
   EXPECT_EQ(trial_of(*make_cross_checked(std::move(one_bit_off), simulator()), c).failure.value_or(Failure()).signature,
             "the device and the simulator disagree");

@@ -3,6 +3,7 @@
 #include "harness/capture/case_files.h"
 #include "harness/capture/reference.h"
 #include "harness/execute/confirm.h"
+#include "harness/run/modules.h"
 #include "kernel/program/own_source.h"
 #include "support/text.h"
 
@@ -27,6 +28,7 @@ class Run final : public Workload {
     const std::optional<NamedCase> named = settings_.next();
     if (!named) is_exhausted_ = true;
     if (!named) return {};
+    if (!named->module.empty()) return compile_module(*named);
     CaseResult result;
     const std::optional<Assessment> assessment = named->c.source ? std::optional(assess(named->c)) : std::nullopt;
     std::string text = assessment ? fmt::format("{}: {}\n", named->name, assessment_text(*assessment)) : "";
@@ -54,6 +56,34 @@ class Run final : public Workload {
 
  private:
   bool is_private(const Case& c) const { return is_stored_ && c.source && !settings_.share_captured; }
+
+  CaseResult compile_module(const NamedCase& named) {
+    CaseResult result;
+    std::optional<FailureRecord> record =
+        try_module(testbed_, named.name, named.module, [&] { return !settings_.triages; });
+    const bool is_private = is_stored_ && !settings_.share_captured;
+    const bool is_judged = record || std::ranges::all_of(testbed_.backends(), &Backend::only_compiles);
+    result.counts.cases = 1;
+    result.counts.judged = is_judged ? 1 : 0;
+    if (!is_judged)
+      result.counts.obstacles.emplace_back(
+          "A file of IR compiles, but has no inputs to be run on. To ask only whether it compiles, name --backend "
+          "cuda-compile alone.");
+    std::string text = fmt::format("{}: {}\n", named.name, record ? name_of(record->failing.failure.kind) : "compiles");
+    if (record) {
+      text += indent(explain(record->failing), "  ");
+      for (const KnownIssue& issue : settings_.known) {
+        if (issue.cause.signature == record->failing.failure.signature)
+          text += fmt::format("  The known issue {} has the same message.\n", issue.cause.id);
+      }
+      if (!is_stored_) record->finding.dir = named.folder;
+      if (is_private) withhold(*record);
+      result.add({std::move(*record)});
+    }
+    const std::scoped_lock lock(mutex_);
+    settings_.report(text);
+    return result;
+  }
 
   // Returns what the case did on each backend, for people.
   std::string judge(const NamedCase& named, bool holds_nothing, CaseResult& result) {

@@ -18,6 +18,7 @@ struct NamedCase {
   std::string name;
   Case c;
   std::filesystem::path folder = {};  // that holds its file, if it has one
+  std::string module = {};            // of Triton's IR; if set, it takes the place of the case
   // The id for its failure on a backend while that has no name. If it gives none, the id is a hash of the case.
   std::function<std::string(std::string_view backend)> group = [](std::string_view) { return ""; };
 };

@@ -17,7 +17,6 @@ struct Experiment {
   std::string without;
   std::string how;
   Switches switches;
-  Stage stage;
 };
 
 // Runs one failing case under other conditions, often enough that a pass is no luck.
@@ -52,14 +51,11 @@ std::vector<Experiment> experiments(Backend& backend) {
   std::vector<Experiment> list;
   list.reserve(kOptimizers.size());
   for (const auto& [name, off] : kOptimizers)
-    list.push_back({std::string(name),
-                    fmt::format("{}=1", off),
-                    {{{std::string(off), "1"}}},
-                    list.empty() ? Stage::Ptxas : Stage::Llvm});
+    list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}});
   std::vector<std::string> passes = backend.passes();
   std::ranges::reverse(passes);
   for (const std::string& pass : passes)
-    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}, Stage::Pass});
+    list.push_back({pass, fmt::format("the pass {} left out", pass), {.skipped_passes = {pass}}});
   return list;
 }
 
@@ -128,18 +124,19 @@ Blame blame_ascend(const Testbed& testbed, const FailingCase& failing, const Ret
 
 // From the crash's own text. Nothing if it names no stage.
 std::optional<Blame> blame_by_text(const Failure& failure) {
-  if (!failure.is_in_compiler()) return {};
   if (std::optional<Blame> tool = blame_tool(failure)) return tool;
   const auto has = [&](std::string_view text) { return failure.log.find(text) != std::string::npos; };
   if (const std::string pass = failed_pass(failure.log); !pass.empty()) {
+    const bool lowers =
+        pass.ends_with("ToLLVM") || pass.ends_with("ToLLVMPass") || pass.find("Allocat") != std::string::npos;
+    const Stage stage = lowers ? Stage::Lowering : Stage::Pass;
     if (failure.kind == FailureKind::Hang)
       return Blame{"pass " + pass,
-                   "MLIR reports that this pass was running when the compiler was aborted at its time limit.",
-                   Stage::Pass};
+                   "MLIR reports that this pass was running when the compiler was aborted at its time limit.", stage};
     return Blame{"pass " + pass,
                  "MLIR reports that the pipeline failed while this pass ran. An earlier pass may have made the IR that "
                  "it cannot handle.",
-                 Stage::Pass};
+                 stage};
   }
   if (failure.kind == FailureKind::Hang) return {};
   if (has("PTXASError")) return Blame{"ptxas", "ptxas refused the PTX, or crashed on it.", Stage::Ptxas};
@@ -153,27 +150,25 @@ std::optional<Blame> blame_by_text(const Failure& failure) {
   return {};
 }
 
-}  // namespace
-
-const Optimizer* find_curing_optimizer(const Testbed& testbed, const FailingCase& failing,
-                                       const Confirmation& confirmation) {
-  const Retrial retrial(failing, confirmation);
-  if (is_interpreter(failing.backend) || testbed.arch().is_ascend() || failing.failure.is_in_compiler() ||
-      failing.failure.kind == FailureKind::Hang || !retrial.is_reliable())
-    return nullptr;
-  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
-    return retrial.passes_on(*testbed.find(failing.backend), {{{std::string(optimizer.off), "1"}}});
-  });
-  return found == kOptimizers.end() ? nullptr : found;
+// The PTX is right, and the device is not.
+std::optional<Blame> blame_after_ptx(const Testbed& testbed, Backend& backend, const Retrial& retrial,
+                                     bool must_agree) {
+  if (std::optional<Blame> launcher = blame_launcher(testbed, backend.info(), retrial)) return launcher;
+  if (retrial.passes_on(backend, {{{std::string(kOptimizers[0].off), "1"}}})) {
+    return Blame{"ptxas", "Its PTX is right in the simulator, and the device is right without ptxas's optimizer.",
+                 Stage::Ptxas};
+  }
+  if (!must_agree) return {};
+  return Blame{"ptxas",
+               "Its PTX is right in the simulator, and leaves the device no freedom. The device is wrong, also without "
+               "ptxas's optimizer.",
+               Stage::Ptxas};
 }
 
-Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmation& confirmation, std::size_t threads) {
-  if (is_interpreter(failing.backend))
-    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled.", Stage::Interpreter};
-  if (std::optional<Blame> stated = blame_by_text(failing.failure)) return *stated;
-
+// What is left where no stage is proved.
+Blame blame_by_switches(const Testbed& testbed, const FailingCase& failing, const Retrial& retrial,
+                        std::size_t threads) {
   Backend& backend = *testbed.find(failing.backend);
-  const Retrial retrial(failing, confirmation);
   if (!retrial.is_reliable())
     return {"unknown", "It fails too seldom for a pass with a stage switched off to show anything."};
   if (testbed.arch().is_ascend() && failing.failure.is_in_compiler()) {
@@ -197,8 +192,7 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
     return {"goes away without " + found.without,
             fmt::format("It passes with {}, and with no later stage switched off. That stage may only expose a bug "
                         "that lies elsewhere.",
-                        found.how),
-            found.stage};
+                        found.how)};
   }
   const std::string tried =
       fmt::format("It does not pass with the optimizer of ptxas or LLVM off, or with any one of {} passes left out.",
@@ -208,6 +202,70 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
           tried +
               " The interpreter gives the same wrong bits, and the two share only the front end. They may also "
               "make the same slip apart, or tridiff's model may be wrong."};
+}
+
+}  // namespace
+
+Compiler* compiler_of(const Testbed& testbed, const Backend& failed) {
+  for (const auto& backend : testbed.backends()) {
+    if (backend->info().implementation != failed.info().implementation) continue;
+    if (auto* const compiling = dynamic_cast<CompilingBackend*>(backend.get())) return &compiling->compiler();
+    if (auto* const compiler = dynamic_cast<Compiler*>(backend.get())) return compiler;
+  }
+  return nullptr;
+}
+
+std::optional<LadderResult> blame_crash(Compiler* compiler, const Job& job, const Failure& crash) {
+  std::optional<LadderResult> located = compiler != nullptr ? locate_crash(*compiler, job, crash) : std::nullopt;
+  // The crash's own text has the name that people search for.
+  std::optional<Blame> stated = blame_by_text(crash);
+  if (!stated) return located;
+  return LadderResult{std::move(*stated), located ? std::move(located->proof) : Proof()};
+}
+
+const Optimizer* find_curing_optimizer(const Testbed& testbed, const FailingCase& failing,
+                                       const Confirmation& confirmation) {
+  const Retrial retrial(failing, confirmation);
+  if (is_interpreter(failing.backend) || testbed.arch().is_ascend() || failing.failure.is_in_compiler() ||
+      failing.failure.kind == FailureKind::Hang || !retrial.is_reliable())
+    return nullptr;
+  const auto* const found = std::ranges::find_if(kOptimizers, [&](const Optimizer& optimizer) {
+    return retrial.passes_on(*testbed.find(failing.backend), {{{std::string(optimizer.off), "1"}}});
+  });
+  return found == kOptimizers.end() ? nullptr : found;
+}
+
+Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmation& confirmation, std::size_t threads,
+            Proof* proof) {
+  if (is_interpreter(failing.backend))
+    return {"interpreter", "It fails with TRITON_INTERPRET=1, where nothing is compiled.", Stage::Interpreter};
+  Backend& backend = *testbed.find(failing.backend);
+  Compiler* const compiler = compiler_of(testbed, backend);
+  const bool is_in_compiler = failing.failure.is_in_compiler();
+  const Job job{failing.c, {0}, {}, time_limit_for(failing.failure.kind)};
+  if (std::optional<LadderResult> located =
+          is_in_compiler ? blame_crash(compiler, job, failing.failure) : std::nullopt) {
+    if (proof != nullptr) *proof = std::move(located->proof);
+    return located->blame;
+  }
+
+  const Retrial retrial(failing, confirmation);
+  Blame unproved{"unknown", ""};
+  if (compiler != nullptr && !is_in_compiler) {
+    LadderResult result = climb_ladder(*compiler, failing);
+    if (proof != nullptr) *proof = std::move(result.proof);
+    if (result.blame.stage != Stage::Unknown) return result.blame;
+    if (result.is_ptx_right && backend.info().needs_device() && retrial.is_reliable()) {
+      if (std::optional<Blame> found =
+              blame_after_ptx(testbed, backend, retrial, confirmation.rate == 1 && result.is_ptx_determined))
+        return *found;
+    }
+    unproved = std::move(result.blame);
+  }
+  Blame found = blame_by_switches(testbed, failing, retrial, threads);
+  if (found.stage == Stage::Unknown && !unproved.evidence.empty())
+    found.evidence = unproved.evidence + " " + found.evidence;
+  return found;
 }
 
 }  // namespace tridiff

@@ -52,7 +52,7 @@ TEST(Blame, NamesTheLastOptimizerWithoutWhichTheCasePasses) {
   EXPECT_EQ(either.blame.culprit, "goes away without ptxas's optimizer");
   EXPECT_EQ(either.cure->off, "DISABLE_PTXAS_OPT");
   const Blamed llvm = blame_on([](const Switches& off) { return off.environment.contains("DISABLE_LLVM_OPT"); });
-  EXPECT_EQ(llvm.blame.stage, Blame::Stage::Llvm);
+  EXPECT_EQ(llvm.blame.stage, Blame::Stage::Unknown) << "a switch proves no stage";
   EXPECT_EQ(llvm.cure->off, "DISABLE_LLVM_OPT");
 }
 

@@ -77,6 +77,11 @@ bool Cause::matches(const Traits& traits) const {
   return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(traits); });
 }
 
+bool Cause::may_be_in(Blame::Stage other_stage, std::string_view other_pass) const {
+  if (stage == Blame::Stage::Unknown || other_stage == Blame::Stage::Unknown) return true;
+  return stage == other_stage && (pass.empty() || other_pass.empty() || pass == other_pass);
+}
+
 void Cause::also_cover(const Cause& as_found) {
   if (patterns.size() != 1 || as_found.patterns.size() != 1 || as_found.patterns == patterns) return;
   Pattern other = as_found.patterns.front();

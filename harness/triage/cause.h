@@ -41,10 +41,17 @@ struct Cause {
   std::vector<std::string> messages = {};  // if any, each signature but `symptom` must start with one of them
   std::vector<Deviation> deviations = {};  // if any, the only ways in which its statements go wrong
   bool varies = false;                     // it reads stray memory, so one case fails differently from run to run
+  // Where its bug was proved to be. A failure that is proved to be elsewhere is another bug.
+  Blame::Stage stage = Blame::Stage::Unknown;
+  std::string pass = {};  // for the stage Pass, if one pass was proved
+  // Of a cause that a campaign named. If it is set, causes with the same one are one finding.
+  std::string evidence = {};
 
   // By the failure's kind and signature alone.
   bool can_show_as(const Failure& failure) const;
   bool matches(const Traits& traits) const;
+  // False if the two are proved to be in different places.
+  bool may_be_in(Blame::Stage other_stage, std::string_view other_pass) const;
   // Makes the cause of a case in normal form also match what that case was before.
   void also_cover(const Cause& as_found);
 };

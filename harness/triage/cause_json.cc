@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/lists.h"
 
 namespace tridiff {
 
@@ -42,6 +43,8 @@ void write_claims(const Cause& cause, Json& json) {
   if (!cause.messages.empty()) json["messages"] = cause.messages;
   for (const Deviation deviation : cause.deviations) json["deviations"].push_back(name_of(deviation));
   if (cause.varies) json["varies"] = true;
+  if (cause.stage != Blame::Stage::Unknown) json["stage"] = name_of(cause.stage);
+  if (!cause.pass.empty()) json["pass"] = cause.pass;
   if (!cause.patterns.empty()) json["patterns"] = patterns_json(cause.patterns);
 }
 
@@ -54,6 +57,9 @@ void parse_claims(const Json& json, Cause& cause) {
   for (const Json& name : list_member(json, "deviations"))
     cause.deviations.push_back(parse_deviation(as_text(name, "a deviation")));
   cause.varies = json.contains("varies") && as_flag(json["varies"], "varies");
+  if (json.contains("stage"))
+    cause.stage = parse_name<Blame::Stage>(kStageNames, as_text(json["stage"], "stage"), "a stage");
+  cause.pass = optional_text(json, "pass");
   cause.patterns = parse_patterns(json, "patterns");
 }
 
@@ -61,6 +67,7 @@ Json cause_json(const Cause& cause) {
   Json json{{"id", cause.id}, {"title", cause.title}};
   write_claims(cause, json);
   if (cause.goes_away_with != nullptr) json["goes_away_with"][std::string(cause.goes_away_with->off)] = "1";
+  if (!cause.evidence.empty()) json["evidence"] = cause.evidence;
   if (!cause.limitation.empty()) json["limitation"] = cause.limitation;
   return json;
 }
@@ -68,10 +75,11 @@ Json cause_json(const Cause& cause) {
 Cause parse_cause(const Json& json) {
   expect_keys(json, "a cause",
               {"id", "title", "kind", "signature", "symptom", "also", "messages", "deviations", "varies", "patterns",
-               "goes_away_with", "limitation"});
+               "goes_away_with", "limitation", "stage", "pass", "evidence"});
   Cause cause{.id = optional_text(json, "id"),
               .title = optional_text(json, "title"),
-              .limitation = optional_text(json, "limitation")};
+              .limitation = optional_text(json, "limitation"),
+              .evidence = optional_text(json, "evidence")};
   // The id names its finding's folder.
   if (cause.id.starts_with('.') || cause.id.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
     throw BadInput("the id of a cause must be a plain folder name, not '{}'", cause.id);

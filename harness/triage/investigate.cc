@@ -6,11 +6,15 @@
 #include "harness/reduce/passes.h"
 #include "harness/triage/blame.h"
 #include "harness/triage/match.h"
+#include "harness/triage/title.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/edits/edit.h"
 #include "kernel/printing/source.h"
+#include "kernel/program/op.h"
 #include "reports/finding/folder.h"
 #include "support/lists.h"
 #include "support/parallel.h"
+#include "support/text.h"
 
 namespace tridiff {
 namespace {
@@ -37,6 +41,25 @@ std::vector<bool> matching(std::span<const Cause> causes, const std::vector<Trai
 std::vector<Cause> joined(std::vector<Cause> causes, const std::vector<Cause>& more) {
   causes.insert(causes.end(), more.begin(), more.end());
   return causes;
+}
+
+// One pass, or the lowering of one op, can have several bugs, so the kinds of op that the reduced case needs break the
+// tie. Empty where the code differs by op and type, as an elementwise op's does, or where too little was proved.
+std::string evidence_of(const LadderResult& found, const FailingCase& reduced) {
+  const bool is_shared_code =
+      found.op.starts_with("tt") && found.op != "tt.fp_to_fp" && found.op.find("elementwise") == std::string::npos;
+  if (found.pass.empty() && !is_shared_code) return {};
+  std::set<std::string> kinds;
+  for (const Statement* statement : list_statements(reduced.c.program)) {
+    const Op& op = *statement->op;
+    if (op.family != Family::None) {
+      kinds.insert(std::to_string(static_cast<int>(op.family)));
+    } else if (op.is_dot || !statement->regions.empty()) {
+      kinds.emplace(op.name);
+    }
+  }
+  return stable_hash(fmt::format("{} {} {} {}", found.blame.culprit, name_of(symptom_class(reduced.failure.kind)),
+                                 reduced.failure.signature, fmt::join(kinds, " ")));
 }
 
 class Investigation {
@@ -143,14 +166,37 @@ class Investigation {
     finding_.reduce_seconds = stopwatch.seconds();
   }
 
+  // What is proved of a cause outranks the name that its source gave it.
+  void group_by_evidence(Cause& cause) const {
+    Compiler* const compiler = compiler_of(testbed_, backend_);
+    if (compiler == nullptr) return;
+    const LadderResult found = climb_ladder(*compiler, best_);
+    cause.stage = found.blame.stage;
+    cause.pass = found.pass;
+    cause.evidence = evidence_of(found, best_);
+    for (const Cause& other : request_.learned) {
+      if (!cause.evidence.empty() && other.evidence == cause.evidence) {
+        cause.id = other.id;
+        return;
+      }
+    }
+    const auto namesake = std::ranges::find(request_.learned, cause.id, &Cause::id);
+    if (namesake != request_.learned.end() && !namesake->may_be_in(cause.stage, cause.pass))
+      cause.id += fmt::format("-{:.4}", stable_hash(found.blame.culprit));
+  }
+
   void name_cause() {
     Cause& cause = result_.cause;
     cause = cause_of(best_.c, backend_.name(), best_.failure, find_curing_optimizer(testbed_, best_, confirmation_));
     cause.also_cover(as_found_);
+    if (!best_.failure.is_in_compiler() && !backend_.is_interpreter()) group_by_evidence(cause);
     // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
     const auto is_namesake = [&](const ActiveIssues::Issue& issue) { return issue.cause.id == cause.id; };
     if (!finding_.known && std::ranges::any_of(known_.issues, is_namesake)) cause.id += "-variant";
     finding_.id = cause.id;
+    const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
+                              !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
+    if (is_described) cause.title = title_of(best_.c, best_.failure, cause.goes_away_with);
     finding_.title = cause.title;
     finding_.limitation = !cause.limitation.empty();
     finding_.is_raw = false;
@@ -194,7 +240,7 @@ class Investigation {
     const Case& c = best_.c;
     finding_.kind = best_.failure.kind;
     finding_.signature = best_.failure.signature;
-    finding_.blame = blame(testbed_, report.failing, confirmation_, settings_.threads);
+    finding_.blame = blame(testbed_, report.failing, confirmation_, settings_.threads, &report.proof);
     finding_.statements = count_statements(c.program);
     finding_.failure_rate = confirmation_.rate;
     finding_.withheld &= !is_anonymous_;

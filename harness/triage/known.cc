@@ -21,9 +21,10 @@ constexpr std::size_t kMaxFileBytes = 1 << 20;
 
 KnownIssue parse_issue(std::string_view text, std::string id) {
   const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
-  expect_keys(json, "the known issue",
-              {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
-               "patterns", "goes_away_with", "symptom", "also", "messages", "deviations", "varies", "avoid"});
+  expect_keys(
+      json, "the known issue",
+      {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
+       "patterns", "goes_away_with", "symptom", "also", "messages", "deviations", "varies", "stage", "pass", "avoid"});
   KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
                              parse_failure_kind(as_text(member(json, "kind"), "kind"))},
                    .sides = {},

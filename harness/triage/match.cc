@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "harness/triage/isolate.h"
+#include "harness/triage/ladder.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
 #include "support/text.h"
@@ -126,6 +127,7 @@ class Matcher {
   Suspects find_suspects(const Failure& failure);
   Match with_own_symptom(int layers);
   std::optional<std::size_t> with_wrong_value_before();
+  bool is_elsewhere(const Cause& claimant);
   void keep_those_cured(Suspects& suspects);
   Match take_out(const Suspects& suspects, int layers);
   Evidence isolate(const Suspects& suspects);
@@ -447,12 +449,28 @@ std::optional<std::size_t> Matcher::with_wrong_value_before() {
   return cause && needs_them_each_time(suspects) ? cause : std::nullopt;
 }
 
+// The statements may be a cause's, and the bug still lie in a stage that none of the causes is in.
+bool Matcher::is_elsewhere(const Cause& claimant) {
+  auto* const compiling = dynamic_cast<CompilingBackend*>(&backend_);
+  if (compiling == nullptr || claimant.stage == Blame::Stage::Unknown || failing_.failure.is_in_compiler())
+    return false;
+  const LadderResult found = climb_ladder(compiling->compiler(), failing_, Depth::Stage);
+  // Another known bug of the kernel may come earlier in the compiler.
+  return std::ranges::none_of(causes_, [&](const Cause& cause) {
+    const bool is_there = cause.may_be_in(found.blame.stage, found.pass);
+    return &cause == &claimant ? is_there
+                               : is_there && cause.stage != Blame::Stage::Unknown && cause.signature.empty() &&
+                                     matches_any(cause, traits());
+  });
+}
+
 Match Matcher::match(int layers) {
   if (has_specific_signature(failing_.failure)) {
     if (const std::optional<std::size_t> same = with_signature()) return {same};
     if (failing_.failure.kind != FailureKind::Hang) return unexplained();
   }
   Match match = with_own_symptom(layers);
+  if (match.cause && is_elsewhere(causes_[*match.cause])) return unexplained();
   if (match.cause || !backend_.is_interpreter() || failing_.failure.kind != FailureKind::Fault) return match;
   const std::optional<std::size_t> cause = with_wrong_value_before();
   return cause ? Match{cause} : match;

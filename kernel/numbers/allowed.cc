@@ -28,6 +28,14 @@ bool allows(DType type, const Allowed& allowed, Bits bits) {
   return allowed.kind == Kind::Pair && (bits == allowed.lo || bits == allowed.hi);
 }
 
+bool overlap(DType type, const Allowed& a, const Allowed& b) {
+  const auto reaches = [type](const Allowed& from, const Allowed& into) {
+    if (from.kind == Kind::Nan) return into.or_nan;
+    return allows(type, into, from.lo) || allows(type, into, from.hi) || (from.or_nan && into.or_nan);
+  };
+  return a.is_unknown() || b.is_unknown() || reaches(a, b) || reaches(b, a);
+}
+
 Allowed join(DType type, const Allowed& a, const Allowed& b) {
   if (a == b) return a;
   const Allowed x = without_nan_bits(type, a);

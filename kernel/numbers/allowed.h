@@ -46,6 +46,9 @@ struct Allowed {
 
 bool allows(DType type, const Allowed& allowed, Bits bits);
 
+// Whether some pattern is allowed by both.
+bool overlap(DType type, const Allowed& a, const Allowed& b);
+
 // The least that allows all of both.
 Allowed join(DType type, const Allowed& a, const Allowed& b);
 

@@ -107,16 +107,9 @@ ValueId atomic(Importer& im, const Operation& op) {
   return im.emit("atomic_" + update_of(im, op, held.dtype), operands, attrs);
 }
 
-// The first operand, and the others from `first` on as int32. Larger ones would not fit a case's buffers.
+// The first operand, and the others from `first` on.
 Ids window_operands(Importer& im, const Operation& op, std::size_t first) {
-  Ids operands{im.bits(op, 0)};
-  for (std::size_t i = first; i < op.operands.size(); ++i) {
-    const ValueId id = im.operand(op, i);
-    const Statement* const cast = im.maker(id);
-    const bool widened = cast != nullptr && is_op<"cast">(cast->op) && im.dtype(cast->operands[0]) == I32;
-    operands.push_back(widened ? cast->operands[0] : im.converted(id, I32));
-  }
-  return operands;
+  return ttir::window_operands(im, op, im.bits(op, 0), first, op.operands.size());
 }
 
 ValueId make_descriptor(Importer& im, const Operation& op) {
@@ -144,6 +137,18 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
 }
 
 }  // namespace
+
+// Larger ones would not fit a case's buffers.
+Ids window_operands(Importer& im, const Operation& op, ValueId first, std::size_t from, std::size_t to) {
+  Ids operands{first};
+  for (std::size_t i = from; i < to; ++i) {
+    const ValueId id = im.operand(op, i);
+    const Statement* const cast = im.maker(id);
+    const bool widened = cast != nullptr && is_op<"cast">(cast->op) && im.dtype(cast->operands[0]) == I32;
+    operands.push_back(widened ? cast->operands[0] : im.converted(id, I32));
+  }
+  return operands;
+}
 
 bool import_access(Importer& im, const Operation& op) {
   if (const std::optional<ValueId> value = value_of(im, op)) {

@@ -106,6 +106,13 @@ ValueId apply(Importer& im, const Operation& op, std::string_view name, Sign sig
 
 ValueId compare(Importer& im, const Operation& op, std::span<const std::string_view> relations) {
   const auto predicate = static_cast<std::size_t>(op.number("predicate"));
+  if (op.name == "arith.cmpf" && (predicate == 7 || predicate == 14)) {  // ordered, and unordered
+    const auto test = [&](std::size_t i) {
+      return im.emit(predicate == 7 ? "eq" : "ne", {im.operand(op, i), im.operand(op, i)});
+    };
+    const ValueId first = test(0);
+    return im.emit(predicate == 7 ? "and" : "or", {first, test(1)});
+  }
   require(predicate < relations.size() && !relations[predicate].empty(), "the model has no such comparison");
   const bool equality = op.name == "arith.cmpf" || predicate < 2;
   return apply(im, op, relations[predicate], equality ? Sign::Either : predicate < 6 ? Sign::Signed : Sign::Unsigned);
@@ -209,8 +216,21 @@ ValueId select(Importer& im, const Operation& op) {
   return im.emit("where", {condition, choices[0], choices[1]});
 }
 
+// The quotient is one more than the truncated one if it is positive and not whole.
+ValueId divide_upward(Importer& im, const Operation& op) {
+  const ValueId quotient = apply(im, op, "div", Sign::Signed);
+  const ValueId rest = apply(im, op, "rem", Sign::Signed);
+  const ValueId zero = im.literal(im.dtype(rest), 0);
+  const auto is_negative = [&](ValueId id) { return im.emit("lt", {im.as(id, im.dtype(rest)), zero}); };
+  const ValueId is_positive = im.emit("eq", {is_negative(rest), is_negative(im.operand(op, 1))});
+  const ValueId goes_up = im.emit("and", {im.emit("ne", {rest, zero}), is_positive});
+  return im.emit("add", {quotient, im.converted(goes_up, im.dtype(quotient))},
+                 im.checks_overflow() ? Attrs{{"wrap", 1}} : Attrs());
+}
+
 std::optional<ValueId> compute(Importer& im, const Operation& op) {
   if (op.name == "arith.constant") return constant(im, op);
+  if (op.name == "arith.ceildivsi") return divide_upward(im, op);
   if (op.name == "arith.select") return select(im, op);
   if (op.name == "arith.cmpi") return compare(im, op, kIntegerRelations);
   if (op.name == "arith.cmpf") return compare(im, op, kFloatRelations);

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "kernel/edits/edit.h"
+#include "kernel/model/tile.h"
 #include "kernel/program/verify.h"
-#include "kernel/ttir/import.h"
 
 namespace tridiff::ttir {
 namespace {
@@ -274,6 +274,40 @@ void Importer::import_call(const Operation& op) {
   for (std::size_t i = 0; i < results.size(); ++i) bind(op, i, results[i]);
 }
 
+ValueId Importer::allocate(DType type, const Shape& shape) {
+  if (!own_buffers_.contains(type)) own_buffers_[type] = {case_.buffers.size(), case_.add_buffer({type, 0})};
+  std::int64_t& size = case_.buffers[own_buffers_[type].first].size;
+  const std::int64_t start = std::exchange(size, size + count_of(shape) * case_.programs()) / case_.programs();
+  require(size < 1 << 24, "it allocates too much");
+  ValueId offsets = literal(DType::I32, static_cast<Bits>(start));
+  const Shape strides = strides_of(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    Shape along(shape.size(), 1);
+    along[axis] = shape[axis];
+    const ValueId range = emit("arange", {}, {{"start", 0}, {"shape", Shape{shape[axis]}}});
+    const ValueId steps = emit("mul", {range, literal(DType::I32, static_cast<Bits>(strides[axis]))});
+    offsets = emit("add", {emit("reshape", {steps}, {{"shape", along}}), offsets});
+  }
+  return offsets;
+}
+
+// The programs' elements are interleaved, so that an offset does not depend on what is allocated later.
+ValueId Importer::own_memory(DType type, ValueId offsets) {
+  require(own_buffers_.contains(type), "it views memory as another type than was allocated");
+  for (std::int64_t axis = 0; axis < 3; ++axis) {
+    const ValueId scaled = emit("mul", {offsets, literal(DType::I32, static_cast<Bits>(case_.grid.at(axis)))});
+    offsets = emit("add", {emit("program_id", {}, {{"axis", axis}}), scaled});
+  }
+  return emit("addptr", {own_buffers_[type].second, offsets});
+}
+
+void Importer::only_if(ValueId condition, const std::function<void()>& fill) {
+  branch(condition, nullptr, [&](std::size_t arm, Words*) {
+    if (arm == 0) fill();
+    return Values();
+  });
+}
+
 bool Importer::import_control(const Operation& op) {
   if (op.name == "scf.for") {
     import_for(op);
@@ -292,7 +326,9 @@ bool Importer::import_control(const Operation& op) {
   } else if (op.name == "llvm.intr.assume") {
     emit("assume", {operand(op, 0)});
   } else if (op.name == "ub.poison") {
-    bind(op, 0, Imported{literal(DType::I32, 0), Imported::Kind::Poison});
+    // Passes start a loop's variables with it, and no result may depend on those.
+    const Type type = order_ ? read_type(item(op.result_types, 0)) : Type{.pointer = true};
+    bind(op, 0, Imported{literal(type.dtype, 0), type.pointer ? Imported::Kind::Poison : Imported::Kind::Plain});
   } else {
     return op.name == "tt.print";
   }
@@ -329,7 +365,8 @@ void Importer::translate(const Operation& op) {
   if (const int line = module_.line_of(op); line != 0) line_ = line;
   const int own = line_;
   try {
-    require(import_arithmetic(*this, op) || import_control(op) || import_access(*this, op) || import_tile_op(*this, op),
+    require((order_ && import_gpu_op(*this, op)) || import_arithmetic(*this, op) || import_control(op) ||
+                import_access(*this, op) || import_tile_op(*this, op),
             "the model has no such op");
     import_hints(op);
   } catch (const NotImportable&) {
@@ -358,25 +395,42 @@ void Importer::import_kernel(const std::vector<std::size_t>& passed) {
   run(kernel->regions[0], entry, arguments);
 }
 
-}  // namespace tridiff::ttir
+namespace {
 
-namespace tridiff {
-
-Case import_ttir(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed) {
+Case import_module(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed,
+                   std::optional<OpenOrder> order) {
   Case c = launch;
   c.program = {};
   for (const ValueId id : launch.params())
     c.program.kernel.params.push_back(c.program.add_value(launch.program.type(id)));
   // TTIR's arithmetic wraps, and its overflow checks are assertions of their own.
   if (!c.options.debug) c.options.sanitize_overflow = false;
-  const ttir::Module module = ttir::read_module(text);
-  ttir::Importer(module, c).import_kernel(passed);
+  const Module module = read_module(text);
+  Importer(module, c, order).import_kernel(passed);
+  return c;
+}
+
+}  // namespace
+}  // namespace tridiff::ttir
+
+namespace tridiff {
+
+Case import_ttir(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed) {
+  Case c = ttir::import_module(text, launch, passed, {});
   if (c.options.allow_common_idioms) ttir::accumulate_dots(c.program, c.program.kernel, count_uses(c.program));
   ttir::remove_unused_statements(c);
   verify(c);
   merge_equal(c.program);
   ttir::remove_unused_statements(c);
   verify(c);
+  return c;
+}
+
+// It is never printed, so it need not keep to the limits of a case.
+Case import_optimized(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed,
+                      OpenOrder order) {
+  Case c = ttir::import_module(text, launch, passed, order);
+  c.options.num_ctas = 1;  // or a barrier would not order the accesses to the importer's buffers
   return c;
 }
 

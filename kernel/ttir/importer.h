@@ -12,6 +12,7 @@
 
 #include "kernel/program/case.h"
 #include "kernel/program/op.h"
+#include "kernel/ttir/import.h"
 #include "kernel/ttir/syntax.h"
 
 namespace tridiff::ttir {
@@ -41,7 +42,10 @@ DType with_sign(DType integer, bool is_signed);
 
 class Importer {
  public:
-  Importer(const Module& module, Case& c) : module_(module), case_(c) {}
+  // With an `order`, the IR has been through passes.
+  Importer(const Module& module, Case& c, std::optional<OpenOrder> order) : module_(module), case_(c), order_(order) {}
+
+  const std::optional<OpenOrder>& order() const { return order_; }
 
   void import_kernel(const std::vector<std::size_t>& passed);
 
@@ -72,6 +76,16 @@ class Importer {
   void bind(const Operation& op, std::size_t result, Imported value);
   void bind(const Operation& op, const Ids& results);
 
+  // A tile of offsets to fresh elements of this program's own, in the buffer for that type.
+  ValueId allocate(DType type, const Shape& shape);
+  // The pointers for such offsets.
+  ValueId own_memory(DType type, ValueId offsets);
+  // Runs `fill` only if the scalar holds.
+  void only_if(ValueId condition, const std::function<void()>& fill);
+  void set_line(int line) { line_ = line; }
+  // The operands of the descriptors that have been written to memory, by the name of their address.
+  std::map<std::string_view, Ids> stored_descriptors;
+
   // The region as one of ours, whose parameters have these types.
   Region import_region(const Blocks& blocks, const Types& params);
 
@@ -94,6 +108,8 @@ class Importer {
 
   const Module& module_;
   Case& case_;
+  std::optional<OpenOrder> order_;
+  std::map<DType, std::pair<std::size_t, ValueId>> own_buffers_;  // and the parameters that point to them
   Scope scope_;
   std::vector<Statement>* body_ = nullptr;
   std::map<ValueId, Statement> makers_;
@@ -106,5 +122,11 @@ class Importer {
 bool import_arithmetic(Importer& importer, const Operation& op);
 bool import_access(Importer& importer, const Operation& op);
 bool import_tile_op(Importer& importer, const Operation& op);
+bool import_gpu_op(Importer& importer, const Operation& op);
+
+// A dot of these operands, with the attributes of `op`. The accumulator has the result's type.
+ValueId import_dot(Importer& importer, const Operation& op, ValueId a, ValueId b, ValueId accumulator);
+// `first` and the operands from `from` up to `to`, as int32.
+Ids window_operands(Importer& importer, const Operation& op, ValueId first, std::size_t from, std::size_t to);
 
 }  // namespace tridiff::ttir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "support/text.h"
@@ -173,12 +174,17 @@ bool unwrap(std::string_view& text, std::string_view opening) {
   return true;
 }
 
-Shape take_shape(std::string_view& text) {
+// What follows the element type, such as a layout, is dropped too.
+Shape take_shape(std::string_view& text, bool is_tile = true) {
+  text = text.substr(0, text.find(", #"));
   Shape shape;
   while (!text.empty() && text[0] >= '0' && text[0] <= '9' && text.find('x') != std::string_view::npos) {
     shape.push_back(parse_number<std::int64_t>(text.substr(0, text.find('x'))));
     text.remove_prefix(text.find('x') + 1);
   }
+  // A pipelined loop may have any number of buffers, and the room for more does no harm.
+  if (!is_tile && !shape.empty() && shape[0] > 0 && shape[0] < 64)
+    shape[0] = std::bit_ceil(static_cast<unsigned>(shape[0]));
   check_shape(shape);
   return shape;
 }
@@ -243,6 +249,8 @@ Type read_type(std::string_view text) {
   }};
   const std::string_view whole = text;
   Type type;
+  if (text == "!ttg.async.token") return {I32};
+  if (unwrap(text, "!ttg.memdesc<")) return {I32, take_shape(text, false)};
   if (unwrap(text, "!tt.tensordesc<")) {
     type = {.pointer = true, .window = Window::Descriptor};
     unwrap(text, "tensor<");
@@ -258,6 +266,12 @@ Type read_type(std::string_view text) {
     if (name == text) return type;
   }
   throw BadInput("the type {:.60} is not known", whole);
+}
+
+DType read_element_type(std::string_view text) {
+  if (!unwrap(text, "!ttg.memdesc<")) throw BadInput("the type {:.60} is no memdesc", text);
+  take_shape(text, false);
+  return read_type(text).dtype;
 }
 
 std::string unquoted(std::string_view text) {

@@ -55,8 +55,11 @@ struct Module {
 
 Module read_module(std::string_view text);
 
-// An integer is signed, except for an int1.
+// An integer is signed, except for an int1. A memdesc is a tile of offsets, and a token an int32.
 Type read_type(std::string_view text);
+
+// Of a memdesc.
+DType read_element_type(std::string_view text);
 
 // A string in quotes, or a symbol.
 std::string unquoted(std::string_view text);

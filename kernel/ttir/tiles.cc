@@ -12,21 +12,9 @@ namespace {
 using enum DType;
 
 ValueId dot(Importer& im, const Operation& op) {
-  Ids operands{im.whole(op, 0), im.whole(op, 1)};
-  const DType from = im.dtype(operands[0]);
-  const DType to = read_type(item(op.result_types, 0)).dtype;
-  for (ValueId& id : operands) id = is_float(from) ? id : im.as(id, I8);
-  if (!im.is_literal(im.bits(op, 2), 0)) operands.push_back(im.as(im.whole(op, 2), to));
-  Attrs attrs;
-  if (to == F16) attrs.items["half"] = 1;
-  if (from == F32) {
-    const auto precision = static_cast<std::size_t>(op.number("inputPrecision"));
-    attrs.items["input_precision"] = std::string(item(Words{"tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"}, precision));
-  }
-  const Shape shape = im.type(operands[0]).shape;
-  if (kFp8.has(from) && !shape.empty() && op.number("maxNumImpreciseAcc") <= shape.back())
-    attrs.items["max_num_imprecise_acc"] = op.number("maxNumImpreciseAcc");
-  return im.emit("dot", operands, attrs);
+  const ValueId a = im.whole(op, 0);
+  const ValueId b = im.whole(op, 1);
+  return import_dot(im, op, a, b, im.as(im.operand(op, 2), read_type(item(op.result_types, 0)).dtype));
 }
 
 // Its operands are a, b, the accumulator, and the scales that there are.
@@ -253,12 +241,21 @@ ValueId joined(Importer& im, const Operation& op) {
 
 Imported reshape(Importer& im, const Operation& op) {
   const Shape shape = read_type(item(op.result_types, 0)).shape;
-  if (op.name == "tt.cat") return {im.emit("reshape", {joined(im, op)}, {{"shape", shape}}), Imported::Kind::Shuffled};
+  const auto in_open_order = [&](ValueId id) {
+    if (!im.order())
+      return Imported{im.type(id).shape == shape ? id : im.emit("reshape", {id}, {{"shape", shape}}),
+                      Imported::Kind::Shuffled};
+    // With efficient_layout, the layouts say which order it is. They were chosen to keep what the next op needs.
+    if (im.order() == OpenOrder::Reverse && !op.has("efficient_layout"))
+      id = im.emit("flip", {im.emit("reshape", {id}, {{"shape", Shape{count_of(shape)}}})}, {{"axis", 0}});
+    return Imported{im.emit("reshape", {id}, {{"shape", shape}})};
+  };
+  if (op.name == "tt.cat") return in_open_order(joined(im, op));
   const bool was_shuffled = im.imported(op, 0).kind == Imported::Kind::Shuffled;
   const ValueId from = was_shuffled ? im.imported(op, 0).id : moved(im, op, 0);
   const bool reorders = was_shuffled || (op.has("allow_reorder") && op.text("allow_reorder") != "false");
-  return {im.type(from).shape == shape ? from : im.emit("reshape", {from}, {{"shape", shape}}),
-          reorders && count_of(shape) > 1 ? Imported::Kind::Shuffled : Imported::Kind::Plain};
+  if (reorders && count_of(shape) > 1) return in_open_order(from);
+  return {im.type(from).shape == shape ? from : im.emit("reshape", {from}, {{"shape", shape}})};
 }
 
 std::optional<ValueId> value_of(Importer& im, const Operation& op) {
@@ -287,6 +284,25 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
 }
 
 }  // namespace
+
+ValueId import_dot(Importer& im, const Operation& op, ValueId a, ValueId b, ValueId accumulator) {
+  Ids operands{a, b};
+  const DType from = im.dtype(a);
+  for (ValueId& id : operands) id = is_float(from) ? id : im.as(id, I8);
+  Shape shape = im.type(a).shape;
+  require(!shape.empty() && !im.type(b).shape.empty(), "it multiplies scalars");
+  const std::int64_t k = std::exchange(shape.back(), im.type(b).shape.back());
+  if (!im.is_literal(accumulator, 0)) operands.push_back(im.shaped(accumulator, shape));
+  Attrs attrs;
+  if (im.dtype(accumulator) == F16) attrs.items["half"] = 1;
+  if (from == F32) {
+    const auto precision = static_cast<std::size_t>(op.has("inputPrecision") ? op.number("inputPrecision") : 0);
+    attrs.items["input_precision"] = std::string(item(Words{"tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"}, precision));
+  }
+  if (kFp8.has(from) && op.has("maxNumImpreciseAcc") && op.number("maxNumImpreciseAcc") <= k)
+    attrs.items["max_num_imprecise_acc"] = op.number("maxNumImpreciseAcc");
+  return im.emit("dot", operands, attrs);
+}
 
 bool import_tile_op(Importer& im, const Operation& op) {
   if (op.name == "tt.broadcast") {

@@ -32,6 +32,23 @@ std::string_view mlir_reproducer(std::string_view log) {
   return log.substr(start, end + kEnd.size() - start);
 }
 
+// A test for Triton's lit suite, which fails while the pass crashes or makes the module that is wrong.
+std::string lit_test(const Proof& proof, const Blame& blame) {
+  std::string checks;
+  for (const std::string_view line : split(proof.after, "\n")) {
+    if (line.starts_with(' ')) checks += fmt::format("// CHECK{{LITERAL}}: {}\n", trim(line));
+  }
+  std::string pipeline = proof.pipeline;
+  std::erase_if(pipeline, [](char c) { return c == '\'' || c == '\n'; });
+  std::string comment = proof.after.empty() ? "The pass must not fail on this module." : blame.evidence;
+  std::ranges::replace(comment, '\n', ' ');
+  return render("test.mlir", {{"pipeline", verbatim(pipeline)},
+                              {"comment", verbatim(comment)},
+                              {"module", verbatim(trim(proof.before))},
+                              {"has_output", !checks.empty()},
+                              {"checks", verbatim(trim(checks))}});
+}
+
 // A report to paste into Triton's tracker, about these files.
 std::string issue_text(const FindingReport& report, const Files& files) {
   const Finding& finding = report.finding;
@@ -58,6 +75,8 @@ std::string issue_text(const FindingReport& report, const Files& files) {
                              {"flaky", finding.failure_rate < 1},
                              {"percent", verbatim(fmt::format("{:.2g}", std::min(99.0, 100 * finding.failure_rate)))},
                              {"culprit", blame.culprit},
+                             {"stage", verbatim(blame.stage == Blame::Stage::Unknown ? "" : name_of(blame.stage))},
+                             {"has_lit_test", files.contains("test.mlir")},
                              {"evidence", verbatim(plain_text(blame.evidence))},
                              {"ptxas", block("sh", ptxas)},
                              {"has_mlir", files.contains("reproducer.mlir")},
@@ -76,6 +95,15 @@ Files failure_files(const FailingCase& failing) {
   return {{"case.json", case_text(failing.c)}, {std::string(kEvidenceFile), evidence_json(failing)}};
 }
 
+Files proof_files(const Proof& proof, const Blame& blame) {
+  Files files;
+  const std::string_view extension = proof.is_llvm ? "ll" : "mlir";
+  if (!proof.before.empty()) files[fmt::format("ir/before.{}", extension)] = proof.before;
+  if (!proof.after.empty()) files[fmt::format("ir/after.{}", extension)] = proof.after;
+  if (!proof.pipeline.empty()) files["test.mlir"] = lit_test(proof, blame);
+  return files;
+}
+
 Files finding_files(const FindingReport& report, const fs::path& dumps) {
   constexpr std::array<std::string_view, 8> kDumps{".source", ".ttir",  ".ttgir",     ".llir",
                                                    ".ptx",    ".ptxas", ".ttadapter", ".hivm"};
@@ -86,6 +114,8 @@ Files finding_files(const FindingReport& report, const fs::path& dumps) {
       files["ir" / file] = std::move(text);
   }
   files["repro.py"] = reproducer(report);
+  files["test_kernel.py"] = reproducer(report, ScriptForm::Pytest);
+  files.merge(proof_files(report.proof, report.finding.blame.value_or(Blame())));
   files["log.txt"] = report.failing.failure.log;
   files["reproducer.mlir"] = mlir_reproducer(report.failing.failure.log);
   files["sanitizer.txt"] = report.sanitizer_log;

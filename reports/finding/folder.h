@@ -11,6 +11,14 @@
 
 namespace tridiff {
 
+// The IR on the two sides of the stage that is blamed. Either may be empty.
+struct Proof {
+  std::string before = {};
+  std::string after = {};
+  std::string pipeline = {};  // that turns the one into the other, as triton-opt takes it; may be empty
+  bool is_llvm = false;
+};
+
 struct FindingReport {
   FailingCase failing;  // of a case with one input set
   Finding finding;      // without a blame if it was not triaged
@@ -19,16 +27,23 @@ struct FindingReport {
   Arch arch;
   std::string limitation = {};  // where Triton documents it, if it does
   std::string sanitizer_log = {};
+  Proof proof = {};
 };
 
+enum class ScriptForm : std::uint8_t { Script, Pytest };
+
 // repro.py, a script that needs nothing of tridiff. It exits 1 while the bug is there, 0 when it is gone, and
-// 125 when it cannot tell.
-std::string reproducer(const FindingReport& report);
+// 125 when it cannot tell. Or the same as a test for pytest.
+std::string reproducer(const FindingReport& report, ScriptForm form = ScriptForm::Script);
 
 // case.json and evidence.json, which every stored failure has.
 Files failure_files(const FailingCase& failing);
 
-// Those two, repro.py, issue.md, the logs, and the IR that the compiler left below `dumps`, which may be empty.
+// The IR on the two sides, and a lit test if the proof has a pipeline.
+Files proof_files(const Proof& proof, const Blame& blame);
+
+// Those two, repro.py, the tests, issue.md, the logs, and the IR that the compiler left below `dumps`, which may be
+// empty.
 Files finding_files(const FindingReport& report, const std::filesystem::path& dumps);
 
 // Whether the folder's case.json or original.json is a captured case, or a variation of one. A file that is there but

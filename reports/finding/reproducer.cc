@@ -148,7 +148,7 @@ struct Script {
 
 }  // namespace
 
-std::string reproducer(const FindingReport& report) {
+std::string reproducer(const FindingReport& report, ScriptForm form) {
   const Case& c = report.failing.c;
   const Failure& failure = report.failing.failure;
   const bool interprets = is_interpreter(report.failing.backend);
@@ -195,6 +195,9 @@ std::string reproducer(const FindingReport& report) {
   values.update(memory_check(c, expected, script.compiles ? Failure() : failure, script.padding, after));
   values.update(verdict_values(failure, expected.traps));
   values.update(repeat_values(report.finding.failure_rate, script.launches));
+  const bool is_test = form == ScriptForm::Pytest;
+  values["is_test"] = is_test;
+  if (is_test) values["searches"] = false;
   return render("repro.py", values);
 }
 

@@ -19,6 +19,7 @@ namespace mustache = kainjow::mustache;
 
 std::string escape(std::string_view file, const std::string& text, bool is_verbatim) {
   if (file.ends_with(".py")) return is_verbatim ? text : json_text(text);  // JSON's strings are Python's too
+  if (file.ends_with(".mlir")) return text;
   if (file.ends_with(".md"))
     return is_verbatim || text.empty() ? text : code_span(fmt::format("{:.200}", printable(text)));
   std::string escaped = mustache::html_escape(printable(text));

@@ -15,16 +15,21 @@
 namespace tridiff {
 
 struct Blame {
-  enum class Stage : std::uint8_t { Unknown, FrontEnd, Pass, Llvm, Ptxas, Launcher, Interpreter, Other };
+  // The first at which the case is wrong. It is Unknown unless that was proved.
+  enum class Stage : std::uint8_t { Unknown, FrontEnd, Pass, Lowering, Llvm, Ptxas, Launcher, Interpreter };
 
-  // "interpreter", "front end", "pass NAME", "LLVM", "ptxas" or "launcher" where the cause is shown,
-  // "front end (suspected)", "goes away without X", or "unknown".
+  // With a stage: "interpreter", "front end", "pass NAME", "lowering of OP", "LLVM's PASS", "ptxas" and the like.
+  // Without one: "front end (suspected)", "goes away without X", one of Ascend's programs, or "unknown".
   std::string culprit;
   std::string evidence;
   Stage stage = Stage::Unknown;
 
   bool operator==(const Blame&) const = default;
 };
+
+inline constexpr std::array<std::string_view, 8> kStageNames{"unknown", "front-end", "pass",     "lowering",
+                                                             "llvm",    "ptxas",     "launcher", "interpreter"};
+inline std::string_view name_of(Blame::Stage stage) { return kStageNames.at(static_cast<std::size_t>(stage)); }
 
 // How often a case failed when it was repeated. Each try is a compilation and its launches.
 struct Tally {

@@ -80,6 +80,7 @@ Json finding_json(const Finding& finding) {
             {"dir", finding.dir.string()}};
   if (finding.blame) {
     json.update({{"blame", finding.blame->culprit},
+                 {"stage", name_of(finding.blame->stage)},
                  {"evidence", finding.blame->evidence},
                  {"statements", finding.statements},
                  {"reduce_seconds", finding.reduce_seconds}});
@@ -115,7 +116,9 @@ Finding parse_finding(const Json& json) {
                   .is_partly_reduced = json.contains("partly_reduced"),
                   .withheld = json.contains("withheld")};
   if (json.contains("kind") && json["kind"] != "rejected") finding.kind = parse_failure_kind(text_at(json, "kind"));
-  if (json.contains("evidence")) finding.blame = {text_at(json, "blame"), text_at(json, "evidence")};
+  if (json.contains("evidence"))
+    finding.blame = {text_at(json, "blame"), text_at(json, "evidence"),
+                     parse_name<Blame::Stage>(kStageNames, json.value("stage", "unknown"), "a stage")};
   read_if_there(json, "cases", finding.cases);
   if (json.contains("change")) finding.difference = parse_difference(json);
   return finding;

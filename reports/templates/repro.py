@@ -1,6 +1,9 @@
 """Shows a bug in Triton {{version}}.
 
+# {{^is_test}}
 Exits 1 while the bug is there, 0 when it is gone, and 125 when it cannot tell, as `git bisect run` expects.
+# {{/is_test}}
+The test fails while the bug is there.  # {{#is_test}}
 """
 
 import collections  # {{#interprets}}
@@ -8,11 +11,15 @@ import dataclasses  # {{#switches_checks_on}}
 import importlib.util  # {{#compiles_for_npu}}
 import os
 import re  # {{#searches}}
-import subprocess
+import subprocess  # {{^is_test}}
 import sys
-import tempfile
+import tempfile  # {{^is_test}}
 import types  # {{#compiles}}
 
+# {{#is_test}}
+import pytest
+
+# {{/is_test}}
 os.environ["TRITON_INTERPRET"] = "{{interpret}}"
 try:
     import numpy as np  # {{^compiles}}
@@ -20,8 +27,9 @@ try:
     import torch_npu  # {{#launches_on_npu}}
     # {{kernel_imports}}
 except Exception as error:
-    print(f"cannot tell: {error}")
-    sys.exit(125)
+    pytest.skip(str(error), allow_module_level=True)  # {{#is_test}}
+    print(f"cannot tell: {error}")  # {{^is_test}}
+    sys.exit(125)  # {{^is_test}}
 
 
 # {{kernel}}
@@ -167,6 +175,22 @@ def works():
     return True  # {{^compares}}
 
 
+# {{#is_test}}
+@pytest.mark.forked  # it may crash, or leave the device or Triton's driver unusable
+def test_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    # {{#must_trap}}
+    with pytest.raises(Exception, match=r"device-side assert|AssertionError"):
+        works()
+    # {{/must_trap}}
+    # {{^must_trap}}
+    assert all(works() for _ in range("{{launches_a_run}}"))  # {{#repeats_launch}}
+    assert works()  # {{^repeats_launch}}
+    # {{/must_trap}}
+
+
+# {{/is_test}}
+# {{^is_test}}
 def main():
     # In a process of its own, which may crash, and with an empty cache.
     with tempfile.TemporaryDirectory() as cache:
@@ -206,3 +230,4 @@ if __name__ == "__main__":
     # {{/rare}}
     print({0: "the bug is gone", 1: "the bug is there", 125: "cannot tell"}[status])
     sys.exit(status)
+# {{/is_test}}

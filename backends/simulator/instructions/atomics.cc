@@ -41,7 +41,8 @@ Action atomic(Decoder& d, bool has_result) {
   if (is_used || type.is_float() || reduction >= Reduction::Exchange) d.allow(kOpenOrder);
   return [=, &type](Warp& warp) {
     Access access(warp, true);
-    const Semantics semantics{has_result && order.in(warp).acquires, order.in(warp).releases};
+    Semantics semantics = order.in(warp);
+    semantics.acquires &= has_result;
     for (const Word lane : EachLane(warp.active)) {
       Location at = locate(warp, address, lane);
       access.require_alignment(at, count * type.bytes(), static_cast<Who>(lane));
@@ -71,8 +72,8 @@ constexpr std::array kDefinitions{Definition{"atom", [](Decoder& d) { return ato
 
 MemoryOrder memory_order(Decoder& d, bool is_atomic) {
   const int order = d.choose("relaxed acquire release acq_rel");
-  d.choose("cta cluster gpu sys");
-  return {is_atomic || order >= 0, {order == 1 || order == 3, order >= 2}};
+  const int scope = d.choose("cta cluster gpu sys");
+  return {is_atomic || order >= 0, {order == 1 || order == 3, order >= 2, scope == 0 || scope == 1}};
 }
 
 Reduction reduction_of(Decoder& d) {

@@ -10,10 +10,10 @@ struct MemoryOrder {
   Semantics stated;
 
   // A fence lets relaxed atomics order other accesses too. Its place is not looked at.
-  Semantics in(const Warp& warp) const { return warp.grid().program.has_fence ? Semantics{true, true} : stated; }
+  Semantics in(const Warp& warp) const { return warp.grid().program.has_fence ? Semantics{true, true, false} : stated; }
 };
 
-// Takes modifiers such as .acquire.gpu. The scope is not looked at.
+// Takes modifiers such as .acquire.gpu.
 MemoryOrder memory_order(Decoder& d, bool is_atomic);
 
 enum class Reduction : std::uint8_t { Add, Min, Max, And, Or, Xor, Increment, Decrement, Exchange, CompareAndSwap };

@@ -63,28 +63,61 @@ Copies match_params(const Decoder& d, const std::vector<Operand>& given, const s
   return copies;
 }
 
+Bits argument_of(Warp& warp, Word lane, const CallSite::Copy& argument) {
+  Bits value = 0;
+  std::memcpy(&value, warp.local(lane) + argument.from, std::min<std::size_t>(argument.size, sizeof value));
+  return value;
+}
+
+std::string string_at(Warp& warp, Word lane, Bits address) {
+  constexpr std::size_t kLongest = 4096;
+  Access access(warp);
+  std::string letters;
+  for (std::array<char, 32> letter{}; letters.size() < kLongest; letters += letter[0]) {
+    access.peek({Space::Generic, address + letters.size()}, letter.data(), 1, static_cast<Who>(lane));
+    if (letter[0] == 0) break;
+  }
+  return letters;
+}
+
 // __assertfail(message, file, line, function, character size), with the driver's text.
 Action failed_assertion(const Copies& arguments) {
   return [arguments](Warp& warp) {
-    constexpr std::size_t kLongest = 4096;
     const Word lane = first_lane(warp.active);
-    const auto argument = [&](std::size_t i) {
-      Bits value = 0;
-      std::memcpy(&value, warp.local(lane) + arguments[i].from, std::min<std::size_t>(arguments[i].size, sizeof value));
-      return value;
-    };
-    const auto text = [&](std::size_t i) {
-      Access access(warp);
-      std::string letters;
-      for (char letter = 0; letters.size() < kLongest; letters += letter) {
-        access.peek({Space::Generic, argument(i) + letters.size()}, &letter, 1, static_cast<Who>(lane));
-        if (letter == 0) break;
-      }
-      return letters;
-    };
+    const auto text = [&](std::size_t i) { return string_at(warp, lane, argument_of(warp, lane, arguments[i])); };
     throw Stop{Result::End::AssertionFailed,
-               fmt::format("{}:{}: {}: block: [{}], thread: [{},0,0] Assertion `{}` failed.", text(1), argument(2),
-                           text(3), fmt::join(warp.block.id, ","), warp.index * kLanes + lane, text(0))};
+               fmt::format("{}:{}: {}: block: [{}], thread: [{},0,0] Assertion `{}` failed.", text(1),
+                           argument_of(warp, lane, arguments[2]), text(3), fmt::join(warp.block.id, ","),
+                           warp.index * kLanes + lane, text(0)),
+               {},
+               warp.statement()};
+  };
+}
+
+// vprintf(format, arguments). Each argument is aligned to its size.
+Action print(const Copies& arguments) {
+  return [arguments](Warp& warp) {
+    Grid& grid = warp.grid();
+    for (const Word lane : EachLane(grid.launch.most_prints != 0 ? warp.active : 0)) {
+      Print made{warp.block.id,
+                 warp.index * kLanes + lane,
+                 warp.statement(),
+                 string_at(warp, lane, argument_of(warp, lane, arguments[0])),
+                 {}};
+      Bits at = argument_of(warp, lane, arguments[1]);
+      for (std::size_t i = made.format.find('%'); i != std::string::npos; i = made.format.find('%', i + 1)) {
+        const char kind =
+            made.format[i = std::min(made.format.find_first_not_of("#+- .0123456789h", i + 1), made.format.size())];
+        if (kind == '%' || kind == '\0') continue;
+        const Word size = std::string_view("lefgasp").find(kind) != std::string_view::npos ? 8 : 4;
+        std::array<Bits, 4> value{};
+        at = (at + size - 1) / size * size;
+        Access(warp).peek({Space::Generic, std::exchange(at, at + size)}, value.data(), size, static_cast<Who>(lane));
+        made.arguments.push_back(value[0]);
+      }
+      const std::scoped_lock lock(grid.mutex);
+      if (grid.result.prints.size() < grid.launch.most_prints) grid.result.prints.push_back(std::move(made));
+    }
   };
 }
 
@@ -98,7 +131,7 @@ Action call(Decoder& d) {
   Copies returned = match_params(d, results, function->results);
   if (function->statement < 0) {
     if (function->name == "__assertfail" && arguments.size() == 5) return failed_assertion(arguments);
-    if (function->name == "vprintf") return [](Warp&) {};  // its text is dropped
+    if (function->name == "vprintf" && arguments.size() == 2) return print(arguments);
     throw Refusal("the external function {:.60}", function->name);
   }
   for (CallSite::Copy& copy : returned) std::swap(copy.from, copy.to);

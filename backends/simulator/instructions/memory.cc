@@ -63,7 +63,8 @@ Action load(Decoder& d) {
       } else {
         access.read(at, bytes.data(), form.size(), static_cast<Who>(lane));
       }
-      if (form.is_volatile || form.order.is_atomic) access.synchronize(at, {form.order.in(warp).acquires, false});
+      if (form.is_volatile || form.order.is_atomic)
+        access.synchronize(at, {form.order.in(warp).acquires, false, form.order.in(warp).is_local});
       for (Word i = 0; i < form.count; ++i) warp.set(results[i], lane, element(i));
     }
     if (form.is_volatile || form.order.is_atomic) warp.note_poll();
@@ -86,7 +87,8 @@ Action store(Decoder& d) {
       }
       const Location at = locate(warp, address, lane);
       access.write(at, bytes.data(), form.size(), static_cast<Who>(lane));
-      if (form.is_volatile || form.order.is_atomic) access.synchronize(at, {false, form.order.in(warp).releases});
+      if (form.is_volatile || form.order.is_atomic)
+        access.synchronize(at, {false, form.order.in(warp).releases, form.order.in(warp).is_local});
     }
     if (address.space <= Space::Global) warp.block.cluster.polls = 0;
     if (form.order.is_atomic && form.order.in(warp).releases) warp.tick();

@@ -100,6 +100,8 @@ class Box {
             "starts within a row at an offset that is no multiple of 16 bytes");
     require(!stores || std::ranges::min(coordinates_) >= 0, "stores at a negative coordinate");
     chunks_ = map.box[0] * bits_ / (8 * chunk());
+    require(std::cmp_less_equal(rows_ * chunks_ * kChunk, warp.block.shared.bytes.size()),
+            "uses a box that is larger than shared memory");
     require(map.swizzle == 0 || chunks_ * kChunk <= span(), "uses a box whose rows are longer than its swizzle");
     if (map.swizzle != 0 && chunks_ * kChunk != span())
       throw Refusal("boxes whose rows are shorter than their swizzle");

@@ -21,6 +21,7 @@ class Finding:
     count: int
     dir: Path
     blame: str | None
+    stage: str | None
     statements: int | None
     standing: str | None
     change: str | None
@@ -55,7 +56,7 @@ def finding_of(data: dict[str, Any], folder: StrPath) -> Finding:
     # JSON cannot spell a path that is not UTF-8, so the caller's spelling is put back.
     place = Path(folder, *Path(data["dir"]).parts[len(Path(folder).parts) :])
     values = {key: data[key] for key in ("id", "title", "kind", "backend", "status", "count")}
-    values |= {key: data.get(key) for key in ("blame", "statements", "standing", "change")}
+    values |= {key: data.get(key) for key in ("blame", "stage", "statements", "standing", "change")}
     return Finding(**values, dir=place.absolute(), json=data)
 
 

@@ -1,0 +1,87 @@
+#include "harness/run/modules.h"
+
+#include "harness/reduce/module_reducer.h"
+#include "harness/triage/blame.h"
+#include "oracles/judge.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tridiff {
+namespace {
+
+constexpr std::size_t kMostModuleBytes = 64 << 20;
+
+// A job needs a case, although the compiler does not look at it.
+Job job_for(std::string module) {
+  static const Case kEmpty = [] {
+    Case c;
+    c.inputs.resize(1);
+    return c;
+  }();
+  return {.c = kEmpty, .sets = {0}, .module = std::move(module)};
+}
+
+std::optional<Failure> failure_of(Compiler& compiler, const Job& job) {
+  Outcome outcome = compiler.compile(job).outcome;
+  if (Job longer = job; outcome.ran_out_of_time() && job.time_limit == TimeLimit::Usual) {
+    longer.time_limit = TimeLimit::Long;
+    outcome = compiler.compile(longer).outcome;
+  }
+  return judge(job.c, 0, {}, outcome);
+}
+
+}  // namespace
+
+bool is_module_file(const std::filesystem::path& path) {
+  return path.extension() == ".ttir" || path.extension() == ".ttgir" || path.extension() == ".mlir";
+}
+
+std::string load_module(const std::filesystem::path& path) {
+  std::string text = read_file(path, kMostModuleBytes);
+  std::erase(text, '\r');
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find("tt.func") == std::string::npos)
+    throw BadInput("{} is no module of Triton's IR: it has no tt.func", path.string());
+  return text;
+}
+
+std::optional<FailureRecord> try_module(const Testbed& testbed, const std::string& name, const std::string& module,
+                                        const std::function<bool()>& stop) {
+  Backend& backend = *testbed.backends().front();
+  Compiler* const compiler = compiler_of(testbed, backend);
+  if (compiler == nullptr)
+    throw BadInput("{} is IR, which needs one of the backends cuda, cuda-sim and cuda-compile", name);
+  Steps::Module best = compiler->read_module(job_for(module));
+  if (best.generic.empty())
+    throw BadInput("Triton {} cannot read {}: {:.400}", testbed.toolchain().triton_version, name, trim(best.text));
+  const std::optional<Failure> failure = failure_of(*compiler, job_for(module));
+  if (!failure) return {};
+  testbed.check_machine(backend);
+
+  // A reproducer's pipeline has the options.
+  const std::string pipeline = module.substr(std::min(module.find("{-#"), module.size()));
+  const auto fails = [&](const std::string& text) {
+    Job job = job_for(text + pipeline);
+    job.time_limit = time_limit_for(failure->kind);
+    const std::optional<Failure> again = failure_of(*compiler, job);
+    return again && again->looks_like(*failure);
+  };
+  if (!stop() && fails(best.generic)) best = compiler->read_module(job_for(reduce_module(best.generic, fails, stop)));
+
+  Job job = job_for(best.text + pipeline);
+  job.time_limit = time_limit_for(failure->kind);
+  FailureRecord record = FailureRecord::unexplained({job.c, *failure, std::string(backend.name())});
+  if (record.finding.is_raw) record.finding.id += fmt::format("-{:.8}", stable_hash(module));
+  const LadderResult located =
+      blame_crash(compiler, job, *failure).value_or(LadderResult{{"unknown", "Its log names no stage."}});
+  record.next = FailureRecord::Next::Count;
+  record.finding.blame = located.blame;
+  record.finding.statements = count_ops(best.generic);
+  record.files = proof_files(located.proof, located.blame);
+  const bool has_layouts = module.find("ttg.num-warps") != std::string::npos;
+  record.files[!pipeline.empty() ? "kernel.mlir" : has_layouts ? "kernel.ttgir" : "kernel.ttir"] = job.module;
+  record.files["log.txt"] = failure->log;
+  return record;
+}
+
+}  // namespace tridiff

@@ -1,0 +1,174 @@
+#include "harness/triage/ladder.h"
+
+#include <algorithm>
+
+#include "backends/simulator/cuda_sim.h"
+#include "harness/execute/confirm.h"
+#include "harness/triage/module_check.h"
+#include "harness/triage/wrong_op.h"
+#include "oracles/judge.h"
+#include "support/lists.h"
+
+namespace tridiff {
+namespace {
+
+using Stage = Blame::Stage;
+using Kind = ModuleVerdict::Kind;
+
+class Ladder {
+ public:
+  Ladder(Compiler& compiler, const FailingCase& failing, Depth depth)
+      : compiler_(compiler),
+        depth_(depth),
+        c_(failing.c),
+        job_{c_, {0}},
+        failure_(failing.failure),
+        expected_(expect(c_, 0)) {}
+
+  LadderResult climb() {
+    steps_ = compiler_.compile_in_steps(job_, false).value_or(Steps());
+    if (steps_.modules.empty() || steps_.llvm.empty()) return unknown("This Triton cannot be run one pass at a time.");
+    passed_ = passed_params(steps_.compilation);
+    const ModuleVerdict last = verdict(steps_.modules.size() - 1);
+    if (last.kind != Kind::Right) {
+      if (std::optional<LadderResult> found = in_modules()) return std::move(*found);
+    }
+    const Launched optimized = launch(steps_.compilation.ptx);
+    if (optimized.is_skipped())
+      return unknown(fmt::format("It cannot be simulated: {}.", optimized.outcome.skip.text("cuda-sim")));
+    if (!optimized.failure) {
+      LadderResult result = unknown("Its PTX is right in the simulator.");
+      result.is_ptx_right = true;
+      result.is_ptx_determined = optimized.outcome.simulation->is_determined;
+      return result;
+    }
+    if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
+      return unknown("In the simulator it fails in another way.");
+    const Launched plain = launch(steps_.llvm.front().ptx);
+    if (plain.is_skipped())
+      return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
+    if (last.kind != Kind::Right)
+      return unknown(
+          fmt::format("Its PTX is wrong, but the model cannot clear the IR that was lowered: {}.", last.detail));
+    return plain.failure ? in_lowering(plain) : in_llvm();
+  }
+
+ private:
+  struct Launched {
+    Outcome outcome;
+    std::optional<Failure> failure;
+
+    bool is_skipped() const { return outcome.status == Outcome::Status::Skipped; }
+  };
+
+  static LadderResult unknown(std::string why) { return {{"unknown", std::move(why)}}; }
+
+  ModuleVerdict verdict(std::size_t module) const {
+    return check_module(c_, expected_, failure_, steps_.modules[module].generic, passed_);
+  }
+
+  Launched launch(const std::string& ptx) const {
+    Compilation compilation = steps_.compilation;
+    compilation.ptx = ptx;
+    Launched launched{simulate(job_, compilation).front(), {}};
+    launched.failure = judge_on("cuda-sim", c_, 0, expected_, launched.outcome);
+    return launched;
+  }
+
+  // The first wrong module after the last that is right.
+  std::optional<LadderResult> in_modules() const {
+    const std::vector<Steps::Module>& modules = steps_.modules;
+    std::size_t wrong = modules.size();
+    std::string difference;
+    std::size_t first = modules.size();  // of those that are not right
+    for (; first > 0; --first) {
+      ModuleVerdict found = verdict(first - 1);
+      if (found.kind == Kind::Right) break;
+      if (found.kind == Kind::Wrong) std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
+    }
+    if (wrong == modules.size()) return {};
+    if (wrong == 0) {
+      return LadderResult{
+          {"front end", fmt::format("In the IR that it makes, before any pass has run, {}.", difference),
+           Stage::FrontEnd},
+          {.after = modules[0].text}};
+    }
+    if (first == 0)
+      return unknown(
+          fmt::format("It is wrong after {}, but the model cannot clear the IR before that.", modules[wrong].pass));
+    std::vector<std::string_view> names;
+    for (std::size_t i = first; i <= wrong; ++i) names.push_back(modules[i].pass);
+    return LadderResult{{fmt::format("pass {}", fmt::join(names, " or ")),
+                         fmt::format("The IR before it is right in the model. After it, {}.", difference), Stage::Pass},
+                        {modules[first - 1].text, modules[wrong].text, first == wrong ? modules[wrong].pipeline : ""},
+                        first == wrong ? modules[wrong].pass : ""};
+  }
+
+  LadderResult in_lowering(const Launched& plain) const {
+    // The model runs asynchronous ops at once, so it cannot say whether the IR waits for them as it must.
+    if (plain.outcome.simulation->race_needs_wait)
+      return unknown(
+          "Its PTX lacks a wait for an asynchronous op, which either a pass or the lowering may have left out.");
+    const std::string& module = steps_.modules.back().generic;
+    const std::optional<WrongOp> op =
+        depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, c_, steps_.compilation, module);
+    return {{op ? "lowering of " + op->name : "lowering",
+             "The IR after the last pass is right in the model, and its PTX is wrong without LLVM's optimizer too. " +
+                 (op ? op->evidence + " " : "") + "A pass may have chosen a layout that the lowering cannot handle.",
+             Stage::Lowering},
+            {.before = steps_.modules.back().text},
+            {},
+            op ? op->name : ""};
+  }
+
+  LadderResult in_llvm() const {
+    constexpr std::string_view kEvidence = "The PTX is right without LLVM's optimizer, and wrong with it.";
+    constexpr std::string_view kDoubt = "The lowering may have given LLVM undefined behaviour.";
+    const std::optional<Steps> steps = depth_ == Depth::Stage ? std::nullopt : compiler_.compile_in_steps(job_, true);
+    const std::vector<Steps::LlvmModule>& modules = steps ? steps->llvm : steps_.llvm;
+    const auto wrong =
+        std::ranges::find_if(modules, [&](const auto& each) { return launch(each.ptx).failure.has_value(); });
+    if (wrong == modules.begin() || wrong == modules.end() || launch((wrong - 1)->ptx).is_skipped())
+      return {{"LLVM", fmt::format("{} {}", kEvidence, kDoubt), Stage::Llvm}};
+    return {{"LLVM's " + wrong->pass, fmt::format("{} It is first wrong after that pass. {}", kEvidence, kDoubt),
+             Stage::Llvm},
+            {.before = (wrong - 1)->text, .after = wrong->text, .is_llvm = true}};
+  }
+
+  Compiler& compiler_;
+  Depth depth_;
+  const Case& c_;
+  const Job job_;
+  const Failure& failure_;
+  const Expectation expected_;
+  Steps steps_;
+  std::vector<std::size_t> passed_;
+};
+
+}  // namespace
+
+LadderResult climb_ladder(Compiler& compiler, const FailingCase& failing, Depth depth) {
+  return Ladder(compiler, failing, depth).climb();
+}
+
+std::optional<LadderResult> locate_crash(Compiler& compiler, const Job& job, const Failure& crash) {
+  const std::optional<Steps> steps = compiler.compile_in_steps(job, false);
+  const std::optional<Failure> failure = steps ? judge(job.c, 0, {}, steps->compilation.outcome) : std::nullopt;
+  if (!failure || !is_same_symptom(*failure, crash)) return {};
+  const auto stage =
+      parse_name<Stage>(kStageNames, steps->last.stage.empty() ? "unknown" : steps->last.stage, "a stage");
+  if (stage == Stage::Unknown) return {};
+  const std::string culprit = !steps->last.pass.empty() ? "pass " + steps->last.pass
+                              : stage == Stage::Llvm    ? "LLVM"
+                              : stage == Stage::Ptxas   ? "ptxas"
+                                                        : "front end";
+  LadderResult result{
+      {culprit, "It was running when the compiler failed. An earlier stage may have made the IR that it cannot handle.",
+       stage}};
+  if (!steps->modules.empty() && (stage == Stage::Pass || stage == Stage::Lowering))
+    result.proof.before = steps->modules.back().text;
+  if (stage == Stage::Pass) result.proof.pipeline = steps->last.pipeline;
+  return result;
+}
+
+}  // namespace tridiff

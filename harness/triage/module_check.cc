@@ -1,0 +1,84 @@
+#include "harness/triage/module_check.h"
+
+#include <algorithm>
+
+#include "kernel/ttir/import.h"
+#include "support/json.h"
+
+namespace tridiff {
+namespace {
+
+using Kind = ModuleVerdict::Kind;
+
+Allowed element_of(const Case& c, const Expectation& expected, std::size_t buffer, std::size_t i) {
+  const Expectation::Contents& contents = expected.buffers[buffer];
+  if (i < contents.written.size() && contents.written[i]) return contents.allowed.allowed(i);
+  return Allowed::exact(initial_bits(c, 0, {buffer, static_cast<std::int64_t>(i)}));
+}
+
+// Empty if some launch could satisfy both.
+std::string first_difference(const Case& c, const Expectation& source, const Expectation& module) {
+  if (source.traps.certain && module.traps.possible.empty())
+    return "the launch does not trap, although the source must";
+  if (module.traps.certain && source.traps.possible.empty())
+    return fmt::format("the launch traps with \"{}\", although the source does not", *module.traps.possible.begin());
+  for (std::size_t buffer = 0; buffer < c.buffers.size() && source.traps.possible.empty(); ++buffer) {
+    const DType type = c.buffers[buffer].dtype;
+    for (std::size_t i = 0; i < std::max(source.buffers[buffer].written.size(), module.buffers[buffer].written.size());
+         ++i) {
+      const Allowed wanted = element_of(c, source, buffer, i);
+      const Allowed got = element_of(c, module, buffer, i);
+      if (!overlap(type, wanted, got)) {
+        return fmt::format("element {} of {} is {}, where the source gives {}", i, buffer_name(c, buffer),
+                           describe(type, got), describe(type, wanted));
+      }
+    }
+  }
+  return {};
+}
+
+bool rules_out(const Case& c, const Expectation& source, const Expectation& module, const Failure& failure) {
+  if (failure.kind == FailureKind::OverflowCheck) {
+    return source.traps.certain == module.traps.certain &&
+           std::ranges::includes(source.traps.possible, module.traps.possible);
+  }
+  if (!failure.mismatch || failure.mismatch->index < 0) return true;
+  const Mismatch& mismatch = *failure.mismatch;
+  if (mismatch.index >= c.buffers[mismatch.buffer].size) return true;
+  return !allows(c.buffers[mismatch.buffer].dtype,
+                 element_of(c, module, mismatch.buffer, static_cast<std::size_t>(mismatch.index)), mismatch.actual);
+}
+
+ModuleVerdict check_in_order(const Case& c, const Expectation& expected, const Failure& failure,
+                             const std::string& generic, const std::vector<std::size_t>& passed, OpenOrder order) try {
+  const Expectation module = expect(import_optimized(generic, c, passed, order), 0);
+  if (std::string difference = first_difference(c, expected, module); !difference.empty())
+    return {Kind::Wrong, std::move(difference)};
+  if (rules_out(c, expected, module, failure)) return {Kind::Right};
+  return {Kind::Unclear, "the model allows it both the right result and the wrong one"};
+} catch (const ProvenUndefined& error) {
+  // A pass may compute ahead what the hardware does not mind, so this counts only beside an access that went astray.
+  if (failure.kind != FailureKind::Fault && failure.kind != FailureKind::StrayWrite)
+    return {Kind::Unclear, error.what()};
+  return {Kind::Wrong, fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
+} catch (const BadInput& error) {
+  return {Kind::Unclear, error.what()};
+}
+
+}  // namespace
+
+std::vector<std::size_t> passed_params(const Compilation& compilation) {
+  return Json::parse(compilation.launch).at("passed");
+}
+
+ModuleVerdict check_module(const Case& c, const Expectation& expected, const Failure& failure,
+                           const std::string& generic, const std::vector<std::size_t>& passed) {
+  ModuleVerdict kept = check_in_order(c, expected, failure, generic, passed, OpenOrder::Keep);
+  if (kept.kind != Kind::Right || generic.find("allow_reorder") == std::string::npos) return kept;
+  ModuleVerdict reversed = check_in_order(c, expected, failure, generic, passed, OpenOrder::Reverse);
+  if (reversed.kind == Kind::Wrong)
+    reversed.detail = "a reshape may reorder its elements, and if it reverses them, " + reversed.detail;
+  return reversed;
+}
+
+}  // namespace tridiff

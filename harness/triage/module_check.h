@@ -1,0 +1,31 @@
+// Runs the IR after a pass in the model, and compares it with what the source means.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/core/compiler.h"
+#include "kernel/model/model.h"
+#include "oracles/failure.h"
+
+namespace tridiff {
+
+struct ModuleVerdict {
+  enum class Kind : std::uint8_t {
+    Right,    // it agrees with the source, and rules the failure out
+    Wrong,    // it cannot do what the source does
+    Unclear,  // the model cannot run it, or it allows both the failure and the right result
+  };
+
+  Kind kind;
+  std::string detail = {};  // unless it is right: the first difference, or why there is no verdict
+};
+
+// The kernel's parameters that the compiled kernel still has.
+std::vector<std::size_t> passed_params(const Compilation& compilation);
+
+// `generic` is a module of the case's compilation. The case has one input set, of which `expected` is the model's.
+ModuleVerdict check_module(const Case& c, const Expectation& expected, const Failure& failure,
+                           const std::string& generic, const std::vector<std::size_t>& passed);
+
+}  // namespace tridiff
