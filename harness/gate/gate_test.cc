@@ -251,7 +251,7 @@ TEST_F(Gates, ReduceOnlyWhileTheBaselinePassesAndMergeDuplicates) {
   ASSERT_EQ(report.summary.findings.size(), 1U);
   const Finding& finding = report.summary.findings[0];
   EXPECT_EQ(report.status(), ExitStatus::Fail);
-  EXPECT_THAT(finding.title, HasSubstr("xor"));
+  EXPECT_THAT(finding.title, HasSubstr("x ^ y on int32 gives"));
   EXPECT_EQ(finding.count, 2);
   const Case reduced = load_case(finding.dir / "case.json");
   EXPECT_TRUE(has(reduced, "xor") && has(reduced, "mul") && !has(reduced, "add"));

@@ -166,6 +166,14 @@ class Investigation {
     finding_.reduce_seconds = stopwatch.seconds();
   }
 
+  // The failure's wrong element is still that of the case before reduction. False if it does not show again.
+  bool update_mismatch() {
+    if (!best_.failure.mismatch) return true;
+    std::optional<Failure> again = recurs(best_.c, expect_all(best_.c));
+    if (again) best_.failure = std::move(*again);
+    return again.has_value();
+  }
+
   // What is proved of a cause outranks the name that its source gave it.
   void group_by_evidence(Cause& cause) const {
     Compiler* const compiler = compiler_of(testbed_, backend_);
@@ -189,13 +197,14 @@ class Investigation {
     Cause& cause = result_.cause;
     cause = cause_of(best_.c, backend_.name(), best_.failure, find_curing_optimizer(testbed_, best_, confirmation_));
     cause.also_cover(as_found_);
-    if (!best_.failure.is_in_compiler() && !backend_.is_interpreter()) group_by_evidence(cause);
+    const bool has_evidence = !best_.failure.is_in_compiler() && update_mismatch();
+    if (has_evidence && !backend_.is_interpreter()) group_by_evidence(cause);
     // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
     const auto is_namesake = [&](const ActiveIssues::Issue& issue) { return issue.cause.id == cause.id; };
     if (!finding_.known && std::ranges::any_of(known_.issues, is_namesake)) cause.id += "-variant";
     finding_.id = cause.id;
-    const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
-                              !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
+    const bool is_described = has_evidence && cause.limitation.empty() && !finding_.withheld && !best_.c.source &&
+                              (best_.failure.mismatch || !backend_.is_interpreter());
     if (is_described) cause.title = title_of(best_.c, best_.failure, cause.goes_away_with);
     finding_.title = cause.title;
     finding_.limitation = !cause.limitation.empty();

@@ -19,8 +19,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   c.add_scalar(DType::I32);
   c.inputs[0].scalars.back() = 5;
+  const std::string text(data, data + size);
   try {
-    c = import_ttir(std::string(data, data + size), c, {0, 1, 2, 3});
+    try_model(import_optimized(text, c, {0, 1, 2, 3}, OpenOrder::Reverse));
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the other importer gets its turn
+  }
+  try {
+    c = import_ttir(text, c, {0, 1, 2, 3});
   } catch (const BadInput&) {
     return 0;
   }

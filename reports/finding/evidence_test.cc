@@ -103,7 +103,7 @@ TEST(Issue, GivesOnlyThePtxasCommandThatTritonRan) {
   const ScratchDir dumps;
   const auto issue = [&] { return finding_files(report, dumps.path()).at("issue.md"); };
   EXPECT_THAT(issue(), testing::HasSubstr(R"(It \<b\>passes\</b\>.)"));
-  EXPECT_THAT(issue(), testing::Not(testing::HasSubstr("ptxas")));
+  EXPECT_THAT(issue(), testing::Not(testing::HasSubstr("\nptxas")));
   write_file(dumps.path() / "kernel.ptxas", "ptxas-blackwell --regAllocOptLevel=2 ir/kernel.ptx\n");
   EXPECT_THAT(issue(), testing::HasSubstr("\nptxas-blackwell --regAllocOptLevel=2 ir/kernel.ptx -o default.cubin\n"));
 }

@@ -1,0 +1,162 @@
+"""Faults that are planted at known places in the real Triton, and bugs of its own, must get the right stage."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from planting import xor_case
+
+ROOT = Path(__file__).parents[2]
+KNOWN = ROOT / "corpus" / "known"
+
+# Each makes the kernel of xor_case store another value.
+PLANTS = """
+import os
+import triton
+from triton._C.libtriton import ir, llvm, nvidia, passes
+
+place = os.environ["PLANT"]
+
+
+def drop_xor(module):
+    found = []
+    module.walk(lambda op: found.append(op) if op.get_name() == "arith.xori" else None)
+    for op in found:
+        op.get_result(0).replace_all_uses_with(op.get_operand(0))
+
+
+if place == "front-end":
+    triton.language.semantic.TritonSemantic.xor_ = triton.language.semantic.TritonSemantic.and_
+elif place == "llvm":
+    translate = llvm.translate_to_asm
+    # Only the optimizer adds that attribute.
+    spoil = lambda text: text.replace("12345", "12344") if "local_unnamed_addr" in text else text
+    llvm.translate_to_asm = lambda text, *rest: translate(spoil(text), *rest)
+else:
+    group, name = place.split(".")
+    owner = nvidia.passes.ttgpuir if name == "to_llvmir" else getattr(passes, group)
+    add, run, marked = getattr(owner, "add_" + name), ir.pass_manager.run, []
+
+    def add_and_mark(manager, *rest):
+        marked.append(manager)
+        add(manager, *rest)
+
+    def run_planted(manager, module, *rest):
+        if any(manager is each for each in marked):
+            drop_xor(module)
+        run(manager, module, *rest)
+
+    setattr(owner, "add_" + name, add_and_mark)
+    ir.pass_manager.run = run_planted
+"""
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """Returns a toolchain with a fault in that place."""
+
+    def make(place):
+        folder = tmp_path / "toolchain"
+        folder.mkdir()
+        (folder / "sitecustomize.py").write_text(PLANTS)
+        variables = f"PLANT={place} PYTHONPATH={shlex.quote(str(folder))}"
+        (folder / "python").write_text(f'#!/bin/sh\n{variables} exec {shlex.quote(sys.executable)} "$@"\n')
+        (folder / "python").chmod(0o755)
+        return folder / "python"
+
+    return make
+
+
+@pytest.fixture
+def xor_file(tmp_path):
+    (tmp_path / "xor.json").write_text(json.dumps(xor_case()))
+    return tmp_path / "xor.json"
+
+
+def reduce(cli, case, *options):
+    ran = cli("reduce", case, "--out", "bug", "--json", *options)
+    assert ran.returncode == 1, ran.stderr
+    (finding,) = json.loads(ran.stdout)["findings"]
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("place", "stage", "blame"),
+    [
+        ("front-end", "front-end", "front end"),
+        ("ttir.combine", "pass", "pass ttir.combine"),
+        ("ttir.loop_unroll", "pass", "pass ttir.loop_unroll"),
+        ("ttgpuir.coalesce", "pass", "pass ttgpuir.coalesce"),
+        ("ttgpuir.accelerate_matmul", "pass", "pass ttgpuir.accelerate_matmul"),
+        ("ttgpuir.reorder_instructions", "pass", "pass ttgpuir.reorder_instructions"),
+        ("ttgpuir.to_llvmir", "lowering", "lowering"),
+        ("llvm", "llvm", "LLVM's GlobalOptPass"),
+    ],
+)
+def test_a_planted_fault_is_traced_to_its_place(cli, planted, xor_file, place, stage, blame):
+    finding = reduce(cli, xor_file, "--toolchain", planted(place), "--backend", "cuda-sim", "--known", "none")
+    assert finding["stage"] == stage
+    assert finding["blame"].startswith(blame)
+
+
+def test_a_wrong_pass_comes_with_its_ir_and_with_tests(cli, tmp_path):
+    finding = reduce(cli, KNOWN / "argmin-after-reshape", "--backend", "cuda-sim", "--known", "none")
+    assert (finding["stage"], finding["blame"]) == ("pass", "pass ttir.combine")
+    bug = tmp_path / "bug"
+    assert "allow_reorder" not in (bug / "ir" / "before.mlir").read_text()
+    assert "allow_reorder" in (bug / "ir" / "after.mlir").read_text()
+    assert "triton-opt %s --pass-pipeline='builtin.module(triton-combine)'" in (bug / "test.mlir").read_text()
+    assert (bug / "issue.md").read_text().splitlines()[2:5:2] == [
+        "## Where",
+        f"Stage: `pass`. Blame: pass ttir.combine. {finding['evidence']}",
+    ]
+
+
+def test_a_wrong_lowering_is_traced_to_its_op(cli):
+    finding = reduce(cli, KNOWN / "e5m2-to-bf16", "--backend", "cuda-sim", "--known", "none")
+    assert (finding["stage"], finding["blame"]) == ("lowering", "lowering of tt.fp_to_fp")
+
+
+def test_the_title_says_what_is_wrong_and_the_pytest_test_fails(cli, tmp_path):
+    finding = reduce(cli, KNOWN / "negate-zero", "--backend", "interpreter", "--known", "none")
+    assert finding["title"].startswith("-x on fp32 gives 0.0 instead of -0.0")
+    command = [sys.executable, "-m", "pytest", "-q", "test_kernel.py"]
+    ran = subprocess.run(command, cwd=tmp_path / "bug", capture_output=True, text=True)
+    assert "1 failed" in ran.stdout
+    assert "assert works()" in ran.stdout
+
+
+@pytest.mark.parametrize(("its_pass", "status"), [("ttir.combine", "known"), ("ttgpuir.coalesce", "new")])
+def test_an_issue_does_not_claim_what_is_proved_to_lie_elsewhere(cli, tmp_path, its_pass, status):
+    issue = shutil.copytree(KNOWN / "argmin-after-reshape", tmp_path / "issues" / "ours") / "known-issue.json"
+    issue.write_text(json.dumps(json.loads(issue.read_text()) | {"pass": its_pass}))
+    ran = cli("run", issue.parent, "--backend", "cuda-sim", "--known", "issues", "--json")
+    assert [finding["status"] for finding in json.loads(ran.stdout)["findings"]] == [status]
+
+
+def test_releases_are_listed_in_the_issue_once(cli, planted, xor_file, tmp_path):
+    broken = planted("ttir.combine")
+    reduce(cli, xor_file, "--toolchain", broken, "--backend", "cuda-sim", "--known", "none")
+    for _ in range(2):
+        ran = cli("releases", "bug", "--toolchain", broken, "--toolchain", sys.prefix, "--backend=cuda-sim", "--json")
+        assert ran.returncode == 1, ran.stderr
+        assert [row["result"] for row in json.loads(ran.stdout)["releases"]] == ["fails", "passes"]
+    text = (tmp_path / "bug" / "issue.md").read_text()
+    assert (text.count("## Releases"), text.count("| fails |"), text.count("| passes |")) == (1, 1, 1)
+
+
+def test_a_release_that_cannot_run_is_no_pass(cli, xor_file, bare_python):
+    ran = cli("releases", xor_file, "--toolchain", bare_python)
+    assert ran.returncode == 3
+    assert "not judged" in ran.stdout
+
+
+def test_a_settings_file_that_lies_around_names_no_release(cli, xor_file, tmp_path):
+    (tmp_path / "tridiff.toml").write_text(f"[releases]\ntoolchain = [{json.dumps(sys.executable)}]\n")
+    ran = cli("releases", xor_file)
+    assert ran.returncode == 2
+    assert "--config" in ran.stderr
