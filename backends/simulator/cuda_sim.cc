@@ -49,7 +49,7 @@ class CaseLaunch {
   std::string_view lacking_resource(const Code& code) const {
     constexpr std::int64_t kRegistersOfBlock = 1 << 16;
     // Each quarter of a multiprocessor has a quarter of the registers, and gives a warp 256 at a time.
-    const std::int64_t warps = (launch_.threads / 32 + 3) / 4 * 4;
+    const std::int64_t warps = (std::int64_t{launch_.threads} / 32 + 3) / 4 * 4;
     if ((code.registers + 7) / 8 * 256 * warps > kRegistersOfBlock) return "registers";
     return launch_.shared_bytes + kernel_.static_shared_bytes() > most_shared_bytes(kernel_.capability())
                ? "shared memory"
@@ -180,6 +180,8 @@ class CudaSim final : public CompilingBackend {
   std::unique_ptr<Compiler> compiler_;
 };
 
+std::unique_ptr<Backend> make_cuda_sim(const BackendSettings& settings) { return std::make_unique<CudaSim>(settings); }
+
 }  // namespace
 
 std::vector<Outcome> simulate(const Job& job, const Compilation& compiled, std::size_t threads,
@@ -219,9 +221,7 @@ extern const BackendInfo kCudaSimBackend{
     .runs_bundles = true,
     .skips_stages = true,
     .needs = "It needs a toolchain with Triton and NumPy: pip install triton==3.6.0 'numpy<2.4'.",
-    .make = [](const BackendSettings& settings) -> std::unique_ptr<Backend> {
-      return std::make_unique<CudaSim>(settings);
-    },
+    .make = make_cuda_sim,
 };
 
 }  // namespace tridiff

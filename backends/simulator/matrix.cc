@@ -69,8 +69,8 @@ Slab slab_from_registers(const Warp& warp, std::span<const Register> registers, 
   slab.lines.resize(lines);
   for (Word i = 0; i < registers.size(); ++i) {
     for (Word line = 0; line < 8; ++line)
-      std::memcpy(&slab.lines[line + 8 * (i % halves)].at(16 * (i / halves)), &warp.rows(registers[i])->at(4 * line),
-                  16);
+      std::memcpy(&slab.lines[line + 8 * (i % halves)].at(16UL * (i / halves)),
+                  &warp.rows(registers[i])->at(4UL * line), 16);
   }
   return slab;
 }
@@ -108,7 +108,7 @@ Slab SharedMatrix::read(Access& access, const Type& type, Word bits, Word first,
   if (!is_transposed) {
     for (Word i = 0; i < 2 * lines; ++i) {
       fetch(first + i / 2, i % 2 * 16);
-      std::memcpy(&slab.lines[i / 2][i % 2 * 16], bytes.data(), 16);
+      std::memcpy(&slab.lines[i / 2][i % 2 * 16UL], bytes.data(), 16);
     }
     return slab;
   }

@@ -20,7 +20,7 @@ struct Slab {
 
   Word element(std::size_t line, Word k) const {
     Word word = 0;
-    std::memcpy(&word, &lines[line][k * bits / 32 * 4], sizeof word);
+    std::memcpy(&word, &lines[line][k * bits / 32 * 4UL], sizeof word);
     return (word >> (k * bits % 32) << (32 - bits) >> (32 - bits)) >> shift;
   }
 };

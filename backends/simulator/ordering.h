@@ -82,7 +82,7 @@ class Arena {
     constexpr std::size_t kCharge = 1 << 20;
     for (used_ += count * sizeof(T); used_ > charged_;) {
       charged_ += kCharge;
-      if ((budget_ += kCharge) > kMostBytes)
+      if (budget_.fetch_add(kCharge) + kCharge > kMostBytes)
         throw Refusal("a launch whose accesses take over {} GiB to check", kMostBytes >> 30);
     }
     return static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T)));

@@ -71,15 +71,17 @@ TRIDIFF_VECTORIZED void decode_row(const Format& format, const Row& row, int shi
   const Limits limits(format);
   const int fraction = format.fraction;
   const int bias = format.bias + fraction;
-  constexpr double kNan = std::bit_cast<double>(Bits{0x7FFFFFFFE0000000});
+  constexpr auto kNan = std::bit_cast<double>(Bits{0x7FFFFFFFE0000000});
+  const auto finite = static_cast<int>(limits.finite);
+  const auto infinite = static_cast<int>(limits.infinite);
   for (Word lane = 0; lane < kLanes; ++lane) {
     const Word bits = row[lane] >> shift;
     const auto size = static_cast<int>(bits & limits.top);
     const int exponent = std::max(1, size >> fraction);
     double value = static_cast<double>(size - ((exponent - 1) << fraction)) * power_of_two(exponent - bias);
-    value = size > static_cast<int>(limits.finite) ? HUGE_VAL : value;
+    value = size > finite ? HUGE_VAL : value;
     value = (bits & (limits.top + 1)) != 0 ? -value : value;
-    values[lane] = size > static_cast<int>(limits.infinite) ? kNan : value;
+    values[lane] = size > infinite ? kNan : value;
   }
 }
 

@@ -49,6 +49,7 @@ def test_a_campaign_reports_its_findings_until_they_are_adopted(cli, tmp_path):
             "evidence.json",
             "known-issue.json",
             "repro.py",
+            "test_kernel.py",
         }
         assert report in files
     assert stored(tmp_path / "one") == sorted((f["id"], f["count"], f"findings/{f['id']}") for f in findings)

@@ -89,8 +89,10 @@ ExitStatus try_releases(const ReleasesOptions& options) {
   std::vector<Row> rows;
   for (const std::string& python : pythons_in(options.toolchains))
     rows.push_back(try_on(options.testbed, python, c, sides));
-  std::ranges::stable_sort(
-      rows, [](const Row& a, const Row& b) { return strverscmp(a.triton.c_str(), b.triton.c_str()) < 0; });
+  std::ranges::sort(rows, [](const Row& a, const Row& b) {
+    const int order = strverscmp(a.triton.c_str(), b.triton.c_str());
+    return order != 0 ? order < 0 : a.python < b.python;
+  });
   std::string table = "| Triton | The case | How |\n|---|---|---|\n";
   Json json = Json::array();
   for (const auto& [triton, python, result, detail] : rows) {

@@ -94,7 +94,7 @@ def test_a_planted_fault_fails_and_is_reduced_and_named_in_every_report(on_devic
     (finding,) = report["findings"]
     assert (report["verdict"], finding["change"]) == ("fail", "regression")
     assert finding["statements"] < 5
-    assert finding["title"] == "xor on int32: wrong result"
+    assert finding["title"].startswith("x ^ y on int32 gives ")
     assert (tmp_path / finding["dir"] / "repro.py").exists()
     assert finding["id"] in result.stdout
     assert finding["id"] in (tmp_path / "out/verdict.md").read_text()

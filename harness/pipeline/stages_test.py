@@ -16,21 +16,22 @@ KNOWN = ROOT / "corpus" / "known"
 # Each makes the kernel of xor_case store another value.
 PLANTS = """
 import os
-import triton
 from triton._C.libtriton import ir, llvm, nvidia, passes
 
 place = os.environ["PLANT"]
 
 
 def drop_xor(module):
-    found = []
-    module.walk(lambda op: found.append(op) if op.get_name() == "arith.xori" else None)
-    for op in found:
-        op.get_result(0).replace_all_uses_with(op.get_operand(0))
+    ops = []
+    module.walk(lambda op: ops.append(op))
+    loaded = {op.get_result(0).id() for op in ops if op.get_name() == "tt.load"}
+    for op in ops:
+        if op.get_name() == "arith.xori" and op.get_operand(0).id() in loaded:
+            op.get_result(0).replace_all_uses_with(op.get_operand(0))
 
 
 if place == "front-end":
-    triton.language.semantic.TritonSemantic.xor_ = triton.language.semantic.TritonSemantic.and_
+    ir.builder.create_xor = ir.builder.create_and
 elif place == "llvm":
     translate = llvm.translate_to_asm
     # Only the optimizer adds that attribute.
@@ -110,10 +111,9 @@ def test_a_wrong_pass_comes_with_its_ir_and_with_tests(cli, tmp_path):
     assert "allow_reorder" not in (bug / "ir" / "before.mlir").read_text()
     assert "allow_reorder" in (bug / "ir" / "after.mlir").read_text()
     assert "triton-opt %s --pass-pipeline='builtin.module(triton-combine)'" in (bug / "test.mlir").read_text()
-    assert (bug / "issue.md").read_text().splitlines()[2:5:2] == [
-        "## Where",
-        f"Stage: `pass`. Blame: pass ttir.combine. {finding['evidence']}",
-    ]
+    _title, heading, blame, *_rest = (bug / "issue.md").read_text().split("\n\n")
+    assert heading == "## Where"
+    assert blame.startswith("Stage: `pass`. Blame: ` pass ttir.combine `. The IR before it is right")
 
 
 def test_a_wrong_lowering_is_traced_to_its_op(cli):
@@ -144,7 +144,8 @@ def test_releases_are_listed_in_the_issue_once(cli, planted, xor_file, tmp_path)
     for _ in range(2):
         ran = cli("releases", "bug", "--toolchain", broken, "--toolchain", sys.prefix, "--backend=cuda-sim", "--json")
         assert ran.returncode == 1, ran.stderr
-        assert [row["result"] for row in json.loads(ran.stdout)["releases"]] == ["fails", "passes"]
+        results = {row["toolchain"]: row["result"] for row in json.loads(ran.stdout)["releases"]}
+        assert results == {str(broken): "fails", f"{sys.prefix}/bin/python": "passes"}
     text = (tmp_path / "bug" / "issue.md").read_text()
     assert (text.count("## Releases"), text.count("| fails |"), text.count("| passes |")) == (1, 1, 1)
 

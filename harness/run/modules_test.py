@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-# Triton 3.6.0 cannot lower this gather, whose source is narrower than its indices. The second store is beside the point.
+# Triton 3.6.0 crashes on this gather, whose source is narrower than its indices. The first store is beside the point.
 GATHER = """module {
   tt.func public @lookup(%out: !tt.ptr<i32>, %other: !tt.ptr<i32>, %n: i32) {
     %square = arith.muli %n, %n : i32
@@ -35,7 +35,7 @@ def test_a_crash_is_reduced_and_blamed(cli, tmp_path):
     ran = cli("reduce", "crash.ttir", "--out", "bug", "--json")
     assert ran.returncode == 1, ran.stderr
     (finding,) = json.loads(ran.stdout)["findings"]
-    assert (finding["kind"], finding["stage"]) == ("compile-crash", "lowering")
+    assert (finding["kind"], finding["stage"]) == ("compile-crash", "pass")
     reduced = (tmp_path / "bug" / "kernel.ttir").read_text()
     assert "tt.gather" in reduced
     assert "arith.muli" not in reduced

@@ -1,5 +1,7 @@
 #include "harness/run/run.h"
 
+#include <algorithm>
+
 #include "harness/capture/case_files.h"
 #include "harness/capture/reference.h"
 #include "harness/execute/confirm.h"

@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/core/image.h"
+#include "backends/simulator/cuda_sim.h"
+#include "harness/testing.h"
 #include "kernel/testing.h"
 #include "support/lists.h"
 
@@ -62,6 +64,27 @@ TEST(Blame, NamesTheLastPassWithoutWhichTheCasePasses) {
   });
   EXPECT_EQ(found.blame.culprit, "goes away without pipeline");
   EXPECT_EQ(found.cure, nullptr);
+}
+
+TEST(Blame, NamesPtxasIfThePtxIsRightAndTheDeviceIsNot) {
+  // The real compiler and the simulator, and then one bit goes wrong.
+  class Device final : public CompilingBackend {
+   public:
+    std::string_view name() const override { return "cuda"; }
+    Compiler& compiler() override { return *compiler_of(host_testbed(), *host_testbed().find("cuda-compile")); }
+    std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
+      std::string image = simulate(job, compiled).front().image;
+      image[ImageLayout(job.c).start(job.c.buffers.size() - 1)] ^= 1;
+      return {{.status = Outcome::Status::Ran, .image = image}};
+    }
+  };
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(std::make_unique<Device>());
+  const Testbed testbed(host_testbed().toolchain(), Arch{90}, 1, std::move(backends));
+  const Case c = sketch("a = tile int32 7; result a");
+  const FailingCase failing{c, try_case(*testbed.find("cuda"), {c, {0}}, expect_all(c)).failure.value(), "cuda"};
+  const Blame found = blame(testbed, failing, {}, 2);
+  EXPECT_EQ(found.stage, Blame::Stage::Ptxas) << found.evidence;
 }
 
 TEST(Blame, NamesTheLauncherOnlyIfTheOtherIsRight) {

@@ -37,6 +37,10 @@ class Ladder {
     if (optimized.is_skipped())
       return unknown(fmt::format("It cannot be simulated: {}.", optimized.outcome.skip.text("cuda-sim")));
     if (!optimized.failure) {
+      const std::optional<Code> usual = compiler_.compile(job_).outcome.code;
+      const std::optional<Code>& stepped = steps_.compilation.outcome.code;
+      if (!usual || !stepped || usual->digest != stepped->digest)
+        return unknown("Compiled one pass at a time, it gets other code, whose PTX is right in the simulator.");
       LadderResult result = unknown("Its PTX is right in the simulator.");
       result.is_ptx_right = true;
       result.is_ptx_determined = optimized.outcome.simulation->is_determined;

@@ -21,9 +21,9 @@ namespace fs = std::filesystem;
 // The interpreter rounds this fma twice, and takes NaN for this minimum.
 constexpr std::string_view kFma = "a = tile fp32 0xbf8c79d8; f = fma a 6.307473659515381 6.307473659515381; result f;";
 constexpr std::string_view kMinimum = "n = tile fp32 0x7fc00000; m = fmin n 1.0; result m;";
-const std::string kFmaTitle =
+constexpr std::string_view kFmaTitle =
     "tl.fma(x, y, z) on fp32 gives -0.614778995513916 instead of -0.6147792339324951, for in0 = -1.097468376159668";
-const std::string kMinimumTitle = "tl.minimum(x, y) on fp32 gives nan instead of 1.0, for in0 = nan";
+constexpr std::string_view kMinimumTitle = "tl.minimum(x, y) on fp32 gives nan instead of 1.0, for in0 = nan";
 
 const fs::path& shipped_folder() {
   static const fs::path kFolder = TRIDIFF_SOURCE_DIR "/corpus/known";
@@ -111,23 +111,23 @@ TEST_F(Triaged, AKnownBugBeforeAnOpThatTheInterpreterLacksIsASkip) {
 
 TEST_F(Triaged, AKnownBugHidesNoOtherBesideIt) {
   EXPECT_EQ(findings({sketch(fmt::format("{}{}", kFma, kMinimum))}, {shipped("interpreter-fma")}),
-            kMinimumTitle + " x1");
+            fmt::format("{} x1", kMinimumTitle));
 }
 
 TEST_F(Triaged, AKnownBugHidesNoOtherInItsOperand) {
   const Case c = sketch("n = tile fp32 0x7fc00000; m = fmin n 1.0; f = fma m 3.0 2.0; result f");
-  EXPECT_EQ(findings({c}, {shipped("interpreter-fma")}), kMinimumTitle + " x1");
+  EXPECT_EQ(findings({c}, {shipped("interpreter-fma")}), fmt::format("{} x1", kMinimumTitle));
 }
 
 TEST_F(Triaged, TwoNewBugsInOneKernelAreBothReported) {
   const std::string text = findings({sketch(fmt::format("{}{}", kFma, kMinimum))}, {});
-  EXPECT_NE(text.find(kFmaTitle + " x1"), std::string::npos) << text;
-  EXPECT_NE(text.find(kMinimumTitle + " x1"), std::string::npos) << text;
+  EXPECT_NE(text.find(fmt::format("{} x1", kFmaTitle)), std::string::npos) << text;
+  EXPECT_NE(text.find(fmt::format("{} x1", kMinimumTitle)), std::string::npos) << text;
 }
 
 TEST_F(Triaged, FailuresOfOneCauseBecomeOneFinding) {
   const Case wider = sketch("n = tile fp32 2 0x7fc00000; m = fmin n 1.0; s = fadd m m; result s");
-  EXPECT_EQ(findings({sketch(kMinimum), wider}, {}), kMinimumTitle + " x2");
+  EXPECT_EQ(findings({sketch(kMinimum), wider}, {}), fmt::format("{} x2", kMinimumTitle));
   EXPECT_EQ(std::distance(fs::directory_iterator(dir() / "findings"), {}), 1);
 }
 
@@ -141,7 +141,7 @@ TEST_F(Triaged, AKnownIssueDoesNotAbsorbAFailureByItsNameAlone) {
 TEST_F(Triaged, AFixedIssueSuppressesNothing) {
   KnownIssue fma = shipped("interpreter-fma");
   fma.c = sketch("a = tile fp32 2; f = fma a a a; result f");
-  EXPECT_EQ(findings({sketch(kFma)}, {fma}), kFmaTitle + " x1");
+  EXPECT_EQ(findings({sketch(kFma)}, {fma}), fmt::format("{} x1", kFmaTitle));
 }
 
 TEST_F(Triaged, OnlyAnActiveIssueSteers) {

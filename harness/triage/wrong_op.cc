@@ -40,7 +40,8 @@ class Probed {
 
  private:
   std::size_t line_of(std::string_view part) const {
-    return 1 + static_cast<std::size_t>(std::count(module_.data(), std::to_address(part.begin()), '\n'));
+    return 1 + static_cast<std::size_t>(
+                   std::ranges::count(std::string_view(module_).substr(0, part.data() - module_.data()), '\n'));
   }
 
   void visit(const ttir::Operation& op) {

@@ -97,8 +97,8 @@ Action initialize(Decoder& d) {
       const Agent agent = barrier.agent != 0 ? barrier.agent : warp.block.cluster.agents++;
       const Word arrivals = warp.get<Word>(count, lane);
       // Threads may initialize one barrier together.
-      const bool is_repeat =
-          barrier.is_valid == IsValid && barrier.expected == arrivals && barrier.gathering.times().empty();
+      const bool is_repeat = barrier.is_valid == IsValid && std::cmp_equal(barrier.expected, arrivals) &&
+                             barrier.gathering.times().empty();
       barrier = {.is_valid = IsValid,
                  .generation = barrier.generation + (is_repeat ? 0 : 1),
                  .expected = arrivals,

@@ -77,7 +77,7 @@ Action extract(Decoder& d) {
       constexpr Word kTop = kBitsOf<Plain> - 1;
       start &= 0xFF;
       size &= 0xFF;
-      const Plain field = low_bits<Plain>(start > kTop ? 0 : std::min(size, kTop + 1 - start));
+      const auto field = low_bits<Plain>(start > kTop ? 0 : std::min(size, kTop + 1 - start));
       const bool is_negative = std::is_signed_v<T> && size != 0 && ((a >> std::min(start + size - 1, kTop)) & 1) != 0;
       return ((a >> (start & kTop)) & field) | (is_negative ? ~field : 0);
     });

@@ -30,6 +30,7 @@ Action indexed_branch(Decoder& d) {
   const Declaration* const list = d.layout().declaration(d.operand());
   d.require(list != nullptr);
   std::vector<Word> targets;
+  targets.reserve(list->targets.size());
   for (const Operand& target : list->targets) targets.push_back(d.label(target));
   return [index, targets](Warp& warp) {
     for_each_value(warp, index, [&](Word value, Mask lanes) {

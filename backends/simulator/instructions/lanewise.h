@@ -48,7 +48,7 @@ inline constexpr Word kLeastBits = sizeof(T) == 8 ? 64 : 1;
 template <typename... Args, typename Function>
 Action lanewise(Decoder& d, Function function) {
   const Register result = d.result(1);
-  d.require(result.rows == (sizeof(std::invoke_result_t<Function, Args...>) == 8 ? 2 : 1));
+  d.require(result.rows == (sizeof(std::invoke_result_t<Function, Args...>) == 8 ? 2U : 1U));
   return lanewise(loop_of<Args...>(function), result, {d.source(kLeastBits<Args>)...});
 }
 

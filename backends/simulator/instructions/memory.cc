@@ -47,7 +47,7 @@ Action load(Decoder& d) {
     Bytes bytes{};
     const auto element = [&](Word i) {
       Bits value = 0;
-      std::memcpy(&value, &bytes[i * step], sizeof value);
+      std::memcpy(&value, &bytes[std::size_t{i} * step], sizeof value);
       return form.type.is_signed() ? static_cast<Bits>(static_cast<std::int64_t>(value << unused) >> unused)
                                    : value << unused >> unused;
     };
@@ -83,7 +83,7 @@ Action store(Decoder& d) {
     for (const Word lane : EachLane(warp.active)) {
       for (Word i = 0; i < form.count; ++i) {
         const Bits value = warp.bits(sources[i], lane);
-        std::memcpy(&bytes[i * step], &value, sizeof value);
+        std::memcpy(&bytes[std::size_t{i} * step], &value, sizeof value);
       }
       const Location at = locate(warp, address, lane);
       access.write(at, bytes.data(), form.size(), static_cast<Who>(lane));

@@ -45,10 +45,10 @@ Action load_matrix(Decoder& d) {
     Access access(warp);
     MatrixBytes rows;
     for (Word lane = 0; lane < 8 * move.registers; ++lane)
-      access.read(locate(warp, address, lane), &rows[16 * lane], 16, kWholeWarp);
+      access.read(locate(warp, address, lane), &rows[16UL * lane], 16, kWholeWarp);
     for (Word i = 0; i < move.registers; ++i) {
       std::array<char, sizeof(Row)> bytes;
-      std::memcpy(bytes.data(), &rows[128 * i], 128);
+      std::memcpy(bytes.data(), &rows[128UL * i], 128);
       for (Word at = 0; move.is_transposed && at < 128; ++at) bytes[at] = rows[places[128 * i + at]];
       const auto row = std::bit_cast<Row>(bytes);
       warp.write({results[i].row}, &row);
@@ -68,22 +68,22 @@ Action store_matrix(Decoder& d) {
     }
     Access access(warp);
     for (Word lane = 0; lane < 8 * move.registers; ++lane)
-      access.write(locate(warp, address, lane), &rows[16 * lane], 16, kWholeWarp);
+      access.write(locate(warp, address, lane), &rows[16UL * lane], 16, kWholeWarp);
   };
 }
 
 // A chain of fused multiply-adds.
 Action multiply_doubles(Decoder& d, Word m, Word k) {
   const Word halves = m / 8;
-  const std::vector<Register> results = d.results(64, 2 * halves);
+  const std::vector<Register> results = d.results(64, 2UL * halves);
   const std::vector<Register> a = d.sources(64, halves * k / 4);
   const std::vector<Register> b = d.sources(64, k / 4);
-  return [=, c = d.sources(64, 2 * halves)](Warp& warp) {
+  return [=, c = d.sources(64, 2UL * halves)](Warp& warp) {
     if (!warp.converge()) return;
     std::array<Rows, 4> sums{};
     for (Word i = 0; i < c.size(); ++i) {
       for (Word lane = 0; lane < kLanes; ++lane) {
-        double sum = warp.get<double>(c[i], lane);
+        auto sum = warp.get<double>(c[i], lane);
         for (Word step = 0; step < k; ++step) {
           sum = std::fma(warp.get<double>(a[i / 2 + halves * (step / 4)], lane / 4 * 4 + step % 4),
                          warp.get<double>(b[step / 4], 4 * (2 * (lane % 4) + i % 2) + step % 4), sum);

@@ -1,4 +1,6 @@
 // The TMA unit: tensor maps, and bulk copies of boxes between global and shared memory.
+#include <algorithm>
+
 #include "backends/simulator/instructions/atomics.h"
 #include "backends/simulator/instructions/barriers.h"
 #include "backends/simulator/instructions/lists.h"
@@ -95,8 +97,8 @@ class Box {
       if (map.steps.at(axis) != 1) throw Refusal("tensor maps with an element stride");
       rows_ *= axis == 0 ? 1 : gathers ? 4 : map.box.at(axis);
     }
-    require(map.box[0] * bits_ % (8 * chunk()) == 0, "uses a box whose rows are no multiple of 16 bytes");
-    require(coordinates_[0] * bits_ % (8 * chunk()) == 0,
+    require(map.box[0] * bits_ % (8L * chunk()) == 0, "uses a box whose rows are no multiple of 16 bytes");
+    require(coordinates_[0] * bits_ % (8L * chunk()) == 0,
             "starts within a row at an offset that is no multiple of 16 bytes");
     require(!stores || std::ranges::min(coordinates_) >= 0, "stores at a negative coordinate");
     chunks_ = map.box[0] * bits_ / (8 * chunk());
@@ -122,10 +124,10 @@ class Box {
       std::int64_t rest = row;
       for (Word axis = 1; axis <= map_.last_axis; rest /= map_.box.at(axis++)) {
         const std::int64_t place = gathers_ ? coordinates_[1 + row] : coordinates_[axis] + rest % map_.box.at(axis);
-        is_inside &= place >= 0 && place < map_.sizes.at(axis);
+        is_inside &= place >= 0 && std::cmp_less(place, map_.sizes.at(axis));
         address += static_cast<Bits>(place) * map_.strides.at(axis - 1);
       }
-      for (std::int64_t i = 0; i < chunks_; ++i, shared += kChunk) {
+      for (std::int64_t i = 0; std::cmp_less(i, chunks_); ++i, shared += kChunk) {
         const std::int64_t offset = coordinates_[0] * bits_ / 8 + i * chunk();
         const std::int64_t inside =
             is_inside && offset >= 0 ? std::clamp<std::int64_t>(row_bytes - offset, 0, chunk()) : 0;

@@ -126,7 +126,7 @@ Action copy_from_shared(Decoder& d) {
                          : shape == 3   ? lane % 32
                          : pairing == 0 ? lane % 64
                                         : lane / 64 * 32 + lane % 32;
-        for (Word byte = 0; byte < (shape == 0 ? 32 : 16); byte += 16) {
+        for (Word byte = 0; byte < (shape == 0 ? 32U : 16U); byte += 16) {
           std::array<Word, 4> words{};
           access.read(matrix.chunk(row, byte, false), words.data(), sizeof words, kWholeWarp);
           for (Word i = 0; i < words.size(); ++i)
@@ -209,7 +209,7 @@ struct Mma {
     slab.lines.resize(rows);
     const auto start = static_cast<Word>(locate(warp, *a_in_tensor_memory, thread).address);
     for (Word i = 0; i < 8 * rows; ++i)
-      access.read(cell_at(start, 32 * quarter + i / 8, i % 8), &slab.lines[i / 8].at(i % 8 * 4), 4, kWholeWarp);
+      access.read(cell_at(start, 32 * quarter + i / 8, i % 8), &slab.lines[i / 8].at(i % 8 * 4UL), 4, kWholeWarp);
     return slab;
   }
 

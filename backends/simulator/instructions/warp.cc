@@ -39,7 +39,7 @@ Action shuffle(Decoder& d) {
     if (!gather(warp, sources[3])) return;
     Lanes<int> from;
     Row is_valid;
-    for (int lane = 0; lane < static_cast<int>(kLanes); ++lane) {
+    for (int lane = 0; std::cmp_less(lane, kLanes); ++lane) {
       const int step = warp.get<int>(sources[1], lane) & 31;
       const int segment = (warp.get<int>(sources[2], lane) >> 8) & 31;
       const int limit = (lane & segment) | (warp.get<int>(sources[2], lane) & 31 & ~segment);
