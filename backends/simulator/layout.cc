@@ -82,7 +82,8 @@ Layout::Layout(Program& program, const Declaration& entry)
 
 void Layout::place_variables(const Declaration& entry) {
   const std::vector<Declaration>& all = program_.module.declarations;
-  for (const int param : entry.params) {
+  for (const int declared : entry.params) {
+    const auto param = static_cast<std::size_t>(declared);
     addresses_[param] = place(program_.param_bytes, all[param]);
     program_.params.push_back({static_cast<Word>(addresses_[param]), static_cast<Word>(all[param].bytes())});
   }
@@ -110,7 +111,8 @@ void Layout::place_variables(const Declaration& entry) {
 }
 
 const Declaration* Layout::declaration(const Operand& operand) const {
-  return operand.declaration < 0 ? nullptr : &program_.module.declarations[operand.declaration];
+  return operand.declaration < 0 ? nullptr
+                                 : &program_.module.declarations[static_cast<std::size_t>(operand.declaration)];
 }
 
 bool Layout::is_register(const Operand& operand) const {
@@ -125,7 +127,8 @@ void Layout::note_uses(const std::vector<Operand>& operands, Word statement) {
   for (const Operand& operand : operands) {
     note_uses(operand.items, statement);
     if (declaration(operand) == nullptr) continue;
-    if (declaration(operand)->kind == Kind::Label) stretch_[declaration(operand)->statement] = 1;
+    if (declaration(operand)->kind == Kind::Label)
+      stretch_[static_cast<std::size_t>(declaration(operand)->statement)] = 1;
     if (declaration(operand)->kind == Kind::Register)
       variables_.try_emplace(key_of(operand), Variable{.first = statement, .last = 0}).first->second.last = statement;
   }

@@ -27,7 +27,7 @@ class Layout {
   // Null unless the operand is a declared name.
   const Declaration* declaration(const Operand& operand) const;
   // Within its space.
-  Bits address(int declaration) const { return addresses_[declaration]; }
+  Bits address(int declaration) const { return addresses_[static_cast<std::size_t>(declaration)]; }
 
   // `overwrites` says that this use sets all lanes.
   Variable& variable(const Operand& operand, bool overwrites);

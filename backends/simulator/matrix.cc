@@ -102,7 +102,8 @@ Slab SharedMatrix::read(Access& access, const Type& type, Word bits, Word first,
     const auto packed = std::bit_cast<std::array<Bits, 2>>(bytes);
     for (int i = 0; is_padded && i < 16; ++i) {
       __extension__ const auto all = static_cast<unsigned __int128>(packed[1]) << 64 | packed[0];
-      bytes.at(i) = static_cast<std::uint8_t>((all >> (i * type.format.width)) & ((1U << type.format.width) - 1));
+      bytes.at(static_cast<std::size_t>(i)) =
+          static_cast<std::uint8_t>((all >> (i * type.format.width)) & ((1U << type.format.width) - 1));
     }
   };
   if (!is_transposed) {

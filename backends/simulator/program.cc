@@ -42,9 +42,10 @@ void refuse_recursion(const Module& module, const Declaration& function, std::ma
   const auto [found, is_new] = is_open.emplace(&function, true);
   if (depth > 256 || (!is_new && found->second)) throw Refusal("recursion");
   for (int i = function.statement; is_new && i < function.end; ++i) {
-    for (const Operand& operand : module.statements[i].operands) {
-      if (operand.declaration >= 0 && has_body(module.declarations[operand.declaration]))
-        refuse_recursion(module, module.declarations[operand.declaration], is_open, depth + 1);
+    for (const Operand& operand : module.statements[static_cast<std::size_t>(i)].operands) {
+      if (operand.declaration >= 0 && has_body(module.declarations[static_cast<std::size_t>(operand.declaration)]))
+        refuse_recursion(module, module.declarations[static_cast<std::size_t>(operand.declaration)], is_open,
+                         depth + 1);
     }
   }
   found->second = false;
@@ -76,7 +77,7 @@ std::shared_ptr<const Program> load_program(std::string text, std::string_view e
   Layout layout(*program, *kernel);
   for (const Declaration& function : module.declarations) {
     for (int i = function.statement; has_body(function) && i < function.end; ++i) {
-      const Definition& definition = definition_of(module.statements[i].opcode);
+      const Definition& definition = definition_of(module.statements[static_cast<std::size_t>(i)].opcode);
       Decoder decoder(layout, static_cast<Word>(i), function, definition.name);
       decoder.finish(definition.decode(decoder));
     }

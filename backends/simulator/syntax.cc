@@ -376,7 +376,8 @@ class Reader {
   // A function's definition takes the place of its prototype.
   int declare(Declaration made) {
     const auto index = static_cast<int>(module_.declarations.size());
-    (made.is_range ? scopes_[scope_].ranges : scopes_[scope_].names)[made.name] = index;
+    (made.is_range ? scopes_[static_cast<std::size_t>(scope_)].ranges
+                   : scopes_[static_cast<std::size_t>(scope_)].names)[made.name] = index;
     module_.declarations.push_back(std::move(made));
     return index;
   }
@@ -389,7 +390,7 @@ class Reader {
 
   void close_scope() {
     --depth_;
-    scope_ = scopes_[scope_].parent;
+    scope_ = scopes_[static_cast<std::size_t>(scope_)].parent;
   }
 
   void resolve(std::vector<Operand>& list, int innermost) const {
@@ -398,10 +399,11 @@ class Reader {
       if (each.kind != Operand::Kind::Name) continue;
       const std::size_t digits = each.name.find_last_not_of("0123456789") + 1;
       const bool is_numbered = parses(each.name.substr(digits), each.number);
-      for (int at = innermost; at >= 0 && each.declaration < 0; at = scopes_[at].parent) {
-        const Scope& scope = scopes_[at];
+      for (int at = innermost; at >= 0 && each.declaration < 0; at = scopes_[static_cast<std::size_t>(at)].parent) {
+        const Scope& scope = scopes_[static_cast<std::size_t>(at)];
         const auto range = is_numbered ? scope.ranges.find(each.name.substr(0, digits)) : scope.ranges.end();
-        if (range != scope.ranges.end() && each.number < module_.declarations[range->second].count) {
+        if (range != scope.ranges.end() &&
+            each.number < module_.declarations[static_cast<std::size_t>(range->second)].count) {
           each.declaration = range->second;
         } else if (const auto found = scope.names.find(each.name); found != scope.names.end()) {
           each.declaration = found->second;

@@ -53,7 +53,7 @@ std::vector<DotOrder> hopper_orders(const Program& program, const Statement& sta
   }
   std::vector<DotOrder> orders{{16}, {}};
   if (kFp8.has(a.dtype)) orders.insert(orders.begin(), {8});
-  for (const std::size_t neighbours : {8, 16}) {
+  for (const std::size_t neighbours : {8UL, 16UL}) {
     if (a.shape.back() % static_cast<std::int64_t>(4 * neighbours) == 0) orders.push_back({16, neighbours});
   }
   return orders;

@@ -295,7 +295,8 @@ ValueId Importer::allocate(DType type, const Shape& shape) {
 ValueId Importer::own_memory(DType type, ValueId offsets) {
   require(own_buffers_.contains(type), "it views memory as another type than was allocated");
   for (std::int64_t axis = 0; axis < 3; ++axis) {
-    const ValueId scaled = emit("mul", {offsets, literal(DType::I32, static_cast<Bits>(case_.grid.at(axis)))});
+    const ValueId scaled =
+        emit("mul", {offsets, literal(DType::I32, static_cast<Bits>(case_.grid.at(static_cast<std::size_t>(axis))))});
     offsets = emit("add", {emit("program_id", {}, {{"axis", axis}}), scaled});
   }
   return emit("addptr", {own_buffers_[type].second, offsets});

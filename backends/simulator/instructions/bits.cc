@@ -46,7 +46,8 @@ Action funnel_shift(Decoder& d) {
     return static_cast<Word>((Bits{high} << 32 | low) >> ((form & 2) != 0 ? count : 32 - count));
   });
   const Register result = d.result(32);
-  return lanewise(compute, result, {d.source(32), d.source(32), d.source(32), d.constant(2 * direction + mode)});
+  return lanewise(compute, result,
+                  {d.source(32), d.source(32), d.source(32), d.constant(static_cast<Bits>(2 * direction + mode))});
 }
 
 Action lop3(Decoder& d) {

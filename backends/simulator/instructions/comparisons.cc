@@ -20,10 +20,11 @@ constexpr auto kHolds = [](auto a, auto b, Word relations) {
 
 Word relations_of(Decoder& d) {
   // In the order of their sets, from 1 on.
-  if (const int found = d.choose("lt eq le gt ne ge num nan ltu equ leu gtu neu geu"); found >= 0) return found + 1;
+  if (const int found = d.choose("lt eq le gt ne ge num nan ltu equ leu gtu neu geu"); found >= 0)
+    return static_cast<Word>(found + 1);
   const int found = d.choose("lo ls hi hs");
   d.require(found >= 0);
-  return std::array{kLess, kLess | kEqual, kGreater, kGreater | kEqual}.at(found);
+  return std::array{kLess, kLess | kEqual, kGreater, kGreater | kEqual}.at(static_cast<std::size_t>(found));
 }
 
 Action set_predicate(Decoder& d) {
@@ -72,7 +73,7 @@ Action test_float(Decoder& d) {
   };
   const Register result = d.result(1);
   return lanewise(type.bits() == 64 ? loop_of<double, Word>(kTest) : loop_of<float, Word>(kTest), {result.row},
-                  {d.source(type.bits()), d.constant(test)});
+                  {d.source(type.bits()), d.constant(static_cast<Bits>(test))});
 }
 
 constexpr std::array kDefinitions{Definition{"setp", set_predicate}, Definition{"testp", test_float}};

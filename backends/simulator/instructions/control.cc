@@ -55,7 +55,7 @@ Copies match_params(const Decoder& d, const std::vector<Operand>& given, const s
   Copies copies;
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Declaration* const own = d.layout().declaration(given[i]);
-    const Declaration& other = d.program().module.declarations[declared[i]];
+    const Declaration& other = d.program().module.declarations[static_cast<std::size_t>(declared[i])];
     d.require(own != nullptr && own->kind == Declaration::Kind::Local && other.kind == own->kind);
     copies.push_back({static_cast<Word>(d.layout().address(given[i].declaration)),
                       static_cast<Word>(d.layout().address(declared[i])),

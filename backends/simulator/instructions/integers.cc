@@ -143,7 +143,8 @@ Action extreme(Decoder& d) {
 Action absolute(Decoder& d) {
   return by_type(d.type("s16 s32 s64"), [&]<typename T>(T) {
     using Signed = std::make_signed_t<T>;
-    return lanewise<Signed>(d, [](Signed a) { return static_cast<T>(a < 0 ? 0 - static_cast<Bits>(a) : a); });
+    return lanewise<Signed>(
+        d, [](Signed a) { return static_cast<T>(a < 0 ? 0 - static_cast<Bits>(a) : static_cast<Bits>(a)); });
   });
 }
 

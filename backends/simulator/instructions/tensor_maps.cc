@@ -37,7 +37,7 @@ Action replace_field(Decoder& d) {
   const Space space = d.space();
   const Word size = d.type(field < 2 ? "b64" : "b32").bytes();
   Address address = d.address(space);
-  const auto [start, count] = kFields.at(field);
+  const auto [start, count] = kFields.at(static_cast<std::size_t>(field));
   const Bits axis = count > 1 ? d.literal() : 0;
   d.require(axis < count);
   address.offset += start + axis * size;
@@ -123,7 +123,8 @@ class Box {
       bool is_inside = true;
       std::int64_t rest = row;
       for (Word axis = 1; axis <= map_.last_axis; rest /= map_.box.at(axis++)) {
-        const std::int64_t place = gathers_ ? coordinates_[1 + row] : coordinates_[axis] + rest % map_.box.at(axis);
+        const std::int64_t place =
+            gathers_ ? coordinates_[static_cast<std::size_t>(1 + row)] : coordinates_[axis] + rest % map_.box.at(axis);
         is_inside &= place >= 0 && std::cmp_less(place, map_.sizes.at(axis));
         address += static_cast<Bits>(place) * map_.strides.at(axis - 1);
       }
@@ -252,8 +253,9 @@ Action copy_box(Decoder& d) {
   const bool has_policy = d.take("L2::cache_hint");
   const bool stores = d.space() == Space::Global;
   d.require(stores || !Reduces);
-  Action action = stores ? store_box(d, last_axis + 1, Reduces ? std::optional(reduction_of(d)) : std::nullopt)
-                         : load_box(d, last_axis + 1);
+  Action action = stores ? store_box(d, static_cast<std::size_t>(last_axis + 1),
+                                     Reduces ? std::optional(reduction_of(d)) : std::nullopt)
+                         : load_box(d, static_cast<std::size_t>(last_axis + 1));
   if (has_policy) d.source(64);
   return action;
 }

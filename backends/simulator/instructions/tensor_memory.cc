@@ -88,10 +88,10 @@ Action transfer(Decoder& d) {
     Access access(warp, Loads ? Unit::TensorLoad : Unit::TensorStore);
     for (Word lane = 0; lane < kLanes; ++lane) {
       for (Word i = 0; i < count; ++i) {
-        const Word row =
-            std::array{lane, lane % 2 * 8 + lane / 4, lane % 16, lane / 4 + i % 2 * 8, lane / 4 + i / 2 % 2 * 8}[shape];
-        const Word column =
-            std::array{i, lane / 2 % 2 + 2 * i, i, lane % 4 + i / 2 * 4, i % 2 + lane % 4 * 2 + i / 4 * 8}[shape];
+        const Word row = std::array{lane, lane % 2 * 8 + lane / 4, lane % 16, lane / 4 + i % 2 * 8,
+                                    lane / 4 + i / 2 % 2 * 8}[static_cast<std::size_t>(shape)];
+        const Word column = std::array{i, lane / 2 % 2 + 2 * i, i, lane % 4 + i / 2 * 4,
+                                       i % 2 + lane % 4 * 2 + i / 4 * 8}[static_cast<std::size_t>(shape)];
         Word value = Loads ? 0 : warp.get<Word>(registers[i], lane);
         for (Word half = 0; half < halves; ++half) {
           const Location at = cell_at(start, row, column * halves + half + lane / 16 * split);

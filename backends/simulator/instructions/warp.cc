@@ -37,21 +37,20 @@ Action shuffle(Decoder& d) {
   const std::array sources{d.source(32), d.source(32), d.source(32), d.source(32)};
   return [=](Warp& warp) {
     if (!gather(warp, sources[3])) return;
-    Lanes<int> from;
+    Row values;
     Row is_valid;
-    for (int lane = 0; std::cmp_less(lane, kLanes); ++lane) {
-      const int step = warp.get<int>(sources[1], lane) & 31;
-      const int segment = (warp.get<int>(sources[2], lane) >> 8) & 31;
-      const int limit = (lane & segment) | (warp.get<int>(sources[2], lane) & 31 & ~segment);
+    for (Word i = 0; i < kLanes; ++i) {
+      const auto lane = static_cast<int>(i);
+      const int step = warp.get<int>(sources[1], i) & 31;
+      const int segment = (warp.get<int>(sources[2], i) >> 8) & 31;
+      const int limit = (lane & segment) | (warp.get<int>(sources[2], i) & 31 & ~segment);
       const int other = mode == 0   ? lane - step
                         : mode == 1 ? lane + step
                         : mode == 2 ? lane ^ step
                                     : (lane & segment) | (step & ~segment);
-      is_valid[lane] = (mode == 0 ? other >= limit : other <= limit) ? 1 : 0;
-      from[lane] = is_valid[lane] != 0 ? other : lane;
+      is_valid[i] = (mode == 0 ? other >= limit : other <= limit) ? 1 : 0;
+      values[i] = warp.get<Word>(sources[0], is_valid[i] != 0 ? static_cast<Word>(other) : i);
     }
-    Row values;
-    for (Word lane = 0; lane < kLanes; ++lane) values[lane] = warp.get<Word>(sources[0], from[lane]);
     warp.write({results.first.row}, &values);
     warp.write({results.second.row}, &is_valid);
   };
