@@ -116,9 +116,13 @@ def test_a_wrong_pass_comes_with_its_ir_and_with_tests(cli, tmp_path):
     assert blame.startswith("Stage: `pass`. Blame: ` pass ttir.combine `. The IR before it is right")
 
 
-def test_a_wrong_lowering_is_traced_to_its_op(cli):
-    finding = reduce(cli, KNOWN / "e5m2-to-bf16", "--backend", "cuda-sim", "--known", "none")
-    assert (finding["stage"], finding["blame"]) == ("lowering", "lowering of tt.fp_to_fp")
+@pytest.mark.parametrize(
+    ("issue", "stage", "blame"),
+    [("e5m2-to-bf16", "lowering", "lowering of tt.fp_to_fp"), ("pow-beyond-bound", "llvm", "LLVM's code generator")],
+)
+def test_the_lowering_is_told_from_the_code_generator(cli, issue, stage, blame):
+    finding = reduce(cli, KNOWN / issue, "--backend", "cuda-sim", "--known", "none")
+    assert (finding["stage"], finding["blame"]) == (stage, blame)
 
 
 def test_the_title_says_what_is_wrong_and_the_pytest_test_fails(cli, tmp_path):

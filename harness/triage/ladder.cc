@@ -54,7 +54,15 @@ class Ladder {
     if (last.kind != Kind::Right)
       return unknown(
           fmt::format("Its PTX is wrong, but the model cannot clear the IR that was lowered: {}.", last.detail));
-    return plain.failure ? in_lowering(plain) : in_llvm();
+    if (!plain.failure) return in_llvm();
+    if (is_right_with_plain_code_generator()) {
+      return {{"LLVM's code generator",
+               "From the same LLVM IR, the PTX is right only if the code generator does not optimize. The lowering may "
+               "have given LLVM undefined behaviour.",
+               Stage::Llvm},
+              {.before = steps_.llvm.front().text, .is_llvm = true}};
+    }
+    return in_lowering(plain);
   }
 
  private:
@@ -77,6 +85,14 @@ class Ladder {
     Launched launched{simulate(job_, compilation).front(), {}};
     launched.failure = judge_on("cuda-sim", c_, 0, expected_, launched.outcome);
     return launched;
+  }
+
+  // This switch leaves out the passes over LLVM's IR, and also the optimizations of the code generator.
+  bool is_right_with_plain_code_generator() const {
+    const std::string ptx = compiler_.compile({c_, {0}, {{{"DISABLE_LLVM_OPT", "1"}}}}).ptx;
+    if (ptx.empty()) return false;
+    const Launched launched = launch(ptx);
+    return !launched.is_skipped() && !launched.failure;
   }
 
   // The first wrong module after the last that is right.
