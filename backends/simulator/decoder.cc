@@ -93,8 +93,8 @@ const Type& Decoder::type(std::string_view choices) {
 Space Decoder::space() {
   using enum Space;
   constexpr std::array kSpaces{Generic, Global, Global, Shared, Shared, Cluster, Local, Param, Param, Param};
-  return kSpaces.at(static_cast<std::size_t>(
-      1 + choose("global const shared shared::cta shared::cluster local param param::entry param::func")));
+  const int index = 1 + choose("global const shared shared::cta shared::cluster local param param::entry param::func");
+  return kSpaces.at(static_cast<std::size_t>(index));
 }
 
 void Decoder::skip_cache_hints() {

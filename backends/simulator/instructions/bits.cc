@@ -47,7 +47,7 @@ Action funnel_shift(Decoder& d) {
   });
   const Register result = d.result(32);
   return lanewise(compute, result,
-                  {d.source(32), d.source(32), d.source(32), d.constant(static_cast<Bits>(2 * direction + mode))});
+                  {d.source(32), d.source(32), d.source(32), d.constant(static_cast<Word>(2 * direction + mode))});
 }
 
 Action lop3(Decoder& d) {

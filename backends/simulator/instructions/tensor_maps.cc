@@ -97,7 +97,7 @@ class Box {
       if (map.steps.at(axis) != 1) throw Refusal("tensor maps with an element stride");
       rows_ *= axis == 0 ? 1 : gathers ? 4 : map.box.at(axis);
     }
-    require(map.box[0] * bits_ % (8L * chunk()) == 0, "uses a box whose rows are no multiple of 16 bytes");
+    require(map.box[0] * bits_ % (8 * chunk()) == 0, "uses a box whose rows are no multiple of 16 bytes");
     require(coordinates_[0] * bits_ % (8L * chunk()) == 0,
             "starts within a row at an offset that is no multiple of 16 bytes");
     require(!stores || std::ranges::min(coordinates_) >= 0, "stores at a negative coordinate");
@@ -158,6 +158,7 @@ struct TensorOperand {
 
   std::vector<std::int64_t> place(const Warp& warp, Word lane) const {
     std::vector<std::int64_t> values;
+    values.reserve(coordinates.size());
     for (const Register each : coordinates) values.push_back(warp.get<int>(each, lane));
     return values;
   }
@@ -249,13 +250,13 @@ template <bool Reduces>
 Action copy_box(Decoder& d) {
   const int last_axis = d.choose("1d 2d 3d 4d 5d");
   d.require(last_axis >= 0);
+  const std::size_t rank = static_cast<std::size_t>(last_axis) + 1;
   d.take("tile");
   const bool has_policy = d.take("L2::cache_hint");
   const bool stores = d.space() == Space::Global;
   d.require(stores || !Reduces);
-  Action action = stores ? store_box(d, static_cast<std::size_t>(last_axis + 1),
-                                     Reduces ? std::optional(reduction_of(d)) : std::nullopt)
-                         : load_box(d, static_cast<std::size_t>(last_axis + 1));
+  Action action =
+      stores ? store_box(d, rank, Reduces ? std::optional(reduction_of(d)) : std::nullopt) : load_box(d, rank);
   if (has_policy) d.source(64);
   return action;
 }
