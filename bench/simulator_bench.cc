@@ -6,7 +6,10 @@
 
 #include "backends/simulator/cuda_sim.h"
 #include "bench/bench.h"
+#include "bench/recording.h"
 #include "fuzzers/generator/generator.h"
+#include "harness/capture/case_files.h"
+#include "harness/execute/cross_check.h"
 #include "harness/triage/probe.h"
 #include "kernel/case_file/case_file.h"
 #include "oracles/judge.h"
@@ -17,7 +20,7 @@ namespace {
 
 using Status = Outcome::Status;
 
-// Runs `examine` on generated kernels, and counts them under the heading that it returns.
+// Runs `examine` on generated kernels or those of --cases, and counts them under the heading that it returns.
 class Census {
  public:
   Census(const BenchOptions& options, std::vector<std::string> backends)
@@ -38,8 +41,10 @@ class Census {
     std::mutex mutex;
     const std::filesystem::path out = options_.text("out");
     std::filesystem::create_directories(out);
-    parallel_for(options_.number("kernels"), testbed_.lanes(), [&](std::size_t i) {
-      const Case c = generate(generator_, options_.number("seed"), i);
+    std::vector<std::filesystem::path> files;
+    if (!options_.text("cases").empty()) files = find_cases({options_.text("cases")});
+    parallel_for(files.empty() ? options_.number("kernels") : files.size(), testbed_.lanes(), [&](std::size_t i) {
+      const Case c = files.empty() ? generate(generator_, options_.number("seed"), i) : load_case(files[i]);
       Compilation compiled = backend("cuda-sim").compiler().compile({c, {0}});
       const std::string heading = compiled.ptx.empty() ? "does not compile" : examine(c, compiled, i);
       if (std::isupper(heading[0]) != 0) {
@@ -82,25 +87,68 @@ void against_model(const BenchOptions& options) {
   });
 }
 
-void against_device(const BenchOptions& options) {
-  Census census(options, {"cuda", "cuda-sim"});
-  census.take([&](const Case& c, const Compilation& compiled, std::uint64_t) -> std::string {
-    std::vector<Outcome> simulated = simulate({c, c.all_sets()}, compiled);
-    std::vector<Outcome> real = census.backend("cuda").launch({c, c.all_sets()}, compiled);
-    const bool is_same = std::ranges::equal(
-        simulated, real, [](const Outcome& a, const Outcome& b) { return a.status == b.status && a.image == b.image; });
-    const bool is_determined = std::ranges::all_of(
-        simulated, [](const Outcome& each) { return each.simulation && each.simulation->is_determined; });
+// The driver compiles PTX for an older architecture itself.
+Compilation for_driver(Compilation compiled) {
+  compiled.cubin.clear();
+  for (const std::string_view line : split(compiled.ptx, "\n")) {
+    if (!trim(line).starts_with(".loc\t")) compiled.cubin += fmt::format("{}\n", line);
+  }
+  compiled.cubin += '\0';
+  return compiled;
+}
+
+class DeviceCheck {
+ public:
+  explicit DeviceCheck(const BenchOptions& options)
+      : census_(options, {"cuda-sim"}), device_(options.testbed({"cuda"})), out_(options.text("out")) {
+    fmt::print("{}", describe_rig(device_));
+  }
+
+  void run() {
+    census_.take([&](const Case& c, const Compilation& compiled, std::uint64_t i) { return compare(c, compiled, i); });
+  }
+
+ private:
+  std::string compare(const Case& c, const Compilation& compiled, std::uint64_t index) const {
+    const Job job{c, c.all_sets()};
+    const bool is_native = census_.testbed().arch() == device_.arch();
+    std::vector<Outcome> simulated = simulate(job, compiled);
+    std::vector<Outcome> real =
+        dynamic_cast<CompilingBackend&>(*device_.find("cuda")).launch(job, is_native ? compiled : for_driver(compiled));
+    for (std::size_t set = 0; set < std::min(real.size(), simulated.size()); ++set) {
+      real[set].capability = simulated[set].capability;
+      hold_to_simulator(real[set], simulated[set]);
+    }
     const std::string ours = verdict(c, simulated);
     const std::string theirs = verdict(c, real);
-    if (ours != theirs)
+    const auto differing = std::ranges::mismatch(simulated, real, [](const Outcome& a, const Outcome& b) {
+                             return a.status == b.status && a.image == b.image;
+                           }).in1;
+    if (ours == theirs && differing == simulated.end()) return "the same bits";
+    if (ours != theirs || !ours.empty()) {
+      write_file(out_ / fmt::format("{}{}", index, kRecordingExtension), recording_text(c, real));
       return fmt::format("Simulated: {}; on the device: {}", ours.empty() ? "passes" : ours,
                          theirs.empty() ? "passes" : theirs);
-    if (is_same) return "the same bits";
-    if (!ours.empty()) return "Both fail, with other bits";
-    return is_determined ? "Other bits only in NaNs or undefined elements" : "other bits, where PTX leaves them open";
-  });
-}
+    }
+    const unsigned open =
+        trace_launch({c, {static_cast<std::size_t>(differing - simulated.begin())}}, compiled, 0).freedoms;
+    if ((open & ptx::kPublishedCores) != 0) return "other bits: another architecture's tensor cores";
+    if ((open & ptx::kApproximation) != 0) return "other bits: an approximate instruction";
+    if ((open & ptx::kOpenOrder) != 0) return "other bits: the order of atomics";
+    if (open == 0) return "other bits: only in NaNs or undefined elements";
+    if (!c.options.fp_fusion) return "Other bits, although fusion is off";
+    Case unfused = c;
+    unfused.options.fp_fusion = false;
+    const Compilation again = census_.backend("cuda-sim").compiler().compile({unfused, {0}});
+    return again.ptx.empty() ? "Does not compile without fusion" : compare(unfused, again, index) + ", without fusion";
+  }
+
+  Census census_;
+  Testbed device_;
+  std::filesystem::path out_;
+};
+
+void against_device(const BenchOptions& options) { DeviceCheck(options).run(); }
 
 void without_one_wait(const BenchOptions& options) {
   // The branch after an mbarrier's wait goes with it.
@@ -153,7 +201,8 @@ void measure(const BenchOptions& options) {
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
-  return tridiff::run_bench(argc, argv,
-                            {{"part", "model"}, {"kernels", "1000"}, {"arch", ""}, {"out", "tridiff-out/simulator"}},
-                            tridiff::measure);
+  return tridiff::run_bench(
+      argc, argv,
+      {{"part", "model"}, {"kernels", "1000"}, {"cases", ""}, {"arch", ""}, {"out", "tridiff-out/simulator"}},
+      tridiff::measure);
 }

@@ -19,12 +19,8 @@ class CrossChecked final : public CompilingBackend {
   std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
     std::vector<Outcome> outcomes = device_.launch(job, compiled);
     const std::vector<Outcome> simulated = simulator_.launch(job, compiled);
-    for (std::size_t i = 0; i < std::min(outcomes.size(), simulated.size()); ++i) {
-      const Outcome& own = simulated[i];
-      if (outcomes[i].status == Outcome::Status::Ran && own.status == Outcome::Status::Ran &&
-          own.simulation->is_determined && own.simulation->variants.empty())
-        outcomes[i].simulation = std::make_shared<Simulation>(Simulation{.image = own.image});
-    }
+    for (std::size_t i = 0; i < std::min(outcomes.size(), simulated.size()); ++i)
+      hold_to_simulator(outcomes[i], simulated[i]);
     return outcomes;
   }
 
@@ -35,6 +31,12 @@ class CrossChecked final : public CompilingBackend {
 };
 
 }  // namespace
+
+void hold_to_simulator(Outcome& real, const Outcome& simulated) {
+  if (real.status == Outcome::Status::Ran && simulated.status == Outcome::Status::Ran &&
+      simulated.simulation->is_determined && simulated.simulation->variants.empty())
+    real.simulation = std::make_shared<Simulation>(Simulation{.image = simulated.image});
+}
 
 std::unique_ptr<Backend> make_cross_checked(std::unique_ptr<Backend> device, Backend& simulator) {
   return std::make_unique<CrossChecked>(std::move(device), simulator);
