@@ -5,6 +5,7 @@
 #include "bench/bench.h"
 #include "bench/recording.h"
 #include "fuzzers/generator/generator.h"
+#include "harness/capture/case_files.h"
 #include "harness/execute/trial.h"
 #include "support/files.h"
 #include "support/parallel.h"
@@ -75,7 +76,12 @@ void record_all(const BenchOptions& options) {
     if (fs::exists(folder)) throw BadInput("{} exists; name another --out", folder.string());
   }
   const Testbed testbed(options.testbed({options.text("backend")}));
-  const std::vector<NamedCase> cases = small_cases(testbed.target(), options.number("seed"), options.number("cases"));
+  std::vector<NamedCase> cases;
+  if (options.text("from").empty()) {
+    cases = small_cases(testbed.target(), options.number("seed"), options.number("cases"));
+  } else {
+    for (const fs::path& file : find_cases({options.text("from")})) cases.push_back({file.stem(), load_case(file)});
+  }
   fs::create_directories(agreeing);
   fs::create_directories(disagreeing);
 
@@ -97,6 +103,7 @@ void record_all(const BenchOptions& options) {
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
-  return tridiff::run_bench(argc, argv, {{"backend", "cuda"}, {"cases", "330"}, {"out", "tridiff-out/recording"}},
+  return tridiff::run_bench(argc, argv,
+                            {{"backend", "cuda"}, {"cases", "330"}, {"from", ""}, {"out", "tridiff-out/recording"}},
                             tridiff::record_all);
 }

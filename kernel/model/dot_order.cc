@@ -24,8 +24,12 @@ bool is_ordinary(DType type, const Tile& tile) {
 // The element along K that comes at this place in the order.
 std::size_t source_of(const DotOrder& order, std::size_t place) {
   if (order.neighbours == 0) return place;
-  const std::size_t within = place % (4 * order.neighbours);
-  return place - within + within % 16 / 4 * order.neighbours + within / 16 * 4 + within % 4;
+  const auto block = static_cast<std::size_t>(256 / order.operand_bits);
+  const std::size_t run = 4 * order.neighbours;
+  const std::size_t taken = block / (order.takes_two_runs ? 8 : 4);  // of each thread's neighbours
+  const std::size_t within = place % (order.takes_two_runs ? 2 * run : run);
+  const std::size_t group = within % block / taken;
+  return place - within + group * order.neighbours + within / block * taken + within % taken;
 }
 
 void set_factor(const DotOrder& order, DType type, Bits bits, Factors& factors, std::size_t row, std::size_t column) {
@@ -47,15 +51,18 @@ std::vector<DotOrder> hopper_orders(const Program& program, const Statement& sta
   const Type& a = program.type(statement.operands[0]);
   const std::string precision =
       statement.attrs.has("input_precision") ? statement.attrs.text("input_precision") : "tf32";
-  if (a.dtype == DType::F32) {
-    if (precision == "tf32") return {{32}, {32, 0, true}, {}};
-    return {};
+  if (a.dtype == DType::F32 && precision != "tf32") return {};
+  const int bits = a.dtype == DType::F32 ? 32 : 16;
+  std::vector<DotOrder> orders{{bits}};
+  for (auto neighbours = static_cast<std::size_t>(64 / bits); neighbours <= 16; neighbours *= 2) {
+    const std::size_t runs = static_cast<std::size_t>(a.shape.back()) / (4 * neighbours);
+    if (runs >= 2) orders.push_back({bits, neighbours, true});
+    if (runs >= 1 && neighbours * static_cast<std::size_t>(bits) > 64) orders.push_back({bits, neighbours, false});
   }
-  std::vector<DotOrder> orders{{16}, {}};
+  for (std::size_t i = 0, count = bits == 32 ? orders.size() : 0; i < count; ++i)
+    orders.push_back({bits, orders[i].neighbours, orders[i].takes_two_runs, true});
   if (kFp8.has(a.dtype)) orders.insert(orders.begin(), {8});
-  for (const std::size_t neighbours : {8UL, 16UL}) {
-    if (a.shape.back() % static_cast<std::int64_t>(4 * neighbours) == 0) orders.push_back({16, neighbours});
-  }
+  orders.emplace_back();
   return orders;
 }
 

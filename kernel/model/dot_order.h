@@ -11,8 +11,10 @@ namespace tridiff {
 struct DotOrder {
   // Of the instruction's operands, to which narrower ones are converted; 0 for a chain of fused multiply-adds.
   int operand_bits = 0;
-  // A thread holds this many neighbours along K, and gives one instruction four of them; 0 if K is taken in order.
+  // Four threads each hold this many neighbours along K, which is Triton's kWidth; 0 if K is taken in order.
   std::size_t neighbours = 0;
+  // An instruction takes two registers from each thread: one from each of two runs of neighbours, or both from one run.
+  bool takes_two_runs = false;
   bool rounds_to_tf32 = false;  // and does not just drop the low bits
 };
 

@@ -48,6 +48,7 @@ TRIDIFF_VECTORIZED void add_block(const TensorCore& core, const Factors& a, cons
 }
 
 float round_sum(const TensorCore& core, DType accumulator, double sum) {
+  if (accumulator == DType::F16 ? std::abs(sum) <= 0x1p-25 : std::abs(sum) < 0x1p-149) return 0;  // and never -0
   if (accumulator == DType::F16) return static_cast<float>(decode(accumulator, encode(accumulator, sum)));
   sum = std::bit_cast<double>(std::bit_cast<Bits>(sum) & (~Bits{0} << (52 - core.kept_bits)));
   return static_cast<float>(std::abs(sum) < 0x1p-126 ? std::trunc(sum * 0x1p149) * 0x1p-149 : sum);

@@ -133,7 +133,8 @@ class Products {
       return {size < 0x1p31 && radius == 0 && largest_[i] == magnitudes_[i]
                   ? Allowed::exact(wrap(type_, static_cast<Int>(sum)))
                   : Allowed::any()};
-    const double by_products = largest_[i] == 0 ? HUGE_VAL : row_quanta_[row] * column_quantum;
+    // Products of fp64 may have underflowed to zero here.
+    const double by_products = largest_[i] == 0 && type_ != F64 ? HUGE_VAL : row_quanta_[row] * column_quantum;
     const double quantum = std::min(by_products, radius == 0 ? quantum_of(start) : 0);
     const double smallest = decode(type_, Bits{1} << format_of(type_).fraction);
     const bool exact = quantum >= smallest && size < quantum * static_cast<double>(Bits{1} << bits_);
