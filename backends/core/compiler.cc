@@ -18,11 +18,13 @@ class TritonCompiler final : public Compiler {
 
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
 
-  Compilation compile(const Job& job) override { return compilation_of(ask(job, describe_job(job))); }
+  Compilation compile(const Job& job) override {
+    return compilation_of(ask(job, request_for(job, job.module.empty() ? "kernel" : "module")));
+  }
 
   std::optional<Steps> compile_in_steps(const Job& job, bool each_llvm_pass) override {
-    Json request = describe_job(job);
-    request["steps"] = each_llvm_pass ? "llvm" : "passes";
+    Json request = request_for(job, job.module.empty() ? "kernel in steps" : "module in steps");
+    request["each_llvm_pass"] = each_llvm_pass;
     Steps steps;
     const Reply reply = ask(job, std::move(request), {}, [&](const Reply& step) {
       const Json& said = step.header;
@@ -39,9 +41,7 @@ class TritonCompiler final : public Compiler {
   }
 
   Steps::Module read_module(const Job& job) override {
-    Json request = describe_job(job);
-    request["only_reads"] = true;
-    const Reply reply = ask(job, std::move(request));
+    const Reply reply = ask(job, request_for(job, "read"));
     return {{},
             {},
             reply.status == "read" ? reply.header.at("text").get<std::string>() : reply.log,
@@ -49,11 +49,32 @@ class TritonCompiler final : public Compiler {
   }
 
   std::string lower(const Job& job, const std::string& module) override {
-    Reply reply = ask(job, describe_job(job), module);
+    Reply reply = ask(job, request_for(job, "lower"), module);
     return reply.status == "lowered" ? std::move(reply.payload) : "";
   }
 
+  std::map<std::size_t, AxisFacts> axis_facts(const Job& job, const std::string& module) override {
+    const Reply reply = ask(job, request_for(job, "axis facts"), module);
+    std::map<std::size_t, AxisFacts> facts;
+    if (reply.status != "analysed") return facts;
+    for (const Json& each : reply.header.at("facts"))
+      facts[each.at(0)] = {each.at(1).get<Shape>(), each.at(2).get<Shape>(), each.at(3).get<Shape>()};
+    return facts;
+  }
+
+  std::string assemble(const Job& job, const std::string& ptx) override {
+    Reply reply = ask(job, request_for(job, "assemble"), ptx);
+    return reply.status == "assembled" ? std::move(reply.payload) : "";
+  }
+
  private:
+  // workers/compile.py lists the kinds.
+  static Json request_for(const Job& job, std::string_view kind) {
+    Json request = describe_job(job);
+    request["kind"] = kind;
+    return request;
+  }
+
   Reply ask(const Job& job, Json request, std::string payload = {},
             const std::function<void(const Reply&)>& on_step = {}) {
     const WorkerPool::Lease worker = workers_.lease();

@@ -1,6 +1,7 @@
 // Compiling for CUDA apart from launching, so that the two can happen on different machines.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -41,6 +42,13 @@ struct Steps {
   } last = {};
 };
 
+// What Triton's axis analysis says of a value, for each of its axes.
+struct AxisFacts {
+  Shape contiguity;
+  Shape divisibility;
+  Shape constancy;
+};
+
 // The `cuda-compile` backend.
 class Compiler : public Backend {
  public:
@@ -52,6 +60,11 @@ class Compiler : public Backend {
   virtual Steps::Module read_module(const Job& /*job*/) { return {}; }
   // The PTX, without LLVM's optimizer, for a module in place of the job's last. Empty if that fails.
   virtual std::string lower(const Job& /*job*/, const std::string& /*module*/) { return {}; }
+  // The facts for the pointers of each load that has the attribute tridiff.probe, by that number. The module has
+  // layouts. Empty if this Triton does not tell.
+  virtual std::map<std::size_t, AxisFacts> axis_facts(const Job& /*job*/, const std::string& /*module*/) { return {}; }
+  // The cubin for PTX in place of the job's. Empty if ptxas refuses it.
+  virtual std::string assemble(const Job& /*job*/, const std::string& /*ptx*/) { return {}; }
 
   std::string_view name() const final { return "cuda-compile"; }
   std::vector<Outcome> run(const Job& job) final { return {compile(job).outcome}; }

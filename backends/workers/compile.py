@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections.abc import Callable, Mapping
 
 import adapter
 import cubin
@@ -12,6 +13,8 @@ import modules
 import steps
 from channel import Channel, Header, serve
 from machine import limit_memory, watch_for_kills
+
+Reply = tuple[str, Mapping[str, object], bytes]  # its status, fields and payload
 
 
 class OutOfTensorMemory(Exception):
@@ -56,33 +59,33 @@ def warm_up(capability: int) -> list[str]:
     return passes
 
 
-def compile_request(request: Header) -> tuple[str, dict[str, object], bytes]:
-    """The reply's status, fields and payload."""
-    if "module" in request:
-        modules.compile_module(request)
-        return "compiled module", {}, b""
-    return "compiled", *compile_kernel(request)
+def compile_module(request: Header) -> Reply:
+    modules.compile_module(request)
+    return "compiled module", {}, b""
 
 
-def compile_in_steps(channel: Channel, request: Header) -> tuple[str, dict[str, object], bytes]:
-    llvm = steps.Llvm(channel, keeps_each_pass=request["steps"] == "llvm")
+def in_steps(channel: Channel, request: Header, compile_whole: Callable[[], Reply]) -> Reply:
+    llvm = steps.Llvm(channel, keeps_each_pass=request["each_llvm_pass"])
     with steps.Steps(channel).watching(), llvm.watching():
-        status, fields, code = compile_request(request)
+        status, fields, code = compile_whole()
     channel.send("running", stage="unknown")
-    return status, fields | {"llvm": llvm.ptx()}, code
+    return status, {**fields, "llvm": llvm.ptx()}, code
 
 
 def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
+    answers: dict[str, Callable[[], Reply]] = {
+        "kernel": lambda: ("compiled", *compile_kernel(request)),
+        "module": lambda: compile_module(request),
+        "kernel in steps": lambda: in_steps(channel, request, answers["kernel"]),
+        "module in steps": lambda: in_steps(channel, request, answers["module"]),
+        "read": lambda: ("read", modules.read(request), b""),
+        "lower": lambda: ("lowered", {}, steps.lower(request, payload.decode()).encode()),
+        "axis facts": lambda: ("analysed", {"facts": modules.axis_facts(request, payload.decode())}, b""),
+        "assemble": lambda: ("assembled", {}, modules.assemble(request, payload.decode())),
+    }
     try:
-        if payload:
-            channel.send("lowered", steps.lower(request, payload.decode()).encode())
-        elif "only_reads" in request:
-            channel.send("read", b"", **modules.read(request))
-        else:
-            status, fields, code = (
-                compile_in_steps(channel, request) if "steps" in request else compile_request(request)
-            )
-            channel.send(status, code, **fields)
+        status, fields, code = answers[request["kind"]]()
+        channel.send(status, code, **fields)
     except OutOfTensorMemory:
         channel.skip("resources", "tensor memory")
     return not kernels.has_switches(request)

@@ -1,14 +1,21 @@
-"""Compiles a module of Triton's IR, or a crash reproducer, in place of a kernel's source."""
+"""Gives the compiler a module of Triton's IR, a crash reproducer or PTX, in place of a kernel's source."""
 
+import json
 import re
 from typing import Any
 
 import triton
-from triton._C.libtriton import ir
+from triton._C.libtriton import ir, passes
 
 import adapter
 import kernels
+import steps
 from channel import Header
+
+_AXIS_FACTS = re.compile(
+    r"Considering op: .*\btridiff\.probe = (\d+).*\n"
+    r".*axis info of pointer: contiguity = (\[.*?\]), divisibility = (\[.*?\]), constancy = (\[.*?\])"
+)
 
 
 def _options(text: str) -> dict[str, int]:
@@ -51,3 +58,27 @@ def compile_module(request: Header) -> None:
         metadata = {"hash": "", "target": target, **vars(options)}
         for name in list(stages)[list(stages).index(first) :]:
             result = stages[name](result, metadata)
+
+
+def axis_facts(request: Header, text: str) -> list[list[object]]:
+    """For each load with the attribute tridiff.probe: that number, and what the coalescing pass logs of its pointers.
+
+    A Triton that was built without assertions logs nothing.
+    """
+
+    def coalesce() -> None:
+        module = _parse(triton.compiler.make_backend(triton.runtime.driver.active.get_current_target()), text)
+        manager = ir.pass_manager(module.context)
+        passes.ttgpuir.add_coalesce(manager)
+        manager.run(module, "axis facts")
+
+    with kernels.loaded(request):
+        log = steps.debug_log(coalesce, TRITON_LLVM_DEBUG_ONLY="tritongpu-coalesce")
+    return [[json.loads(part) for part in found] for found in _AXIS_FACTS.findall(log)]
+
+
+def assemble(request: Header, ptx: str) -> bytes:
+    """The cubin that Triton makes of the PTX, with the request's options."""
+    with kernels.loaded(request):
+        backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())
+        return bytes(adapter.stages_of(backend, backend.parse_options(request["options"]))["cubin"](ptx, {}))

@@ -34,6 +34,21 @@ def _replacing(owner: Any, **values: object) -> Iterator[None]:
         vars(owner).update(originals)
 
 
+def debug_log(work: Callable[[], object], **environment: str) -> str:
+    """What `work` prints until it ends or crashes. It runs in a fork, since LLVM never switches its logs off again."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        if (child := os.fork()) == 0:
+            try:
+                os.environ.update(environment)
+                os.dup2(log.fileno(), 2)
+                work()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        log.seek(0)
+        return log.read()
+
+
 class Steps:
     """Runs each pass by itself, and sends each distinct module up to the lowering. It also says what is about to run,
     so that the last word before a crash tells where that was.
@@ -106,18 +121,7 @@ class Llvm:
         return [{"name": name, "ptx": self._translate(text), "text": text} for name, text in self._modules]
 
     def _keep_dumps(self, optimize: Callable[[], None]) -> None:
-        with tempfile.TemporaryFile("w+") as log:
-            # In another process, since LLVM never switches the dumps off again.
-            if (child := os.fork()) == 0:
-                try:
-                    os.environ.update(LLVM_IR_ENABLE_DUMP="1", DISABLE_LLVM_OPT="print-module-scope")
-                    os.dup2(log.fileno(), 2)
-                    optimize()
-                finally:
-                    os._exit(0)
-            os.waitpid(child, 0)
-            log.seek(0)
-            parts = _LLVM_DUMP.split(log.read())
+        parts = _LLVM_DUMP.split(debug_log(optimize, LLVM_IR_ENABLE_DUMP="1", DISABLE_LLVM_OPT="print-module-scope"))
         for name, dump in zip(parts[1::2], parts[2::2], strict=True):
             text = re.sub(r"^(\*\*\* IR|Running |Invalidating |Skipping |Clearing ).*\n", "", dump, flags=re.MULTILINE)
             if "source_filename" in text[:200] and text.strip() != self._modules[-1][1].strip():

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/triage/smallest_ptx.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/op.h"
 #include "oracles/signature.h"
@@ -256,9 +257,12 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
     if (proof != nullptr) *proof = std::move(result.proof);
     if (result.blame.stage != Stage::Unknown) return result.blame;
     if (result.is_ptx_right && backend.info().needs_device() && retrial.is_reliable()) {
-      if (std::optional<Blame> found =
-              blame_after_ptx(testbed, backend, retrial, confirmation.rate == 1 && result.is_ptx_determined))
-        return *found;
+      const bool always_fails = confirmation.rate == 1;
+      std::optional<Blame> found = blame_after_ptx(testbed, backend, retrial, always_fails && result.is_ptx_determined);
+      auto* const device = dynamic_cast<CompilingBackend*>(&backend);
+      if (found && found->stage == Stage::Ptxas && always_fails && proof != nullptr && device != nullptr)
+        proof->reduce_ptx = [=] { return smallest_ptx(*device, failing, threads); };
+      if (found) return *found;
     }
     unproved = std::move(result.blame);
   }

@@ -3,8 +3,11 @@
 
 #include <gtest/gtest.h>
 
+#include <regex>
+
 #include "backends/core/image.h"
 #include "backends/simulator/cuda_sim.h"
+#include "harness/reduce/ptx_reducer.h"
 #include "harness/testing.h"
 #include "kernel/testing.h"
 #include "support/lists.h"
@@ -66,26 +69,50 @@ TEST(Blame, NamesTheLastPassWithoutWhichTheCasePasses) {
   EXPECT_EQ(found.cure, nullptr);
 }
 
-TEST(Blame, NamesPtxasIfThePtxIsRightAndTheDeviceIsNot) {
-  // The real compiler and the simulator, and then one bit goes wrong.
-  class Device final : public CompilingBackend {
-   public:
-    std::string_view name() const override { return "cuda"; }
-    Compiler& compiler() override { return *compiler_of(host_testbed(), *host_testbed().find("cuda-compile")); }
-    std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
-      std::string image = simulate(job, compiled).front().image;
-      image[ImageLayout(job.c).start(job.c.buffers.size() - 1)] ^= 1;
-      return {{.status = Outcome::Status::Ran, .image = image}};
-    }
-  };
+// The real compiler and the simulator, with a ptxas that takes each xor for an or.
+class WrongPtxas final : public CompilingBackend {
+ public:
+  explicit WrongPtxas(bool needs_optimizer) : needs_optimizer_(needs_optimizer) {}
+  std::string_view name() const override { return "cuda"; }
+  Compiler& compiler() override { return *compiler_of(host_testbed(), *host_testbed().find("cuda-compile")); }
+  std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
+    EXPECT_TRUE(compiled.cubin.starts_with("\177ELF"));
+    Compilation spoiled = compiled;
+    if (!needs_optimizer_ || !job.switches.environment.contains("DISABLE_PTXAS_OPT"))
+      spoiled.ptx = std::regex_replace(compiled.ptx, std::regex(R"(xor\.b32)"), "or.b32");
+    const Outcome simulated = simulate(job, spoiled).front();
+    return {{.status = simulated.status, .image = simulated.image}};
+  }
+
+ private:
+  bool needs_optimizer_;
+};
+
+class BlamePtxas : public testing::TestWithParam<bool> {};
+
+TEST_P(BlamePtxas, NamesPtxasAndReducesThePtxIfThatIsRightAndTheDeviceIsNot) {
   std::vector<std::unique_ptr<Backend>> backends;
-  backends.push_back(std::make_unique<Device>());
+  backends.push_back(std::make_unique<WrongPtxas>(GetParam()));
   const Testbed testbed(host_testbed().toolchain(), Arch{90}, 1, std::move(backends));
-  const Case c = sketch("a = tile int32 7; result a");
+  const Case c = sketch(
+      "a = tile int32 1 2 3 4; b = mul a 77:int32; c = xor b 12345:int32; d = sub c a; e = mul a a; result d; result "
+      "e");
   const FailingCase failing{c, try_case(*testbed.find("cuda"), {c, {0}}, expect_all(c)).failure.value(), "cuda"};
-  const Blame found = blame(testbed, failing, {}, 2);
-  EXPECT_EQ(found.stage, Blame::Stage::Ptxas) << found.evidence;
+  FindingReport report{failing, {.id = "cuda-1", .title = "xor", .backend = "cuda"}, testbed.toolchain(), "", Arch{90}};
+  report.finding.blame = blame(testbed, failing, {}, 2, &report.proof);
+  ASSERT_EQ(report.finding.blame->stage, Blame::Stage::Ptxas) << report.finding.blame->evidence;
+
+  const Files files = finding_files(report, {});
+  EXPECT_NE(files.at("issue.md").find("`smallest.ptx`"), std::string::npos);
+  const std::string& ptx = files.at("smallest.ptx");
+  const auto has = [&](std::string_view text) { return ptx.find(text) != std::string::npos; };
+  EXPECT_TRUE(has("xor.b32") && has("st.global") && has(", and the device gives 0x")) << ptx;
+  EXPECT_EQ(has("--opt-level 0"), GetParam()) << ptx;
+  EXPECT_FALSE(has("mul.lo") || has("sub.")) << ptx;
+  EXPECT_LE(count_instructions(ptx), 8U) << ptx;
 }
+
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutItsOptimizer, BlamePtxas, testing::Bool());
 
 TEST(Blame, NamesTheLauncherOnlyIfTheOtherIsRight) {
   EXPECT_EQ(blame_on(never, true).blame.culprit, "launcher");

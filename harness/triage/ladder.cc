@@ -4,6 +4,9 @@
 
 #include "backends/simulator/cuda_sim.h"
 #include "harness/execute/confirm.h"
+#include "harness/triage/axis_facts.h"
+#include "harness/triage/cause.h"
+#include "harness/triage/missing_wait.h"
 #include "harness/triage/module_check.h"
 #include "harness/triage/wrong_op.h"
 #include "oracles/judge.h"
@@ -31,7 +34,8 @@ class Ladder {
     passed_ = passed_params(steps_.compilation);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
     if (last.kind != Kind::Right) {
-      if (std::optional<LadderResult> found = in_modules()) return std::move(*found);
+      if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
+        return std::move(*found);
     }
     const Launched optimized = launch(steps_.compilation.ptx);
     if (optimized.is_skipped())
@@ -48,6 +52,7 @@ class Ladder {
     }
     if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
       return unknown("In the simulator it fails in another way.");
+    if (std::optional<LadderResult> found = in_waits(optimized)) return std::move(*found);
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
@@ -87,22 +92,43 @@ class Ladder {
     return launched;
   }
 
-  // This switch leaves out the passes over LLVM's IR, and also the optimizations of the code generator.
-  bool is_right_with_plain_code_generator() const {
-    const std::string ptx = compiler_.compile({c_, {0}, {{{"DISABLE_LLVM_OPT", "1"}}}}).ptx;
+  bool is_right(const std::string& ptx) const {
     if (ptx.empty()) return false;
     const Launched launched = launch(ptx);
     return !launched.is_skipped() && !launched.failure;
   }
 
+  // This switch leaves out the passes over LLVM's IR, and also the optimizations of the code generator.
+  bool is_right_with_plain_code_generator() const {
+    return is_right(compiler_.compile({c_, {0}, {{{std::string(kOptimizers[1].off), "1"}}}}).ptx);
+  }
+
+  ModuleVerdict waits(std::size_t module, ttir::AsyncUnit unit) const {
+    return check_waits(c_, unit, steps_.modules[module].generic, passed_);
+  }
+
+  // The pass that has left out the wait for which the launch has a race.
+  std::optional<LadderResult> in_waits(const Launched& launched) const {
+    const ttir::AsyncUnit unit = unit_in_race(launched.outcome);
+    if (unit == ttir::AsyncUnit::None) return {};
+    return in_modules([&](std::size_t module) { return waits(module, unit); });
+  }
+
+  // The IR says when it frees the buffer of a copy. Other buffers may be freed by their last use, or are waited for in
+  // ways that check_waits() does not follow.
+  bool has_ir_every_wait(const Launched& launched) const {
+    constexpr auto kCopies = ttir::AsyncUnit::Copies;
+    return unit_in_race(launched.outcome) == kCopies && waits(steps_.modules.size() - 1, kCopies).kind == Kind::Right;
+  }
+
   // The first wrong module after the last that is right.
-  std::optional<LadderResult> in_modules() const {
+  std::optional<LadderResult> in_modules(const std::function<ModuleVerdict(std::size_t)>& verdict_on) const {
     const std::vector<Steps::Module>& modules = steps_.modules;
     std::size_t wrong = modules.size();
     std::string difference;
     std::size_t first = modules.size();  // of those that are not right
     for (; first > 0; --first) {
-      ModuleVerdict found = verdict(first - 1);
+      ModuleVerdict found = verdict_on(first - 1);
       if (found.kind == Kind::Right) break;
       if (found.kind == Kind::Wrong) std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
     }
@@ -124,11 +150,26 @@ class Ladder {
                         first == wrong ? modules[wrong].pass : ""};
   }
 
+  std::optional<LadderResult> in_axis_analysis() const {
+    const std::optional<FalseFact> fact =
+        find_fact_to_blame(compiler_, c_, steps_, [&](const std::string& ptx) { return is_right(ptx); });
+    if (!fact) return {};
+    return LadderResult{{"axis analysis of " + fact->op,
+                         fmt::format("The IR after the last pass is right in the model. {} The lowering relies on "
+                                     "that: the PTX is right once a hint withdraws the {}.",
+                                     fact->evidence, fact->property),
+                         Stage::Lowering},
+                        {.before = steps_.modules.back().text},
+                        {},
+                        fact->op};
+  }
+
   LadderResult in_lowering(const Launched& plain) const {
-    // The model runs asynchronous ops at once, so it cannot say whether the IR waits for them as it must.
-    if (plain.outcome.simulation->race_needs_wait)
+    if (plain.outcome.simulation->race_needs_wait && !has_ir_every_wait(plain))
       return unknown(
           "Its PTX lacks a wait for an asynchronous op, which either a pass or the lowering may have left out.");
+    if (std::optional<LadderResult> found = depth_ == Depth::Stage ? std::nullopt : in_axis_analysis())
+      return std::move(*found);
     const std::string& module = steps_.modules.back().generic;
     const std::optional<WrongOp> op =
         depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, c_, steps_.compilation, module);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "kernel/ttir/import.h"
+#include "harness/triage/inline_ptx.h"
+#include "kernel/program/op.h"
 #include "support/json.h"
 
 namespace tridiff {
@@ -49,9 +50,38 @@ bool rules_out(const Case& c, const Expectation& source, const Expectation& modu
                  element_of(c, module, mismatch.buffer, static_cast<std::size_t>(mismatch.index)), mismatch.actual);
 }
 
-ModuleVerdict check_in_order(const Case& c, const Expectation& expected, const Failure& failure,
-                             const std::string& generic, const std::vector<std::size_t>& passed, OpenOrder order) try {
-  const Expectation module = expect(import_optimized(generic, c, passed, order), 0);
+// A dot of what tensor cores keep of its operands: 10 of the 23 bits of each fraction.
+void run_truncated_dot(Frame& frame, const Statement& s) {
+  constexpr Bits kKept = 0xFFFFE000;
+  const std::vector<ValueId> ids{s.operands[0], s.operands[1]};
+  const std::vector<TileRef> whole{frame.get(ids[0]), frame.get(ids[1])};
+  for (std::size_t side = 0; side < 2; ++side) {
+    Tile tile(whole[side]->size());
+    for (std::size_t i = 0; i < tile.size(); ++i) {
+      const Bits bits = whole[side]->bits()[i];
+      const bool is_number = whole[side]->is_exact(i) && !is_nan(DType::F32, bits);
+      tile.set(i, {is_number ? Allowed::exact(bits & kKept) : Allowed::any()});
+    }
+    frame.set(ids[side], std::move(tile));
+  }
+  kOpNamed<"dot">->run(frame, s);
+  frame.set(ids, whole);
+}
+
+constexpr Op kTruncatedDot{.name = "truncated_dot", .run = run_truncated_dot};
+
+Case with_truncated_dots(Case module) {
+  walk(module.program.kernel, [](Statement& s) {
+    if (!is_op<"dot">(s.op) || !s.attrs.has("input_precision") || s.attrs.text("input_precision") != "tf32") return;
+    s.op = &kTruncatedDot;
+    s.attrs.items["input_precision"] = "ieee";
+  });
+  return module;
+}
+
+ModuleVerdict check(const Case& c, const Expectation& expected, const Failure& failure,
+                    const std::function<Case()>& import) try {
+  const Expectation module = expect(import(), 0);
   if (std::string difference = first_difference(c, expected, module); !difference.empty())
     return {Kind::Wrong, std::move(difference)};
   if (rules_out(c, expected, module, failure)) return {Kind::Right};
@@ -71,11 +101,26 @@ std::vector<std::size_t> passed_params(const Compilation& compilation) {
   return Json::parse(compilation.launch).at("passed");
 }
 
+Case import_module(std::string_view generic, const Case& c, const std::vector<std::size_t>& passed, OpenOrder order) {
+  Case module = import_optimized(generic, c, passed, order);
+  simulate_inline_ptx(module.program);
+  return module;
+}
+
+// IR that leaves a choice is wrong if one of the choices is.
 ModuleVerdict check_module(const Case& c, const Expectation& expected, const Failure& failure,
                            const std::string& generic, const std::vector<std::size_t>& passed) {
-  ModuleVerdict kept = check_in_order(c, expected, failure, generic, passed, OpenOrder::Keep);
-  if (kept.kind != Kind::Right || generic.find("allow_reorder") == std::string::npos) return kept;
-  ModuleVerdict reversed = check_in_order(c, expected, failure, generic, passed, OpenOrder::Reverse);
+  const auto has = [&](std::string_view text) { return generic.find(text) != std::string::npos; };
+  ModuleVerdict usual = check(c, expected, failure, [&] { return import_module(generic, c, passed); });
+  if (usual.kind == Kind::Unclear && (has("tt.dot") || has("warp_group_dot") || has("tc_gen5_mma"))) {
+    const ModuleVerdict truncated =
+        check(c, expected, failure, [&] { return with_truncated_dots(import_module(generic, c, passed)); });
+    if (truncated.kind == Kind::Wrong)
+      return {Kind::Wrong, "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
+  }
+  if (usual.kind != Kind::Right || !has("allow_reorder")) return usual;
+  ModuleVerdict reversed =
+      check(c, expected, failure, [&] { return import_module(generic, c, passed, OpenOrder::Reverse); });
   if (reversed.kind == Kind::Wrong)
     reversed.detail = "a reshape may reorder its elements, and if it reverses them, " + reversed.detail;
   return reversed;

@@ -6,6 +6,7 @@
 
 #include "backends/core/compiler.h"
 #include "kernel/model/model.h"
+#include "kernel/ttir/import.h"
 #include "oracles/failure.h"
 
 namespace tridiff {
@@ -23,6 +24,10 @@ struct ModuleVerdict {
 
 // The kernel's parameters that the compiled kernel still has.
 std::vector<std::size_t> passed_params(const Compilation& compilation);
+
+// As import_optimized(), and with inline PTX that runs.
+Case import_module(std::string_view generic, const Case& c, const std::vector<std::size_t>& passed,
+                   OpenOrder order = OpenOrder::Keep);
 
 // `generic` is a module of the case's compilation. The case has one input set, of which `expected` is the model's.
 ModuleVerdict check_module(const Case& c, const Expectation& expected, const Failure& failure,

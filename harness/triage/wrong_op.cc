@@ -5,10 +5,9 @@
 #include <set>
 
 #include "backends/simulator/cuda_sim.h"
+#include "harness/triage/definitions.h"
 #include "harness/triage/module_check.h"
-#include "kernel/program/op.h"
-#include "kernel/ttir/import.h"
-#include "kernel/ttir/syntax.h"
+#include "kernel/ttir/events.h"
 #include "oracles/judge.h"
 #include "support/text.h"
 
@@ -19,68 +18,43 @@ namespace {
 constexpr std::int64_t kMostElementsOfThread = 2048;
 constexpr std::size_t kMostPrints = 1 << 20;
 
-struct Probe {
-  std::string_view op;
-  Type type;
-};
-
-// The module with a tt.print after each op. Each print shares the op's last line, so the lines keep their numbers.
-class Probed {
- public:
-  Probed(const std::string& module, std::int64_t threads) : module_(module), threads_(threads) {
-    const ttir::Module parsed = ttir::read_module(module);
-    for (const ttir::Operation& function : parsed.functions) visit(function);
-    text += module_.substr(copied_);
-  }
-
-  std::string text;
-  std::vector<Probe> probes{{}};                // by their numbers, from 1
-  std::map<std::size_t, std::string_view> ops;  // by line; a combiner's ops have the name of their reduction
-  bool is_complete = true;                      // the probes go on to the end
-
- private:
-  std::size_t line_of(std::string_view part) const {
-    return 1 + static_cast<std::size_t>(
-                   std::ranges::count(std::string_view(module_).substr(0, part.data() - module_.data()), '\n'));
-  }
-
-  void visit(const ttir::Operation& op) {
-    ops[line_of(op.name)] = op.name;
-    const bool has_body = op.name.starts_with("scf.") || op.name == "tt.func";
-    for (const ttir::Blocks& blocks : has_body ? op.regions : std::vector<ttir::Blocks>()) {
-      for (const ttir::Block& block : blocks) {
-        for (const ttir::Operation& inner : block.operations) visit(inner);
-      }
+// The module with a tt.print after each op, as far as that is possible.
+struct Probed {
+  Probed(const std::string& module, std::int64_t threads) : parsed(ttir::read_module(module)) {
+    const char* end = std::to_address(module.end());
+    for (const ttir::Operation* op : list_operations(parsed)) {
+      ops[1 + static_cast<std::size_t>(std::count(module.data(), std::to_address(op->name.begin()), '\n'))] = op->name;
+      // The model has one order of the elements, and the lowering may take another.
+      if (op->has("allow_reorder") || op->name == "tt.cat") end = std::min(end, op->name.data());
     }
-    // The model has one order of the elements, and the lowering may take another.
-    is_complete &= !op.has("allow_reorder") && op.name != "tt.cat";
-    // The result of an asynchronous dot is not there before its wait.
-    if (op.name == "arith.constant" || op.name == "ub.poison" || op.name == "ttng.warp_group_dot") return;
-    for (std::size_t i = 0; i < op.result_types.size(); ++i) add_probe(op, i);
+    is_complete = end == std::to_address(module.end());
+    std::vector<std::string> prints;
+    std::int64_t elements = 0;
+    for (const Definition& definition : list_definitions(parsed, module)) {
+      // The result of an asynchronous dot is not there before its wait.
+      if (definition.op->name == "ttng.warp_group_dot" || definition.type.find('!') != std::string_view::npos) continue;
+      const Type type = ttir::read_type(definition.type);
+      elements += (count_of(type.shape) + threads - 1) / threads;
+      is_complete &= elements <= kMostElementsOfThread;
+      if (elements > kMostElementsOfThread || definition.type.data() >= end) break;
+      prints.push_back(print_of(definition, prints.size()));
+      definitions.push_back(definition);
+      types.push_back(type);
+    }
+    text = with_probes(module, definitions, prints);
   }
 
-  void add_probe(const ttir::Operation& op, std::size_t result) {
-    const std::string_view type = op.result_types[result];
-    if (type.find('!') != std::string_view::npos) return;
-    const Type read = ttir::read_type(type);
-    elements_ += (count_of(read.shape) + threads_ - 1) / threads_;
-    is_complete &= elements_ <= kMostElementsOfThread;
-    if (!is_complete) return;
-    const std::size_t end =
-        module_.find('\n', static_cast<std::size_t>(op.result_types.back().data() - module_.data()));
-    text += module_.substr(copied_, end - copied_);
-    copied_ = end;
-    const std::string value =
-        op.result_types.size() == 1 ? std::string(op.result) : fmt::format("{}#{}", op.result, result);
-    text += fmt::format(R"( "tt.print"({}) <{{hex = false, isSigned = array<i32: 0>, prefix = "#{}#"}}> : ({}) -> ())",
-                        value, probes.size(), type);
-    probes.push_back({op.name == "ttng.warp_group_dot_wait" ? "ttng.warp_group_dot" : op.name, read});
+  std::string op_of(std::size_t probe) const {
+    const std::string_view name = definitions[probe].op->name;
+    return std::string(name == "ttng.warp_group_dot_wait" ? "ttng.warp_group_dot" : name);
   }
 
-  std::string_view module_;
-  std::int64_t threads_;
-  std::size_t copied_ = 0;
-  std::int64_t elements_ = 0;
+  ttir::Module parsed;
+  std::string text;
+  std::vector<Definition> definitions;          // by the numbers of their probes
+  Types types;                                  // likewise
+  std::map<std::size_t, std::string_view> ops;  // by line; a combiner's ops have the name of their reduction
+  bool is_complete;                             // the probes go on to the end
 };
 
 // What the model has for one execution of a probe in one program.
@@ -94,11 +68,10 @@ std::map<Place, std::vector<Expected>> model_values(const Case& c, const Compila
                                                     const std::string& text) {
   std::map<Place, std::vector<Expected>> values;
   std::size_t order = 0;
-  expect(import_optimized(text, c, passed_params(compilation), OpenOrder::Keep), 0,
-         [&](const Frame& frame, const Statement& s) {
-           if (s.line != 0 && is_op<"store">(s.op))
-             values[{s.line, frame.id()}].push_back({order++, frame.get(s.operands[1])});
-         });
+  expect(import_module(text, c, passed_params(compilation)), 0, [&](const Frame& frame, const Statement& s) {
+    if (const std::optional<ttir::Event> event = ttir::event_of(s); event && event->kind == ttir::Event::Kind::Print)
+      values[{event->number, frame.id()}].push_back({order++, frame.get(s.operands[0])});
+  });
   return values;
 }
 
@@ -112,7 +85,7 @@ std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, 
     const std::vector<std::string_view> parts = split(print.format, "#");
     if (parts.size() != 3) continue;
     const auto number = parse_number<std::size_t>(parts[1]);
-    const auto [dtype, shape, pointer, window] = probed.probes.at(number).type;
+    const auto [dtype, shape, pointer, window] = probed.types.at(number);
     if (print.arguments.size() != 4 + shape.size()) continue;
     const Grid program{static_cast<std::int64_t>(print.arguments[0]), static_cast<std::int64_t>(print.arguments[1]),
                        static_cast<std::int64_t>(print.arguments[2])};
@@ -133,7 +106,7 @@ std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, 
     const Allowed allowed = tile->allowed(index);
     if (allows(dtype, allowed, bits) || (is_widened && is_nan(dtype, bits) && is_nan(dtype, allowed.lo))) continue;
     earliest = order;
-    const std::string name(probed.probes[number].op);
+    const std::string name = probed.op_of(number);
     found = {name, fmt::format("The first wrong value is {}the result of {}: it is {}, and must be {}.",
                                shape.empty() ? "" : fmt::format("element [{}] of ", fmt::join(indices, ", ")), name,
                                describe(dtype, bits), describe(dtype, allowed))};

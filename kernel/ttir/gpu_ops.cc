@@ -1,8 +1,10 @@
-// Imports the ops of TTGIR, by what they do to values. A memdesc is a tile of offsets into a buffer of the importer's.
+// Imports the ops of TTGIR, and those of TTIR that no case can hold, by what they do to values. A memdesc is a tile of
+// offsets into a buffer of the importer's.
 #include <algorithm>
 #include <numeric>
 
 #include "kernel/model/tile.h"
+#include "kernel/ttir/events.h"
 #include "kernel/ttir/importer.h"
 #include "support/text.h"
 
@@ -10,6 +12,7 @@ namespace tridiff::ttir {
 namespace {
 
 using enum DType;
+using enum AsyncUnit;
 
 bool is_among(std::string_view name, std::string_view names) {
   return std::ranges::count(split(names, " "), name) != 0;
@@ -30,20 +33,30 @@ std::size_t find_operand(const Operation& op, std::string_view type, std::size_t
 }
 
 // The barriers let any thread use what another has stored.
-void store_at(Importer& im, DType type, ValueId offsets, ValueId value) {
+void store_at(Importer& im, DType type, ValueId offsets, ValueId value, AsyncUnit unit = None) {
+  const ValueId pointers = im.own_memory(type, offsets);
+  im.emit(statement_of({Event::Kind::Write, unit}, {pointers}));
   im.emit("barrier", {});
-  im.emit("store", {im.own_memory(type, offsets), im.as(value, type)});
+  im.emit("store", {pointers, im.as(value, type)});
   im.emit("barrier", {});
 }
 
-void store_to(Importer& im, const Operation& op, std::size_t memory, ValueId value) {
-  store_at(im, read_element_type(item(op.operand_types, memory)), im.whole(op, memory), value);
+void store_to(Importer& im, const Operation& op, std::size_t memory, ValueId value, AsyncUnit unit = None) {
+  store_at(im, read_element_type(item(op.operand_types, memory)), im.whole(op, memory), value, unit);
 }
 
 // An operand that may be a tile, or a memdesc that holds one.
-ValueId contents(Importer& im, const Operation& op, std::size_t i) {
+ValueId contents(Importer& im, const Operation& op, std::size_t i, AsyncUnit unit = None) {
   if (!item(op.operand_types, i).starts_with("!ttg.memdesc")) return im.whole(op, i);
-  return im.emit("load", {im.own_memory(read_element_type(op.operand_types[i]), im.whole(op, i))});
+  const ValueId pointers = im.own_memory(read_element_type(op.operand_types[i]), im.whole(op, i));
+  im.emit(statement_of({Event::Kind::Read, unit}, {pointers}));
+  return im.emit("load", {pointers});
+}
+
+void commit(Importer& im, AsyncUnit unit) { im.emit(statement_of({Event::Kind::Commit, unit})); }
+
+void wait_for(Importer& im, AsyncUnit unit, std::int64_t groups_left) {
+  im.emit(statement_of({Event::Kind::Wait, unit, groups_left}));
 }
 
 ValueId allocate(Importer& im, const Operation& op) {
@@ -53,15 +66,23 @@ ValueId allocate(Importer& im, const Operation& op) {
   return offsets;
 }
 
-// The part of a memdesc that starts at `start` along an axis.
-ValueId slice(Importer& im, ValueId offsets, std::size_t axis, ValueId start, std::int64_t size) {
-  Shape shape = im.type(offsets).shape;
-  require(axis < shape.size(), "it slices an axis that is not there");
+// Each element's position along the axis, in a tile like this one but of that size along the axis.
+ValueId positions(Importer& im, ValueId like, std::size_t axis, std::int64_t size) {
+  Shape shape = im.type(like).shape;
+  require(axis < shape.size(), "it names an axis that is not there");
   Shape along(shape.size(), 1);
   along[axis] = shape[axis] = size;
-  const ValueId range = im.emit("add", {im.emit("arange", {}, {{"start", 0}, {"shape", Shape{size}}}), start});
-  const ValueId indices = im.shaped(im.emit("reshape", {range}, {{"shape", along}}), shape);
-  return im.emit("gather", {offsets, indices}, {{"axis", static_cast<std::int64_t>(axis)}});
+  const ValueId range = im.emit("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
+  return im.shaped(im.emit("reshape", {range}, {{"shape", along}}), shape);
+}
+
+ValueId gather(Importer& im, ValueId tile, ValueId indices, std::size_t axis) {
+  return im.emit("gather", {tile, indices}, {{"axis", static_cast<std::int64_t>(axis)}});
+}
+
+// The part of a memdesc that starts at `start` along an axis.
+ValueId slice(Importer& im, ValueId offsets, std::size_t axis, ValueId start, std::int64_t size) {
+  return gather(im, offsets, im.emit("add", {positions(im, offsets, axis, size), start}), axis);
 }
 
 std::optional<ValueId> view(Importer& im, const Operation& op) {
@@ -86,7 +107,7 @@ void copy_async(Importer& im, const Operation& op) {
                                               : im.literal(im.dtype(pointers), 0));
   }
   const ValueId value = im.emit("load", operands);
-  store_to(im, op, 1, im.dtype(value) == I1 ? im.converted(value, I8) : value);
+  store_to(im, op, 1, im.dtype(value) == I1 ? im.converted(value, I8) : value, Copies);
 }
 
 // Its sizes and strides come innermost first, and the strides are in bytes.
@@ -115,9 +136,10 @@ void copy_box(Importer& im, const Operation& op, bool loads) {
   const ValueId descriptor = im.bits(op, 0);
   Ids operands = window_operands(im, op, descriptor, 1, first);
   if (!loads) {
-    const ValueId value = im.as(contents(im, op, first), im.dtype(descriptor));
+    const ValueId value = im.as(contents(im, op, first, DescriptorStores), im.dtype(descriptor));
     operands.insert(operands.begin() + 1, im.emit("reshape", {value}, {{"shape", im.type(descriptor).shape}}));
     im.emit("descriptor_store", operands);
+    commit(im, DescriptorStores);
     return;
   }
   im.only_if(im.operand(op, first + 2), [&] {
@@ -126,10 +148,45 @@ void copy_box(Importer& im, const Operation& op, bool loads) {
   });
 }
 
-ValueId dot(Importer& im, const Operation& op, ValueId sums, std::optional<std::size_t> adds) {
+// Passes make dots that are shorter than the language allows. These get more terms, each of them a zero.
+ValueId lengthened(Importer& im, ValueId tile, std::size_t axis_from_end, Bits zero) {
+  constexpr std::int64_t kLeastBytes = 32;
+  const Type type = im.type(tile);
+  const std::size_t axis = type.shape.size() - axis_from_end;
+  const std::int64_t size = item(type.shape, axis);
+  const std::int64_t least = kLeastBytes / std::min<std::int64_t>(size_of(type.dtype), 2);
+  if (size >= least) return tile;
+  const ValueId indices = positions(im, tile, axis, least);
+  const ValueId last = im.literal(I32, static_cast<Bits>(size - 1));
+  const ValueId terms = gather(im, tile, im.emit("min", {indices, last}), axis);
+  return im.emit("where", {im.emit("le", {indices, last}), terms, im.literal(type.dtype, zero)});
+}
+
+ValueId dot(Importer& im, const Operation& op, ValueId sums, std::optional<std::size_t> adds, AsyncUnit unit = None) {
   if (adds) sums = im.emit("where", {im.operand(op, *adds), sums, im.literal(im.dtype(sums), 0)});
-  const ValueId a = contents(im, op, 0);
-  return import_dot(im, op, a, contents(im, op, 1), sums);
+  ValueId a = contents(im, op, 0, unit);
+  // Adding -0 changes no sum.
+  a = lengthened(im, a, 1, is_float(im.dtype(a)) ? sign_bit(im.dtype(a)) : 0);
+  return import_dot(im, op, a, lengthened(im, contents(im, op, 1, unit), 2, 0), sums);
+}
+
+// Each byte has two e2m1 numbers, the first in its low half.
+ValueId widen_fp4(Importer& im, const Operation& op) {
+  const auto apply = [&](std::string_view name, ValueId id, Bits bits) {
+    return im.emit(name, {id, im.literal(im.dtype(id), bits)});
+  };
+  const Type to = read_type(item(op.result_types, 0));
+  const auto axis = static_cast<std::size_t>(op.number("axis"));
+  const ValueId bytes = im.converted(im.as(im.whole(op, 0), U8), I32);
+  const ValueId indices = positions(im, bytes, axis, item(to.shape, axis));
+  const ValueId pairs = gather(im, bytes, apply("shr", indices, 1), axis);
+  const ValueId codes = im.emit("shr", {pairs, apply("shl", apply("and", indices, 1), 2)});
+  const ValueId magnitudes = apply("and", codes, 7);
+  constexpr Bits kHalf = 0x3F000000;  // as an fp32; the codes from 2 up follow it in steps of half a binade
+  const ValueId bits = im.emit("where", {apply("lt", magnitudes, 2), apply("mul", apply("and", codes, 1), kHalf),
+                                         apply("add", apply("shl", magnitudes, 22), kHalf)});
+  const ValueId signs = apply("shl", im.as(apply("and", codes, 8), U32), 28);
+  return im.converted(im.as(im.emit("or", {im.as(bits, U32), signs}), F32), to.dtype);
 }
 
 void print(Importer& im, const Operation& op) {
@@ -137,20 +194,40 @@ void print(Importer& im, const Operation& op) {
   if (words.size() != 1 || words[0].find_first_not_of("0123456789") != std::string_view::npos) return;
   if (im.imported(op, 0).kind != Imported::Kind::Plain) return;
   const Type type = read_type(item(op.operand_types, 0));
-  const ValueId value = im.as(im.whole(op, 0), type.dtype);
-  const ValueId pointers = im.own_memory(type.dtype, im.allocate(type.dtype, type.shape));
-  im.emit("barrier", {});
-  im.set_line(parse_number<int>(words[0]));
-  im.emit("store", {pointers, value});
+  const ValueId value = type.pointer ? im.whole(op, 0) : im.as(im.whole(op, 0), type.dtype);
+  im.emit(statement_of({Event::Kind::Print, None, parse_number<int>(words[0])}, {value}));
+}
+
+// The model's own ops come first, since they also take values that are not exact.
+void import_assembly(Importer& im, const Operation& op) {
+  try {
+    import_arithmetic(im, op);
+  } catch (const BadInput&) {
+    require(op.text("pure") == "true", "it has side effects");
+    Statement statement{&kInlinePtx};
+    for (std::size_t i = 0; i < op.operands.size(); ++i) statement.operands.push_back(im.whole(op, i));
+    std::string results;
+    for (const std::string_view type : op.result_types) results += fmt::format("{} ", name_of(read_type(type).dtype));
+    statement.attrs = {{"text", unquoted(op.text("asm_string"))},
+                       {"constraints", unquoted(op.text("constraints"))},
+                       {"pack", op.number("packed_element")},
+                       {"results", results}};
+    im.bind(op, im.emit(std::move(statement)));
+  }
 }
 
 std::optional<ValueId> value_of(Importer& im, const Operation& op) {
   if (is_among(op.name, "ttg.local_alloc ttng.tmem_alloc")) return allocate(im, op);
   if (is_among(op.name, "ttg.local_load ttng.tmem_load")) return contents(im, op, 0);
   if (op.name == "ttng.reinterpret_tensor_descriptor") return stored_descriptor(im, op);
-  if (op.name != "ttng.warp_group_dot") return view(im, op);
+  if (op.name == "ttg.fp4_to_fp") return widen_fp4(im, op);
+  if (!is_among(op.name, "tt.dot ttng.warp_group_dot")) return view(im, op);
   const ValueId sums = im.as(im.operand(op, 2), read_type(item(op.result_types, 0)).dtype);
-  return dot(im, op, sums, op.operands.size() > 3 ? std::optional<std::size_t>(3) : std::nullopt);
+  if (op.name == "tt.dot") return dot(im, op, sums, {});
+  const ValueId result = dot(im, op, sums, op.operands.size() > 3 ? std::optional<std::size_t>(3) : std::nullopt, Dots);
+  commit(im, Dots);
+  if (op.text("isAsync") != "true") wait_for(im, Dots, 0);
+  return result;
 }
 
 bool import_effect(Importer& im, const Operation& op) {
@@ -170,14 +247,22 @@ bool import_effect(Importer& im, const Operation& op) {
     copy_box(im, op, op.name.ends_with("local"));
   } else if (op.name == "tt.print") {
     print(im, op);
+  } else if (op.name == "ttg.local_dealloc") {
+    const DType type = read_element_type(item(op.operand_types, 0));
+    im.emit(statement_of({Event::Kind::Write}, {im.own_memory(type, im.whole(op, 0))}));
+  } else if (op.name == "ttg.async_commit_group") {
+    commit(im, Copies);
+  } else if (op.name == "ttg.async_wait") {
+    wait_for(im, Copies, op.number("num"));
+  } else if (op.name == "ttng.async_tma_store_wait") {
+    wait_for(im, DescriptorStores, op.number("pendings"));
   } else {
     // These only order accesses, or manage memory.
-    return is_among(
-        op.name,
-        "ttg.async_commit_group ttg.async_wait ttg.local_dealloc ttg.global_scratch_alloc ttng.init_barrier "
-        "ttng.inval_barrier ttng.barrier_expect ttng.wait_barrier ttng.arrive_barrier ttng.fence_async_shared "
-        "ttng.async_tma_store_wait ttng.tensormap_fenceproxy_acquire ttng.tc_gen5_commit ttng.cluster_barrier "
-        "ttng.cluster_arrive ttng.cluster_wait ttng.fence_mbarrier_init_release_cluster");
+    return is_among(op.name,
+                    "ttg.global_scratch_alloc ttng.init_barrier ttng.inval_barrier ttng.barrier_expect "
+                    "ttng.wait_barrier ttng.arrive_barrier ttng.fence_async_shared ttng.tensormap_fenceproxy_acquire "
+                    "ttng.tc_gen5_commit ttng.cluster_barrier ttng.cluster_arrive ttng.cluster_wait "
+                    "ttng.fence_mbarrier_init_release_cluster");
   }
   return true;
 }
@@ -185,6 +270,11 @@ bool import_effect(Importer& im, const Operation& op) {
 }  // namespace
 
 bool import_gpu_op(Importer& im, const Operation& op) {
+  if (op.name == "tt.elementwise_inline_asm") {
+    import_assembly(im, op);
+    return true;
+  }
+  if (op.name == "ttng.warp_group_dot_wait") wait_for(im, Dots, op.number("pendings"));
   if (is_among(op.name, "ttg.convert_layout ttng.warp_group_dot_wait")) {
     for (std::size_t i = 0; i < op.result_types.size(); ++i) im.bind(op, i, im.imported(op, i));
     return true;

@@ -79,6 +79,7 @@ std::string issue_text(const FindingReport& report, const Files& files) {
                              {"has_lit_test", files.contains("test.mlir")},
                              {"evidence", verbatim(plain_text(blame.evidence))},
                              {"ptxas", block("sh", ptxas)},
+                             {"has_smallest_ptx", files.contains("smallest.ptx")},
                              {"has_mlir", files.contains("reproducer.mlir")},
                              {"sanitizer", block("text", report.sanitizer_log.substr(0, 1200))},
                              {"script", block("python", files.at("repro.py"))},
@@ -116,6 +117,7 @@ Files finding_files(const FindingReport& report, const fs::path& dumps) {
   files["repro.py"] = reproducer(report);
   files["test_kernel.py"] = reproducer(report, ScriptForm::Pytest);
   files.merge(proof_files(report.proof, report.finding.blame.value_or(Blame())));
+  if (report.proof.reduce_ptx) files["smallest.ptx"] = report.proof.reduce_ptx();
   files["log.txt"] = report.failing.failure.log;
   files["reproducer.mlir"] = mlir_reproducer(report.failing.failure.log);
   files["sanitizer.txt"] = report.sanitizer_log;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "backends/core/toolchain.h"
@@ -17,6 +18,9 @@ struct Proof {
   std::string after = {};
   std::string pipeline = {};  // that turns the one into the other, as triton-opt takes it; may be empty
   bool is_llvm = false;
+  // If set, it gives the smallest PTX that ptxas gets wrong, or nothing. That takes seconds on the device, so it waits
+  // until a finding's files are made.
+  std::function<std::string()> reduce_ptx = {};
 };
 
 struct FindingReport {

@@ -1,0 +1,118 @@
+// The ladder and its checks, on bugs of the real Triton.
+#include "harness/triage/ladder.h"
+
+#include <gtest/gtest.h>
+
+#include "backends/simulator/cuda_sim.h"
+#include "harness/testing.h"
+#include "harness/triage/axis_facts.h"
+#include "harness/triage/blame.h"
+#include "harness/triage/missing_wait.h"
+#include "kernel/case_file/case_file.h"
+#include "kernel/testing.h"
+#include "oracles/judge.h"
+
+namespace tridiff {
+namespace {
+
+using Kind = ModuleVerdict::Kind;
+
+Compiler& compiler() { return *compiler_of(host_testbed(), *host_testbed().find("cuda-compile")); }
+
+Case known_case(std::string_view issue) {
+  return load_case(fmt::format("{}/corpus/known/{}/case.json", TRIDIFF_SOURCE_DIR, issue)).with_input(0);
+}
+
+Blame climb(const Case& c) {
+  Outcome outcome = simulate({c, {0}}, compiler().compile({c, {0}})).front();
+  return climb_ladder(compiler(), {c, judge_on("cuda-sim", c, 0, expect(c, 0), outcome).value(), "cuda-sim"}).blame;
+}
+
+// The IR that is about to be lowered.
+struct Lowered {
+  explicit Lowered(Case given) : c(std::move(given)) {
+    const Steps steps = compiler().compile_in_steps({c, {0}}, false).value();
+    module = steps.modules.back().generic;
+    passed = passed_params(steps.compilation);
+  }
+
+  Kind verdict() const { return check_module(c, expect(c, 0), {}, module, passed).kind; }
+  void replace(std::string_view part, std::string_view by) { module.replace(module.find(part), part.size(), by); }
+
+  Case c;
+  std::string module;
+  std::vector<std::size_t> passed;
+};
+
+TEST(Ladder, NamesWhatIsWrongInKnownIssues) {
+  constexpr std::array<std::array<std::string_view, 3>, 8> kIssues{{
+      {"negative-division", "axis analysis of arith.divsi", "a constancy of 4 along axis 0, but element [0] is"},
+      {"negative-remainder", "axis analysis of arith.remsi", "withdraws the contiguity"},
+      {"range-sum-alignment", "axis analysis of arith.addi", "withdraws the divisibility"},
+      {"varying-other", "axis analysis of tt.load", "withdraws the constancy"},
+      {"negative-other", "lowering of tt.load", "The first wrong value"},
+      {"noinline-in-pipelined-loop", "lowering of tt.reduce", "The launch ends in"},
+      {"e4b15-rounding", "front end", "where the source gives"},
+      {"product-sum-to-dot", "pass ttir.combine", "a tf32 dot may drop"},
+  }};
+  for (const auto& [issue, culprit, evidence] : kIssues) {
+    const Blame found = climb(known_case(issue));
+    EXPECT_EQ(found.culprit, culprit) << issue;
+    EXPECT_NE(found.evidence.find(evidence), std::string::npos) << issue << ": " << found.evidence;
+  }
+}
+
+TEST(Ladder, NamesThePassThatLeavesOutAWait) {
+  const Blame found = climb(load_case(TRIDIFF_SOURCE_DIR "/harness/triage/samples/cases/dot-races-with-copy.json"));
+  EXPECT_EQ(found.culprit, "pass ttgpuir.pipeline");
+  EXPECT_NE(found.evidence.find("no ttng.warp_group_dot_wait"), std::string::npos) << found.evidence;
+}
+
+TEST(MissingWait, ShowsInAModuleThatLeavesOneCopyTooManyInFlight) {
+  Lowered lowered(known_case("noinline-in-pipelined-loop"));
+  const auto verdict = [&] { return check_waits(lowered.c, ttir::AsyncUnit::Copies, lowered.module, lowered.passed); };
+  EXPECT_EQ(verdict().kind, Kind::Right);
+  lowered.replace("num = 1 ", "num = 2 ");
+  EXPECT_EQ(verdict().kind, Kind::Wrong);
+}
+
+TEST(AxisFacts, AreCheckedOnEachInputSetOfACaseThatNeedNotFail) {
+  Case c = sketch(
+      "n = scalar int32 16; r = arange start=0 shape=[32]; s = add r n; q = div s 8; result q; x = tile fp32 1 2; "
+      "result x");
+  EXPECT_FALSE(find_false_fact(compiler(), c));
+  c.inputs.push_back(c.inputs.front());
+  c.inputs.back().scalars.front() = wrap(DType::I32, -16);
+  const FalseFact fact = find_false_fact(compiler(), c).value();
+  EXPECT_EQ(fact.op, "arith.divsi");
+  EXPECT_EQ(fact.property, "constancy");
+}
+
+TEST(AxisFacts, AreNotBlamedForAFailureThatStaysWithoutThem) {
+  const Case c = known_case("negative-division");
+  const Steps steps = compiler().compile_in_steps({c, {0}}, false).value();
+  EXPECT_FALSE(find_fact_to_blame(compiler(), c, steps, [](const std::string&) { return false; }));
+}
+
+TEST(ModuleCheck, RunsInlinePtxThatDependsOnlyOnItsOperands) {
+  Lowered lowered(sketch("a = tile uint8 18 52 86 120; l h = asm_nibbles a; result l; result h"));
+  EXPECT_EQ(lowered.verdict(), Kind::Right);
+  lowered.replace("$5, 8, 4", "$5, 9, 4");
+  EXPECT_EQ(lowered.verdict(), Kind::Wrong);
+  lowered.replace("$5, 9, 4", "%laneid, 8, 4");
+  EXPECT_EQ(lowered.verdict(), Kind::Unclear);
+}
+
+TEST(ModuleCheck, WidensEveryFp4Number) {
+  std::string bytes;
+  for (int i = 0; i < 256; ++i) bytes += fmt::format(" {}", i);
+  const Lowered lowered(sketch(fmt::format(
+      "x = tile uint8{}; a = reshape x shape=[16,16]; b = permute a order=[1,0]; s = broadcast 127:uint8 shape=[16,1]; "
+      "d = dot_scaled a b s s; result d",
+      bytes)));
+  EXPECT_NE(lowered.module.find("ttg.fp4_to_fp"), std::string::npos);
+  EXPECT_EQ(lowered.verdict(), Kind::Right);
+}
+
+}  // namespace
+}  // namespace tridiff
