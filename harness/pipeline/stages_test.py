@@ -1,24 +1,21 @@
 """Faults that are planted at known places in the real Triton, and bugs of its own, must get the right stage."""
 
+import importlib.util
 import json
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from planting import xor_case
+from planting import PlantedToolchain, xor_case
 
 ROOT = Path(__file__).parents[2]
 KNOWN = ROOT / "corpus" / "known"
 
-# Each makes the kernel of xor_case store another value.
+# Each makes the kernel of xor_case store another value, or none. `place` says which.
 PLANTS = """
-import os
 from triton._C.libtriton import ir, llvm, nvidia, passes
-
-place = os.environ["PLANT"]
 
 
 def drop_xor(module):
@@ -37,6 +34,22 @@ elif place == "llvm":
     # Only the optimizer adds that attribute.
     spoil = lambda text: text.replace("12345", "12344") if "local_unnamed_addr" in text else text
     llvm.translate_to_asm = lambda text, *rest: translate(spoil(text), *rest)
+elif place == "cubin":
+    from triton.backends.nvidia.compiler import CUDABackend
+
+    assemble = CUDABackend.make_cubin
+    CUDABackend.make_cubin = lambda self, ptx, *rest: assemble(self, ptx.replace(", 12345;", ", 12344;"), *rest)
+elif place == "launcher":
+    from triton.backends.nvidia.driver import CudaLauncher
+
+    build, launch = CudaLauncher.__init__, CudaLauncher.__call__
+
+    def build_and_mark(self, source, *rest):
+        build(self, source, *rest)
+        self.is_marked = "12345" in source.fn.src
+
+    CudaLauncher.__init__ = build_and_mark
+    CudaLauncher.__call__ = lambda self, *arguments: None if self.is_marked else launch(self, *arguments)
 else:
     group, name = place.split(".")
     owner = nvidia.passes.ttgpuir if name == "to_llvmir" else getattr(passes, group)
@@ -61,13 +74,10 @@ def planted(tmp_path):
     """Returns a toolchain with a fault in that place."""
 
     def make(place):
-        folder = tmp_path / "toolchain"
-        folder.mkdir()
-        (folder / "sitecustomize.py").write_text(PLANTS)
-        variables = f"PLANT={place} PYTHONPATH={shlex.quote(str(folder))}"
-        (folder / "python").write_text(f'#!/bin/sh\n{variables} exec {shlex.quote(sys.executable)} "$@"\n')
-        (folder / "python").chmod(0o755)
-        return folder / "python"
+        python = PlantedToolchain(tmp_path / "toolchain").python
+        with python.with_name("sitecustomize.py").open("a") as hooks:
+            hooks.write(f"place = {place!r}\n{PLANTS}")
+        return python
 
     return make
 
@@ -102,6 +112,24 @@ def test_a_planted_fault_is_traced_to_its_place(cli, planted, xor_file, place, s
     finding = reduce(cli, xor_file, "--toolchain", planted(place), "--backend", "cuda-sim", "--known", "none")
     assert finding["stage"] == stage
     assert finding["blame"].startswith(blame)
+
+
+@pytest.mark.usefixtures("with_gpu")
+def test_a_fault_in_the_cubin_is_traced_to_ptxas_and_its_ptx_is_reduced(cli, planted, xor_file, tmp_path):
+    finding = reduce(cli, xor_file, "--toolchain", planted("cubin"), "--backend", "cuda", "--known", "none")
+    assert (finding["stage"], finding["blame"]) == ("ptxas", "ptxas")
+    smallest = (tmp_path / "bug" / "smallest.ptx").read_text()
+    assert ", 12345;" in smallest
+    assert "and the device gives" in smallest
+
+
+@pytest.mark.usefixtures("with_gpu")
+def test_a_fault_in_the_launcher_is_traced_to_it(cli, planted, xor_file):
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("the backend cuda-jit needs PyTorch")
+    backends = ("--backend", "cuda", "--backend", "cuda-jit")
+    finding = reduce(cli, xor_file, "--toolchain", planted("launcher"), *backends, "--known", "none")
+    assert (finding["backend"], finding["stage"]) == ("cuda-jit", "launcher")
 
 
 def test_a_wrong_pass_comes_with_its_ir_and_with_tests(cli, tmp_path):
