@@ -25,6 +25,7 @@ ORDER = {
         "capture",
         "campaign",
         "run",
+        "check",
         "sweep",
         "gate",
         "cli",

@@ -55,6 +55,9 @@ Block& block_of(const Warp& warp, Bits address, Who lane) {
 }
 
 void Access::watch(Window& window, char* origin, Shadow& shadow, bool is_global) {
+  // Each conflict costs an exception, so a launch that has many is no longer watched for more.
+  constexpr int kMostConflicts = 20'000;
+  if (!warp_.launch().finds_races || (is_global && warp_.grid().global_conflicts > kMostConflicts)) return;
   window.origin = origin;
   window.shadow = &shadow;
   Cluster& cluster = warp_.block.cluster;
@@ -110,20 +113,40 @@ char* Access::open_global(Window& window, Location at, Word size, Who lane) {
   Grid::Allocation& allocation = after == grid.memory.begin() ? *after : *(after - 1);
   const Region& region = allocation.region;
   const Bits offset = at.address - region.address;
-  if (offset >= region.bytes.size() || region.bytes.size() - offset < size)
-    warp_.fail(End::IllegalAddress, lane, accessing(at, size) + ", outside every allocation");
+  if (offset >= region.bytes.size() || region.bytes.size() - offset < size) {
+    if (!grid.launch.is_lenient)
+      warp_.fail(End::IllegalAddress, lane, accessing(at, size) + ", outside every allocation");
+    note_stray(at, size, lane);
+    nowhere_ = {};
+    return nowhere_.data();
+  }
+  Region::Part open{0, region.bytes.size()};
+  if (region.open_page) {
+    region.open_page(offset / Region::kPageBytes, &window == &writing_);
+    open.start = offset / Region::kPageBytes * Region::kPageBytes;
+    open.end = open.start + Region::kPageBytes;
+  }
   watch(window, region.bytes.data(), allocation.shadow, true);
   is_parallel_ = grid.is_parallel;
   const auto buffer = std::ranges::upper_bound(region.buffers, offset, {}, &Region::Part::end);
   if (buffer != region.buffers.end() && buffer->start <= offset && (may_overhang_ || offset + size <= buffer->end)) {
-    window.start = region.address + buffer->start;
-    window.size = buffer->end - buffer->start;
-    window.bytes = &region.bytes[buffer->start];
-  } else if (!std::exchange(warp_.block.cluster.has_strayed, true)) {
-    grid.note(&Result::stray_access,
-              fmt::format("The {} {}, outside every buffer.", warp_.describe(lane), accessing(at, size)));
+    open = {std::max(open.start, buffer->start), std::min(open.end, buffer->end)};
+    window.start = region.address + open.start;
+    window.size = open.end - open.start;
+    window.bytes = &region.bytes[open.start];
+  } else {
+    note_stray(at, size, lane);
   }
   return &region.bytes[offset];
+}
+
+void Access::note_stray(Location at, Word size, Who lane) const {
+  if (std::exchange(warp_.block.cluster.has_strayed, true)) return;
+  Grid& grid = warp_.grid();
+  const std::scoped_lock lock(grid.mutex);
+  if (!grid.result.stray_access.empty()) return;
+  grid.result.stray_access = fmt::format("The {} {}, outside every buffer.", warp_.describe(lane), accessing(at, size));
+  grid.result.cluster = warp_.block.cluster.index;
 }
 
 void Access::check_read(Location at, const char* bytes, Word size, Who lane) {
@@ -156,6 +179,7 @@ void Access::write_checked(Location at, char* bytes, const char* from, Word size
     }
   } catch (const Conflict& conflict) {
     report(conflict, at, lane, "written");
+    copy(bytes, from, size);
   }
 }
 
@@ -199,7 +223,23 @@ void Access::report_misalignment(Location at, Word alignment, Who lane) const {
 
 void Access::report(const Conflict& conflict, Location at, Who lane, std::string_view action) const {
   const Location real = without_generic(at);
-  throw race(warp_.grid(), name_of(real.space), " at " + address_text(real), conflict, event(), lane, action);
+  Grid& grid = warp_.grid();
+  const auto found = [&] {
+    Stop stop = race(grid, name_of(real.space), " at " + address_text(real), conflict, event(), lane, action);
+    const Event& earlier = conflict.event;
+    stop.race_lacks_own_wait =
+        stop.race_needs_wait && (conflict.lacks_only_proxy_fence || earlier.unit >= Unit::TensorCore ||
+                                 warp_.clock[warp_.agent(earlier.unit)] < earlier.time);
+    return stop;
+  };
+  if (real.space != Space::Global || !grid.launch.is_lenient) throw found();
+  constexpr std::size_t kMostListed = 3;
+  ++grid.global_conflicts;
+  const std::scoped_lock lock(grid.mutex);
+  const auto lines = std::minmax({grid.program.module.statements[conflict.event.statement].source_line,
+                                  grid.program.module.statements[event().statement].source_line});
+  if (grid.racing_lines.size() < kMostListed && grid.racing_lines.insert(lines).second)
+    grid.result.global_races.push_back(found().text);
 }
 
 Grid::Stripe& Access::stripe_of(Bits address) const {
@@ -214,7 +254,7 @@ void Access::lock(Bits address) {
 }
 
 void Access::synchronize(Location at, Semantics semantics) {
-  if (!semantics.acquires && !semantics.releases) return;
+  if ((!semantics.acquires && !semantics.releases) || !warp_.launch().finds_races) return;
   Cluster& cluster = warp_.block.cluster;
   Arena& arena = cluster.global_arena;
   const Location real = without_generic(at);

@@ -138,7 +138,9 @@ class Access {
   Grid::Stripe& stripe_of(Bits address) const;
   void lock(Bits address);
   [[noreturn]] void report_misalignment(Location at, Word alignment, Who lane) const;
-  [[noreturn]] void report(const Conflict& conflict, Location at, Who lane, std::string_view action) const;
+  void note_stray(Location at, Word size, Who lane) const;
+  // Ends the launch, unless that is lenient.
+  void report(const Conflict& conflict, Location at, Who lane, std::string_view action) const;
 
   Warp& warp_;
   Viewpoint view_;
@@ -146,6 +148,7 @@ class Access {
   Window writing_;
   bool is_parallel_ = false;  // and it has touched global memory
   const Release* release_ = nullptr;
+  std::array<char, 32> nowhere_;  // for an access outside every region
   bool has_changed_ = false;
   bool may_overhang_ = false;
 };

@@ -119,7 +119,8 @@ std::int64_t Cluster::run(std::int64_t steps) {
   std::int64_t taken = 0;
   for (polls = 0; live_warps != 0 && taken < steps && !is_spinning();) {
     const std::int64_t before = taken;
-    for (Warp& warp : warps) {
+    for (std::size_t i = 0; i < warps.size(); ++i) {
+      Warp& warp = warps[grid.launch.runs_backward ? warps.size() - 1 - i : i];
       if (warp.has_exited()) continue;
       taken += warp.run(std::min(steps, kStepsInTurn));
       if (warp.has_exited()) retire(warp);
@@ -128,7 +129,7 @@ std::int64_t Cluster::run(std::int64_t steps) {
     // So that the limit on steps also ends a loop that fills memory with its history.
     taken += static_cast<std::int64_t>((arena.take_kept_bytes() + global_arena.take_kept_bytes()) / 4);
   }
-  for (std::size_t i = 0; live_warps == 0 && i < blocks.size(); ++i)
+  for (std::size_t i = 0; live_warps == 0 && grid.launch.finds_races && i < blocks.size(); ++i)
     check_visits(blocks[i], warps[i * warps_of_block(grid.launch)]);
   return taken;
 }

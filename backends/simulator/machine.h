@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "backends/simulator/program.h"
@@ -22,6 +23,7 @@ struct Stop {
   std::string race_place = {};
   std::optional<Word> statement = {};
   bool race_needs_wait = false;
+  bool race_lacks_own_wait = false;
 };
 
 // What all host threads of a launch share.
@@ -49,7 +51,9 @@ struct Grid {
   Arena::Budget budget;
   bool is_parallel = false;
   std::array<Stripe, kStripes> stripes;
-  std::mutex mutex;  // for the result
+  std::atomic<int> global_conflicts = 0;
+  std::mutex mutex;  // for the rest
+  std::set<std::pair<Word, Word>> racing_lines;
   Result result;
 };
 

@@ -26,11 +26,12 @@ enum class Space : std::uint8_t {
   Tensor,  // by bytes, one lane after another
 };
 
-// Where each space lies among the generic addresses. The low 32 bits are the address within the space.
-inline constexpr Bits kSharedWindow = Bits{0x7F01} << 32;
-inline constexpr Bits kLocalWindow = Bits{0x7F02} << 32;
-inline constexpr Bits kParamWindow = Bits{0x7F03} << 32;
-inline constexpr Bits kModuleVariables = Bits{1} << 28;
+// Where each space lies among the generic addresses. The low 32 bits are the address within the space. No memory of
+// a process lies this high.
+inline constexpr Bits kSharedWindow = Bits{0x10001} << 32;
+inline constexpr Bits kLocalWindow = Bits{0x10002} << 32;
+inline constexpr Bits kParamWindow = Bits{0x10003} << 32;
+inline constexpr Bits kModuleVariables = Bits{0x10000} << 32;
 // As on the hardware: the driver keeps the first kilobyte, and the high byte is the block's rank in its cluster.
 inline constexpr Word kSharedStart = 1024;
 inline constexpr int kRankShift = 24;

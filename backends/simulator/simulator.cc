@@ -24,7 +24,7 @@ std::size_t bytes_of_cluster(const Program& program, const Launch& launch) {
          (warps_of_block(launch) * of_warp + program.dynamic_shared_start + launch.shared_bytes);
 }
 
-// The number of clusters.
+// The number of clusters that run.
 Word check_launch(const Program& program, const Launch& launch) {
   double clusters = 1;
   double blocks = 1;
@@ -41,7 +41,7 @@ Word check_launch(const Program& program, const Launch& launch) {
     throw Refusal("a cluster with over {} GiB of registers and local memory", kMostResidentBytes >> 30);
   if (launch.arguments.size() != program.params.size())
     throw Refusal("a launch without one argument for each parameter");
-  return static_cast<Word>(clusters);
+  return static_cast<Word>(launch.only_clusters.empty() ? clusters : static_cast<double>(launch.only_clusters.size()));
 }
 
 class Scheduler {
@@ -67,6 +67,7 @@ class Scheduler {
       grid_.result.text = std::move(stop.text);
       grid_.result.race_place = std::move(stop.race_place);
       grid_.result.race_needs_wait = stop.race_needs_wait;
+      grid_.result.race_lacks_own_wait = stop.race_lacks_own_wait;
       if (stop.statement) grid_.result.source_line = grid_.program.module.statements[*stop.statement].source_line;
     }
     grid_.result.steps = steps_;
@@ -80,8 +81,10 @@ class Scheduler {
     std::list<Cluster> resident;
     const auto admit = [&] {
       if (next_ >= clusters_) return;
-      if (const Word index = next_++; index < clusters_) {
-        resident.emplace_back(grid_, index, arena);
+      if (const Word turn = next_++; turn < clusters_) {
+        const Word index = grid_.launch.runs_backward ? clusters_ - 1 - turn : turn;
+        const std::vector<Word>& only = grid_.launch.only_clusters;
+        resident.emplace_back(grid_, only.empty() ? index : only[index], arena);
         ++resident_;
       }
     };
@@ -100,7 +103,8 @@ class Scheduler {
         }
       }
     } catch (...) {
-      has_stopped_ = true;
+      const std::scoped_lock lock(grid_.mutex);
+      if (!has_stopped_.exchange(true) && !resident.empty()) grid_.result.cluster = resident.front().index;
       throw;
     }
   }

@@ -4,7 +4,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,9 +25,6 @@ struct Refusal : Error {
   using Error::Error;
 };
 
-// The lowest address that a Region may have. The module's own variables lie below it.
-inline constexpr Bits kFirstGlobalAddress = Bits{1} << 32;
-
 // One allocation of global memory.
 struct Region {
   struct Part {
@@ -33,10 +32,14 @@ struct Region {
     std::size_t end;
   };
 
-  Bits address;  // a multiple of 1,024
+  static constexpr std::size_t kPageBytes = 1 << 16;
+
+  Bits address;  // a multiple of 1,024, and below 2^48
   std::span<char> bytes;
   // In rising order. An access to the rest of the region takes place, as on a GPU, and is reported as stray.
   std::vector<Part> buffers = {{0, bytes.size()}};
+  // If set, it is called with the number of a page before that is read or written, from any thread.
+  std::function<void(std::size_t page, bool writes)> open_page = {};
 };
 
 struct Launch {
@@ -52,6 +55,11 @@ struct Launch {
   // Threads that hold copies of a value may have rounded it differently, and then store it to one place in shared
   // memory with one instruction. The last of these competing stores wins, or with this the first.
   bool first_store_wins = false;
+  std::vector<Word> only_clusters = {};  // by number, with the first axis counting fastest; empty for all
+  bool runs_backward = false;            // the last cluster and the last warp start first
+  bool finds_races = true;
+  // The launch goes on after a race in global memory. An access outside every region is stray, and does nothing.
+  bool is_lenient = false;
   // A step is one instruction of one warp. Those that move or multiply whole tiles count as several.
   std::int64_t most_steps = 200'000'000;
   std::size_t most_prints = 0;
@@ -89,16 +97,19 @@ struct Result {
   };
 
   End end = End::Finished;
-  std::string text = {};         // unless it finished: what happened, and where
-  std::string race_place = {};   // "shared memory", "global memory" or "tensor memory"
-  bool race_needs_wait = false;  // for an asynchronous unit, or a fence for one
+  std::string text = {};             // unless it finished: what happened, and where
+  std::string race_place = {};       // "shared memory", "global memory" or "tensor memory"
+  bool race_needs_wait = false;      // for an asynchronous unit, or a fence for one
+  bool race_lacks_own_wait = false;  // and a barrier would not do, since the later warp has not waited either
   // Each describes the first such event, and is empty if there was none. All but the first may well be harmless.
   std::string stray_access = {};
   std::string uninitialized_shared = {};
   std::string uninitialized_register = {};
   std::string competing_stores = {};
-  Word source_line = 0;            // by .loc, of the instruction that ended the launch; 0 if there is none
-  std::vector<Print> prints = {};  // the first `most_prints`
+  std::vector<std::string> global_races = {};  // of a lenient launch: the first few, each between other source lines
+  std::optional<Word> cluster = {};            // that ended the launch, or else that made the stray access
+  Word source_line = 0;                        // by .loc, of the instruction that ended the launch; 0 if there is none
+  std::vector<Print> prints = {};              // the first `most_prints`
   unsigned freedoms = 0;
   std::int64_t steps = 0;
 };

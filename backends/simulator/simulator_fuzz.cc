@@ -1,5 +1,6 @@
 // Any text is refused, or becomes a kernel whose launch ends without touching memory that is not its own.
 #include "backends/simulator/program.h"
+#include "backends/simulator/testing.h"
 #include "kernel/fuzzing.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -11,6 +11,8 @@
 
 namespace tridiff::ptx {
 
+inline constexpr Bits kFirstGlobalAddress = Bits{1} << 32;
+
 inline std::string module_text(std::string_view lines, std::string_view target = "sm_90a",
                                std::string_view before = "") {
   return fmt::format(R"(.version 8.7

@@ -12,17 +12,6 @@
 namespace tridiff {
 namespace {
 
-// docs/capture.md says whose these are.
-double usual_tolerance(DType type) {
-  switch (type) {
-    case DType::F64: return 1e-7;
-    case DType::F32: return 1e-4;
-    case DType::F16: return 1e-2;
-    case DType::BF16: return 1.6e-2;
-    default: return 0;
-  }
-}
-
 // Returns the width of a range of floats.
 std::optional<double> count_in(Precision& precision, DType type, const Allowed& allowed) {
   if (allowed.is_tight() || allowed.kind == Allowed::Kind::Old) {
@@ -46,36 +35,27 @@ std::optional<double> count_in(Precision& precision, DType type, const Allowed& 
 }
 
 Precision precision_of(const Case& c) {
-  Precision precision;
-  std::vector<double> widths;
+  PrecisionCounter counter;
   for (std::size_t set = 0; set < c.inputs.size(); ++set) {
     const Expectation expected = expect(c, set);
     for (std::size_t b = 0; b < c.buffers.size(); ++b) {
       const Expectation::Contents& contents = expected.buffers[b];
       for (std::size_t i = 0; i < contents.written.size(); ++i) {
-        if (!contents.written[i]) continue;
-        if (const auto width = count_in(precision, c.buffers[b].dtype, contents.allowed.allowed(i)))
-          widths.push_back(*width);
+        if (contents.written[i]) counter.add(c.buffers[b].dtype, contents.allowed.allowed(i));
       }
     }
   }
-  if (widths.empty()) return precision;
-  std::ranges::sort(widths);
-  precision.median_width = widths[widths.size() / 2];
-  precision.largest_width = widths.back();
-  return precision;
-}
-
-bool lacks_other(const Statement& statement) {
-  return (is_op<"load">(statement.op) && statement.operands.size() == 2) ||
-         (is_op<"block_load">(statement.op) && statement.attrs.has("boundary_check") &&
-          !statement.attrs.has("padding_option"));
+  return std::move(counter).result();
 }
 
 // How many elements are left open once these loads have an `other`; none if the model still cannot run the case.
-std::optional<std::int64_t> open_with_other(Case c, const std::vector<std::size_t>& loads) {
-  for (const std::size_t number : loads) {
-    Statement& load = locate(c.program, number).statement();
+std::optional<std::int64_t> open_with_other(const Case& original, std::span<const Statement* const> loads) {
+  Case c = original;
+  const std::vector<const Statement*> statements = list_statements(original.program);
+  for (const Statement* const theirs : loads) {
+    Statement& load =
+        locate(c.program, static_cast<std::size_t>(std::ranges::find(statements, theirs) - statements.begin()))
+            .statement();
     const DType type = c.program.type(load.results[0]).dtype;
     if (is_op<"load">(load.op)) {
       load.operands.push_back(c.program.add_constant(type, is_float(type) ? encode(type, 1) : 1));
@@ -90,29 +70,51 @@ std::optional<std::int64_t> open_with_other(Case c, const std::vector<std::size_
   }
 }
 
-// The model does not say why it knows nothing of an element. A load is the cause if an `other` there helps.
-// `open` is as from open_with_other() for no load.
-const Statement* find_used_hole(const Case& c, std::optional<std::int64_t> open) {
-  const std::vector<const Statement*> statements = list_statements(c.program);
-  std::vector<std::size_t> loads;
-  for (std::size_t number = 0; number < statements.size(); ++number) {
-    if (lacks_other(*statements[number])) loads.push_back(number);
-  }
-  const std::optional<std::int64_t> least = loads.empty() ? open : open_with_other(c, loads);
-  if (!least || least == open) return nullptr;
-  for (std::size_t i = 0; i + 1 < loads.size(); ++i) {
-    if (open_with_other(c, {loads.begin() + static_cast<std::ptrdiff_t>(i) + 1, loads.end()}) != least)
-      return statements[loads[i]];
-  }
-  return statements[loads.back()];
-}
-
 std::string located(const Case& c, int line, std::string_view what) {
   const std::string place = c.source ? describe_line(*c.source, line) : "";
   return place.empty() ? std::string(what) : fmt::format("{}, at {}", what, place);
 }
 
 }  // namespace
+
+double usual_tolerance(DType type) {
+  switch (type) {
+    case DType::F64: return 1e-7;
+    case DType::F32: return 1e-4;
+    case DType::F16: return 1e-2;
+    case DType::BF16: return 1.6e-2;
+    default: return 0;
+  }
+}
+
+void PrecisionCounter::add(DType type, const Allowed& allowed) {
+  if (const std::optional<double> width = count_in(precision_, type, allowed)) widths_.push_back(*width);
+}
+
+Precision PrecisionCounter::result() && {
+  if (widths_.empty()) return precision_;
+  const auto middle = widths_.begin() + std::ssize(widths_) / 2;
+  std::ranges::nth_element(widths_, middle);
+  precision_.median_width = *middle;
+  precision_.largest_width = std::ranges::max(widths_);
+  return precision_;
+}
+
+bool lacks_other(const Statement& statement) {
+  return (is_op<"load">(statement.op) && statement.operands.size() == 2) ||
+         (is_op<"block_load">(statement.op) && statement.attrs.has("boundary_check") &&
+          !statement.attrs.has("padding_option"));
+}
+
+const Statement* find_used_hole(std::span<const Statement* const> holes, const OpenWith& open_with) {
+  if (holes.empty()) return nullptr;
+  const std::optional<std::int64_t> least = open_with(holes);
+  if (!least || least == open_with({})) return nullptr;
+  for (std::size_t i = 0; i + 1 < holes.size(); ++i) {
+    if (open_with(holes.subspan(i + 1)) != least) return holes[i];
+  }
+  return holes.back();
+}
 
 std::string Precision::text() const {
   if (written() == 0) return "it writes nothing";
@@ -147,7 +149,9 @@ Assessment assess(const Case& c) {
     assessment.unjudged = fmt::format("the model cannot run it: {}", error.what());
     return assessment;
   }
-  const Statement* const load = open == 0 ? nullptr : find_used_hole(c, open);
+  std::vector<const Statement*> loads = list_statements(c.program);
+  std::erase_if(loads, [&](const Statement* each) { return open == 0 || !lacks_other(*each); });
+  const Statement* const load = find_used_hole(loads, [&](auto filled) { return open_with_other(c, filled); });
   if (load == nullptr) return assessment;
   const std::string_view missing = is_op<"load">(load->op) ? "other" : "padding_option";
   return {

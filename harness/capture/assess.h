@@ -2,8 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 
+#include "kernel/numbers/allowed.h"
 #include "kernel/program/case.h"
 
 namespace tridiff {
@@ -21,6 +25,27 @@ struct Precision {
   bool holds_nothing() const { return open != 0 && open == written(); }
   std::string text() const;
 };
+
+// docs/capture.md says whose these are.
+double usual_tolerance(DType type);
+
+class PrecisionCounter {
+ public:
+  void add(DType type, const Allowed& allowed);
+  Precision result() &&;
+
+ private:
+  Precision precision_;
+  std::vector<double> widths_;
+};
+
+// It is a load whose masked-off lanes are undefined.
+bool lacks_other(const Statement& statement);
+
+// How many elements are left open if these statements leave nothing undefined; none if the model cannot run then.
+using OpenWith = std::function<std::optional<std::int64_t>(std::span<const Statement* const> filled)>;
+// The model does not say why it knows nothing of an element. One of these statements is the cause if filling it helps.
+const Statement* find_used_hole(std::span<const Statement* const> holes, const OpenWith& open_with);
 
 struct Assessment {
   std::string undefined;  // the kernel's undefined behaviour, with its source line

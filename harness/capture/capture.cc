@@ -1,12 +1,6 @@
 #include "harness/capture/capture.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <mutex>
 
 #include "backends/core/front_end.h"
@@ -24,37 +18,6 @@ namespace tridiff {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Unlike a worker, it shares our terminal, and Ctrl-C reaches it. Returns how it ended.
-std::string run_script(const Toolchain& toolchain, const CaptureSettings& settings, const fs::path& folder) {
-  const char* const path = std::getenv("PYTHONPATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-  std::vector<std::string> words{
-      "env",
-      fmt::format("PYTHONPATH={}{}{}", toolchain.installation.worker("capturing").string(), path != nullptr ? ":" : "",
-                  path != nullptr ? path : ""),
-      fmt::format("TRIDIFF_CAPTURE={} {} {} {}", kCaseFormat, kMaxCaseElements, settings.most_cases, folder.string()),
-      // Inductor then tries every configuration, keeps each kernel's source, and launches through Triton.
-      "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1", "TORCHINDUCTOR_COMPILE_THREADS=1",
-      "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER=0"};
-  if (settings.interpret) words.emplace_back("TRITON_INTERPRET=1");
-  words.push_back(toolchain.python);
-  words.insert(words.end(), settings.arguments.begin(), settings.arguments.end());
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (!settings.keep_stdout) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, pointers[0], &actions, nullptr, pointers.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw CannotTest("cannot start {}: {}", toolchain.python, std::generic_category().message(error));
-  int status = 0;
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
-  const char* const signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : nullptr;
-  return signal != nullptr ? fmt::format("signal SIG{}", signal) : fmt::format("exit status {}", WEXITSTATUS(status));
-}
 
 // A buffer that the kernel only writes loses what it held, which is often uninitialized, and gets the marker.
 void mark_outputs(Case& c) {
@@ -115,7 +78,10 @@ Captured capture(const Toolchain& toolchain, const CaptureSettings& settings) {
   fs::create_directories(settings.out, error);
   if (error) throw CannotTest("cannot make the folder {}: {}", settings.out.string(), error.message());
   const ScratchDir raw;
-  Captured captured{run_script(toolchain, settings, raw.path()), {}, {}};
+  ScriptCommand script = settings.script;
+  script.variables.push_back(fmt::format("TRIDIFF_CAPTURE={} {} {} {}", kCaseFormat, kMaxCaseElements,
+                                         settings.most_cases, raw.path().string()));
+  Captured captured{run_script(toolchain.installation, toolchain.python, script), {}, {}};
   for (const fs::path& file : files_in(raw.path(), ".left")) captured.left_out.push_back(read_file(file, 1 << 20));
 
   const std::vector<fs::path> files = files_in(raw.path(), ".json");

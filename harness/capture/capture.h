@@ -9,17 +9,16 @@
 
 #include "backends/core/toolchain.h"
 #include "harness/capture/assess.h"
+#include "harness/capture/script.h"
 #include "kernel/targets/target.h"
 
 namespace tridiff {
 
 struct CaptureSettings {
-  std::vector<std::string> arguments;  // for Python
+  ScriptCommand script;
   std::filesystem::path out;
   std::uint64_t most_cases = 1000;
-  bool interpret = false;   // set TRITON_INTERPRET=1 for the script
-  bool keep_stdout = true;  // or else the script's goes to stderr
-  Arch arch = {};           // for which the front end makes the TTIR
+  Arch arch = {};  // for which the front end makes the TTIR
   std::size_t jobs = 1;
 };
 

@@ -1,7 +1,6 @@
 // tridiff capture
 #include "harness/capture/capture.h"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "harness/cli/capture_output.h"
@@ -14,50 +13,13 @@
 namespace tridiff {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct CaptureOptions {
   std::string out = "tridiff-out/captured";
   std::string toolchain;
   std::string arch;
   std::uint64_t most_cases = CaptureSettings().most_cases;
   bool json = false;
-
-  // Takes our own options out of the script's words. None after "--" is ours.
-  std::vector<std::string> take_from(const std::vector<std::string>& words) {
-    std::vector<std::string> theirs;
-    for (auto word = words.begin(); word != words.end(); ++word) {
-      if (*word == "--") {
-        theirs.insert(theirs.end(), word + 1, words.end());
-        break;
-      }
-      const std::string name = word->substr(0, word->find('='));
-      const auto value = [&] {
-        if (name != *word) return word->substr(name.size() + 1);
-        if (++word == words.end()) throw BadInput("{} needs a value", name);
-        return *word;
-      };
-      if (std::string* const text = name == "--out"         ? &out
-                                    : name == "--toolchain" ? &toolchain
-                                    : name == "--arch"      ? &arch
-                                                            : nullptr) {
-        *text = value();
-      } else if (name == "--max-cases") {
-        most_cases = parse_number<std::uint64_t>(value());
-      } else if (*word == "--json") {
-        json = true;
-      } else {
-        theirs.push_back(*word);
-      }
-    }
-    return theirs;
-  }
 };
-
-bool has_accelerator() {
-  return std::ranges::any_of(std::array{"/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/davinci_manager"},
-                             [](const char* device) { return fs::exists(device); });
-}
 
 std::string text_of(const Captured& captured, const std::string& out) {
   std::string text;
@@ -81,20 +43,19 @@ std::string json_of(const Captured& captured) {
       {{"script", captured.ending}, {"cases", kernels.size()}, {"kernels", kernels}, {"left_out", captured.left_out}});
 }
 
-ExitStatus run_capture(CaptureOptions options, const std::vector<std::string>& words) {
-  CaptureSettings settings{.arguments = options.take_from(words), .out = options.out};
-  if (settings.arguments.empty()) throw BadInput("name a script, or a module after -m");
-  const std::string& first = settings.arguments.front();
-  if (first.starts_with('-') ? !first.starts_with("-m") : !fs::exists(first))
-    throw BadInput("'{}' is neither a script nor -m MODULE; see --help", first);
+ExitStatus run_capture(const CaptureOptions& options, const std::vector<std::string>& words) {
+  check_script_arguments(words);
+  CaptureSettings settings{.script = {.arguments = words, .keeps_stdout = !options.json}, .out = options.out};
   settings.most_cases = options.most_cases;
-  settings.keep_stdout = !options.json;
   settings.jobs = usable_cores();
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here sets it
-  settings.interpret = !has_accelerator() && std::getenv("TRITON_INTERPRET") == nullptr;
+  const bool interprets = !has_accelerator() && std::getenv("TRITON_INTERPRET") == nullptr;
   const Toolchain toolchain = Toolchain::probe(Installation::of_this_executable(), options.toolchain);
   settings.arch = arch_for(options.arch, toolchain);
-  if (settings.interpret) note("There is no GPU, so the script runs in Triton's interpreter.");
+  if (interprets) {
+    settings.script.variables.emplace_back("TRITON_INTERPRET=1");
+    note("There is no GPU, so the script runs in Triton's interpreter.");
+  }
   // The first Ctrl-C ends the script, and what it has launched is kept.
   catch_interrupts();
   const Captured captured = capture(toolchain, settings);
@@ -113,10 +74,7 @@ Action capture_command(Arguments arguments) {
   arguments.option("--arch", options->arch, "What the kernels are imported for (default: sm_90, or Ascend910B4)");
   arguments.option("--max-cases", options->most_cases, 1, UINT64_MAX, "Later launches are left out (default: 1000)");
   arguments.json(options->json);
-  const auto words = arguments.rest(
-      "Name SCRIPT or -m MODULE, and its arguments. It RUNS with your rights. Its own options go after --, if tridiff "
-      "has "
-      "the same.");
+  const auto words = arguments.script();
   return [=] { return run_capture(*options, words()); };
 }
 

@@ -35,8 +35,9 @@ class Arguments {
   void machine(TestbedSettings& settings);
   void known(std::vector<std::string>& places);
   void json(bool& wanted);
-  // Stops parsing at the first word that is no option of this command. The result gives that word and all after it.
-  std::function<std::vector<std::string>()> rest(const std::string& usage);
+  // For a command that runs a script. The result gives the script and its arguments. Our own options may stand among
+  // those, though not after "--".
+  std::function<std::vector<std::string>()> script();
   bool given(const std::string& name) const;
 
  private:
@@ -57,6 +58,7 @@ Action bundle_command(Arguments arguments);
 Action adopt_command(Arguments arguments);
 Action doctor_command(Arguments arguments);
 Action capture_command(Arguments arguments);
+Action check_command(Arguments arguments);
 Action merge_command(Arguments arguments);
 Action report_command(Arguments arguments);
 Action conform_command(Arguments arguments);

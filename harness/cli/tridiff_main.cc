@@ -29,6 +29,7 @@ constexpr std::array kCommands{
     Entry{"releases", "Say which releases of Triton have a finding's bug", releases_command},
     Entry{"gate", "Decide whether a candidate toolchain is worse than a baseline", gate_command},
     Entry{"bundle", "Compile cases into one file, for a machine with a GPU and no Triton", bundle_command},
+    Entry{"check", "Run a Python script, and say whether its kernels are compiled right", check_command},
     Entry{"capture", "Run a Python script and save its launches as cases", capture_command},
     Entry{"merge", "Join the results of several campaigns or shards", merge_command},
     Entry{"report", "Write a results folder as HTML, Markdown and JUnit XML", report_command},
@@ -93,6 +94,34 @@ void apply_settings(CLI::App& command, const std::string& named) {
   if (!taken.empty()) note(fmt::format("From {}: {}.", path, fmt::join(taken, ", ")));
 }
 
+// The words after the program's name, last first as CLI11 takes them. For a command that runs a script, our own options
+// are moved in front of that.
+std::vector<std::string> words_to_parse(const CLI::App& app, std::vector<std::string> words) {
+  const std::vector<const CLI::App*> named = app.get_subcommands([&](const CLI::App* each) {
+    return !words.empty() && each->get_name() == words.front() && each->get_prefix_command();
+  });
+  if (!named.empty()) {
+    const CLI::App* const command = named.front();
+    std::vector<std::string> ours{words.front()};
+    std::vector<std::string> theirs;
+    auto word = words.begin() + 1;
+    for (; word != words.end() && *word != "--"; ++word) {
+      const std::string name = word->substr(0, word->find('='));
+      const bool may_be_ours =
+          theirs.empty() ? name.starts_with('-') : name.starts_with("--") && name != "--help" && name != "--config";
+      const CLI::Option* const option = may_be_ours ? command->get_option_no_throw(name) : nullptr;
+      (option != nullptr ? ours : theirs).push_back(*word);
+      if (option == nullptr || option->get_items_expected_max() == 0 || name != *word) continue;
+      if (++word == words.end()) throw BadInput("{} needs a value", name);
+      ours.push_back(*word);
+    }
+    ours.insert(ours.end(), theirs.begin(), theirs.end());
+    if (word != words.end()) ours.insert(ours.end(), word + 1, words.end());
+    words = std::move(ours);
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 ExitStatus run(int argc, char** argv) {
   CLI::App app("A differential fuzzer for the Triton kernel compiler.", "tridiff");
   app.set_version_flag("--version", "tridiff " TRIDIFF_VERSION);
@@ -110,7 +139,7 @@ ExitStatus run(int argc, char** argv) {
         ->force_callback();
   }
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(app, {argv + 1, argv + argc}));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitStatus::Pass;
@@ -188,8 +217,10 @@ void Arguments::known(std::vector<std::string>& places) {
 
 void Arguments::json(bool& wanted) { flag("--json", wanted, "Print the result as one JSON object"); }
 
-std::function<std::vector<std::string>()> Arguments::rest(const std::string& usage) {
-  app_->prefix_command()->footer(usage);
+std::function<std::vector<std::string>()> Arguments::script() {
+  app_->prefix_command()->footer(
+      "Name SCRIPT or -m MODULE, and its arguments. It RUNS with your rights. Its own options go after --, if tridiff "
+      "has the same.");
   return [app = app_] { return app->remaining(); };
 }
 

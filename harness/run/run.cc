@@ -63,7 +63,7 @@ class Run final : public Workload {
     CaseResult result;
     std::optional<FailureRecord> record =
         try_module(testbed_, named.name, named.module, [&] { return !settings_.triages; });
-    const bool is_private = is_stored_ && !settings_.share_captured;
+    const bool is_private = is_stored_ && !settings_.shares_modules;
     const bool is_judged = record || std::ranges::all_of(testbed_.backends(), &Backend::only_compiles);
     result.counts.cases = 1;
     result.counts.judged = is_judged ? 1 : 0;

@@ -31,6 +31,7 @@ struct RunSettings {
   bool are_generated = false;  // so some may be too large for the device, as in a campaign
   bool triages = false;        // failures are also reduced and blamed, which needs a store
   bool share_captured = false;
+  bool shares_modules = share_captured;
   Console console = {};
   // Called with what each case did, by one thread at a time.
   std::function<void(std::string_view)> report = [](std::string_view) {};

@@ -42,8 +42,6 @@ void set_factor(const DotOrder& order, DType type, Bits bits, Factors& factors, 
   }
 }
 
-}  // namespace
-
 std::vector<DotOrder> hopper_orders(const Program& program, const Statement& statement) {
   if (!is_op<"dot">(statement.op) || program.type(statement.results[0]).dtype != DType::F32 ||
       statement.attrs.has("max_num_imprecise_acc"))
@@ -64,6 +62,23 @@ std::vector<DotOrder> hopper_orders(const Program& program, const Statement& sta
   if (kFp8.has(a.dtype)) orders.insert(orders.begin(), {8});
   orders.emplace_back();
   return orders;
+}
+
+}  // namespace
+
+std::vector<DotOrders> hopper_order_choices(const Program& program) {
+  constexpr std::size_t kMostDots = 2;
+  std::vector<DotOrders> choices(1);
+  walk(program.kernel, [&](const Statement& statement) {
+    if (choices[0].size() == kMostDots) return;
+    std::vector<DotOrders> longer;
+    for (const DotOrder& order : hopper_orders(program, statement)) {
+      for (const DotOrders& choice : choices) longer.emplace_back(choice)[&statement] = order;
+    }
+    if (!longer.empty()) choices = std::move(longer);
+  });
+  if (choices[0].empty()) choices.clear();
+  return choices;
 }
 
 void sum_in_order(const DotOrder& order, const Type& a_type, const Tile& a, const Type& b_type, const Tile& b,

@@ -1,6 +1,7 @@
 // The ways in which Hopper may sum a dot. Each gives one result for any operands; docs/semantics.md explains them.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "kernel/model/tile.h"
@@ -18,8 +19,11 @@ struct DotOrder {
   bool rounds_to_tf32 = false;  // and does not just drop the low bits
 };
 
-// Empty if the statement is no dot, or if its result is left to the general bound. The likeliest comes first.
-std::vector<DotOrder> hopper_orders(const Program& program, const Statement& statement);
+using DotOrders = std::unordered_map<const Statement*, DotOrder>;
+
+// Each combination of orders for the program's first two dots, the likeliest first. The other dots, and those whose
+// order is not known, are left to the general bound. Empty if all are.
+std::vector<DotOrders> hopper_order_choices(const Program& program);
 
 // Narrows each element of the dot's `result` to its value in this order, where all that it depends on is exact.
 // `start` is the accumulator, or null.

@@ -8,7 +8,7 @@ namespace {
 
 void add_work(Launch& launch, std::int64_t work) {
   launch.work += work;
-  if (launch.work > kMaxWork) throw BadInput("the launch computes more than {} elements", kMaxWork);
+  if (launch.work > launch.most_work) throw BadInput("the launch computes more than {} elements", launch.most_work);
 }
 
 }  // namespace
@@ -103,6 +103,7 @@ void Frame::recall_or_run(const Statement& statement) {
 void Frame::run(const Statement& statement) {
   try {
     recall_or_run(statement);
+    if (launch_->amend) launch_->amend(*this, statement);
   } catch (UndefinedBehaviour& error) {
     if (error.line == 0) error.line = statement.line;
     throw;

@@ -36,6 +36,9 @@ struct Launch {
   std::int64_t work = 0;
   // Called after each statement, if set.
   Observer observer = {};
+  // Likewise, and before the observer. It may replace the statement's results.
+  std::function<void(Frame&, const Statement&)> amend = {};
+  std::int64_t most_work = kMaxWork;
   Memo* memo = nullptr;  // optional
   const Accuracy* accuracy = &device_accuracy(options);
 };
@@ -73,7 +76,7 @@ class Frame {
   // undefined behaviour if the type is signed.
   void overflow(DType type, std::string_view operation, bool certain) const;
 
-  // Counts toward kMaxWork. Setting a value counts its elements already.
+  // Counts toward the launch's work. Setting a value counts its elements already.
   void count_work(std::size_t elements) const;
 
   // The induction values of the loops around the running statement, outermost first.

@@ -241,23 +241,22 @@ constexpr Op kMakeDescriptor{
     .needs = {Need{"make_tensor_descriptor"}},
     .infer = [](const TypeQuery& s) -> Types {
       const Type type = infer_window(s, Window::Descriptor, [](std::size_t rank) { return 2 * rank - 1; });
-      require(type.shape.size() >= 2 && type.shape.back() * size_of(type.dtype) >= 16,
-              "its shape needs two axes, and 16 bytes in the last");
+      require(type.shape.back() * size_of(type.dtype) >= 16, "its shape needs 16 bytes in the last axis");
       return {type};
     },
     .run =
         [](Frame& frame, const Statement& s) {
           const View view(frame, s);
-          bool valid = view.is_aligned(view.base().index);
-          for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-            valid &= view.size(axis) > 0;
-            // The hardware also wants each axis to span all later ones.
-            if (axis > 0)
-              valid &= view.is_aligned(view.stride(axis - 1)) &&
-                       view.stride(axis - 1) >= view.stride(axis) * view.size(axis);
+          bool is_aligned = view.is_aligned(view.base().index);
+          bool is_plain = view.size(0) > 0;
+          for (std::size_t axis = 1; axis < view.rank(); ++axis) {
+            is_aligned &= view.is_aligned(view.stride(axis - 1));
+            // CUDA's documentation also wants each axis to span all later ones.
+            is_plain &= view.size(axis) > 0 && view.stride(axis - 1) >= view.stride(axis) * view.size(axis);
           }
-          if (!valid)
-            throw UndefinedBehaviour("a descriptor's tensor is empty, overlaps itself, or is not aligned to 16 bytes");
+          if (!is_aligned) throw ProvenUndefined("a descriptor's base or stride is not aligned to 16 bytes");
+          if (!is_plain && !frame.launch().options.allow_common_idioms)
+            throw UndefinedBehaviour("a descriptor's tensor is empty, or overlaps itself");
           frame.launch().memory->describe(view.base().buffer);
           frame.set(s.results[0], view.tile());
         },
@@ -276,10 +275,12 @@ constexpr Op kMakeDescriptor{
 View descriptor_at(const Frame& frame, const Statement& s) {
   View view(frame, s.operands[0]);
   view.move(frame, Ids(s.operands).last(view.rank()));
-  bool valid = view.is_aligned(view.offset(view.rank() - 1));
-  for (std::size_t axis = 0; axis < view.rank(); ++axis) valid &= view.offset(axis) >= 0;
-  if (!valid)
-    throw UndefinedBehaviour("a descriptor's offsets must not be negative, and the last a multiple of 16 bytes");
+  if (!view.is_aligned(view.offset(view.rank() - 1)))
+    throw ProvenUndefined("a descriptor's last offset is not a multiple of 16 bytes");
+  const bool pads_before = s.op->reads_memory && frame.launch().options.allow_common_idioms;
+  for (std::size_t axis = 0; axis < view.rank() && !pads_before; ++axis) {
+    if (view.offset(axis) < 0) throw ProvenUndefined("a descriptor's offsets must not be negative");
+  }
   return view;
 }
 

@@ -9,6 +9,8 @@ namespace {
 
 using enum DType;
 
+constexpr std::string_view kUpdates = "and or xor add fadd max min umax umin xchg";
+
 // For an attribute whose values are numbered from 1.
 std::string choice(const Operation& op, std::string_view attr, std::string_view names) {
   return std::string(item(split(names, " "), static_cast<std::size_t>(op.number(attr)) - 1));
@@ -77,7 +79,7 @@ void store(Importer& im, const Operation& op) {
 // Triton spells a float minimum or maximum as two masked atomics on the bits: a signed one for the values from +0 up,
 // and the opposite unsigned one for the others.
 std::string update_of(Importer& im, const Operation& op, DType held) {
-  std::string kind = choice(op, "atomic_rmw_op", "and or xor add fadd max min umax umin xchg");
+  std::string kind = choice(op, "atomic_rmw_op", kUpdates);
   if (kind == "xchg") return kind;
   const bool extreme = kind.ends_with("max") || kind.ends_with("min");
   const bool is_unsigned = kind.starts_with('u');
@@ -92,8 +94,18 @@ std::string update_of(Importer& im, const Operation& op, DType held) {
   return is_unsigned || kind == "fadd" ? kind.substr(1) : kind;
 }
 
-ValueId atomic(Importer& im, const Operation& op) {
+// A launch may have cast an atomic's pointer to the kind of number that the op takes.
+ValueId atomic_pointer(Importer& im, const Operation& op) {
   const ValueId pointer = im.whole(op, 0);
+  if (!im.is_of_launch() || op.name == "tt.atomic_cas" || im.attempt([&] { update_of(im, op, im.dtype(pointer)); }))
+    return pointer;
+  const bool is_unsigned = choice(op, "atomic_rmw_op", kUpdates).starts_with('u');
+  const DType declared = read_type(op.operand_types[0]).dtype;
+  return im.as(pointer, is_float(declared) ? declared : with_sign(declared, !is_unsigned));
+}
+
+ValueId atomic(Importer& im, const Operation& op) {
+  const ValueId pointer = atomic_pointer(im, op);
   const Type held = im.type(pointer);
   const Attrs attrs{{"sem", choice(op, "sem", "relaxed acquire release acq_rel")},
                     {"scope", choice(op, "scope", "gpu cta sys")}};
@@ -114,7 +126,7 @@ Ids window_operands(Importer& im, const Operation& op, std::size_t first) {
 
 ValueId make_descriptor(Importer& im, const Operation& op) {
   Ids operands = window_operands(im, op, 1);
-  require(im.is_literal(operands.back(), 1), "its last stride is not the constant 1");
+  require(im.is_literal(operands.back(), 1) || im.is_of_launch(), "its last stride is not the constant 1");
   require(!op.has("padding") || op.number("padding") == 1, "it pads with NaN");
   operands.pop_back();
   return im.emit("make_descriptor", operands, {{"shape", read_type(item(op.result_types, 0)).shape}});

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "kernel/ops/elementwise.h"
+#include "kernel/ops/unprinted.h"
 #include "kernel/ttir/importer.h"
 #include "support/text.h"
 
@@ -99,8 +100,11 @@ ValueId apply(Importer& im, const Operation& op, std::string_view name, Sign sig
   const bool on_flags = im.dtype(item(operands, 0)) == I1 && !ours.types.has(I1);
   for (ValueId& id : operands) id = on_flags ? extended(im, id, I8, sign == Sign::Signed) : id;
   unify(im, operands, sign);
-  const ValueId result =
-      im.emit(name, operands, im.checks_overflow() && ours.attrs == "wrap" ? Attrs{{"wrap", 1}} : Attrs());
+  const ValueId divisor = operands.back();
+  const bool is_guarded = im.is_of_launch() && is_op<"div", "rem">(&ours) && !im.program().is_constant(divisor);
+  if (is_guarded) operands.back() = im.emit({&kDivisor, {divisor}})[0];
+  ValueId result = im.emit(name, operands, im.checks_overflow() && ours.attrs == "wrap" ? Attrs{{"wrap", 1}} : Attrs());
+  if (is_guarded) result = im.emit({&kQuotient, {result, divisor}})[0];
   return on_flags && im.dtype(result) != I1 ? lowest_bit(im, result) : result;
 }
 
@@ -184,7 +188,10 @@ ValueId call_assembly(Importer& im, const Operation& op) {
 // A pointer keeps its type too, unless the size of its elements changes.
 Imported reinterpret(Importer& im, const Operation& op, Imported value) {
   const Type to = read_type(item(op.result_types, 0));
-  if (to.pointer && size_of(to.dtype) != size_of(im.dtype(value.id))) value.id = im.as(value.id, to.dtype);
+  const DType from = im.dtype(value.id);
+  // The range of a float would not survive a cast to the bits of another type.
+  const bool needs_own_type = im.is_of_launch() && is_float(to.dtype);
+  if (to.pointer && (size_of(to.dtype) != size_of(from) || needs_own_type)) value.id = im.as(value.id, to.dtype);
   return value;
 }
 

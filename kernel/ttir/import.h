@@ -29,4 +29,22 @@ enum class OpenOrder : std::uint8_t { Keep, Reverse };
 Case import_optimized(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed,
                       OpenOrder order);
 
+// A kernel as a script launches it. It may hold the ops of ops/unprinted.h, and takes their pointers.
+struct LaunchedProgram {
+  struct Line {
+    std::string file;
+    int number = 0;
+    bool operator==(const Line&) const = default;
+  };
+
+  Program program;
+  std::vector<Line> lines = {};  // a Statement's `line` counts these from 1
+  // What Triton leaves open and the program has settled in one way, such as "the order in which a combiner is applied".
+  std::string assumed_order = {};
+};
+
+// `params` are the kernel's, with a pointer in the place of a descriptor. The IR of Gluon has layouts, and the program
+// then has further parameters, as with import_optimized(). Throws NotImportable, whose text says where, or BadInput.
+LaunchedProgram import_launched(std::string_view text, const std::vector<Type>& params, const Options& options);
+
 }  // namespace tridiff

@@ -6,6 +6,7 @@
 
 #include "kernel/edits/edit.h"
 #include "kernel/model/tile.h"
+#include "kernel/ops/unprinted.h"
 #include "kernel/program/verify.h"
 
 namespace tridiff::ttir {
@@ -20,13 +21,6 @@ std::vector<Imported> plain(const Ids& ids) {
   values.reserve(ids.size());
   for (const ValueId id : ids) values.push_back({id});
   return values;
-}
-
-ValueId plain(const Imported& value) {
-  require(value.kind != Imported::Kind::Shuffled, "it takes elements that are in no defined order");
-  require(value.kind != Imported::Kind::Address, "it computes with an address");
-  require(value.kind != Imported::Kind::Poison, "it takes a value that is poison");
-  return value.id;
 }
 
 const Block& entry_of(const Operation& op, std::size_t region) { return item(item(op.regions, region), 0); }
@@ -63,15 +57,29 @@ DType with_sign(DType integer, bool is_signed) {
   return integer;
 }
 
+ValueId Importer::plain_id(const Imported& value) const {
+  if (value.kind == Imported::Kind::Shuffled) {
+    require(is_of_launch(), "it takes elements that are in no defined order");
+    assume_order("the order of the elements that tl.cat, tl.view or a reshape with can_reorder gives");
+  }
+  require(value.kind != Imported::Kind::Address, "it computes with an address");
+  require(value.kind != Imported::Kind::Poison, "it takes a value that is poison");
+  return value.id;
+}
+
 const Statement* Importer::maker(ValueId id) const {
   const auto found = makers_.find(id);
   return found == makers_.end() ? nullptr : &found->second;
 }
 
 Ids Importer::emit(Statement statement) {
+  const Types results = infer_results(program(), statement);
+  return emit(std::move(statement), results);
+}
+
+Ids Importer::emit(Statement statement, const Types& results) {
   statement.line = line_;
-  for (Type& result : infer_results(program(), statement))
-    statement.results.push_back(case_.program.add_value(std::move(result)));
+  for (const Type& result : results) statement.results.push_back(case_.program.add_value(result));
   for (const ValueId id : statement.results) makers_[id] = {statement.op, statement.operands, statement.attrs};
   return body_->emplace_back(std::move(statement)).results;
 }
@@ -87,6 +95,8 @@ ValueId Importer::as(ValueId id, DType to) {
   if (value.constant && width_of(value.type.dtype) == width_of(to) && !is_nan(value.type.dtype, *value.constant) &&
       !is_nan(to, *value.constant))
     return literal(to, *value.constant);
+  if (value.type.pointer && is_of_launch())
+    return emit({&kRetype, {id}, {{"to", std::string(name_of(to == DType::I1 ? DType::I8 : to))}}})[0];
   return emit(value.type.pointer ? "cast_pointer" : "bitcast", {id}, {{"to", std::string(name_of(to))}});
 }
 
@@ -99,6 +109,7 @@ ValueId Importer::converted(ValueId id, DType to) {
 }
 
 ValueId Importer::shaped(ValueId id, const Shape& shape) {
+  if (shape.empty() && !each_element_of_.empty()) return shaped(id, each_element_of_);
   return type(id).shape == shape ? id : emit("broadcast", {id}, {{"shape", shape}});
 }
 
@@ -113,7 +124,7 @@ const Imported& Importer::imported(const Operation& op, std::size_t i) const {
   return found->second;
 }
 
-ValueId Importer::bits(const Operation& op, std::size_t i) const { return plain(imported(op, i)); }
+ValueId Importer::bits(const Operation& op, std::size_t i) const { return plain_id(imported(op, i)); }
 
 ValueId Importer::operand(const Operation& op, std::size_t i) {
   const ValueId id = bits(op, i);
@@ -138,7 +149,7 @@ Ids Importer::settle(const Values& values, const Words& types, const Types& want
   Ids ids;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Type declared = read_type(item(types, i));
-    const ValueId id = plain(values[i]);
+    const ValueId id = plain_id(values[i]);
     ids.push_back(shaped(wanted.empty() ? in_type(id, declared) : as(id, item(wanted, i).dtype), declared.shape));
   }
   return ids;
@@ -159,6 +170,29 @@ Region Importer::import_region(const Blocks& blocks, const Types& params) {
     const Values yields = run(blocks, item(blocks, 0), arguments, &types);
     return settle(yields, types);
   });
+}
+
+Ids Importer::for_each_element(const Blocks& blocks, const Ids& tiles, const Shape& shape) {
+  each_element_of_ = shape;
+  Words types;
+  const Values yields = run(blocks, item(blocks, 0), plain(tiles), &types);
+  Ids results = settle(yields, types);
+  each_element_of_.clear();
+  return results;
+}
+
+bool Importer::attempt(const std::function<void()>& import, std::string* error) {
+  const auto before = std::tuple(body_, depth_, line_, each_element_of_);
+  const std::size_t statements = body_->size();
+  try {
+    import();
+    return true;
+  } catch (const BadInput& refusal) {
+    if (error != nullptr) *error = refusal.what();
+    std::tie(body_, depth_, line_, each_element_of_) = before;
+    body_->resize(statements);
+    return false;
+  }
 }
 
 // Runs on to the end of the region or the function, and returns what that yields. `types` gets their TTIR types.
@@ -195,6 +229,15 @@ Importer::Values Importer::leave(const Blocks& blocks, const Operation& terminat
 Importer::Values Importer::branch(ValueId condition, Words* types,
                                   const std::function<Values(std::size_t arm, Words*)>& take) {
   if (program().is_constant(condition)) return take(is_literal(condition, 0) ? 1 : 0, types);
+  if (!type(condition).is_scalar()) {
+    Words own;
+    const Values first = take(0, &own);
+    Ids chosen = settle(first, own);
+    const Ids others = settle(take(1, &own), own, program().types(chosen));
+    for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = emit("where", {condition, chosen[i], item(others, i)});
+    if (types != nullptr) *types = own;
+    return plain(chosen);
+  }
   Statement statement{kOpNamed<"if">, {condition}};
   for (std::size_t arm = 0; arm < 2; ++arm) {
     const Types wanted = arm == 0 ? Types() : program().types(statement.regions[0].yields);
@@ -262,7 +305,14 @@ void Importer::import_call(const Operation& op) {
   Values arguments;
   for (std::size_t i = 0; i < op.operands.size(); ++i) arguments.push_back(imported(op, i));
   Scope outer = std::exchange(scope_, {});
-  const auto call = [&] { return run(item(callee->regions, 0), entry_of(*callee, 0), arguments); };
+  const auto call = [&] {
+    try {
+      return run(item(callee->regions, 0), entry_of(*callee, 0), arguments);
+    } catch (const BadInput&) {
+      scope_ = std::move(outer);  // for attempt()
+      throw;
+    }
+  };
   Values results;
   if (callee->text("noinline") == "true") {
     Region region = nested({}, [&](const Values&) { return settle(call(), op.result_types); });
@@ -322,14 +372,20 @@ bool Importer::import_control(const Operation& op) {
       return blocks.empty() ? Values() : run(blocks, blocks[0], {}, types);
     });
     for (std::size_t i = 0; i < results.size(); ++i) bind(op, i, results[i]);
+  } else if (op.name == "tt.assert" && !each_element_of_.empty()) {
+    assume_order("the elements that an assertion in a combiner or in map_elementwise meets");
   } else if (op.name == "tt.assert") {
     emit("assert", {operand(op, 0)}, {{"message", unquoted(op.text("message"))}});
   } else if (op.name == "llvm.intr.assume") {
     emit("assume", {operand(op, 0)});
   } else if (op.name == "ub.poison") {
     // Passes start a loop's variables with it, and no result may depend on those.
-    const Type type = order_ ? read_type(item(op.result_types, 0)) : Type{.pointer = true};
-    bind(op, 0, Imported{literal(type.dtype, 0), type.pointer ? Imported::Kind::Poison : Imported::Kind::Plain});
+    const Type type = order_ || is_of_launch() ? read_type(item(op.result_types, 0)) : Type{.pointer = true};
+    if (type.pointer && type.window == Window::None && is_of_launch()) {
+      bind(op, emit({&kRetype, {literal(DType::I64, 0)}, {{"to", std::string(name_of(type.dtype))}}}));
+    } else {
+      bind(op, 0, Imported{literal(type.dtype, 0), type.pointer ? Imported::Kind::Poison : Imported::Kind::Plain});
+    }
   } else {
     return op.name == "tt.print";
   }
@@ -344,7 +400,7 @@ void Importer::import_hints(const Operation& op) {
   if (found == scope_.end() || found->second.kind != Imported::Kind::Plain) return;
   const ValueId id = found->second.id;
   const Shape shape = read_type(op.result_types[0]).shape;
-  if (!type(id).is(kIntegers) || type(id).shape != shape || !can_annotate(*body_, {id})) return;
+  if (!is_of_launch() && (!type(id).is(kIntegers) || type(id).shape != shape || !can_annotate(*body_, {id}))) return;
   Attrs hints;
   for (const auto& [theirs, ours] : {std::pair("tt.divisibility", "multiple_of"),
                                      {"tt.contiguity", "max_contiguous"},
@@ -353,22 +409,40 @@ void Importer::import_hints(const Operation& op) {
     if (sizes.size() == 1 && shape.size() > 1) sizes.resize(shape.size(), Shape::value_type{sizes[0]});
     if (!sizes.empty()) hints.items[ours] = sizes;
   }
-  try {
-    found->second.id = emit("hint", {id}, hints);
-  } catch (const BadInput&) {
-    return;
-  }
+  if (is_of_launch() && program().is_constant(id)) return;
+  attempt(
+      [&] { found->second.id = emit({is_of_launch() ? &kClaim : kOpNamed<"hint">, {shaped(id, shape)}, hints})[0]; });
+}
+
+// An op of Triton's library has none, and so counts as the line that called it.
+int Importer::line_of(const Operation& op) {
+  if (!is_of_launch()) return module_.line_of(op);
+  const auto [file, number] = module_.place_of(op);
+  if (number == 0 || file.find("/triton/language/") != std::string_view::npos) return 0;
+  const LaunchedProgram::Line line{unquoted(file), number};
+  std::vector<LaunchedProgram::Line>& lines = launched_->lines;
+  const auto index = std::ranges::find(lines, line) - lines.begin();
+  if (index == std::ssize(lines)) lines.push_back(line);
+  return static_cast<int>(index) + 1;
 }
 
 void Importer::translate(const Operation& op) {
-  // An op of Triton's library counts as the line that called it.
   const int outer = line_;
-  if (const int line = module_.line_of(op); line != 0) line_ = line;
+  if (const int line = line_of(op); line != 0) line_ = line;
   const int own = line_;
-  try {
-    require((order_ && import_gpu_op(*this, op)) || import_arithmetic(*this, op) || import_control(op) ||
-                import_access(*this, op) || import_tile_op(*this, op),
+  const auto import = [&] {
+    require((is_of_launch() && import_launch_op(*this, op)) || (order_ && import_gpu_op(*this, op)) ||
+                import_arithmetic(*this, op) || import_control(op) || import_access(*this, op) ||
+                import_tile_op(*this, op),
             "the model has no such op");
+  };
+  try {
+    std::string why;
+    if (!is_of_launch() || op.name.starts_with("scf.") || op.name == "tt.call" || op.name == "ttg.warp_specialize") {
+      import();
+    } else if (!attempt(import, &why)) {
+      require(import_without_meaning(*this, op, fmt::format("{:.60}: {}", op.name, why)), why);
+    }
     import_hints(op);
   } catch (const NotImportable&) {
     throw;
@@ -393,13 +467,22 @@ void Importer::import_kernel(const std::vector<std::size_t>& passed) {
     const Type declared = read_type(item(entry.param_types, arguments.size()));
     arguments.push_back({declared.pointer ? id : converted(id, declared.dtype)});
   }
+  // A descriptor from the host is followed by its sizes and its strides.
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Type declared = read_type(entry.param_types[i]);
+    if (declared.window != Window::Descriptor) continue;
+    Ids operands{arguments[i].id};
+    for (std::size_t k = 1; k < 2 * declared.shape.size(); ++k)
+      operands.push_back(converted(item(arguments, i + k).id, DType::I32));
+    arguments[i].id = emit("make_descriptor", operands, {{"shape", declared.shape}});
+  }
   run(kernel->regions[0], entry, arguments);
 }
 
 namespace {
 
 Case import_module(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed,
-                   std::optional<OpenOrder> order) {
+                   std::optional<OpenOrder> order, LaunchedProgram* launched = nullptr) {
   Case c = launch;
   c.program = {};
   for (const ValueId id : launch.params())
@@ -407,7 +490,7 @@ Case import_module(std::string_view text, const Case& launch, const std::vector<
   // TTIR's arithmetic wraps, and its overflow checks are assertions of their own.
   if (!c.options.debug) c.options.sanitize_overflow = false;
   const Module module = read_module(text);
-  Importer(module, c, order).import_kernel(passed);
+  Importer(module, c, order, launched).import_kernel(passed);
   return c;
 }
 
@@ -433,6 +516,32 @@ Case import_optimized(std::string_view text, const Case& launch, const std::vect
   Case c = ttir::import_module(text, launch, passed, order);
   c.options.num_ctas = 1;  // or a barrier would not order the accesses to the importer's buffers
   return c;
+}
+
+LaunchedProgram import_launched(std::string_view text, const std::vector<Type>& params, const Options& options) {
+  Case launch;
+  launch.options = options;
+  launch.inputs.resize(1);
+  std::vector<std::size_t> passed;
+  for (const Type& type : params) {
+    passed.push_back(passed.size());
+    type.pointer ? launch.add_buffer({type.dtype, 0}) : launch.add_scalar(type.dtype);
+  }
+  LaunchedProgram launched;
+  const bool has_layouts = text.find("\"ttg.num-warps\"") != std::string_view::npos;
+  try {
+    Case c = ttir::import_module(text, launch, passed, has_layouts ? std::optional(OpenOrder::Keep) : std::nullopt,
+                                 &launched);
+    ttir::remove_unused_statements(c);
+    ttir::accumulate_dots(c.program, c.program.kernel, count_uses(c.program));
+    ttir::remove_unused_statements(c);
+    launched.program = std::move(c.program);
+  } catch (const NotImportable& error) {
+    if (error.line == 0) throw;
+    const auto& [file, number] = launched.lines.at(static_cast<std::size_t>(error.line) - 1);
+    throw NotImportable("{}, at {}:{}", error.what(), file, number);
+  }
+  return launched;
 }
 
 }  // namespace tridiff

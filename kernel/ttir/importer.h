@@ -42,8 +42,13 @@ DType with_sign(DType integer, bool is_signed);
 
 class Importer {
  public:
-  // With an `order`, the IR has been through passes.
-  Importer(const Module& module, Case& c, std::optional<OpenOrder> order) : module_(module), case_(c), order_(order) {}
+  // With an `order`, the IR has been through passes. `launched` takes what import_launched() returns beside the
+  // program.
+  Importer(const Module& module, Case& c, std::optional<OpenOrder> order, LaunchedProgram* launched = nullptr)
+      : module_(module), case_(c), order_(order), launched_(launched) {}
+
+  bool is_of_launch() const { return launched_ != nullptr; }
+  void assume_order(std::string_view what) const { launched_->assumed_order = what; }
 
   const std::optional<OpenOrder>& order() const { return order_; }
 
@@ -59,6 +64,7 @@ class Importer {
 
   ValueId literal(DType type, Bits bits) { return case_.program.add_constant(type, bits); }
   Ids emit(Statement statement);
+  Ids emit(Statement statement, const Types& results);
   ValueId emit(std::string_view op, Ids operands, Attrs attrs = {});
   // The same bits in another type.
   ValueId as(ValueId id, DType to);
@@ -88,11 +94,17 @@ class Importer {
 
   // The region as one of ours, whose parameters have these types.
   Region import_region(const Blocks& blocks, const Types& params);
+  // Applies a region that takes scalars to each element of tiles of this shape.
+  Ids for_each_element(const Blocks& blocks, const Ids& tiles, const Shape& shape);
+  // If `import` throws BadInput, this takes back what it did and returns false. `error` then gets the reason.
+  bool attempt(const std::function<void()>& import, std::string* error = nullptr);
 
  private:
   using Values = std::vector<Imported>;
   using Scope = std::map<std::string, Imported, std::less<>>;
 
+  ValueId plain_id(const Imported& value) const;
+  int line_of(const Operation& op);
   Values run(const Blocks& blocks, const Block& block, const Values& arguments, Words* types = nullptr);
   Values leave(const Blocks& blocks, const Operation& terminator, Words* types);
   Ids settle(const Values& values, const Words& types, const Types& wanted = {});
@@ -109,6 +121,8 @@ class Importer {
   const Module& module_;
   Case& case_;
   std::optional<OpenOrder> order_;
+  LaunchedProgram* launched_;
+  Shape each_element_of_;                                         // during for_each_element()
   std::map<DType, std::pair<std::size_t, ValueId>> own_buffers_;  // and the parameters that point to them
   Scope scope_;
   std::vector<Statement>* body_ = nullptr;
@@ -123,7 +137,12 @@ bool import_arithmetic(Importer& importer, const Operation& op);
 bool import_access(Importer& importer, const Operation& op);
 bool import_tile_op(Importer& importer, const Operation& op);
 bool import_gpu_op(Importer& importer, const Operation& op);
+bool import_launch_op(Importer& importer, const Operation& op);
+// For an op of a launch that all of those refuse. Returns whether it has no effect, and so could be imported.
+bool import_without_meaning(Importer& importer, const Operation& op, std::string why);
 
+// The scalar in a tile of one element.
+ValueId only_element(Importer& importer, ValueId tile);
 // A dot of these operands, with the attributes of `op`. The accumulator has the result's type.
 ValueId import_dot(Importer& importer, const Operation& op, ValueId a, ValueId b, ValueId accumulator);
 // `first` and the operands from `from` up to `to`, as int32.

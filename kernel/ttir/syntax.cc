@@ -212,20 +212,25 @@ Shape Operation::list(std::string_view attr) const {
 }
 
 int Module::line_of(const Operation& operation) const {
-  constexpr std::string_view kFile = "/kernel.py\":";
+  const auto [file, line] = place_of(operation);
+  return file.ends_with("/kernel.py\"") ? line : 0;
+}
+
+std::pair<std::string_view, int> Module::place_of(const Operation& operation) const {
   std::string_view text = operation.location;
   // A place with a name, such as "x"(#loc2), refers to another.
   for (int step = 0; step < kMaxDepth; ++step) {
-    if (const std::size_t file = text.find(kFile); file != std::string_view::npos) {
-      text.remove_prefix(file + kFile.size());
-      return std::max(0, parse_number<int>(text.substr(0, text.find(':'))));
+    if (const std::size_t end = text.find("\":"); end != std::string_view::npos && end != 0) {
+      const std::size_t start = std::min(text.rfind('"', end - 1), end);
+      const std::string_view rest = text.substr(end + 2);
+      return {text.substr(start, end + 1 - start), std::max(0, parse_number<int>(rest.substr(0, rest.find(':'))))};
     }
     text.remove_prefix(std::min(text.find("#loc"), text.size()));
     const auto alias = aliases.find(text.substr(0, text.find_first_of(") ,]")));
     if (alias == aliases.end()) break;
     text = alias->second;
   }
-  return 0;
+  return {};
 }
 
 Module read_module(std::string_view text) { return Reader(text).read(); }

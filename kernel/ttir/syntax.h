@@ -49,7 +49,9 @@ struct Module {
   std::vector<Operation> functions;
   std::map<std::string_view, std::string_view> aliases;
 
-  // The operation's line in the file kernel.py, or 0 if it comes from elsewhere.
+  // The operation's file, in quotes, and its line there. The line is 0 if it has none.
+  std::pair<std::string_view, int> place_of(const Operation& operation) const;
+  // Its line in the file kernel.py, or 0 if it comes from elsewhere.
   int line_of(const Operation& operation) const;
 };
 

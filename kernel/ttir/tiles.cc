@@ -153,7 +153,7 @@ class Fold {
     require(!checked, "its combiner has an assertion");
     if (text == fmt::format("{1}(a{0},b{0})", k, name)) {
       if (name == "fadd" || (name == "add" && !im_.checks_overflow())) return fold("sum", "cumsum", tile);
-      if (name == "fmul" && is_scan_) return fold({}, "cumprod", tile);
+      if (name == "fmul" && is_scan_ && !im_.is_of_launch()) return fold({}, "cumprod", tile);
       if (name == "xor") return fold("xor_sum", "cumxor", tile);
       if (is_among(name, "add mul and or")) return combine({tile}, name);
       if (is_among(name, "min minu max maxu fmin fmax"))
@@ -273,10 +273,7 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
     const ValueId id = im.bits(op, 0);
     return im.type(id).is_scalar() ? id : im.emit("expand_dims", {id}, axis());
   }
-  if (op.name == "tt.unsplat") {
-    const ValueId one = im.emit("reshape", {moved(im, op, 0)}, {{"shape", Shape{1}}});
-    return im.emit({kOpNamed<"split">, {im.shaped(one, {2})}})[0];
-  }
+  if (op.name == "tt.unsplat") return only_element(im, moved(im, op, 0));
   if (op.name != "tt.histogram") return {};
   Ids operands;
   for (std::size_t i = 0; i < op.operands.size(); ++i) operands.push_back(im.whole(op, i));
@@ -284,6 +281,10 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
 }
 
 }  // namespace
+
+ValueId only_element(Importer& im, ValueId tile) {
+  return im.emit({kOpNamed<"split">, {im.shaped(im.emit("reshape", {tile}, {{"shape", Shape{1}}}), {2})}})[0];
+}
 
 ValueId import_dot(Importer& im, const Operation& op, ValueId a, ValueId b, ValueId accumulator) {
   Ids operands{a, b};

@@ -1,13 +1,18 @@
-"""`tridiff capture` puts this folder on PYTHONPATH, so that every Python which a script starts saves its launches."""
+"""`capture` and `check` put this folder on PYTHONPATH, so that every Python which a script starts shows its launches."""
 
 import importlib.machinery
 import importlib.util
 import os
 import sys
 
-import tridiff_hooks
+if "TRIDIFF_CAPTURE" in os.environ:
+    import tridiff_hooks
 
-tridiff_hooks.install()
+    tridiff_hooks.install()
+elif "TRIDIFF_CHECK" in os.environ:
+    import tridiff_check
+
+    tridiff_check.install(os.environ["TRIDIFF_CHECK"])
 
 # The installation may have a sitecustomize of its own, which this one hides.
 _others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]

@@ -1,19 +1,14 @@
-"""Shows each launch of a Triton kernel to tridiff_launch, before it happens.
-
-Triton's modules are changed as the script imports them, since it may first set variables that they read.
-"""
+"""Shows each launch of a Triton kernel to tridiff_launch, before it happens."""
 
 import functools
-import importlib.util
 import inspect
 import os
-import sys
 import threading
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
+
+from tridiff_imports import on_import
 
 _in_jit = threading.local()
 
@@ -190,29 +185,6 @@ def _hook_autotuner(module: Any) -> None:
     module.Autotuner.__init__ = untimed_init
 
 
-class _Finder:
-    def __init__(self, hooks: dict[str, Callable[[Any], None]]) -> None:
-        self._hooks = hooks
-
-    def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
-        hook = self._hooks.pop(name, None)
-        if hook is None:
-            return None
-        spec: Any = importlib.util.find_spec(name)
-        self._hooks[name] = hook
-        if spec is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_hook(module: ModuleType) -> None:
-            execute(module)
-            hook(module)
-
-        spec.loader.exec_module = execute_and_hook
-        found: ModuleSpec = spec
-        return found
-
-
 def install() -> None:
     hooks: dict[str, Callable[[Any], None]] = {
         "triton.runtime.jit": _hook_jit,
@@ -220,4 +192,4 @@ def install() -> None:
         "triton.runtime.autotuner": _hook_autotuner,
         "triton.compiler.compiler": _hook_compiler,
     }
-    sys.meta_path.insert(0, _Finder(hooks))
+    on_import(hooks)

@@ -4,14 +4,12 @@ Its source ends with a function `kernel`, which takes only pointers and plain nu
 and with the constants.
 """
 
-import ctypes
 import functools
 import hashlib
 import json
 import os
 import re
 import struct
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,12 +17,12 @@ from typing import Any
 
 import numpy as np
 from tridiff_source import Module, Unsupported
+from tridiff_tensors import Storage, is_in_graph, size_of, type_name
 
 # From `tridiff capture`.
 *_numbers, _FOLDER = os.environ["TRIDIFF_CAPTURE"].split(" ", 3)
 _VERSION, _MOST_ELEMENTS, _MOST_CASES = map(int, _numbers)
 
-_FP8 = {"fp8_e4m3fn": "fp8e4nv", "fp8_e5m2": "fp8e5", "fp8_e4m3fnuz": "fp8e4b8", "fp8_e5m2fnuz": "fp8e5b16"}
 OPTIONS = {
     "num_warps": "num_warps",
     "num_stages": "num_stages",
@@ -39,20 +37,6 @@ _seen: set[str] = set()
 _launched: dict[str, Any] = {}  # its values keep the kernels, and so their ids, alive
 
 
-def _type_name(dtype: object) -> str:
-    """A case's name for a type of PyTorch, of Triton, or of a signature."""
-    name = str(dtype).rpartition(".")[2].lstrip("*k").replace("bfloat", "bf").replace("float", "fp")
-    name = re.sub(r"^(u?)i?(?=\d)", r"\1int", name)
-    name = "int1" if name in ("bool", "uint1") else _FP8.get(name, name)
-    if not re.fullmatch(r"u?int\d+|fp\d+|bf16|fp8e\w+", name):
-        raise Unsupported(f"a case has no type {dtype}")
-    return name
-
-
-def _size(name: str) -> int:
-    return (int(re.findall(r"\d+", name)[0]) + 7) // 8
-
-
 def _spelled(name: str) -> str:
     return "tl." + name.replace("fp", "float").replace("bf", "bfloat")
 
@@ -61,47 +45,30 @@ def made_up(declared: str) -> object:
     """An argument of this type of a signature, for a kernel that was never launched."""
     if not declared.startswith("*"):
         return 1.0 if declared.startswith(("fp", "bf")) else 64
-    array = np.zeros(_size(_type_name(declared)) << 16, np.uint8)
+    array = np.zeros(size_of(type_name(declared)) << 16, np.uint8)
     return SimpleNamespace(array=array, dtype=declared, data_ptr=lambda: array.ctypes.data)
 
 
-class _Storage:
-    """The whole allocation that a tensor views, since a kernel may reach all of it."""
-
+class _Storage(Storage):
     def __init__(self, tensor: Any) -> None:
-        tensor = tensor.base if type(tensor).__name__ == "TensorWrapper" else tensor
-        arrays = [each for each in getattr(tensor, "__dict__", {}).values() if isinstance(each, np.ndarray)]
+        super().__init__(tensor)
         self.views: list[tuple[dict[str, Any], int]] = []  # parameters, and their addresses
-        self.device = str(getattr(tensor, "device", "cpu"))
-        if arrays:
-            array = arrays[0].base if isinstance(arrays[0].base, np.ndarray) else arrays[0]
-            self.start, self.bytes = array.ctypes.data, array.nbytes
-            self._read: Callable[[], bytes] = lambda: ctypes.string_at(array.ctypes.data, array.nbytes)
-        elif hasattr(tensor, "untyped_storage"):
-            storage = tensor.untyped_storage()
-            self.start, self.bytes = storage.data_ptr(), storage.nbytes()
-            self._read = lambda: self._copy(storage.cpu())
-        else:
-            raise Unsupported(f"the extent of a {type(tensor).__name__} is not known")
-
-    def _copy(self, on_host: Any) -> bytes:
-        return ctypes.string_at(on_host.data_ptr(), self.bytes)
 
     def dtype(self) -> str:
         """The narrowest of its views. A bool is held as a byte, which need not be 0 or 1."""
-        name: str = min((param["type"].lstrip("*") for param, _ in self.views), key=_size)
+        name: str = min((param["type"].lstrip("*") for param, _ in self.views), key=size_of)
         return "int8" if name == "int1" else name
 
     def lead(self) -> int:
         """The bytes to put before it, so that its pointers are aligned as they were."""
-        return int(self.start % 16 // _size(self.dtype()) * _size(self.dtype()))
+        return int(self.start % 16 // size_of(self.dtype()) * size_of(self.dtype()))
 
     def elements(self) -> int:
-        return max(1, int(self.lead() + self.bytes) // _size(self.dtype()))
+        return max(1, int(self.lead() + self.size) // size_of(self.dtype()))
 
     def words(self) -> str:
-        size = _size(self.dtype())
-        data = (bytes(self.lead()) + self._read()).ljust(size, b"\0")
+        size = size_of(self.dtype())
+        data = (bytes(self.lead()) + self.read(self.start, self.size)).ljust(size, b"\0")
         return np.frombuffer(data, f"<u{size}", self.elements()).byteswap().tobytes().hex(" ", size)
 
 
@@ -148,7 +115,7 @@ class _Launch:
             lists = ", ".join(self.module.spell(list(each)) for each in (value.shape, value.strides, value.block_shape))
             return f"tl.make_tensor_descriptor({self._argument(name, owner, value.base, '')}, {lists})"
         if hasattr(value, "data_ptr"):
-            param = self._param(name, owner, _type_name(declared if declared.startswith("*") else value.dtype))
+            param = self._param(name, owner, type_name(declared if declared.startswith("*") else value.dtype))
             storage = _Storage(value)
             storage = self.storages.setdefault((storage.device, storage.start), storage)
             storage.views.append((param, value.data_ptr()))
@@ -157,7 +124,7 @@ class _Launch:
             return self.module.spell(value)
         if declared.startswith("*"):
             raise Unsupported("a pointer is given as a number")
-        return self._number(name, owner, value, _type_name(declared) if declared else "")
+        return self._number(name, owner, value, type_name(declared) if declared else "")
 
     def _number(self, name: str, owner: str, value: Any, dtype: str) -> str:
         if dtype == "fp64":
@@ -182,7 +149,7 @@ class _Launch:
         for number, storage in enumerate(self.storages.values()):
             dtype = storage.dtype()
             for param, address in storage.views:
-                offset, rest = divmod(storage.lead() + address - storage.start if address else 0, _size(dtype))
+                offset, rest = divmod(storage.lead() + address - storage.start if address else 0, size_of(dtype))
                 if rest:
                     raise Unsupported(f"{param['name']} is not aligned to its elements")
                 cast = "" if param["type"] == dtype else f".to(tl.pointer_type({_spelled(param['type'])}))"
@@ -244,16 +211,11 @@ def _outline(value: Any) -> object:
     return [value.data_ptr(), value.dtype, getattr(value, "shape", None)] if hasattr(value, "data_ptr") else value
 
 
-def _is_in_graph() -> bool:
-    torch: Any = sys.modules.get("torch")
-    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
-
-
 def save(kernel: Any, describe: Callable[[], dict[str, Any]]) -> list[Path]:
     """Returns the file that it made. What goes wrong is reported as a launch left out, and the script goes on."""
     name = kernel.__name__
     try:
-        if _is_in_graph():
+        if is_in_graph():
             return []  # nothing can be copied now, and it has been launched before, to warm it up
         described = describe()
         # A benchmark repeats one launch many times.

@@ -1,5 +1,6 @@
 """A differential fuzzer for Triton: its commands, its cases with NumPy arrays, and its results."""
 
+from tridiff._checking import Launch, LaunchFailed, checking
 from tridiff._commands import fuzz, gate, merge, reduce, report, sweep
 from tridiff._native import (
     BadInput,
@@ -24,11 +25,14 @@ __all__ = [
     "Case",
     "Failure",
     "Finding",
+    "Launch",
+    "LaunchFailed",
     "Result",
     "Runner",
     "Skip",
     "Summary",
     "__version__",
+    "checking",
     "convert",
     "fuzz",
     "gate",

@@ -1,0 +1,202 @@
+#include "harness/check/mistakes.h"
+
+#include <algorithm>
+
+#include "harness/capture/assess.h"
+#include "kernel/edits/edit.h"
+#include "kernel/ops/unprinted.h"
+
+namespace tridiff {
+namespace {
+
+using StopKind = Expected::Stop::Kind;
+
+// The first and the last few, which are enough to run again.
+std::vector<std::int64_t> few_of(std::vector<std::int64_t> programs) {
+  constexpr std::ptrdiff_t kFromEachEnd = 2;
+  std::ranges::sort(programs);
+  programs.erase(std::ranges::unique(programs).begin(), programs.end());
+  if (std::ssize(programs) > 2 * kFromEachEnd)
+    programs.erase(programs.begin() + kFromEachEnd, programs.end() - kFromEachEnd);
+  return programs;
+}
+
+class Diagnoser {
+ public:
+  Diagnoser(LaunchModel& model, const Expected& expected)
+      : model_(model), launch_(model.launch()), expected_(expected) {}
+
+  Diagnosis run() {
+    for (const auto step : {&Diagnoser::wrapped_offset, &Diagnoser::outside_read, &Diagnoser::unwritten_read,
+                            &Diagnoser::undefined_behaviour, &Diagnoser::undefined_lane, &Diagnoser::weightless_nan,
+                            &Diagnoser::conflicting_stores}) {
+      if (found_.mistake.empty()) found_.mistake = (this->*step)();
+    }
+    found_.is_harmful = expected_.stop && expected_.stop->kind == StopKind::FarOutOfBounds;
+    return found_;
+  }
+
+ private:
+  std::string place(int line) const { return launch_.kernel.place(line); }
+  const Expected::Odd& odd(OddRead::Kind kind) const { return expected_.odd_reads.at(static_cast<std::size_t>(kind)); }
+  std::string element(const OddRead& read) const { return launch_.element_text(read.address, read.type, read.param); }
+
+  std::string wrapped_offset() {
+    std::vector<std::int64_t> programs;
+    for (const Sighting& each : expected_.wrapped_offsets) programs.push_back(each.program);
+    if (programs.empty() || (expected_.stop && expected_.stop->kind <= StopKind::OpenValue)) return {};
+    const std::optional<Expected::Stop> stop = model_.run(few_of(programs), {.spoils_wrapped_offsets = true}).stop;
+    if (!stop || stop->kind != StopKind::OpenValue) return {};
+    const auto wrap = std::ranges::find(expected_.wrapped_offsets, stop->program, &Sighting::program);
+    if (wrap == expected_.wrapped_offsets.end()) return {};
+    return fmt::format(
+        "An offset overflows int32 and wraps in {}, at {}. The access at {} then goes to the wrong address. Cast the "
+        "program id or the index with .to(tl.int64) before it is multiplied.",
+        launch_.program_text(wrap->program), place(wrap->line), place(stop->line));
+  }
+
+  // What becomes of the output when such elements are replaced.
+  struct Dependence {
+    bool on_value = false;
+    bool on_being_finite = false;
+  };
+
+  Dependence dependence_on(OddRead::Kind kind) {
+    if (odd(kind).programs.empty()) return {};
+    const std::vector<std::int64_t> programs = few_of(odd(kind).programs);
+    const Expected real = model_.run(programs, {});
+    const Expected first = model_.run(programs, {.substitute = Substitute{kind, false}});
+    const Expected second = model_.run(programs, {.substitute = Substitute{kind, true}});
+    if (real.stop && first.stop && second.stop) return {};
+    const auto is_alike = [&](const Expected& other) {
+      return !other.stop && std::ranges::equal(real.writes, other.writes, {}, &Write::address, &Write::address);
+    };
+    if (real.stop || !is_alike(first) || !is_alike(second)) return {true};
+    Dependence found;
+    for (std::size_t i = 0; i < real.writes.size(); ++i) {
+      const Write& write = real.writes[i];
+      const Allowed& a = first.writes[i].value;
+      const Allowed& b = second.writes[i].value;
+      // A copy of what nothing wrote is just as unwritten, and is caught where it is used.
+      if (kind == OddRead::Kind::Unwritten && write.value == Allowed::exact(kUnwritten & all_ones(write.type)))
+        continue;
+      found.on_value |= !overlap(write.type, a, b);
+      const auto is_number = [&](const Allowed& value) {
+        return !value.is_unknown() && !value.or_nan && !is_nan(write.type, value.lo);
+      };
+      found.on_being_finite |= !is_number(write.value) && is_number(a) && is_number(b);
+    }
+    return found;
+  }
+
+  std::string outside_read() {
+    const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Outside);
+    if (!on_value && !on_being_finite) return {};
+    const OddRead& read = odd(OddRead::Kind::Outside).first;
+    const Argument& tensor = launch_.arguments.at(read.param);
+    return fmt::format(
+        "The output depends on {}, which lies in the same allocation but is no part of the tensor: {} has {}. It is "
+        "read at {}. Use the tensor's strides, pass {}.contiguous(), or mask the load.",
+        element(read), tensor.name, tensor.layout, place(read.line), tensor.name);
+  }
+
+  // A launch that reads nothing else is there to be compiled or timed.
+  std::string unwritten_read() {
+    if (!expected_.has_read_written) return {};
+    const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Unwritten);
+    if (!on_value && !on_being_finite) return {};
+    const OddRead& read = odd(OddRead::Kind::Unwritten).first;
+    return fmt::format(
+        "The output depends on {}, which nothing has written since torch.empty made it. It is read at {}. Mask the "
+        "access, or make the tensor with torch.zeros.",
+        element(read), place(read.line));
+  }
+
+  std::string weightless_nan() {
+    if (expected_.stop) return {};
+    const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Nan);
+    if (on_value || !on_being_finite) return {};
+    const OddRead& read = odd(OddRead::Kind::Nan).first;
+    return fmt::format(
+        "The output is NaN because {} is. It is read at {}. No finite value there would change the output, so it "
+        "probably has a weight of zero; but 0 * NaN is NaN. Mask the load, with other=0.",
+        element(read), place(read.line));
+  }
+
+  std::string undefined_behaviour() {
+    if (expected_.traps.certain) {
+      return fmt::format("An assertion of the kernel fails: {}.", fmt::join(expected_.traps.possible, "; or "));
+    }
+    if (!expected_.stop || expected_.stop->kind < StopKind::Undefined) return {};
+    const Expected::Stop& stop = *expected_.stop;
+    if (stop.kind == StopKind::Undefined) {
+      return fmt::format("It has undefined behaviour in {}, at {}: {}.", launch_.program_text(stop.program),
+                         place(stop.line), stop.text);
+    }
+    return fmt::format("{}. That is in {}, at {}. Check the mask and the offsets there.", stop.text,
+                       launch_.program_text(stop.program), place(stop.line));
+  }
+
+  std::string undefined_lane() {
+    std::vector<std::int64_t> programs;
+    if (expected_.stop && expected_.stop->kind == StopKind::OpenValue) programs.push_back(expected_.stop->program);
+    for (const Write& write : expected_.writes) {
+      if (!expected_.stop && write.value.is_unknown() && (programs.empty() || programs.back() != write.program))
+        programs.push_back(write.program);
+    }
+    if (programs.empty()) return {};
+    programs = few_of(programs);
+    std::vector<const Statement*> opaque;
+    std::vector<const Statement*> holes;
+    for (const Statement* statement : list_statements(model_.program())) {
+      if (statement->op == &kOpaque) opaque.push_back(statement);
+      if (lacks_other(*statement) || statement->op == &kQuotient) holes.push_back(statement);
+    }
+    const auto open_with = [&](std::span<const Statement* const> filled) -> std::optional<std::int64_t> {
+      const Expected again = model_.run(programs, {.filled = {filled.begin(), filled.end()}});
+      if (again.stop && again.stop->kind <= StopKind::OpenValue) return {};
+      return std::ranges::count_if(again.writes, [](const Write& write) { return write.value.is_unknown(); });
+    };
+    if (const Statement* const cause = find_used_hole(opaque, open_with))
+      found_.opaque_op = fmt::format("{}, at {}", cause->attrs.text("why"), place(cause->line));
+    const Statement* const hole = find_used_hole(holes, open_with);
+    if (hole == nullptr) return {};
+    const std::string_view what = expected_.stop ? "An address, a mask or a branch" : "The output";
+    if (hole->op == &kQuotient)
+      return fmt::format("{} depends on an integer division by zero, at {}.", what, place(hole->line));
+    return fmt::format(
+        "{} depends on lanes that the load at {} leaves out, and whose values are undefined. Give the load {}.", what,
+        place(hole->line), is_op<"load">(hole->op) ? "other=" : "padding_option=");
+  }
+
+  std::string conflicting_stores() {
+    if (!expected_.conflict || expected_.stop) return {};
+    const auto& [first, second] = *expected_.conflict;
+    const auto store = [&](const Write& write) {
+      return fmt::format("{} stores {} at {}", launch_.program_text(write.program), describe(write.type, write.value),
+                         place(write.line));
+    };
+    return fmt::format(
+        "Two stores to {} race: {}, and {}. Give each element one writer, or use an atomic.",
+        launch_.element_text(first.address, first.type, first.param), store(first),
+        first.program == second.program ? "another lane stores " + describe(second.type, second.value) : store(second));
+  }
+
+  LaunchModel& model_;
+  const ScriptLaunch& launch_;
+  const Expected& expected_;
+  Diagnosis found_;
+};
+
+}  // namespace
+
+Diagnosis diagnose_launch(LaunchModel& model, const Expected& expected) { return Diagnoser(model, expected).run(); }
+
+std::string false_hint_text(const ScriptLaunch& launch, const Sighting& hint) {
+  return fmt::format(
+      "A hint (tl.multiple_of, tl.max_contiguous or tl.max_constancy) is false in {}, about the value that is computed "
+      "at {}.",
+      launch.program_text(hint.program), launch.kernel.place(hint.line));
+}
+
+}  // namespace tridiff

@@ -1,0 +1,206 @@
+// backends/workers/capturing/tridiff_link.py is the other end.
+#include "harness/check/session.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "harness/check/judge_launch.h"
+#include "reports/store/campaign.h"
+#include "support/json.h"
+#include "support/parallel.h"
+
+namespace tridiff {
+namespace {
+
+using Kind = LaunchVerdict::Kind;
+
+// The script has ended, or was interrupted, in the middle of a launch.
+struct HungUp {};
+
+constexpr std::size_t kMostWrittenAtOnce = 16 << 20;
+
+}  // namespace
+
+class CheckServer::Session final : public Script {
+ public:
+  Session(CheckServer& server, int socket) : server_(server), socket_(socket) {}
+
+  void serve() {
+    while (const std::optional<Message> message = receive_message(socket_)) {
+      const Json request = Json::parse(message->header, nullptr, false);
+      if (!request.is_object()) break;
+      const std::string status = text_at(request, "status");
+      const LaunchRecord about{text_at(request, "name"), text_at(request, "caller"), text_at(request, "test")};
+      if (status == "compiling") {
+        compiling_ = about;
+        compiling_->verdict = {.kind = Kind::NotJudged,
+                               .reason = "The script ended while the kernel was being compiled.",
+                               .failing_module = message->payload};
+      } else if (status == "compiled") {
+        compiling_.reset();
+      } else if (status == "repeat") {
+        server_.record(text_at(request, "key"), about, nullptr);
+      } else if (status == "kernel") {
+        undecoded_[text_at(request, "id")] = *message;
+      } else if (!answer(request, *message, about)) {
+        break;
+      }
+    }
+    if (compiling_) server_.record(random_name(), *compiling_, &compiling_->verdict);
+  }
+
+  bool read(Bits address, std::span<char> bytes) override {
+    const Message reply = ask({{"status", "read"}, {"address", address}, {"size", bytes.size()}});
+    return reply.payload.copy(bytes.data(), bytes.size()) == bytes.size();
+  }
+
+  void write(Bits address, std::span<char> bytes) override {
+    if (address != write_address_ + to_write_.size() || to_write_.size() > kMostWrittenAtOnce) flush();
+    if (to_write_.empty()) write_address_ = address;
+    to_write_.append(bytes.data(), bytes.size());
+  }
+
+  std::string launch() override { return ask({{"status", "launch"}}).payload; }
+
+ private:
+  Message ask(const Json& question) {
+    const std::scoped_lock lock(mutex_);
+    std::optional<Message> reply =
+        send_message(socket_, {json_text(question)}) ? receive_message(socket_) : std::nullopt;
+    if (!reply) throw HungUp();
+    return std::move(*reply);
+  }
+
+  void flush() {
+    if (!to_write_.empty())
+      send_message(socket_,
+                   {json_text({{"status", "write"}, {"address", write_address_}}), std::exchange(to_write_, {})});
+  }
+
+  // Returns whether the script is still there.
+  bool answer(const Json& request, const Message& message, const LaunchRecord& about) {
+    const Stopwatch clock;
+    std::optional<LaunchVerdict> verdict;
+    bool is_there = true;
+    try {
+      verdict = decide(request, message);
+    } catch (const HungUp&) {
+      verdict = {Kind::NotJudged, "The script ended during this launch."};
+      is_there = false;
+    } catch (const std::exception& error) {
+      verdict = {Kind::NotJudged, fmt::format("tridiff could not judge it: {}.", error.what())};
+    }
+    flush();
+    server_.record(text_at(request, "key"), about, verdict ? &*verdict : nullptr);
+    Json reply{{"status", "done"}, {"seconds", clock.seconds()}};
+    if (verdict)
+      reply.update({{"verdict", verdict->name()},
+                    {"reason", verdict->reason},
+                    {"fails", verdict->fails()},
+                    {"judged_share", verdict->judged_share}});
+    return is_there && send_message(socket_, {json_text(reply)});
+  }
+
+  // Nothing for a launch that is only made.
+  std::optional<LaunchVerdict> decide(const Json& request, const Message& message) {
+    const std::string status = text_at(request, "status");
+    if (status == "crashed") {
+      LaunchVerdict crash{Kind::Compiler, "The compiler fails on it: " + text_at(request, "reason"), 1};
+      if (compiling_) crash.failing_module = std::move(compiling_->verdict.failing_module);
+      compiling_.reset();
+      return crash;
+    }
+    if (status != "launch") return LaunchVerdict{Kind::NotJudged, text_at(request, "reason")};
+    const std::string id = text_at(request, "kernel");
+    if (const auto undecoded = undecoded_.extract(id)) kernels_.emplace(id, undecoded.mapped());
+    const ScriptLaunch launch(kernels_.at(id), message);
+    if (!request.at("is_judged") && simulate_launch(launch, *this, server_.jobs_).empty()) return {};
+    const std::string runner = request.at("runner");
+    const std::string tuning = text_at(request, "tuning");
+    if (!tuning.empty() && tuning != std::exchange(tuning_, tuning)) before_trials_.clear();
+    using Runner = JudgeSettings::Runner;
+    const bool is_timed = request.at("is_timed");
+    return judge_launch(launch, *this,
+                        {.runner = runner == "device"        ? Runner::Device
+                                   : runner == "interpreter" ? Runner::Interpreter
+                                                             : Runner::Simulator,
+                         .jobs = server_.jobs_,
+                         .seconds = server_.seconds_ / (is_timed ? 4 : 1),
+                         .needs_output = !is_timed,
+                         .is_trial = is_timed,
+                         .tuning = tuning.empty() ? nullptr : &before_trials_});
+  }
+
+  CheckServer& server_;
+  int socket_;
+  std::mutex mutex_;  // for the socket, during a launch
+  std::map<std::string, Message> undecoded_;
+  std::map<std::string, ScriptKernel> kernels_;
+  std::optional<LaunchRecord> compiling_;
+  std::string tuning_;
+  BeforeTrials before_trials_;
+  Bits write_address_ = 0;
+  std::string to_write_;
+};
+
+CheckServer::CheckServer(std::size_t jobs, double seconds)
+    : jobs_(jobs),
+      seconds_(seconds),
+      name_("tridiff-" + random_name()),
+      listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  name_.copy(address.sun_path + 1, name_.size());
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_.size());
+  if (bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0 ||
+      listen(listener_.get(), SOMAXCONN) != 0)
+    throw CannotTest("cannot open a socket for the script: {}", std::generic_category().message(errno));
+  acceptor_ = std::thread([this] {
+    for (;;) {
+      int accepted = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+      if (accepted < 0 && (errno == EINTR || errno == ECONNABORTED)) continue;
+      if (accepted < 0) return static_cast<void>(shutdown(listener_.get(), SHUT_RDWR));
+      FileDescriptor socket(accepted);
+      accepted = socket.get();
+      ucred peer{};
+      socklen_t length = sizeof peer;
+      if (getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 || peer.uid != geteuid()) continue;
+      sessions_.emplace_back(std::move(socket), [this, accepted] {
+        Session(*this, accepted).serve();
+        shutdown(accepted, SHUT_RDWR);
+      });
+    }
+  });
+}
+
+// What a process has sent is still read.
+void CheckServer::stop() {
+  shutdown(listener_.get(), SHUT_RD);
+  if (acceptor_.joinable()) acceptor_.join();
+  for (auto& [socket, thread] : sessions_) shutdown(socket.get(), SHUT_RDWR);
+  for (auto& [socket, thread] : sessions_) thread.join();
+  sessions_.clear();
+}
+
+std::vector<LaunchRecord> CheckServer::finish() {
+  stop();
+  return std::move(records_);
+}
+
+void CheckServer::record(const std::string& key, const LaunchRecord& about, const LaunchVerdict* verdict) {
+  const std::scoped_lock lock(mutex_);
+  const auto [number, is_new] = numbers_.try_emplace(key, records_.size());
+  LaunchRecord& record = is_new ? records_.emplace_back(about) : records_[number->second];
+  ++record.count;
+  if (verdict == nullptr) return;
+  if (record.judged++ == 0 ||
+      std::pair(verdict->fails(), verdict->kind) > std::pair(record.verdict.fails(), record.verdict.kind))
+    record.verdict = *verdict;
+  // Each may be large, and one is enough to reduce.
+  const auto is_alike = [&](const LaunchRecord& other) {
+    return &other != &record && other.kernel == record.kernel && other.verdict.failing_case;
+  };
+  if (record.verdict.failing_case && std::ranges::any_of(records_, is_alike)) record.verdict.failing_case.reset();
+}
+
+}  // namespace tridiff
