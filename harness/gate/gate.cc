@@ -31,8 +31,9 @@ void apply_waivers(const std::vector<Waiver>& waivers, StoredCampaign& campaign)
   for (const Waiver& waiver : waivers) {
     bool used = false;
     for (Finding& finding : campaign.summary.findings) {
-      if (finding.id != waiver.id || !(finding.is(Change::Regression) || finding.is(Change::Undecided))) continue;
-      finding.difference->waiver = waiver;
+      const bool is_named = finding.id == waiver.id || finding.former_ids.contains(waiver.id);
+      if (!is_named || !(finding.is(Change::Regression) || finding.is(Change::Undecided))) continue;
+      if (!finding.difference->is_waived()) finding.difference->waiver = waiver;
       used = true;
     }
     if (!used) campaign.gate->unused_waivers.push_back(waiver.id);

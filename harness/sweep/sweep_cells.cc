@@ -304,18 +304,19 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
   counts_.judged += set == job.sets.size() ? 1 : 0;
   counts_.executions += static_cast<std::int64_t>(set);
   // Triage takes a single block, and only one whose failure the model shows too.
-  const auto example = [&](std::int64_t block, Failure seen) {
+  const auto example = [&](SweepCell cell, std::int64_t block, Failure seen, bool may_be_known) -> CellResult {
     const Case one = digest_case(operation, {block, 1});
-    const std::optional<Failure> again = try_case(backend, {one, {0}}, expect_all(one)).failure;
+    const Trial trial = try_case(backend, {one, {0}}, expect_all(one));
+    if (trial.failure && may_be_known) return match(std::move(cell), {{one, trial}});
     sweeper_.testbed_.check_machine(backend);
     FailureRecord record =
-        FailureRecord::unexplained(FailingCase::of(one, again.value_or(std::move(seen)), backend.name()));
-    record.next = again ? FailureRecord::Next::Blame : FailureRecord::Next::Count;
-    return record;
+        FailureRecord::unexplained(FailingCase::of(one, trial.failure.value_or(std::move(seen)), backend.name()));
+    record.next = trial.failure ? FailureRecord::Next::Blame : FailureRecord::Next::Count;
+    return {std::move(cell), std::move(record)};
   };
   if (set < outcomes.size()) {
     const std::optional<Failure> failure = judge(c, 0, {}, outcomes[set]);
-    if (failure) return {crash_cell(*failure), example(blocks.first, *failure)};
+    if (failure) return example(crash_cell(*failure), blocks.first, *failure, true);
     counts_.obstacles.push_back(
         fmt::format("{} was not swept over every input on {}.", operation.name(), backend.name()));
     return {{Status::Skipped, outcomes[set].skip.text(backend.name())}};
@@ -339,11 +340,12 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
     DigestResult plain;
     const bool right =
         judge_all(operation, job, backend.run(job), plain) == job.sets.size() && plain.wrong_blocks.empty();
-    result = {
-        {Status::Wrong,
-         fmt::format("right when the inputs are loaded, wrong when the kernel makes them; with DISABLE_PTXAS_OPT=1 {}",
-                     right ? "every input is right" : "it is still not right")},
-        example(wrong.front(), {.rule = "Each input must give the result that the model allows."})};
+    const SweepCell cell{
+        Status::Wrong,
+        fmt::format("right when the inputs are loaded, wrong when the kernel makes them; with DISABLE_PTXAS_OPT=1 {}",
+                    right ? "every input is right" : "it is still not right")};
+    // One block stands for the others only if one switch mends them all.
+    result = example(cell, wrong.front(), {.rule = "Each input must give the result that the model allows."}, right);
   }
   result.cell.wrong_blocks = std::ssize(wrong);
   return result;

@@ -31,7 +31,7 @@ std::map<std::string_view, std::int64_t> kinds_in(const SweepCell& cell) {
   return counts;
 }
 
-// The real interpreter, with one bit flipped in the last buffer of some of its launches.
+// The real interpreter, with one bit flipped in the last buffer of some of its launches. Any switch mends that.
 class Tampered final : public Backend {
  public:
   using Where = std::function<std::optional<std::size_t>(const Case&)>;
@@ -40,7 +40,7 @@ class Tampered final : public Backend {
   std::string_view name() const override { return name_; }
   std::vector<Outcome> run(const Job& job) override {
     std::vector<Outcome> outcomes = interpreter()->run(job);
-    if (const std::optional<std::size_t> index = where_(job.c)) {
+    if (const std::optional<std::size_t> index = job.switches.environment.empty() ? where_(job.c) : std::nullopt) {
       const auto size = static_cast<std::size_t>(size_of(job.c.buffers.back().dtype));
       outcomes.front().image.at(ImageLayout(job.c).start(job.c.buffers.size() - 1) + *index * size) ^= 1;
     }
@@ -181,6 +181,25 @@ TEST(Exhaustive, ReportsAWrongDigestThatLoadedInputsDoNotShow) {
   const SweepCell cell = exhaust(&backend, "cast fp32 to fp16", 0x3f800000).cells[0];
   EXPECT_EQ(cell.status, Status::Wrong);
   EXPECT_EQ(cell.wrong_blocks, 1);
+}
+
+TEST(Exhaustive, MatchesSuchADigestAgainstTheKnownIssues) {
+  const KnownIssue issue = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/ptxas-fp8-pairs");
+  const ActiveIssues known{.issues = {{"cuda", issue.cause, finding_of(issue, "cuda-sim")}}};
+  std::vector<std::unique_ptr<Backend>> backends;
+  backends.push_back(std::make_unique<Tampered>("cuda-sim", [](const Case& c) {
+    const bool is_digest = c.buffers.size() == 3 && c.note.starts_with("exhaustive");
+    return is_digest ? std::optional<std::size_t>(0) : std::nullopt;
+  }));
+  const Testbed testbed(host_testbed().toolchain(), host_testbed().arch(), 1, std::move(backends));
+  const Sweeper sweeper(testbed, {testbed.find("cuda-sim")}, known, {});
+  const auto claimants = [&](std::string_view name) {
+    const SweepCell cell = sweeper.exhaust(operation_named(name), {0x3f800000 >> kBlockBits, 2}, true).row.cells[0];
+    EXPECT_EQ(cell.status, Status::Wrong);
+    return cell.known;
+  };
+  EXPECT_THAT(claimants("cast fp32 to fp8e4nv"), ElementsAre("ptxas-fp8-pairs"));
+  EXPECT_THAT(claimants("cast fp32 to fp16"), IsEmpty());
 }
 
 TEST(Exhaustive, ItsKernelsCompile) {

@@ -1,6 +1,7 @@
 #include "harness/triage/cause.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/core/backend_info.h"
 #include "harness/triage/subject.h"
@@ -48,6 +49,10 @@ std::string by_class(const std::string& clause) {
   return fmt::format("{}:{}", clause.substr(0, colon), class_name(parse_dtype(clause.substr(colon + 1))));
 }
 
+std::string id_of(std::string_view backend, std::string_view name) {
+  return fmt::format("{}-{:.8}", implementation_of(backend), stable_hash(name));
+}
+
 }  // namespace
 
 bool has_specific_signature(const Failure& failure) {
@@ -77,11 +82,6 @@ bool Cause::matches(const Traits& traits) const {
   return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(traits); });
 }
 
-bool Cause::may_be_in(Blame::Stage other_stage, std::string_view other_pass) const {
-  if (stage == Blame::Stage::Unknown || other_stage == Blame::Stage::Unknown) return true;
-  return stage == other_stage && (pass.empty() || other_pass.empty() || pass == other_pass);
-}
-
 void Cause::also_cover(const Cause& as_found) {
   if (patterns.size() != 1 || as_found.patterns.size() != 1 || as_found.patterns == patterns) return;
   Pattern other = as_found.patterns.front();
@@ -95,18 +95,35 @@ void Cause::also_cover(const Cause& as_found) {
   patterns.push_back(std::move(other));
 }
 
+void Cause::rest_on(Evidence proved, const FailingCase& reduced) {
+  const Failure& failure = reduced.failure;
+  evidence = std::move(proved);
+  const EvidenceKey own = key_of(evidence, reduced.c, failure.kind);
+  if (own.is_decisive) key = own.text;
+  // The key tells a loop that must not run from one that must, so the cheap test must too.
+  const auto is_inverted = [](const Traits& traits) { return traits.contains("bounds:inverted"); };
+  const bool has_inverted = std::ranges::any_of(traits_of(reduced.c), is_inverted);
+  for (Pattern& pattern : patterns) {
+    if (pattern.clauses.front() == "op:for")
+      pattern.clauses.emplace_back(has_inverted ? "bounds:inverted" : "!bounds:inverted");
+  }
+  // An approximation may be off in any way.
+  if (goes_away_with == nullptr && !own.is_decisive && failure.mismatch && failure.mismatch->expected.is_tight())
+    deviations = deviations_in(patterns, reduced.c, failure);
+  const std::string name = fmt::format("{}: {} {} {}", own.text, name_of(symptom_class(failure.kind)),
+                                       failure.signature, deviations.empty() ? "" : name_of(deviations.front()));
+  former_id = std::exchange(id, id_of(reduced.backend, name));
+}
+
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure) {
-  const auto id = [&](std::string_view key) {
-    return fmt::format("{}-{:.8}", implementation_of(backend), stable_hash(key));
-  };
   if (has_specific_signature(failure))
-    return {id(crash_key(reduced, failure)), failure.signature, failure.kind, failure.signature};
+    return {id_of(backend, crash_key(reduced, failure)), failure.signature, failure.kind, failure.signature};
   const bool raised = is_interpreter(backend) && failure.kind == FailureKind::Fault;
   const Subject subject = subject_of(reduced, failure.kind, cure == nullptr, raised);
   const bool wrong_memory = symptom_class(failure.kind) == FailureKind::WrongResult;
   if (Cause documented = interpreter_bf16();
       is_interpreter(backend) && wrong_memory && documented.matches(subject.traits)) {
-    documented.id = id(documented.title);
+    documented.id = id_of(backend, documented.title);
     return documented;
   }
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
@@ -120,7 +137,7 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
     cause.title += fmt::format(" under {}", cure->name);
     cause.goes_away_with = cure;
   }
-  cause.id = id(key);
+  cause.id = id_of(backend, key);
   // A loop that goes astray raises whatever its body comes to, and passing without its option is proof enough.
   const bool loops = Pattern{{"op:for|op:while"}}.matches(subject.traits);
   const auto is_option = [](const std::string& clause) { return clause.starts_with("attr:"); };

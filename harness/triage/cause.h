@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/triage/deviation.h"
+#include "harness/triage/evidence.h"
 #include "kernel/targets/pattern.h"
 #include "reports/store/finding.h"
 
@@ -41,22 +42,23 @@ struct Cause {
   std::vector<std::string> messages = {};  // if any, each signature but `symptom` must start with one of them
   std::vector<Deviation> deviations = {};  // if any, the only ways in which its statements go wrong
   bool varies = false;                     // it reads stray memory, so one case fails differently from run to run
-  // Where its bug was proved to be. A failure that is proved to be elsewhere is another bug.
-  Blame::Stage stage = Blame::Stage::Unknown;
-  std::string pass = {};  // for the stage Pass, if one pass was proved
-  // Of a cause that a campaign named. If it is set, causes with the same one are one finding.
-  std::string evidence = {};
+  bool needs_setting = false;              // its statements are right in_plain_setting()
+  Evidence evidence = {};                  // a failure that is proved to be elsewhere is another bug
+  // The key_of() its evidence and its reduced case, if that is decisive.
+  std::string key = {};
+  // If its id comes from its evidence, the one that its source gave it before. Waivers and histories may have that one.
+  std::string former_id = {};
 
   // By the failure's kind and signature alone.
   bool can_show_as(const Failure& failure) const;
   bool matches(const Traits& traits) const;
-  // False if the two are proved to be in different places.
-  bool may_be_in(Blame::Stage other_stage, std::string_view other_pass) const;
   // Makes the cause of a case in normal form also match what that case was before.
   void also_cover(const Cause& as_found);
+  // Takes on what was proved of its reduced case, and the id that follows from that. The evidence has a stage.
+  void rest_on(Evidence proved, const FailingCase& reduced);
 };
 
-// Names the cause of a failure whose case is reduced, or whose signature is specific. `cure` is the
+// Names the cause of a failure by its message if that is specific, and otherwise by its reduced source. `cure` is the
 // optimizer without which it passes, if there is one.
 Cause cause_of(const Case& reduced, std::string_view backend, const Failure& failure, const Optimizer* cure = nullptr);
 

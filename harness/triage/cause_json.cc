@@ -6,6 +6,30 @@
 #include "support/lists.h"
 
 namespace tridiff {
+namespace {
+
+const char* place_key(Blame::Stage stage) { return stage == Blame::Stage::Lowering ? "op" : "pass"; }
+
+void write_evidence(const Evidence& evidence, Json& json) {
+  if (evidence.stage != Blame::Stage::Unknown) json["stage"] = name_of(evidence.stage);
+  if (!evidence.place.empty()) json[place_key(evidence.stage)] = evidence.place;
+  if (evidence.effect != Evidence::Effect::Unknown)
+    json["effect"] = kEffectNames.at(static_cast<std::size_t>(evidence.effect));
+}
+
+Evidence parse_evidence(const Json& json) {
+  Evidence evidence;
+  if (json.contains("stage"))
+    evidence.stage = parse_name<Blame::Stage>(kStageNames, as_text(json["stage"], "stage"), "a stage");
+  if (json.contains(evidence.stage == Blame::Stage::Lowering ? "pass" : "op"))
+    throw BadInput(R"(the "stage" lowering takes an "op", and any other a "pass")");
+  evidence.place = optional_text(json, place_key(evidence.stage));
+  if (json.contains("effect"))
+    evidence.effect = parse_name<Evidence::Effect>(kEffectNames, as_text(json["effect"], "effect"), "an effect");
+  return evidence;
+}
+
+}  // namespace
 
 std::string optional_text(const Json& json, const std::string& key) {
   return json.contains(key) ? as_text(json[key], key) : "";
@@ -43,8 +67,8 @@ void write_claims(const Cause& cause, Json& json) {
   if (!cause.messages.empty()) json["messages"] = cause.messages;
   for (const Deviation deviation : cause.deviations) json["deviations"].push_back(name_of(deviation));
   if (cause.varies) json["varies"] = true;
-  if (cause.stage != Blame::Stage::Unknown) json["stage"] = name_of(cause.stage);
-  if (!cause.pass.empty()) json["pass"] = cause.pass;
+  if (cause.needs_setting) json["needs_setting"] = true;
+  write_evidence(cause.evidence, json);
   if (!cause.patterns.empty()) json["patterns"] = patterns_json(cause.patterns);
 }
 
@@ -57,9 +81,8 @@ void parse_claims(const Json& json, Cause& cause) {
   for (const Json& name : list_member(json, "deviations"))
     cause.deviations.push_back(parse_deviation(as_text(name, "a deviation")));
   cause.varies = json.contains("varies") && as_flag(json["varies"], "varies");
-  if (json.contains("stage"))
-    cause.stage = parse_name<Blame::Stage>(kStageNames, as_text(json["stage"], "stage"), "a stage");
-  cause.pass = optional_text(json, "pass");
+  cause.needs_setting = json.contains("needs_setting") && as_flag(json["needs_setting"], "needs_setting");
+  cause.evidence = parse_evidence(json);
   cause.patterns = parse_patterns(json, "patterns");
 }
 
@@ -67,19 +90,22 @@ Json cause_json(const Cause& cause) {
   Json json{{"id", cause.id}, {"title", cause.title}};
   write_claims(cause, json);
   if (cause.goes_away_with != nullptr) json["goes_away_with"][std::string(cause.goes_away_with->off)] = "1";
-  if (!cause.evidence.empty()) json["evidence"] = cause.evidence;
+  if (!cause.key.empty()) json["evidence"] = cause.key;
+  if (!cause.former_id.empty()) json["former_id"] = cause.former_id;
   if (!cause.limitation.empty()) json["limitation"] = cause.limitation;
   return json;
 }
 
 Cause parse_cause(const Json& json) {
-  expect_keys(json, "a cause",
-              {"id", "title", "kind", "signature", "symptom", "also", "messages", "deviations", "varies", "patterns",
-               "goes_away_with", "limitation", "stage", "pass", "evidence"});
+  expect_keys(
+      json, "a cause",
+      {"id", "title", "kind", "signature", "symptom", "also", "messages", "deviations", "varies", "needs_setting",
+       "patterns", "goes_away_with", "limitation", "stage", "pass", "op", "effect", "evidence", "former_id"});
   Cause cause{.id = optional_text(json, "id"),
               .title = optional_text(json, "title"),
               .limitation = optional_text(json, "limitation"),
-              .evidence = optional_text(json, "evidence")};
+              .key = optional_text(json, "evidence"),
+              .former_id = optional_text(json, "former_id")};
   // The id names its finding's folder.
   if (cause.id.starts_with('.') || cause.id.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
     throw BadInput("the id of a cause must be a plain folder name, not '{}'", cause.id);

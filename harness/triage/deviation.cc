@@ -4,15 +4,17 @@
 #include <array>
 #include <cmath>
 
+#include "kernel/edits/edit.h"
 #include "kernel/model/model.h"
+#include "kernel/program/op.h"
 #include "support/error.h"
 
 namespace tridiff {
 namespace {
 
-constexpr std::array<std::string_view, 11> kNames{"signed-zero",  "nan-result", "nan-operand", "double-rounding",
+constexpr std::array<std::string_view, 12> kNames{"signed-zero",  "nan-result", "nan-operand", "double-rounding",
                                                   "rounding",     "lost-carry", "subnormal",   "saturation",
-                                                  "six-decimals", "magnified",  "row-overrun"};
+                                                  "six-decimals", "magnified",  "by-division", "row-overrun"};
 
 bool may_be_nan(DType type, const Allowed& allowed) {
   return allowed.is_unknown() || allowed.or_nan || is_nan(type, allowed.lo) || is_nan(type, allowed.hi);
@@ -48,6 +50,25 @@ bool is_rounded_twice(const WrongValue& element) {
   const double product = decode(element.type, encode(element.type, operand(0) * operand(1)));
   return allows(element.type, Allowed::computed(element.type, encode(element.type, product + operand(2))),
                 element.actual);
+}
+
+bool is_remainder_by_division(const WrongValue& element) {
+  if (element.operands.size() != 2 || !is_float(element.type)) return false;
+  if (!std::ranges::all_of(element.operands, [](const auto& operand) { return operand.second.is_tight(); }))
+    return true;
+  const auto operand = [&](std::size_t i) {
+    return decode(element.operands[i].first, example_of(element.operands[i].first, element.operands[i].second));
+  };
+  const auto gives = [&](double value) {
+    return allows(element.type, Allowed::computed(element.type, encode(element.type, value)), element.actual);
+  };
+  const auto fits = [&](auto x, auto y) {
+    const auto quotient = std::trunc(x / y);
+    // The product is rounded, or fused into the subtraction.
+    return gives(x - std::fma(quotient, y, -decltype(x){0})) || gives(std::fma(-quotient, y, x));
+  };
+  return element.type == DType::F64 ? fits(operand(0), operand(1))
+                                    : fits(static_cast<float>(operand(0)), static_cast<float>(operand(1)));
 }
 
 // The error of a logarithm, times an exponent, grows with the result's distance from 1.
@@ -95,9 +116,50 @@ bool explains(Deviation deviation, const WrongValue& element) {
       return is_within_a_step(element, actual) ||
              (is_float(type) && std::abs(decode(type, actual) - decode(type, expected.lo)) <= 1e-6);
     case Deviation::Magnified: return is_magnified(element);
+    case Deviation::ByDivision: return is_remainder_by_division(element);
     case Deviation::RowOverrun: return false;
   }
   return false;
+}
+
+std::vector<Deviation> deviations_in(const std::vector<Pattern>& patterns, const Case& c, const Failure& failure) {
+  if (failure.kind != FailureKind::WrongResult || !failure.mismatch) return {};
+  const Mismatch& mismatch = *failure.mismatch;
+  const std::vector<Traits> traits = traits_of(c);
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  const Statement* own = nullptr;
+  for (std::size_t n = 0; n < statements.size(); ++n) {
+    if (Pattern{{"op:load|op:store|op:addptr|op:arange"}}.matches(traits[n])) continue;
+    const bool by_element = statements[n]->op->elementwise != nullptr || traits[n].contains("op:cast");
+    const auto matches = [&](const Pattern& pattern) { return pattern.matches(traits[n]); };
+    if (own != nullptr || !by_element || std::ranges::none_of(patterns, matches)) return {};
+    own = statements[n];
+  }
+  if (own == nullptr || c.programs() != 1 || count_of(c.program.type(own->results[0]).shape) != 1 ||
+      c.program.type(own->results[0]).dtype != c.buffers[mismatch.buffer].dtype)
+    return {};
+  WrongValue element{c.buffers[mismatch.buffer].dtype, mismatch.expected, mismatch.actual};
+  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
+    if (&statement != own) return;
+    for (const ValueId id : own->operands)
+      element.operands.emplace_back(frame.type(id).dtype, frame.get(id)->allowed(0));
+  });
+  if (is_op<"frem">(own->op) && explains(Deviation::ByDivision, element)) return {Deviation::ByDivision};
+  for (const Deviation deviation :
+       {Deviation::SignedZero, Deviation::NanOperand, Deviation::DoubleRounding, Deviation::Subnormal,
+        Deviation::Saturation, Deviation::Rounding, Deviation::LostCarry}) {
+    if (!explains(deviation, element)) continue;
+    // The finding stood for all that the statement gets wrong, and these slips come together.
+    if (is_op<"cast">(own->op))
+      return {Deviation::Rounding,   Deviation::LostCarry,  Deviation::Subnormal,
+              Deviation::Saturation, Deviation::NanOperand, Deviation::SignedZero};
+    if (deviation == Deviation::Rounding || deviation == Deviation::LostCarry)
+      return {Deviation::Rounding, Deviation::LostCarry};
+    if (deviation == Deviation::SignedZero || deviation == Deviation::NanOperand)
+      return {Deviation::SignedZero, Deviation::NanOperand};
+    return {deviation};
+  }
+  return {};
 }
 
 bool is_row_overrun(const Case& c, const Mismatch& mismatch) {

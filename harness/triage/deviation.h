@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernel/program/case.h"
+#include "kernel/targets/pattern.h"
 #include "oracles/failure.h"
 
 namespace tridiff {
@@ -22,6 +23,7 @@ enum class Deviation : std::uint8_t {
   Saturation,
   SixDecimals,
   Magnified,
+  ByDivision,
   RowOverrun,  // of memory, and not of a statement's result
 };
 
@@ -39,6 +41,11 @@ struct WrongValue {
 };
 
 bool explains(Deviation deviation, const WrongValue& element);
+
+// How the one statement of a reduced case goes wrong, if one of the patterns matches that statement, and the kernel
+// only loads its operands and stores its result. Empty if the case is not of that form, or no deviation describes the
+// result.
+std::vector<Deviation> deviations_in(const std::vector<Pattern>& patterns, const Case& c, const Failure& failure);
 
 // Whether each wrong element of a case with one input set follows, within the same 16 bytes, one that was stored
 // correctly.

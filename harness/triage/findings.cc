@@ -38,6 +38,8 @@ void Findings::adopt(const Finding& finding, bool prevails) {
   Finding& joined = place->second;
   const Finding before = joined;
   if (prevails || (finding.blame && !before.blame)) joined = finding;
+  joined.former_ids = before.former_ids;
+  joined.add_former_ids(finding);
   joined.count = before.count + finding.count;
   joined.found_after = std::min(before.found_after, finding.found_after);
   joined.found_at = std::min(before.found_at, finding.found_at);
@@ -46,6 +48,7 @@ void Findings::adopt(const Finding& finding, bool prevails) {
 
 void Findings::count(FailureState& failure, const Finding& finding, const FailureRecord& record) {
   const std::string key = finding.key();
+  if (const auto same = findings_.find(key); same != findings_.end()) same->second.add_former_ids(finding);
   if (failure.finding == key) return;
   // A failure keeps the time at which it came.
   const Finding* const before = find(failure.finding);
@@ -88,6 +91,7 @@ void Findings::describe(Finding described, Files files) {
            described.last_at) =
       std::tie(finding.count, finding.cases, finding.dir, finding.found_after, finding.found_at, finding.last_at);
   keep_worse(described, finding);
+  described.add_former_ids(finding);
   finding = std::move(described);
   folders_[finding.key()] = finding.withheld ? withheld_files() : std::move(files);
 }

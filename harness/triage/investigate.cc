@@ -43,25 +43,6 @@ std::vector<Cause> joined(std::vector<Cause> causes, const std::vector<Cause>& m
   return causes;
 }
 
-// One pass, or the lowering of one op, can have several bugs, so the kinds of op that the reduced case needs break the
-// tie. Empty where the code differs by op and type, as an elementwise op's does, or where too little was proved.
-std::string evidence_of(const LadderResult& found, const FailingCase& reduced) {
-  const bool is_shared_code =
-      found.op.starts_with("tt") && found.op != "tt.fp_to_fp" && found.op.find("elementwise") == std::string::npos;
-  if (found.pass.empty() && !is_shared_code) return {};
-  std::set<std::string> kinds;
-  for (const Statement* statement : list_statements(reduced.c.program)) {
-    const Op& op = *statement->op;
-    if (op.family != Family::None) {
-      kinds.insert(std::to_string(static_cast<int>(op.family)));
-    } else if (op.is_dot || !statement->regions.empty()) {
-      kinds.emplace(op.name);
-    }
-  }
-  return stable_hash(fmt::format("{} {} {} {}", found.blame.culprit, name_of(symptom_class(reduced.failure.kind)),
-                                 reduced.failure.signature, fmt::join(kinds, " ")));
-}
-
 class Investigation {
  public:
   Investigation(const Testbed& testbed, Backend& backend, const ActiveIssues& known, const TriageRequest& request,
@@ -100,12 +81,17 @@ class Investigation {
     // A cause named from half a reduction would be a guess.
     const bool is_named = request_.record.next == Next::Name && (is_reduced || has_specific_signature(best_.failure));
     result_.kind = is_named ? Kind::Named : Kind::Described;
-    if (is_named) name_cause();
-    if (!is_named || std::ranges::count(request_.learned, result_.cause.id, &Cause::id) == 0) {
+    if (is_named) name_by_source();
+    // Only compiled code that ran has more evidence than its message and its source.
+    const bool has_ladder = !best_.failure.is_in_compiler() && !backend_.is_interpreter();
+    if (!is_named || has_ladder || !is_learned()) {
       if (is_reduced && finding_.withheld) make_anonymous();
-      describe();
+      FindingReport report = examine();
+      if (is_named && is_reproduced_) name_by_evidence(report);
+      if (!is_named || !is_learned()) describe(std::move(report));
     }
     if (is_named && !request_.is_residual) find_residual();
+    if (known_issue_) count_as_known(known_causes_[*known_issue_]);
     return result_;
   }
 
@@ -166,49 +152,47 @@ class Investigation {
     finding_.reduce_seconds = stopwatch.seconds();
   }
 
-  // The failure's wrong element is still that of the case before reduction. False if it does not show again.
-  bool update_mismatch() {
-    if (!best_.failure.mismatch) return true;
-    std::optional<Failure> again = recurs(best_.c, expect_all(best_.c));
-    if (again) best_.failure = std::move(*again);
-    return again.has_value();
-  }
+  bool is_learned() const { return std::ranges::count(request_.learned, result_.cause.id, &Cause::id) != 0; }
 
-  // What is proved of a cause outranks the name that its source gave it.
-  void group_by_evidence(Cause& cause) const {
-    Compiler* const compiler = compiler_of(testbed_, backend_);
-    if (compiler == nullptr) return;
-    const LadderResult found = climb_ladder(*compiler, best_);
-    cause.stage = found.blame.stage;
-    cause.pass = found.pass;
-    cause.evidence = evidence_of(found, best_);
-    for (const Cause& other : request_.learned) {
-      if (!cause.evidence.empty() && other.evidence == cause.evidence) {
-        cause.id = other.id;
-        return;
-      }
-    }
-    const auto namesake = std::ranges::find(request_.learned, cause.id, &Cause::id);
-    if (namesake != request_.learned.end() && !namesake->may_be_in(cause.stage, cause.pass))
-      cause.id += fmt::format("-{:.4}", stable_hash(found.blame.culprit));
-  }
-
-  void name_cause() {
+  // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
+  void avoid_namesake() {
     Cause& cause = result_.cause;
-    cause = cause_of(best_.c, backend_.name(), best_.failure, find_curing_optimizer(testbed_, best_, confirmation_));
-    cause.also_cover(as_found_);
-    const bool has_evidence = !best_.failure.is_in_compiler() && update_mismatch();
-    if (has_evidence && !backend_.is_interpreter()) group_by_evidence(cause);
-    // An adopted issue has its finding's id. It did not account for this failure, so it must not absorb it.
     const auto is_namesake = [&](const ActiveIssues::Issue& issue) { return issue.cause.id == cause.id; };
     if (!finding_.known && std::ranges::any_of(known_.issues, is_namesake)) cause.id += "-variant";
-    finding_.id = cause.id;
-    const bool is_described = has_evidence && cause.limitation.empty() && !finding_.withheld && !best_.c.source &&
-                              (best_.failure.mismatch || !backend_.is_interpreter());
+  }
+
+  void name_by_source() {
+    result_.cause =
+        cause_of(best_.c, backend_.name(), best_.failure, find_curing_optimizer(testbed_, best_, confirmation_));
+    result_.cause.also_cover(as_found_);
+    avoid_namesake();
+  }
+
+  // False if nothing was proved of compiled code that ran.
+  bool add_evidence(Cause& cause, const FindingReport& report) const {
+    const Blame& found = finding_.blame.value();
+    if (found.stage == Blame::Stage::Unknown || backend_.is_interpreter() || best_.failure.is_in_compiler())
+      return false;
+    cause.rest_on(evidence_of(*testbed_.find(backend_.name()), best_, found, report.proof), best_);
+    return true;
+  }
+
+  void name_by_evidence(const FindingReport& report) {
+    Cause& cause = result_.cause;
+    const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
+                              !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
     if (is_described) cause.title = title_of(best_.c, best_.failure, cause.goes_away_with);
-    finding_.title = cause.title;
-    finding_.limitation = !cause.limitation.empty();
-    finding_.is_raw = false;
+    if (!add_evidence(cause, report)) return;
+    avoid_namesake();
+    if (!finding_.known)
+      known_issue_ = match_evidence(*testbed_.find(backend_.name()), original_, cause, known_causes_);
+  }
+
+  void count_as_known(const Cause& issue) {
+    result_.kind = Kind::Duplicate;
+    result_.finding = known_.finding(backend_.name(), issue.id);
+    result_.finding.value().former_ids = {result_.cause.former_id};
+    result_.cause = issue;
   }
 
   void make_anonymous() {
@@ -228,7 +212,7 @@ class Investigation {
       const Confirmation again =
           confirm(backend_, best_, {.unanimous = confirmation_.rate < 1 ? 3 : 1, .hang_limit = TimeLimit::Usual});
       if (again.failure) std::tie(confirmation_, best_.failure) = std::tie(again, *again.failure);
-      if (!again.failure) std::tie(best_, is_anonymous_) = std::pair(original_, false);
+      if (!again.failure) std::tie(best_, is_anonymous_, is_reproduced_) = std::tuple(original_, false, false);
     }
     CaseTrials all{expect_all(best_.c), {}};
     std::size_t failed = 0;
@@ -243,13 +227,24 @@ class Investigation {
     return all.failing_case(best_.c, all.trials[failed]);
   }
 
-  void describe() {
+  FindingReport examine() {
     FindingReport report{
         observe(), {}, testbed_.toolchain(), testbed_.device_text(), testbed_.arch(), result_.cause.limitation};
+    finding_.blame = blame(testbed_, report.failing, confirmation_, settings_.threads, &report.proof);
+    return report;
+  }
+
+  void describe(FindingReport report) {
     const Case& c = best_.c;
+    Cause cause = result_.cause;
+    if (result_.kind == Kind::Named) {
+      std::tie(finding_.id, finding_.title) = std::tie(cause.id, cause.title);
+      if (!cause.former_id.empty()) finding_.former_ids = {cause.former_id};
+      finding_.limitation = !cause.limitation.empty();
+      finding_.is_raw = false;
+    }
     finding_.kind = best_.failure.kind;
     finding_.signature = best_.failure.signature;
-    finding_.blame = blame(testbed_, report.failing, confirmation_, settings_.threads, &report.proof);
     finding_.statements = count_statements(c.program);
     finding_.failure_rate = confirmation_.rate;
     finding_.withheld &= !is_anonymous_;
@@ -268,7 +263,10 @@ class Investigation {
     result_.files = finding_files(report, dumps.path());
     if (!is_anonymous_) result_.files["original.json"] = case_text(original_.c);
     if (finding_.is_partly_reduced && result_.kind != Kind::Named) return;
-    const Cause cause = result_.kind == Kind::Named ? result_.cause : cause_of(c, best_.backend, best_.failure);
+    if (result_.kind != Kind::Named) {
+      cause = cause_of(c, best_.backend, best_.failure);
+      add_evidence(cause, report);
+    }
     result_.files[std::string(kKnownIssueFile)] = adoptable_issue(cause, best_).text();
   }
 
@@ -277,7 +275,10 @@ class Investigation {
   void find_residual() {
     if (confirmation_.rate < 1) return;  // matching would have to be repeated as often
     std::vector<Cause> learned = request_.learned;
-    learn(learned, result_.cause);
+    // Its ladder has been climbed.
+    Cause own = result_.cause;
+    own.evidence = {};
+    learn(learned, own);
     std::optional<FailingCase> rest = match_cause(backend_, original_, joined(known_causes_, learned)).rest;
     if (rest && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
   }
@@ -293,6 +294,8 @@ class Investigation {
   Confirmation confirmation_;
   Cause as_found_;
   bool is_anonymous_ = false;
+  bool is_reproduced_ = true;               // the best case is the reduced one
+  std::optional<std::size_t> known_issue_;  // that has the reduced case's evidence
   Finding finding_;
   TriageResult result_;
 };

@@ -19,7 +19,7 @@ struct TriageRequest {
 struct TriageResult {
   enum class Kind : std::uint8_t {
     Open,         // no cause accounts for it, and it was not to be investigated
-    Duplicate,    // of `cause`; if that is a known issue's, with its `finding`
+    Duplicate,    // of `cause`; if that is a known issue's, with its `finding`, and with `files` if it was reduced
     Named,        // as `cause`; unless that was learned before, with its `finding` and `files`
     Described,    // it keeps the id that it came with, and has its `finding` and `files`
     Unconfirmed,  // a crash, fault or hang that did not happen again

@@ -7,6 +7,7 @@
 #include "backends/core/image.h"
 #include "kernel/edits/edit_values.h"
 #include "kernel/program/op.h"
+#include "kernel/program/verify.h"
 
 namespace tridiff {
 namespace {
@@ -53,6 +54,40 @@ Case without_sites(const Case& c, const Sites& sites) {
     locate(changed.program, site.statement).statement().attrs.items.erase(site.option);
   }
   return without_statements(changed, {numbers.begin(), numbers.end()});
+}
+
+Case in_plain_setting(const Case& c, const Sites& sites) {
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  std::set<std::size_t> numbers;
+  std::set<ValueId> operands;
+  for (const Site& site : sites) {
+    const Statement& statement = *statements[site.statement];
+    if (!statement.regions.empty()) continue;
+    numbers.insert(site.statement);
+    operands.insert(statement.operands.begin(), statement.operands.end());
+  }
+  const Trace trace(c);
+  Case changed = c;
+  changed.options.num_ctas = 1;
+  for (std::size_t n = statements.size(); n-- > 0;) {
+    const Statement& statement = *statements[n];
+    for (std::size_t r = 0; r < statement.results.size(); ++r) {
+      const ValueId result = statement.results[r];
+      const bool is_computed_operand = operands.contains(result) && !is_op<"load">(statement.op);
+      if (c.program.type(result).pointer || (!is_computed_operand && !numbers.contains(n))) continue;
+      load_result(changed, trace, n, r, Indexing::ByAxis);
+      if (numbers.contains(n)) store_after(changed, trace, n, result, Indexing::ByAxis);
+    }
+    if (!numbers.contains(n) || !is_op<"load">(statement.op)) continue;
+    InsertionPoint point = locate(changed.program, n);
+    for (std::size_t i = 0; i < statement.operands.size(); ++i) {
+      if (const std::optional<Bits> bits = c.program.values[statement.operands[i]].constant)
+        load_operand(changed, point, i, *bits);
+    }
+  }
+  remove_unused(changed);
+  verify(changed);
+  return changed;
 }
 
 bool can_isolate(const Program& program, const Statement& statement, const Site& site) {

@@ -24,6 +24,10 @@ using Sites = std::set<Site>;
 // The case without the sites' own work, in which all else is still checked. Throws BadInput.
 Case without_sites(const Case& c, const Sites& sites);
 
+// The case in which the sites' statements stay, but run in one CTA, load their operands and only store their results.
+// Throws BadInput.
+Case in_plain_setting(const Case& c, const Sites& sites);
+
 // Whether the site is a value that can be computed a second time and stored.
 bool can_isolate(const Program& program, const Statement& statement, const Site& site);
 

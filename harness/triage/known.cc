@@ -6,9 +6,7 @@
 #include "harness/triage/cause_json.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
-#include "kernel/edits/edit.h"
 #include "kernel/model/model.h"
-#include "kernel/program/op.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -23,8 +21,9 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
   const Json json = parse_versioned(text, "tridiff-known-issue", kKnownIssueFormat);
   expect_keys(
       json, "the known issue",
-      {"format", "version", "title", "description", "upstream", "limitation", "backends", "kind", "signature",
-       "patterns", "goes_away_with", "symptom", "also", "messages", "deviations", "varies", "stage", "pass", "avoid"});
+      {"format",        "version",  "title",          "description", "upstream", "limitation", "backends",   "kind",
+       "signature",     "patterns", "goes_away_with", "symptom",     "also",     "messages",   "deviations", "varies",
+       "needs_setting", "stage",    "pass",           "op",          "effect",   "avoid"});
   KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
                              parse_failure_kind(as_text(member(json, "kind"), "kind"))},
                    .sides = {},
@@ -60,44 +59,6 @@ Pattern crash_pattern(const Case& reduced, FailureKind kind) {
   return pattern;
 }
 
-// How the one statement of a reduced case goes wrong, if that statement only loads its operands and stores its result.
-// Empty if the case is not of that form, or no deviation describes the result.
-std::vector<Deviation> deviations_in(const Cause& cause, const Case& c, const Mismatch& mismatch) {
-  const std::vector<Traits> traits = traits_of(c);
-  const std::vector<const Statement*> statements = list_statements(c.program);
-  const Statement* own = nullptr;
-  for (std::size_t n = 0; n < statements.size(); ++n) {
-    if (Pattern{{"op:load|op:store|op:addptr|op:arange"}}.matches(traits[n])) continue;
-    const bool by_element = statements[n]->op->elementwise != nullptr || traits[n].contains("op:cast");
-    if (own != nullptr || !by_element || !cause.matches(traits[n])) return {};
-    own = statements[n];
-  }
-  if (own == nullptr || c.programs() != 1 || count_of(c.program.type(own->results[0]).shape) != 1 ||
-      c.program.type(own->results[0]).dtype != c.buffers[mismatch.buffer].dtype)
-    return {};
-  WrongValue element{c.buffers[mismatch.buffer].dtype, mismatch.expected, mismatch.actual};
-  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
-    if (&statement != own) return;
-    for (const ValueId id : own->operands)
-      element.operands.emplace_back(frame.type(id).dtype, frame.get(id)->allowed(0));
-  });
-  for (const Deviation deviation :
-       {Deviation::SignedZero, Deviation::NanOperand, Deviation::DoubleRounding, Deviation::Subnormal,
-        Deviation::Saturation, Deviation::Rounding, Deviation::LostCarry}) {
-    if (!explains(deviation, element)) continue;
-    // The finding stood for all that the statement gets wrong, and these slips come together.
-    if (is_op<"cast">(own->op))
-      return {Deviation::Rounding,   Deviation::LostCarry,  Deviation::Subnormal,
-              Deviation::Saturation, Deviation::NanOperand, Deviation::SignedZero};
-    if (deviation == Deviation::Rounding || deviation == Deviation::LostCarry)
-      return {Deviation::Rounding, Deviation::LostCarry};
-    if (deviation == Deviation::SignedZero || deviation == Deviation::NanOperand)
-      return {Deviation::SignedZero, Deviation::NanOperand};
-    return {deviation};
-  }
-  return {};
-}
-
 void load_folder(const fs::path& folder, std::vector<KnownIssue>& issues) {
   std::error_code error;
   std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
@@ -120,6 +81,10 @@ KnownIssue KnownIssue::parse(std::string id, std::string_view text, Case c) {
   KnownIssue issue = parse_issue(text, std::move(id));
   expect_all(c);
   if (issue.cause.patterns.empty()) issue.cause.patterns = {crash_pattern(c, issue.cause.kind)};
+  if (issue.cause.evidence.stage != Blame::Stage::Unknown) {
+    EvidenceKey key = key_of(issue.cause.evidence, c, issue.cause.kind);
+    if (key.is_decisive) issue.cause.key = std::move(key.text);
+  }
   issue.c = std::move(c);
   return issue;
 }
@@ -164,9 +129,8 @@ KnownIssue adoptable_issue(const Cause& cause, const FailingCase& reduced) {
                    .c = reduced.c};
   if (cause.patterns.empty()) issue.cause.patterns = {crash_pattern(reduced.c, cause.kind)};
   // A variant is what an issue with the same statement did not claim, and may have been reduced to that issue's case.
-  if (failure.kind == FailureKind::WrongResult && failure.mismatch && cause.goes_away_with == nullptr &&
-      !issue.limitation && !cause.id.ends_with("-variant"))
-    issue.cause.deviations = deviations_in(cause, reduced.c, *failure.mismatch);
+  const bool is_described = cause.goes_away_with == nullptr && !issue.limitation && !cause.id.ends_with("-variant");
+  issue.cause.deviations = is_described ? deviations_in(cause.patterns, reduced.c, failure) : std::vector<Deviation>();
   return issue;
 }
 

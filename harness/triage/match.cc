@@ -9,10 +9,13 @@
 #include "harness/triage/ladder.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
+
+using Stage = Blame::Stage;
 
 constexpr int kLayers = 3;             // a crash may cover a fault, which covers a trap, which covers a wrong value
 constexpr std::size_t kLaunches = 16;  // on a device, where they are cheap
@@ -105,8 +108,32 @@ Sites isolatable(const Case& c, Sites sites) {
   return sites;
 }
 
+// As much of the failure's evidence as it takes to compare it with `claimed`.
+Evidence climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed) {
+  auto* const compiling = dynamic_cast<CompilingBackend*>(&backend);
+  if (compiling == nullptr) return {};
+  const bool needs_op = claimed.stage == Stage::Lowering && !claimed.place.empty();
+  const LadderResult ladder = climb_ladder(compiling->compiler(), failing, needs_op ? Depth::Culprit : Depth::Stage);
+  if (ladder.is_ptx_right && ladder.is_ptx_determined)
+    return {claimed.stage == Stage::Launcher ? Stage::Launcher : Stage::Ptxas};
+  Evidence found = evidence_of(backend, failing, ladder.blame, ladder.proof);
+  // A wrong fact is not always proved, and then shows in some later op.
+  if (!ladder.op.empty() && claimed.effect != Evidence::Effect::WrongFact) found.place = ladder.op;
+  return found;
+}
+
+// Nothing unless the evidence names a pass that can be left out.
+std::optional<Trial> try_without_pass(Backend& backend, const Case& c, const Evidence& evidence) {
+  if (evidence.stage != Stage::Pass || !contains(backend.passes(), evidence.place)) return {};
+  return try_case(backend, {c, {0}, {.skipped_passes = {evidence.place}}}, expect_all(c));
+}
+
+bool fails_alike(const std::optional<Trial>& trial, const Failure& failure) {
+  return trial && trial->failure && is_alike(failure, *trial->failure);
+}
+
 // What the matched statements' own results say.
-struct Evidence {
+struct OwnResults {
   std::optional<std::size_t> cause = {};  // whose statement is wrong in its way, while all else is right
   std::optional<FailingCase> rest = {};   // a failure that none of the causes can have
 };
@@ -127,10 +154,12 @@ class Matcher {
   Suspects find_suspects(const Failure& failure);
   Match with_own_symptom(int layers);
   std::optional<std::size_t> with_wrong_value_before();
-  bool is_elsewhere(const Cause& claimant);
+  std::optional<std::size_t> by_ladder(std::size_t claimant);
+  bool has_rival(const Cause& claimant);
+  std::optional<FailingCase> without_its_setting(const Cause& claimant);
   void keep_those_cured(Suspects& suspects);
   Match take_out(const Suspects& suspects, int layers);
-  Evidence isolate(const Suspects& suspects);
+  OwnResults isolate(const Suspects& suspects);
   std::optional<std::size_t> with_variants_of_old_bundle(const Suspects& suspects);
   std::size_t likeliest(Suspects suspects);
 
@@ -294,8 +323,8 @@ bool Matcher::needs_them_each_time(const Suspects& suspects) {
   return true;
 }
 
-// No evidence if the statements' results do not fit in a case.
-Evidence Matcher::isolate(const Suspects& suspects) try {
+// They say nothing if the statements' results do not fit in a case.
+OwnResults Matcher::isolate(const Suspects& suspects) try {
   const Sites all = sites_of(suspects);
   Sites kept = isolatable(failing_.c, all);
   // A compiler's bug may need a statement's users, so there only a cause that describes the result is held to it.
@@ -320,11 +349,11 @@ Evidence Matcher::isolate(const Suspects& suspects) try {
     });
     if (is_theirs && run(isolation.variant(), isolation.expected()).failure) return {};
     note(isolation.variant(), trial);
-    return is_alike(failing_.failure, *trial.failure) ? Evidence{.rest = failing_} : Evidence{};
+    return is_alike(failing_.failure, *trial.failure) ? OwnResults{.rest = failing_} : OwnResults{};
   }
   if (trial.outcomes.back().status != Outcome::Status::Ran) return {};
 
-  Evidence evidence;
+  OwnResults results;
   Sites odd;
   for (const Outcome& outcome : trial.outcomes) {
     isolation.each_wrong(outcome.image, [&](const Site& site, const WrongValue& element) {
@@ -335,11 +364,11 @@ Evidence Matcher::isolate(const Suspects& suspects) try {
       });
       if (found == suspects.end()) odd.insert(site);
       // Known issues come first, and a learned cause is needed only for what they leave.
-      if (found != suspects.end()) evidence.cause = std::max(evidence.cause.value_or(0), found->position);
+      if (found != suspects.end()) results.cause = std::max(results.cause.value_or(0), found->position);
     });
   }
   if (odd.empty())
-    return !evidence.cause && all_described && isolation.is_exact() ? Evidence{.rest = failing_} : evidence;
+    return !results.cause && all_described && isolation.is_exact() ? OwnResults{.rest = failing_} : results;
   // Reduction must not be led to the statements that are wrong in known ways.
   const Case alone = odd == all ? failing_.c : Isolation(failing_.c, all, odd).variant();
   const std::optional<Failure> failure = run(alone, expect_all(alone)).failure;
@@ -432,8 +461,8 @@ Match Matcher::with_own_symptom(int layers) {
     if (!trial.failure || !is_alike(failing_.failure, *trial.failure)) return unexplained();
   }
   if (symptom_class(failing_.failure.kind) == FailureKind::WrongResult) {
-    Evidence evidence = isolate(suspects);
-    if (evidence.cause || evidence.rest) return {evidence.cause, std::move(evidence.rest)};
+    OwnResults results = isolate(suspects);
+    if (results.cause || results.rest) return {results.cause, std::move(results.rest)};
   }
   return take_out(suspects, layers);
 }
@@ -449,19 +478,52 @@ std::optional<std::size_t> Matcher::with_wrong_value_before() {
   return cause && needs_them_each_time(suspects) ? cause : std::nullopt;
 }
 
-// The statements may be a cause's, and the bug still lie in a stage that none of the causes is in.
-bool Matcher::is_elsewhere(const Cause& claimant) {
-  auto* const compiling = dynamic_cast<CompilingBackend*>(&backend_);
-  if (compiling == nullptr || claimant.stage == Blame::Stage::Unknown || failing_.failure.is_in_compiler())
-    return false;
-  const LadderResult found = climb_ladder(compiling->compiler(), failing_, Depth::Stage);
+// The statements may be a cause's, and the bug still lie where none of the causes does. Returns the cause that stands.
+std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
+  const Cause& own = causes_[claimant];
+  if (own.evidence.stage == Stage::Unknown) return claimant;
+  // Its deviations say more than the op would.
+  const Evidence claimed = own.deviations.empty() ? own.evidence : Evidence{own.evidence.stage};
+  const Evidence found = climb_towards(backend_, failing_, claimed);
+  if (claimed.may_agree_with(found)) {
+    // The ladder stops at the first pass that is wrong, which must not cover a bug in a later stage.
+    if (!has_rival(own) && fails_alike(try_without_pass(backend_, failing_.c, own.evidence), failing_.failure))
+      return {};
+    return claimant;
+  }
+  const auto dead_fold = std::ranges::find(causes_, found, &Cause::evidence);
+  if (found.effect == Evidence::Effect::DeadFold && dead_fold != causes_.end())
+    return static_cast<std::size_t>(dead_fold - causes_.begin());
   // Another known bug of the kernel may come earlier in the compiler.
-  return std::ranges::none_of(causes_, [&](const Cause& cause) {
-    const bool is_there = cause.may_be_in(found.blame.stage, found.pass);
-    return &cause == &claimant ? is_there
-                               : is_there && cause.stage != Blame::Stage::Unknown && cause.signature.empty() &&
-                                     matches_any(cause, traits());
+  const auto earlier = std::ranges::find_if(causes_, [&](const Cause& cause) {
+    return cause.evidence.stage != Stage::Unknown && cause.evidence.may_agree_with(found) && cause.signature.empty() &&
+           matches_any(cause, traits());
   });
+  if (earlier == causes_.end()) return {};
+  const bool is_proved = earlier->evidence == found && !found.place.empty() && earlier->can_show_as(failing_.failure);
+  return is_proved ? static_cast<std::size_t>(earlier - causes_.begin()) : claimant;
+}
+
+// Whether a cause in another place may have the same symptom in this kernel.
+bool Matcher::has_rival(const Cause& claimant) {
+  return std::ranges::any_of(find_suspects(failing_.failure),
+                             [&](const Suspect& suspect) { return suspect.cause->evidence != claimant.evidence; });
+}
+
+// Taking a statement out also cures any other bug of its op. So where the cause needs a certain operand, user or
+// option, the statement must be right without it. Returns the failure that is left otherwise.
+std::optional<FailingCase> Matcher::without_its_setting(const Cause& claimant) try {
+  if (!claimant.needs_setting) return {};
+  const Case plain = in_plain_setting(failing_.c, find_sites(claimant.patterns, failing_.c, traits()));
+  const Trial trial = run(plain, expect_all(plain));
+  note(plain, trial);
+  if (!trial.failure || !is_alike(failing_.failure, *trial.failure)) return {};
+  const FailingCase rest{plain, *trial.failure};
+  std::vector<Cause> rivals;
+  std::ranges::copy_if(causes_, std::back_inserter(rivals), [](const Cause& cause) { return !cause.needs_setting; });
+  return Matcher(backend_, rest, rivals, tries_, others_).match(0).rest;
+} catch (const BadInput&) {
+  return {};
 }
 
 Match Matcher::match(int layers) {
@@ -470,7 +532,11 @@ Match Matcher::match(int layers) {
     if (failing_.failure.kind != FailureKind::Hang) return unexplained();
   }
   Match match = with_own_symptom(layers);
-  if (match.cause && is_elsewhere(causes_[*match.cause])) return unexplained();
+  if (match.cause && !backend_.is_interpreter() && !failing_.failure.is_in_compiler()) {
+    if (std::optional<FailingCase> rest = without_its_setting(causes_[*match.cause])) return {.rest = std::move(rest)};
+    match.cause = by_ladder(*match.cause);
+    if (!match.cause) return unexplained();
+  }
   if (match.cause || !backend_.is_interpreter() || failing_.failure.kind != FailureKind::Fault) return match;
   const std::optional<std::size_t> cause = with_wrong_value_before();
   return cause ? Match{cause} : match;
@@ -495,6 +561,21 @@ Match match_cause(Backend& backend, const FailingCase& failing, std::span<const 
   if (match.rest) match.rest->backend = backend.name();
   if (match.other) match.other->backend = backend.name();
   return match;
+}
+
+std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& failing, const Cause& own,
+                                          std::span<const Cause> causes) {
+  const auto is_same = [&](const Cause& cause) {
+    return !own.key.empty() && cause.key == own.key && cause.deviations.empty() && cause.can_show_as(failing.failure);
+  };
+  const auto found = std::ranges::find_if(causes, is_same);
+  if (found == causes.end()) return {};
+  // Reduction may have slipped from a new bug to the known one.
+  const std::optional<Trial> without = try_without_pass(backend, failing.c, own.evidence);
+  if (fails_alike(without, failing.failure)) return {};
+  if (!(without && without->passed()) && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence)))
+    return {};
+  return static_cast<std::size_t>(found - causes.begin());
 }
 
 }  // namespace tridiff

@@ -29,4 +29,9 @@ bool may_account_for(std::span<const Cause> causes, const FailingCase& failing);
 // matches on it.
 Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries = 1);
 
+// The position of a cause that has the evidence of `own`, whether or not its patterns match. `own` was named after the
+// reduced form of `failing`. A cause that says how its statements go wrong claims only what match_cause() gives it.
+std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& failing, const Cause& own,
+                                          std::span<const Cause> causes);
+
 }  // namespace tridiff

@@ -35,6 +35,8 @@ Backend* backend_for(const Testbed& testbed, const KnownIssue& issue, std::strin
   if (issue.c.options.ascend_tolerance && !testbed.arch().is_ascend()) return nullptr;
   const Failure failure = symptom_of(issue.cause);
   for (const auto& backend : testbed.backends()) {
+    // A device may get away with a race.
+    if (failure.kind == FailureKind::Race && !backend->info().simulates()) continue;
     if (backend->info().implementation == implementation && (!backend->only_compiles() || failure.is_in_compiler()))
       return testbed.why_not(*backend, issue.c) ? nullptr : backend.get();
   }

@@ -196,7 +196,9 @@ bool Triage::count_named(Kept& kept, const FailureRecord& record, TriageResult& 
   const Finding* const existing = findings_.find(key);
   const bool has_folder = existing != nullptr && existing->blame;
   if (!result.finding && !has_folder) return false;
-  findings_.count(kept, has_folder ? *existing : *result.finding, record);
+  Finding named = has_folder ? *existing : *result.finding;
+  if (!result.cause.former_id.empty()) named.former_ids = {result.cause.former_id};
+  findings_.count(kept, named, record);
   kept.waiting = false;
   kept.wrote_folder = result.finding && (!has_folder || (settings_.in_order && is_first_to_name(kept.key, key)));
   if (!kept.wrote_folder) return true;
@@ -428,7 +430,7 @@ void Triage::apply(const FailureKey& key, const FailureBody& body, TriageResult 
     set_cause(kept, is_named ? std::optional(result.cause) : std::nullopt);
   }
   if (settings_.in_order && (is_named || had_cause)) set_body(kept, body);
-  if (is_named && result.residual) enter_beside(kept, record, std::move(*result.residual), true);
+  if (!kept.waiting && result.residual) enter_beside(kept, record, std::move(*result.residual), true);
   note_change(key);
 }
 

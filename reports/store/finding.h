@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -99,12 +100,16 @@ struct Finding {
   bool withheld = false;                // its case comes from a captured kernel, and must not be stored or shown
   std::vector<std::string> cases = {};  // the names of its cases, where cases have names
   std::optional<Difference> difference = {};
+  // The ids that its failures get from their source alone, as they did in tridiff 0.1.0. Waivers and histories may
+  // have them.
+  std::set<std::string> former_ids = {};
 
   // Unique in a campaign. A gate may have one id as a regression and as fixed, on different cases.
   std::string key() const { return key_of(id); }
   // The key that it would have with that id.
   std::string key_of(std::string_view other_id) const;
   bool is(Change change) const { return difference && difference->change == change; }
+  void add_former_ids(const Finding& other) { former_ids.insert(other.former_ids.begin(), other.former_ids.end()); }
   // Marks it as withheld, and takes out the text that could name or quote the kernel.
   void withhold();
   // The name of its kind, or "rejected".

@@ -40,6 +40,12 @@ struct Trail {
     see(campaign, finding.last_at);
   }
 
+  void join(const Trail& other) {
+    if (other.history.first.time < history.first.time) history.first = other.history.first;
+    history.total += other.history.total;
+    before_tonight |= other.before_tonight;
+  }
+
   void replay(const StoredCampaign& campaign, Replay result) {
     if (last == &campaign) return;
     history.finding.known |= result == Replay::Known;
@@ -60,6 +66,19 @@ struct Trail {
     return returned ? Standing::Returned : before_tonight ? Standing::Recurring : Standing::New;
   }
 };
+
+// A finding whose id comes from its evidence continues the history that its source's name had. A known issue does not,
+// since that would close a finding without any proof of its own.
+void take_over_former_trails(std::map<std::string, Trail>& trails, const Summary& summary, const Finding& finding) {
+  for (const std::string& id : finding.former_ids) {
+    const auto former = trails.find(id);
+    if (finding.known || former == trails.end() || std::ranges::count(summary.findings, id, &Finding::id) != 0)
+      continue;
+    const auto [own, is_first] = trails.emplace(finding.id, former->second);
+    if (!is_first) own->second.join(former->second);
+    trails.erase(former);
+  }
+}
 
 // In the order in which they last wrote.
 template <typename Campaign>
@@ -105,7 +124,10 @@ std::vector<FindingHistory> history_of(std::span<const StoredCampaign> campaigns
   for (const StoredCampaign* campaign : in_order(campaigns)) {
     if (campaign->setup.command == CommandName::Gate) continue;
     if (campaign->tonight && !campaign->setup.fingerprint.empty()) toolchains.insert(campaign->setup.fingerprint);
-    for (const Finding& finding : campaign->summary.findings) trails[finding.id].meet(*campaign, finding);
+    for (const Finding& finding : campaign->summary.findings) {
+      take_over_former_trails(trails, campaign->summary, finding);
+      trails[finding.id].meet(*campaign, finding);
+    }
     for (const auto& [id, result] : campaign->replays) {
       if (const auto trail = trails.find(id); trail != trails.end()) trail->second.replay(*campaign, result);
     }

@@ -95,6 +95,7 @@ Json finding_json(const Finding& finding) {
   if (finding.is_partly_reduced) json["partly_reduced"] = true;
   if (finding.withheld) json["withheld"] = true;
   if (!finding.cases.empty()) json["cases"] = finding.cases;
+  if (!finding.former_ids.empty()) json["former_ids"] = finding.former_ids;
   if (finding.difference) add_difference(json, *finding.difference);
   return json;
 }
@@ -120,6 +121,7 @@ Finding parse_finding(const Json& json) {
     finding.blame = {text_at(json, "blame"), text_at(json, "evidence"),
                      parse_name<Blame::Stage>(kStageNames, json.value("stage", "unknown"), "a stage")};
   read_if_there(json, "cases", finding.cases);
+  read_if_there(json, "former_ids", finding.former_ids);
   if (json.contains("change")) finding.difference = parse_difference(json);
   return finding;
 }

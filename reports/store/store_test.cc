@@ -128,6 +128,28 @@ TEST_F(Results, EachFindingHasItsStanding) {
             "still recurring 3.11-3.13 x0/1; lost unseen 3.11-3.11 x0/1; fixed fixed 3.11-3.11 x0/1; ");
 }
 
+TEST_F(Results, ANewFindingContinuesTheHistoriesOfItsFormerIds) {
+  int day = 10;
+  const auto night = [&](const std::map<std::string, std::set<std::string>>& met) {
+    StoredCampaign campaign;
+    campaign.started = campaign.updated = fmt::format("2026-01-{}T22:00:00Z", ++day);
+    campaign.summary.triton = fmt::format("3.{}", day);
+    for (const auto& [id, former] : met) {
+      campaign.summary.findings.push_back(
+          {.id = id, .title = "", .backend = "cuda", .known = id == "issue", .former_ids = former});
+    }
+    Store(dir()).commit(campaign);
+  };
+  night({{"sum", {}}, {"min", {}}, {"loop", {}}, {"scan", {}}});
+  night({{"reduce", {"sum", "min"}}, {"carried", {"loop"}}, {"inverted", {"loop"}}, {"issue", {"scan"}}});
+  std::string text;
+  for (const FindingHistory& each : read_results(dir()).findings)
+    text += fmt::format("{} {} {} x{}; ", each.finding.id, name_of(each.standing), each.first.triton, each.total);
+  EXPECT_EQ(text,
+            "inverted new 3.12 x1; reduce recurring 3.11 x3; carried recurring 3.11 x2; scan unseen 3.11 x1; "
+            "issue new 3.12 x1; ");
+}
+
 TEST_F(Results, ARunThatNeverStartedIsTheLatestAndNoPass) {
   const auto night = [&](bool starts) {
     Store store(dir());
