@@ -95,6 +95,25 @@ def test_a_variant_that_the_patterns_miss_is_known_by_its_evidence(commands, var
     assert (finding["id"], finding["status"]) == (issue, "known")
 
 
+def test_a_crash_that_the_patterns_miss_is_known_by_its_message_and_its_op(commands):
+    issue = shutil.copytree(KNOWN / "histogram-type", commands.folder / "issues" / "ours") / "known-issue.json"
+    issue.write_text(json.dumps(json.loads(issue.read_text()) | {"patterns": [["op:softmax"]]}))
+    write_cases(commands.folder / "own", case_of("histogram-type"))
+    (finding,) = commands("run", cases="own", known="issues", status=1, **SIMULATED)["findings"]
+    assert (finding["id"], finding["status"]) == ("ours", "known")
+
+
+def test_a_crash_with_a_known_message_in_another_op_is_new(commands):
+    planted = commands.toolchain(
+        Plant("compiler", "exception", only="tl.histogram"), Plant("compiler", "exception", only="tl.gather")
+    )
+    (adopted,) = triaged(commands, [case_of("histogram-type")], python=planted.python)
+    write_cases(commands.folder / "other", case_of("gather-long-index"))
+    options = {"known": adopted["dir"], "out": "second", "python": planted.python}
+    (finding,) = commands("run", cases="other", status=1, **options, **SIMULATED)["findings"]
+    assert (finding["signature"], finding["status"]) == (adopted["signature"], "new")
+
+
 def test_a_live_sum_that_does_not_trap_is_no_dead_fold(commands):
     (finding,) = triaged(commands, [case_of("sum-missed-trap")], "unused-fold-missed-trap")
     assert finding["status"] == "new"

@@ -93,6 +93,11 @@ Evidence evidence_of(Backend& backend, const FailingCase& failing, const Blame& 
 }
 
 EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind kind) {
+  // A crash's evidence is its symptom, which has the message or the pass.
+  if (kind == FailureKind::CompileCrash) {
+    const std::string op = subject_of(reduced, kind, false, false).clauses.front();
+    return {fmt::format("crash: {}, {}", op, reduced.options.num_ctas != 1), true};
+  }
   const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
                                         kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
   if (evidence.effect == Effect::DeadFold) return {where, true};

@@ -182,8 +182,9 @@ class Investigation {
     const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
                               !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
     if (is_described) cause.title = title_of(best_.c, best_.failure, cause.goes_away_with);
-    if (!add_evidence(cause, report)) return;
-    avoid_namesake();
+    if (add_evidence(cause, report)) avoid_namesake();
+    if (best_.failure.kind == FailureKind::CompileCrash && !finding_.is_partly_reduced)
+      cause.key = key_of({}, best_.c, best_.failure.kind).text;
     if (!finding_.known)
       known_issue_ = match_evidence(*testbed_.find(backend_.name()), original_, cause, known_causes_);
   }
@@ -191,7 +192,7 @@ class Investigation {
   void count_as_known(const Cause& issue) {
     result_.kind = Kind::Duplicate;
     result_.finding = known_.finding(backend_.name(), issue.id);
-    result_.finding.value().former_ids = {result_.cause.former_id};
+    result_.finding.value().former_ids = {result_.cause.former_id.empty() ? result_.cause.id : result_.cause.former_id};
     result_.cause = issue;
   }
 

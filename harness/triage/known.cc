@@ -81,7 +81,7 @@ KnownIssue KnownIssue::parse(std::string id, std::string_view text, Case c) {
   KnownIssue issue = parse_issue(text, std::move(id));
   expect_all(c);
   if (issue.cause.patterns.empty()) issue.cause.patterns = {crash_pattern(c, issue.cause.kind)};
-  if (issue.cause.evidence.stage != Blame::Stage::Unknown) {
+  if (issue.cause.evidence.stage != Blame::Stage::Unknown || issue.cause.kind == FailureKind::CompileCrash) {
     EvidenceKey key = key_of(issue.cause.evidence, c, issue.cause.kind);
     if (key.is_decisive) issue.cause.key = std::move(key.text);
   }

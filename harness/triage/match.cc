@@ -570,12 +570,14 @@ std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& f
   };
   const auto found = std::ranges::find_if(causes, is_same);
   if (found == causes.end()) return {};
+  const auto position = static_cast<std::size_t>(found - causes.begin());
+  if (failing.failure.is_in_compiler()) return position;
   // Reduction may have slipped from a new bug to the known one.
   const std::optional<Trial> without = try_without_pass(backend, failing.c, own.evidence);
   if (fails_alike(without, failing.failure)) return {};
   if (!(without && without->passed()) && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence)))
     return {};
-  return static_cast<std::size_t>(found - causes.begin());
+  return position;
 }
 
 }  // namespace tridiff
