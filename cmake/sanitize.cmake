@@ -11,7 +11,7 @@ add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc
                              reports/store/record_json.cc harness/triage/cause.cc harness/triage/cause_json.cc
                              harness/triage/deviation.cc harness/triage/failure_state.cc harness/triage/known.cc
                              harness/triage/probe.cc harness/triage/record_json.cc harness/triage/subject.cc
-                             harness/reduce/reducer.cc)
+                             harness/reduce/reducer.cc harness/reduce/ptx_reducer.cc harness/reduce/ptx_lines.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SANITIZED TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -41,6 +41,7 @@ endfunction()
 fuzz_target(kernel/case_file/case_file_fuzz.cc corpus/known/*/case.json)
 fuzz_target(kernel/ttir/ttir_fuzz.cc kernel/ttir/samples/*.mlir)
 fuzz_target(backends/simulator/simulator_fuzz.cc backends/simulator/samples/*.ptx)
+fuzz_target(harness/reduce/ptx_reducer_fuzz.cc backends/simulator/samples/*.ptx)
 fuzz_target(oracles/signature_fuzz.cc oracles/crash_logs/*.txt)
 fuzz_target(fuzzers/generator/generator_fuzz.cc)
 fuzz_target(fuzzers/generator/model_fuzz.cc)

@@ -1,6 +1,7 @@
 #include "harness/check/launch.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
 #include "backends/simulator/tensor_map.h"
@@ -108,6 +109,8 @@ ScriptKernel::ScriptKernel(const Message& message) try {
              .sanitize_overflow = json.at("debug").get<bool>() && json.at("sanitize_overflow").get<bool>(),
              .flush_to_zero = json.at("flush_to_zero"),
              .allow_common_idioms = true};
+  num_warps = json.at("num_warps");
+  num_stages = json.at("num_stages");
   shape.threads = json.at("threads");
   shape.cluster = json.at("cluster");
   shape.shared_bytes = json.at("shared");
@@ -136,7 +139,9 @@ std::string ScriptKernel::place(int line) const {
   std::ifstream source(file);
   std::string text;
   for (int i = 0; i < number && std::getline(source, text);) ++i;
-  return source ? fmt::format("{}:{} ({:.120})", file, number, trim(text)) : fmt::format("{}:{}", file, number);
+  const std::string here = std::filesystem::current_path().string() + "/";
+  const std::string shown = fmt::format("{}:{}", file.substr(file.starts_with(here) ? here.size() : 0), number);
+  return source ? fmt::format("{} `{:.120}`", shown, trim(text)) : shown;
 }
 
 ScriptLaunch::ScriptLaunch(const ScriptKernel& compiled, const Message& message) try : kernel(compiled) {

@@ -64,11 +64,13 @@ struct ScriptKernel {
   // Throws BadInput.
   explicit ScriptKernel(const Message& message);
 
-  // "ops.py:12 (x = tl.load(p))" for a Statement's line.
+  // "ops.py:12 `x = tl.load(p)`" for a Statement's line.
   std::string place(int line) const;
 
   std::string name;
-  Options options;
+  Options options;  // for the model, which has no use for the next two
+  int num_warps = 0;
+  int num_stages = 0;
   bool is_gluon = false;
   ptx::Launch shape;                 // its threads, its cluster and its shared memory
   std::vector<std::size_t> scratch;  // the bytes for each block behind Triton's hidden parameters

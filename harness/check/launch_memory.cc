@@ -29,7 +29,14 @@ void LaunchMemory::enter_program(std::int64_t program) {
 void LaunchMemory::end_statement(int line) {
   turn_ += stamped_ < writes.size() ? 1 : 0;
   for (; stamped_ < writes.size(); ++stamped_) writes[stamped_].line = line;
-  for (OddRead& read : odd_reads) read.line = read.address != 0 && read.line == 0 ? line : read.line;
+  for (OddRead& read : odd_reads) read.line = read.line == 0 ? line : read.line;
+}
+
+std::map<Bits, std::pair<Bits, Bits>> LaunchMemory::touched() const {
+  std::map<Bits, std::pair<Bits, Bits>> all;
+  for (const auto& [allocation, use] : uses_)
+    all[allocation->address] = {std::min(use.read.first, use.written.first), std::max(use.read.last, use.written.last)};
+  return all;
 }
 
 DType LaunchMemory::type_of(std::size_t buffer) const { return PointerOrigin::of(buffer).type; }
@@ -95,9 +102,11 @@ inline Bits LaunchMemory::initial() {
   if (!target_.is_outside && !is_unwritten && !is_nan(type, bits)) return bits;
   using enum OddRead::Kind;
   const OddRead::Kind kind = target_.is_outside ? Outside : is_unwritten ? Unwritten : Nan;
-  OddRead& first = odd_reads.at(static_cast<std::size_t>(kind));
-  if (first.address == 0) first = {target_.address, target_.param, type};
-  return substitute_ && substitute_->kind == kind ? substitute_bits(type, substitute_->is_second) : bits;
+  const std::size_t param = target_.param;
+  if (std::ranges::none_of(odd_reads, [&](const OddRead& read) { return read.kind == kind && read.param == param; }))
+    odd_reads.push_back({kind, target_.address, param, type});
+  const bool is_replaced = substitute_ && substitute_->kind == kind && substitute_->only_param.value_or(param) == param;
+  return is_replaced ? substitute_bits(type, substitute_->is_second) : bits;
 }
 
 const Write* LaunchMemory::last_write() {

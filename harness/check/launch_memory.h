@@ -1,7 +1,7 @@
 // A script's tensors as the model's ops see them. It looks for no races, which the simulator sees as they really are.
 #pragma once
 
-#include <array>
+#include <map>
 #include <unordered_map>
 
 #include "harness/check/paged_memory.h"
@@ -34,7 +34,8 @@ struct OddRead {
   };
   static constexpr std::size_t kKinds = 3;
 
-  Bits address = 0;  // 0 if there was none
+  Kind kind = Kind::Outside;
+  Bits address = 0;
   std::size_t param = 0;
   DType type = DType::I8;
   int line = 0;
@@ -44,6 +45,7 @@ struct OddRead {
 struct Substitute {
   OddRead::Kind kind;
   bool is_second;
+  std::optional<std::size_t> only_param = {};
 };
 
 // An access that no tensor has room for.
@@ -78,9 +80,12 @@ class LaunchMemory final : public Memory {
   void describe(std::size_t /*buffer*/) override {}
   void synchronize() override {}
 
-  std::vector<Write> writes;  // in their order
-  std::array<OddRead, OddRead::kKinds> odd_reads;
-  bool has_read_written = false;  // some element that is not Unwritten
+  // Of each allocation that was accessed, by its address: the first and the last address that were.
+  std::map<Bits, std::pair<Bits, Bits>> touched() const;
+
+  std::vector<Write> writes;       // in their order
+  std::vector<OddRead> odd_reads;  // the first of each kind in each tensor
+  bool has_read_written = false;   // some element that is not Unwritten
 
  private:
   struct Range {

@@ -89,10 +89,21 @@ class Diagnoser {
     return found;
   }
 
+  // Such elements may be read from several tensors, and matter in only some.
+  const OddRead& culprit(OddRead::Kind kind) {
+    const std::vector<std::int64_t> programs = few_of(odd(kind).programs);
+    const Expected real = model_.run(programs, {});
+    for (const OddRead& read : odd(kind).firsts) {
+      const Expected other = model_.run(programs, {.substitute = Substitute{kind, false, read.param}});
+      if (!std::ranges::equal(real.writes, other.writes, {}, &Write::value, &Write::value)) return read;
+    }
+    return odd(kind).firsts.front();
+  }
+
   std::string outside_read() {
     const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Outside);
     if (!on_value && !on_being_finite) return {};
-    const OddRead& read = odd(OddRead::Kind::Outside).first;
+    const OddRead& read = culprit(OddRead::Kind::Outside);
     const Argument& tensor = launch_.arguments.at(read.param);
     return fmt::format(
         "The output depends on {}, which lies in the same allocation but is no part of the tensor: {} has {}. It is "
@@ -105,7 +116,7 @@ class Diagnoser {
     if (!expected_.has_read_written) return {};
     const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Unwritten);
     if (!on_value && !on_being_finite) return {};
-    const OddRead& read = odd(OddRead::Kind::Unwritten).first;
+    const OddRead& read = culprit(OddRead::Kind::Unwritten);
     return fmt::format(
         "The output depends on {}, which nothing has written since torch.empty made it. It is read at {}. Mask the "
         "access, or make the tensor with torch.zeros.",
@@ -116,7 +127,7 @@ class Diagnoser {
     if (expected_.stop) return {};
     const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Nan);
     if (on_value || !on_being_finite) return {};
-    const OddRead& read = odd(OddRead::Kind::Nan).first;
+    const OddRead& read = culprit(OddRead::Kind::Nan);
     return fmt::format(
         "The output is NaN because {} is. It is read at {}. No finite value there would change the output, so it "
         "probably has a weight of zero; but 0 * NaN is NaN. Mask the load, with other=0.",

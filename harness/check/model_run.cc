@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "harness/check/inline_ptx.h"
 #include "harness/check/offsets.h"
+#include "harness/triage/inline_ptx.h"
 #include "kernel/model/atomic_total.h"
 #include "kernel/model/memo.h"
 #include "kernel/ops/unprinted.h"
@@ -17,7 +17,10 @@ namespace {
 constexpr std::int64_t kMostWorkOfProgram = std::int64_t{1} << 35;
 constexpr std::int64_t kWorkOfWrite = 32;
 constexpr std::int64_t kWorkOfProgram = 1 << 14;  // which the simulator spends on starting it
-constexpr std::int64_t kMostWrites = 1 << 23;     // for the memory that they take
+constexpr std::int64_t kMostWrites = 1 << 24;     // for the memory that they take
+// What one core does in a second, roughly. The writes are sorted and compared by one core alone.
+constexpr double kWorkInSecond = 1.2e8;
+constexpr double kWritesInSecond = 2e6;
 
 void fill_undefined(Frame& frame, const Statement& statement) {
   for (const ValueId id : statement.results) {
@@ -30,6 +33,13 @@ void fill_undefined(Frame& frame, const Statement& statement) {
     }
     frame.set(id, std::move(tile));
   }
+}
+
+// Its results stay undefined if the simulator cannot say what they are.
+void try_inline_ptx(Frame& frame, const Statement& statement) try {
+  run_inline_ptx(frame, statement);
+} catch (const BadInput&) {
+  return;
 }
 
 // What the writes to one element leave there. Those of one program are in their order.
@@ -152,10 +162,9 @@ class LaunchModel::Part {
   void amend(Frame& frame, const Statement& statement, std::int64_t program) {
     const Op& op = *statement.op;
     if (op.has_effect || op.reads_memory) memory.end_statement(statement.line);
-    if (std::ssize(memory.writes) > 4 * kMostWrites)
-      throw BadInput("a program writes over {} elements", 4 * kMostWrites);
-    if (&op == &kOpaque && statement.attrs.has("asm"))
-      inline_ptx_.run(frame, statement, model_.launch_.kernel.capability);
+    if (std::ssize(memory.writes) > 2 * kMostWrites)
+      throw BadInput("a program writes over {} elements", 2 * kMostWrites);
+    if (&op == &kOpaque && statement.attrs.has("text")) try_inline_ptx(frame, statement);
     if (&op == &kClaim && !found.false_hint && !claim_holds(frame, statement))
       found.false_hint = {program, statement.line};
     if (!statement.results.empty() && model_.is_offset_[statement.results[0]] &&
@@ -167,7 +176,6 @@ class LaunchModel::Part {
 
   const LaunchModel& model_;
   const Variation& variation_;
-  InlinePtx inline_ptx_;
 };
 
 LaunchModel::LaunchModel(const ScriptLaunch& launch, PagedMemory& before, std::size_t jobs)
@@ -211,6 +219,7 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
   for (Part& part : parts) count += sorted.emplace_back(&part)->memory.writes.size();
   std::ranges::sort(sorted, {}, [](const Part* part) { return part->found.programs.front(); });
   all.writes.reserve(count);
+  all.touched = sorted.back()->memory.touched();
   for (Part* const part : sorted) {
     Expected& found = part->found;
     all.programs.insert(all.programs.end(), found.programs.begin(), found.programs.end());
@@ -221,11 +230,10 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
     if (!all.false_hint) all.false_hint = found.false_hint;
     all.wrapped_offsets.insert(all.wrapped_offsets.end(), found.wrapped_offsets.begin(), found.wrapped_offsets.end());
     all.has_read_written |= part->memory.has_read_written;
-    for (std::size_t kind = 0; kind < OddRead::kKinds; ++kind) {
-      const OddRead& read = part->memory.odd_reads.at(kind);
-      Expected::Odd& odd = all.odd_reads.at(kind);
-      if (odd.programs.empty()) odd.first = read;
-      if (read.address != 0) odd.programs.push_back(found.programs.back());
+    for (const OddRead& read : part->memory.odd_reads) {
+      Expected::Odd& odd = all.odd_reads.at(static_cast<std::size_t>(read.kind));
+      if (std::ranges::count(odd.firsts, read.param, &OddRead::param) == 0) odd.firsts.push_back(read);
+      odd.programs.push_back(found.programs.back());
     }
     const std::vector<Write> writes = std::move(part->memory.writes);
     all.writes.insert(all.writes.end(), writes.begin(), writes.end());
@@ -260,7 +268,7 @@ Expected LaunchModel::run(std::vector<std::int64_t> programs, const Variation& v
   }
 }
 
-Expected LaunchModel::run_within(std::int64_t work, const Variation& variation) {
+Expected LaunchModel::run_within(double seconds, const Variation& variation) {
   const std::int64_t all = launch_.programs();
   try {
     std::deque<Part> parts;
@@ -281,7 +289,8 @@ Expected LaunchModel::run_within(std::int64_t work, const Variation& variation) 
       }
       if (std::ranges::any_of(parts, [](const Part& part) { return part.found.stop.has_value(); })) break;
       // What atomics leave can be checked only if all programs run. In order, they have one core.
-      const double times = static_cast<double>(work) / spent / static_cast<double>(in_order_ ? jobs_ : 1);
+      const double cores = in_order_ ? 1 : static_cast<double>(jobs_);
+      const double times = seconds * std::min(kWorkInSecond * cores / spent, kWritesInSecond / writes);
       const auto affordable = [&](double more) {
         return static_cast<double>(done) * std::min(times * more, kMostWrites / writes);
       };
@@ -294,7 +303,7 @@ Expected LaunchModel::run_within(std::int64_t work, const Variation& variation) 
     return join(parts);
   } catch (const OrderMatters&) {
     in_order_ = true;
-    return run_within(work, variation);
+    return run_within(seconds, variation);
   }
 }
 

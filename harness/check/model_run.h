@@ -38,7 +38,7 @@ struct Expected {
     std::string text = {};
   };
   struct Odd {
-    OddRead first;
+    std::vector<OddRead> firsts;         // of each tensor
     std::vector<std::int64_t> programs;  // that made such a read
   };
 
@@ -49,6 +49,7 @@ struct Expected {
   std::vector<Write> writes = {};
   Traps traps = {};
   std::int64_t work = 0;
+  std::map<Bits, std::pair<Bits, Bits>> touched = {};  // by the last program, as in LaunchMemory
 
   std::optional<Stop> stop = {};
   std::optional<std::pair<Write, Write>> conflict = {};  // two stores of different values, in no order
@@ -68,8 +69,8 @@ class LaunchModel {
 
   const ScriptLaunch& launch() const { return launch_; }
   const Program& program() const { return program_; }
-  // Runs all programs if that takes no more than a few times this much work, and otherwise a sample.
-  Expected run_within(std::int64_t work, const Variation& variation);
+  // Runs all programs if that takes no more than a few times this long, and otherwise a sample.
+  Expected run_within(double seconds, const Variation& variation);
   // If programs depend on one another, those before these run too.
   Expected run(std::vector<std::int64_t> programs, const Variation& variation);
 

@@ -26,56 +26,54 @@ void move_to_program(Case& c, const Grid& grid, std::int64_t program) {
   }
 }
 
-// Each buffer keeps only the part that the program accesses.
-void trim_buffers(Case& c) {
-  const Expectation expected = expect(c, 0);
-  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
-    const std::int64_t unit = static_cast<std::int64_t>(kAlignment) / size_of(c.buffers[b].dtype);
-    const std::int64_t end = std::max<std::int64_t>(expected.buffers[b].last + 1, 1);
-    const std::int64_t start = std::min(expected.buffers[b].first, end - 1) / unit * unit;
-    std::vector<Bits>& data = c.inputs[0].buffers[b];
-    data = {data.begin() + start, data.begin() + end};
-    c.buffers[b].size = end - start;
-    for (std::size_t i = 0; i < c.params().size(); ++i) {
-      if (c.program.type(c.params()[i]).pointer && c.bindings[i].buffer == b) c.bindings[i].offset -= start;
-    }
-  }
+void add_scalar(Case& c, const Argument& argument) {
+  const DType type = argument.type.dtype;
+  const DType wide = is_float(type) || type == DType::I64 ? type : DType::I32;
+  c.add_scalar(wide);
+  c.inputs[0].scalars.back() =
+      is_float(type) ? argument.bits : wrap(wide, to_int(type, argument.bits & all_ones(type)));
+}
+
+// The buffer has only the part of the allocation from `first` to `last`, and zeros where nothing was ever read.
+void add_tensor(Case& c, const Argument& argument, PagedMemory& before, std::optional<std::pair<Bits, Bits>> touched) {
+  const DType type = argument.type.dtype;
+  const auto size = static_cast<Bits>(size_of(type));
+  const auto [first, last] = touched.value_or(std::pair(argument.bits, argument.bits));
+  const Bits start = first / kAlignment * kAlignment;
+  require(first <= last && (last - start) / size < kMaxCaseElements, "it accesses too much");
+  std::vector<Bits> data((last - start) / size + 1);
+  for (std::size_t i = 0; touched && i < data.size(); ++i)
+    data[i] = before.has_fetched(start + i * size) ? before.element(start + i * size, type) : 0;
+  c.add_buffer({type, std::ssize(data)}, static_cast<std::int64_t>(argument.bits - start) / size_of(type));
+  c.inputs[0].buffers.back() = std::move(data);
 }
 
 }  // namespace
 
-std::shared_ptr<const Case> slice_of(const ScriptLaunch& launch, PagedMemory& before, std::int64_t program) try {
+std::shared_ptr<const Case> slice_of(LaunchModel& model, PagedMemory& before, std::int64_t program) try {
+  const ScriptLaunch& launch = model.launch();
+  const Expected alone = model.run({program}, {});
   Case c;
   c.options = launch.kernel.options;
+  c.options.num_warps = launch.kernel.num_warps;
+  c.options.num_stages = launch.kernel.num_stages;
+  c.options.num_ctas = static_cast<int>(launch.kernel.shape.cluster[0] * launch.kernel.shape.cluster[1] *
+                                        launch.kernel.shape.cluster[2]);
   c.inputs.resize(1);
   std::vector<std::size_t> passed;
-  std::int64_t elements = 0;
   for (const Argument& argument : launch.arguments) {
     passed.push_back(passed.size());
-    const DType type = argument.type.dtype;
-    if (!argument.type.pointer) {
-      const DType wide = is_float(type) || type == DType::I64 ? type : DType::I32;
-      c.add_scalar(wide);
-      c.inputs[0].scalars.back() =
-          is_float(type) ? argument.bits : wrap(wide, to_int(type, argument.bits & all_ones(type)));
-      continue;
+    const auto touched = alone.touched.find(argument.allocation.value_or(Allocation()).address);
+    if (argument.type.pointer) {
+      add_tensor(c, argument, before, touched == alone.touched.end() ? std::nullopt : std::optional(touched->second));
+    } else {
+      add_scalar(c, argument);
     }
-    const Allocation allocation = argument.allocation.value_or(Allocation{argument.bits});
-    const Bits start = allocation.address / kAlignment * kAlignment;
-    const auto size = static_cast<Bits>(size_of(type));
-    std::vector<Bits> data;
-    elements += static_cast<std::int64_t>((allocation.end() - start) / size);
-    if (elements > kMaxCaseElements) return {};
-    for (Bits address = start; address + size <= allocation.end(); address += size)
-      data.push_back(allocation.size == 0 ? 0 : before.element(address, type));
-    data.resize(std::max<std::size_t>(data.size(), 1));
-    c.add_buffer({type, std::ssize(data)}, static_cast<std::int64_t>((argument.bits - start) / size));
-    c.inputs[0].buffers.back() = std::move(data);
   }
   c = import_ttir(launch.kernel.ir, c, passed);
   if (launch.programs() > 1) move_to_program(c, launch.grid, program);
-  trim_buffers(c);
   verify(c);
+  expect(c, 0);
   attach(c, {.name = launch.kernel.name, .text = "", .params = param_names(c)});
   return std::make_shared<const Case>(std::move(c));
 } catch (const BadInput&) {

@@ -4,7 +4,6 @@
 #include <regex>
 
 #include "backends/simulator/simulator.h"
-#include "kernel/model/frame.h"
 #include "kernel/ttir/events.h"
 #include "support/text.h"
 
@@ -76,7 +75,10 @@ void launch(const std::string& kernel, std::size_t blocks, std::vector<Bits>& me
   throw BadInput("inline PTX cannot be simulated: {}", refusal.what());
 }
 
-void run(Frame& frame, const Statement& s) {
+}  // namespace
+
+void run_inline_ptx(Frame& frame, const Statement& s) {
+  require(!s.operands.empty() && s.attrs.number("pack") > 0, "inline PTX has no operand");
   const auto pack = static_cast<std::size_t>(s.attrs.number("pack"));
   const std::vector<std::string_view> constraints = split(s.attrs.text("constraints"), ",");
   std::size_t registers = 0;
@@ -85,7 +87,8 @@ void run(Frame& frame, const Statement& s) {
     for (const ValueId id : ids) {
       const DType type = frame.type(id).dtype;
       const std::size_t in_register = std::clamp<std::size_t>(static_cast<std::size_t>(32 / width_of(type)), 1, pack);
-      require(type != DType::I1 && pack % in_register == 0, "inline PTX has operands that do not fill registers");
+      require(type != DType::I1 && !frame.type(id).pointer && pack % in_register == 0,
+              "inline PTX has operands that do not fill registers");
       packings.push_back({id, type, registers, in_register});
       registers += pack / in_register;
     }
@@ -116,17 +119,14 @@ void run(Frame& frame, const Statement& s) {
     for (std::size_t i = 0; i < size; ++i) {
       const Bits bits = (word(result, i) >> result.shift_of(i % pack)) & all_ones(result.type);
       // PTX leaves the bits of a NaN open.
-      tile.set(i, {is_exact[i] && !is_nan(result.type, bits) ? Allowed::exact(bits) : Allowed::any()});
+      tile.set(i, {is_exact[i] ? Allowed::computed(result.type, bits) : Allowed::any()});
     }
     frame.set(result.id, std::move(tile));
   }
 }
 
-constexpr Op kSimulated{.name = "inline_ptx", .run = run};
-
-}  // namespace
-
 void simulate_inline_ptx(Program& program) {
+  static constexpr Op kSimulated{.name = "inline_ptx", .run = run_inline_ptx};
   walk(program.kernel, [](Statement& statement) {
     if (statement.op == &ttir::kInlinePtx) statement.op = &kSimulated;
   });

@@ -44,7 +44,7 @@ void set_factor(const DotOrder& order, DType type, Bits bits, Factors& factors, 
 
 std::vector<DotOrder> hopper_orders(const Program& program, const Statement& statement) {
   if (!is_op<"dot">(statement.op) || program.type(statement.results[0]).dtype != DType::F32 ||
-      statement.attrs.has("max_num_imprecise_acc"))
+      statement.attrs.has("max_num_imprecise_acc") || statement.attrs.has("from_sum"))
     return {};
   const Type& a = program.type(statement.operands[0]);
   const std::string precision =

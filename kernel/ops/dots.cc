@@ -30,12 +30,13 @@ struct Operand {
       const bool cut =
           bits != 0 && size != 0 && (lo != hi || size >= lowest_bit(size) * static_cast<double>(Bits{1} << bits));
       // Splitting an fp32 into narrower parts may flush the smaller ones, or overflow.
-      const bool extreme = bits != 0 && size != 0 && (size < 0x1p-100 || size > 0x1p100);
+      const double flushed = bits != 0 && size != 0 && size < 0x1p-100 ? size + 0x1p-126 : 0;
+      const bool extreme = bits != 0 && size > 0x1p100;
       const bool known = !allowed.is_unknown() && !allowed.or_nan && std::isfinite(lo) && std::isfinite(hi) && !extreme;
       values[i] = !known ? 0 : lo == hi ? lo : lo / 2 + hi / 2;
-      radii[i] =
-          known ? std::max(std::abs(hi - values[i]), std::abs(values[i] - lo)) + (cut ? std::ldexp(size, 1 - bits) : 0)
-                : HUGE_VAL;
+      radii[i] = known ? std::max(std::abs(hi - values[i]), std::abs(values[i] - lo)) +
+                             (cut ? std::ldexp(size, 1 - bits) : 0) + flushed
+                       : HUGE_VAL;
     }
   }
 
@@ -268,7 +269,7 @@ constexpr std::int64_t kGroup = 32;  // elements that share a scale
 std::int64_t packing_of(DType type) { return type == U8 ? 2 : 1; }
 
 std::string_view format_name(DType type) {
-  return type == U8 ? "e2m1" : type == E4M3 ? "e4m3" : type == E5M2 ? "e5m2" : "bf16";
+  return type == U8 ? "e2m1" : type == E4M3 ? "e4m3" : type == E5M2 ? "e5m2" : name_of(type);
 }
 
 // One side of a dot_scaled, unpacked and scaled. Where there is no hardware for it, that is done in bf16.
@@ -281,6 +282,8 @@ Operand scaled_operand(const Frame& frame, const Statement& s, std::size_t side)
   const auto outer = static_cast<std::size_t>(type.shape[side]);
   const std::size_t k = stored.values.size() * packing / outer;
   const bool scaled = !s.attrs.has("unscaled") || std::cmp_not_equal(s.attrs.number("unscaled"), side);
+  // Beside an operand of fp16, Triton scales in fp16.
+  const bool is_half = frame.type(s.operands[0]).dtype == F16 || frame.type(s.operands[1]).dtype == F16;
   Operand result(outer * k);
   for (std::size_t line = 0; line < outer; ++line) {
     for (std::size_t i = 0; i < k; ++i) {
@@ -293,11 +296,13 @@ Operand scaled_operand(const Frame& frame, const Statement& s, std::size_t side)
       }
       const int exponent = scaled ? static_cast<int>(scales.values[scale]) - 127 : 0;
       value = std::ldexp(value, exponent);
-      const bool known = stored.radii[from] == 0 && scales.radii[scale] == 0 && std::abs(exponent) < 100 &&
-                         (value == 0 || (std::abs(value) > 0x1p-100 && std::abs(value) < 0x1p100));
+      const bool known = stored.radii[from] == 0 && scales.radii[scale] == 0 &&
+                         std::max(std::ldexp(1, exponent), std::abs(value)) < (is_half ? 65504 : 0x1p100);
+      const bool may_flush = value != 0 && (is_half ? std::min(std::ldexp(1, exponent), lowest_bit(value)) < 0x1p-24
+                                                    : std::min(std::ldexp(1, exponent), std::abs(value)) <= 0x1p-100);
       const std::size_t to = side == 0 ? line * k + i : i * outer + line;
       result.values[to] = known ? value : 0;
-      result.radii[to] = known ? 0 : HUGE_VAL;
+      result.radii[to] = !known ? HUGE_VAL : may_flush ? std::abs(value) + (is_half ? 0x1p-24 : 0x1p-126) : 0;
     }
   }
   return result;
@@ -317,7 +322,7 @@ constexpr Op kDotScaled{
       require(type.shape.size() == 2 && k == s.operands[1].shape[0] * packing_of(s.operands[1].dtype) && k >= kGroup,
               "takes two matrices whose inner sizes agree, and are at least 32");
       for (std::size_t side = 0; side < 2; ++side) {
-        require(s.operands[side].is({U8, E4M3, E5M2, BF16}), "takes fp8, bf16, or e2m1 packed in uint8");
+        require(s.operands[side].is({U8, E4M3, E5M2, BF16, F16}), "takes fp8, bf16, fp16, or e2m1 packed in uint8");
         require(s.operands[2 + side] == Type{U8, {type.shape[side], k / kGroup}},
                 "needs a uint8 scale for each 32 elements");
       }

@@ -90,7 +90,7 @@ constexpr Op kQuotient{
 
 constexpr Op kOpaque{
     .name = "opaque",
-    .attrs = "why asm constraints pack",
+    .attrs = "why text constraints pack",
     .run =
         [](Frame& frame, const Statement& s) {
           for (const ValueId id : s.results) {

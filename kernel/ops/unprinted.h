@@ -33,7 +33,7 @@ extern const Op kClaim;
 extern const Op kDivisor;
 extern const Op kQuotient;
 // Stands for an op that has no effect and no meaning in the model, which "why" names. Its results may be anything. For
-// inline PTX it has "asm", "constraints" and "pack", so that an Observer can compute them.
+// inline PTX it has "text", "constraints" and "pack", so that Launch::amend can compute them.
 extern const Op kOpaque;
 
 // Whether a claim is true of the runs of elements on whose strength the compiler may vectorize.

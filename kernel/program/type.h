@@ -14,7 +14,7 @@ namespace tridiff {
 using Shape = std::vector<std::int64_t>;
 
 inline constexpr std::int64_t kMaxTileElements = 1 << 20;  // Triton's own limit
-inline constexpr std::size_t kMaxRank = 8;
+inline constexpr std::size_t kMaxRank = 20;                // tl.sort views 2^n elements as n axes
 
 std::int64_t count_of(const Shape& shape);
 

@@ -25,7 +25,7 @@ enum class OpenOrder : std::uint8_t { Keep, Reverse };
 
 // The same for the IR after any pass, up to the lowering. Layouts are ignored, asynchronous ops take place at once,
 // and shared and tensor memory are further buffers after those of `launch`. A tt.print whose prefix is a number
-// becomes a store to such a buffer, with that number as its line.
+// becomes an Event (events.h).
 Case import_optimized(std::string_view text, const Case& launch, const std::vector<std::size_t>& passed,
                       OpenOrder order);
 

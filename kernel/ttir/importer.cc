@@ -218,7 +218,13 @@ Importer::Values Importer::leave(const Blocks& blocks, const Operation& terminat
   };
   if (terminator.name == "cf.br") return jump(0, values, types);
   if (terminator.name == "cf.cond_br") {
-    return branch(operand(terminator, 0), types, [&](std::size_t arm, Words* its) { return jump(arm, {}, its); });
+    const Shape sizes = terminator.list("operandSegmentSizes");
+    const std::int64_t of_first = sizes.size() == 3 ? sizes[1] : 0;
+    require(of_first >= 0 && of_first < std::ssize(values), "a branch is malformed");
+    const auto middle = values.begin() + 1 + of_first;
+    return branch(operand(terminator, 0), types, [&](std::size_t arm, Words* its) {
+      return jump(arm, arm == 0 ? Values(values.begin() + 1, middle) : Values(middle, values.end()), its);
+    });
   }
   if (!terminator.name.ends_with(".return") && terminator.name != "scf.yield" && terminator.name != "scf.condition")
     throw BadInput("a block ends with {:.60}", terminator.name);

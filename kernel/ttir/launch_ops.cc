@@ -125,6 +125,8 @@ bool import_launch_op(Importer& im, const Operation& op) {
   } else if (op.name == "tt.int_to_ptr") {
     const DType to = read_type(item(op.result_types, 0)).dtype;
     im.bind(op, im.emit({&kRetype, {im.operand(op, 0)}, {{"to", std::string(name_of(to == I1 ? I8 : to))}}}));
+  } else if (op.name == "tt.elementwise_inline_asm") {
+    import_arithmetic(im, op);
   } else if (op.name == "tt.map_elementwise") {
     require(op.number("pack") == 1, "it takes several elements at once");
     const Ids operands = whole_operands(im, op);
@@ -150,7 +152,7 @@ bool import_without_meaning(Importer& im, const Operation& op, std::string why) 
   Statement opaque{&kOpaque, {}, {{"why", std::move(why)}}};
   if (op.name == "tt.elementwise_inline_asm") {
     opaque.operands = whole_operands(im, op);
-    opaque.attrs.items.insert({{"asm", unquoted(op.text("asm_string"))},
+    opaque.attrs.items.insert({{"text", unquoted(op.text("asm_string"))},
                                {"constraints", unquoted(op.text("constraints"))},
                                {"pack", op.number("packed_element")}});
   }

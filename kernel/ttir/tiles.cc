@@ -24,8 +24,8 @@ ValueId dot_scaled(Importer& im, const Operation& op) {
   Ids operands;
   for (const std::string_view attr : {"a_elem_type", "b_elem_type"}) {
     const std::int64_t format = op.number(attr);
-    require(format == 0 || format == 1 || format == 4 || format == 5, "the model does not take that format");
-    const DType stored = format == 0 ? E4M3 : format == 1 ? E5M2 : format == 4 ? U8 : BF16;
+    require(format == 0 || format == 1 || (format >= 4 && format <= 6), "the model does not take that format");
+    const DType stored = format == 0 ? E4M3 : format == 1 ? E5M2 : format == 4 ? U8 : format == 5 ? BF16 : F16;
     operands.push_back(im.as(im.whole(op, operands.size()), stored));
   }
   Attrs attrs;
@@ -142,6 +142,23 @@ class Fold {
     return is_float(type) ? tile : im_.as(tile, with_sign(type, !name.ends_with('u')));
   }
 
+  // Triton's tests pin down that tl.sum(a[:, :, None] * b[None, :, :], 1) becomes a dot, and so is computed in tf32.
+  std::optional<ValueId> as_dot(ValueId tile) {
+    const Statement* const product = im_.maker(tile);
+    const Shape shape = im_.type(tile).shape;
+    if (!im_.is_of_launch() || im_.dtype(tile) != F32 || product == nullptr || !is_op<"fmul">(product->op) ||
+        shape.size() != 3 || along_.number("axis") != 1 || std::ranges::min(shape) < 16)
+      return {};
+    const Ids sides = product->operands;
+    if (im_.type(sides[0]).shape != Shape{shape[0], shape[1], 1} ||
+        im_.type(sides[1]).shape != Shape{1, shape[1], shape[2]})
+      return {};
+    const ValueId a = im_.emit("reshape", {sides[0]}, {{"shape", Shape{shape[0], shape[1]}}});
+    const ValueId b = im_.emit("reshape", {sides[1]}, {{"shape", Shape{shape[1], shape[2]}}});
+    Statement dot{kOpNamed<"dot">, {a, b}, {{"input_precision", "tf32"}, {"from_sum", 1}}};
+    return im_.emit(std::move(dot), {{F32, {shape[0], shape[2]}}})[0];
+  }
+
   ValueId result(std::size_t k) {
     const ValueId tile = tiles_[k];
     const std::string& text = formulas_[k];
@@ -152,6 +169,7 @@ class Fold {
     if (checked && is_scan_ && is("mul(a{0},b{0})")) return fold({}, "cumprod", im_.as(tile, *checked));
     require(!checked, "its combiner has an assertion");
     if (text == fmt::format("{1}(a{0},b{0})", k, name)) {
+      if (const auto product = name == "fadd" && !is_scan_ ? as_dot(tile) : std::nullopt) return *product;
       if (name == "fadd" || (name == "add" && !im_.checks_overflow())) return fold("sum", "cumsum", tile);
       if (name == "fmul" && is_scan_ && !im_.is_of_launch()) return fold({}, "cumprod", tile);
       if (name == "xor") return fold("xor_sum", "cumxor", tile);

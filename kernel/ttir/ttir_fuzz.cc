@@ -25,6 +25,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the other importer gets its turn
   }
   try {
+    import_launched(text, c.program.types(c.params()), c.options);
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): likewise
+  }
+  try {
     c = import_ttir(text, c, {0, 1, 2, 3});
   } catch (const BadInput&) {
     return 0;

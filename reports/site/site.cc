@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kStyleFile = "tridiff.css";
 
 // The only files of a finding that the report copies. The logs of a gate's scripts may hold secrets.
-constexpr std::array kCopied{"case.json", "repro.py",        "test_kernel.py", "test.mlir",
-                             "issue.md",  "reproducer.mlir", "log.txt",        "sanitizer.txt"};
+constexpr std::array kCopied{"case.json",       "repro.py", "test_kernel.py", "test.mlir",   "issue.md",
+                             "reproducer.mlir", "log.txt",  "sanitizer.txt",  "smallest.ptx"};
 
 // `run` would take a copy whose name ends in .json for one more case of the results.
 std::string copy_name(const fs::path& file) { return file.extension() == ".json" ? "case.txt" : file.filename(); }

@@ -61,8 +61,10 @@ def _hook_stages(judge: Judge, backend: Any) -> None:
                 is_done = is_last
                 return result
             except Exception as error:
-                # Running out of registers is a limit of the GPU.
-                if not re.search("[Rr]egister allocation failed|Insufficient registers", str(error)):
+                # Running out of registers is a limit of the GPU, and those signals come from outside.
+                if not re.search(
+                    "[Rr]egister allocation failed|Insufficient registers|error code -(1|2|9|15)\\b", str(error)
+                ):
                     judge.report("crashed", state.get("name", "kernel"), f"{type(error).__name__}: {error}"[:500])
                     vars(error)["tridiff_has_seen"] = True
                 raise
@@ -98,9 +100,12 @@ def _hook_jit(judge: Judge, jit_function: Any) -> None:
             # An autotuner and a test deal with their errors, but a script may hide them.
             is_expected = judge.context.is_timed or "PYTEST_CURRENT_TEST" in os.environ or warmup
             if judge.is_on and not is_expected and not hasattr(error, "tridiff_has_seen"):
+                name = type(error).__name__
                 last_line = "".join(traceback.format_exception_only(error)).strip().rpartition("\n")[2]
                 judge.report(
-                    "not judged", self.__name__, f"The launch raised {type(error).__name__}: {last_line[:300]}"
+                    "not judged",
+                    self.__name__,
+                    f"The launch raised {name}: {last_line.removeprefix(name + ': ')[:300]}",
                 )
             raise
         finally:

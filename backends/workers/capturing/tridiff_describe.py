@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import hashlib
 import re
 import struct
 import sys
@@ -15,6 +16,7 @@ from tridiff_tensors import Storage, type_name, unwrapped
 from triton._C.libtriton import ir
 
 _MOST_POINTERS = 1 << 20  # of a tensor that may hold addresses
+_MOST_HASHED_BYTES = 256 << 20
 
 
 def _generic_form(text: str, target: Any) -> str:
@@ -136,6 +138,18 @@ class Launch:
             if param["is_pointer"] or "int" in str(param["type"])
         ]
 
+    def digest(self) -> bytes:
+        """Of its arguments and its tensors' contents, wherever those lie. Empty if they are too large."""
+        if sum(each.size for each in self.storages) > _MOST_HASHED_BYTES:
+            return b""
+        starts = [each.start for each in self.storages]
+        digest = hashlib.sha256(repr([starts.index(start) for start in starts]).encode())
+        for argument in self.arguments:
+            digest.update(b"%d " % (argument["bits"] - argument.get("allocation", {}).get("address", 0)))
+        for each in self.storages:
+            digest.update(each.read(each.start, each.size))
+        return digest.digest()
+
     def _addresses(self) -> Iterator[int]:
         for argument in self.arguments:
             if "allocation" not in argument:
@@ -180,6 +194,9 @@ class Launch:
             "debug": bool(metadata.debug),
             "sanitize_overflow": bool(metadata.sanitize_overflow),
             "flush_to_zero": bool(getattr(metadata, "enable_reflect_ftz", True)),
+            # Warp specialization adds to the warps that were asked for.
+            "num_warps": int([*re.findall(r'"ttg.num-warps" = (\d+)', asm.get("ttgir", "")), metadata.num_warps][0]),
+            "num_stages": metadata.num_stages,
             "threads": 32 * metadata.num_warps,
             "cluster": list(getattr(metadata, "cluster_dims", (metadata.num_ctas, 1, 1))),
             "shared": metadata.shared,

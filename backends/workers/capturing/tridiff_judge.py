@@ -1,6 +1,7 @@
 """Decides which of a script's launches `tridiff check` judges, and hands them to it."""
 
 import contextlib
+import ctypes
 import dataclasses
 import hashlib
 import os
@@ -20,6 +21,9 @@ class _History:
     count: int = 0
     seconds: float = 0
     was_withheld: bool = False  # since it would have faulted
+    # Of the latest simulation that was slow: a digest of all that it was given, and what it left in each storage.
+    given: bytes = b""
+    left: list[bytes] = dataclasses.field(default_factory=list)
 
 
 class _Context(threading.local):
@@ -39,7 +43,7 @@ def _caller() -> str:
         frame.f_code.co_filename.startswith(ours) or frame.f_code.co_filename.endswith("contextlib.py")
     ):
         frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    return f"{frame.f_code.co_filename.removeprefix(os.getcwd() + os.sep)}:{frame.f_lineno}"
 
 
 def _test() -> str:
@@ -118,7 +122,7 @@ class Judge:
         from tridiff_tensors import is_in_graph  # noqa: PLC0415
 
         context = self.context
-        about = self._about(compiled.name, compiled.hash, grid, described.identity(), context.is_timed)
+        about = self._about(compiled.name, compiled.hash, grid, described.identity(), context.is_timed, context.tuning)
         history = self._histories.setdefault(about["key"], _History())
         history.count += 1
         is_due = history.seconds < _SECONDS_FOR_REPEATS or history.count.bit_count() == 1
@@ -170,7 +174,18 @@ class Judge:
             "is_timed": context.is_timed,
             "tuning": context.tuning,
         }
+        is_slow = history.seconds > _SECONDS_FOR_REPEATS and runner == "simulator" and not request["other_allocations"]
+        given = described.digest() if is_slow else b""
+        if given and given == history.given:
+            link.send(about | {"status": "repeat"})
+            for storage, data in zip(described.storages, history.left, strict=True):
+                ctypes.memmove(storage.start, data, len(data))
+            return
         answer = link.ask(about | request, described.storages, make)
+        if given:
+            for other in self._histories.values():
+                other.given, other.left = b"", []
+            history.given, history.left = given, [each.read(each.start, each.size) for each in described.storages]
         history.seconds += answer["seconds"]
         if runner == "device" and history.was_withheld and not answer["fails"]:
             make()  # tridiff gave up before it came to that

@@ -1,0 +1,161 @@
+// Judges a sample of a launch's programs, in the model and in the simulator.
+#include <algorithm>
+
+#include "harness/check/launch_judge.h"
+#include "harness/check/mistakes.h"
+#include "support/text.h"
+
+namespace tridiff {
+
+Answer LaunchJudge::take(Expected expected) {
+  programs_ = expected.programs;
+  const Diagnosis diagnosis = diagnose_launch(*model_, expected);
+  is_harmful_ = diagnosis.is_harmful;
+  opaque_op_ = diagnosis.opaque_op;
+  if (!diagnosis.mistake.empty()) return verdict(Kind::Kernel, diagnosis.mistake);
+  expected_.reset();
+  if (!expected.stop) {
+    expected_ = std::move(expected);
+  } else if (expected.stop->kind == Expected::Stop::Kind::Lost) {
+    why_no_model_ = fmt::format("the model cannot follow the kernel ({})", expected.stop->text);
+  } else {
+    why_no_model_ =
+        fmt::format("the model cannot follow the kernel ({} at {}{})", expected.stop->text,
+                    kernel_.place(expected.stop->line), opaque_op_.empty() ? "" : ", because of " + opaque_op_);
+  }
+  return {};
+}
+
+Answer LaunchJudge::judge_sample() {
+  programs_ = sample_of(launch_.grid, static_cast<std::int64_t>(std::max<std::size_t>(settings_.jobs, 2)));
+  if (kernel_.model) {
+    model_.emplace(launch_, before_, settings_.jobs);
+    if (kernel_.capability == 90 && settings_.runner != Runner::Interpreter)
+      dot_orders_ = hopper_order_choices(model_->program());
+    if (!dot_orders_.empty()) variation_.dot_orders = dot_orders_.front();
+    variation_.is_interpreted = settings_.runner == Runner::Interpreter;
+    if (Answer mistake = take(model_->run_within(settings_.seconds, variation_))) return mistake;
+    if (Answer mistake = judge_tuning()) return mistake;
+  }
+  if (!expected_ && (sample_ = simulate(false, true)) && sample_->has_finished()) {
+    const double affordable = budget(kStepsInSecond) / steps_of_all() * static_cast<double>(launch_.programs());
+    const auto count = static_cast<std::int64_t>(std::min(affordable, static_cast<double>(launch_.programs())));
+    if (count > std::ssize(programs_)) {
+      sample_.reset();
+      programs_ = sample_of(launch_.grid, count);
+    }
+  }
+  std::ranges::sort(programs_);
+  return judge_simulation();
+}
+
+Answer LaunchJudge::judge_tuning() {
+  constexpr std::size_t kMostRemembered = 1 << 12;
+  BeforeTrials* const tuning = settings_.tuning;
+  if (tuning == nullptr || !expected_ || (settings_.is_trial && !tuning->empty())) return {};
+  for (const Write& write : expected_->writes) {
+    if (!write.is_in_place || (settings_.is_trial && tuning->size() == kMostRemembered)) continue;
+    const Bits now = before_.element(write.address, write.type);
+    if (settings_.is_trial) tuning->emplace(write.address, now);
+    const auto earlier = tuning->find(write.address);
+    if (earlier == tuning->end() || earlier->second == now || allows(write.type, write.value, now)) continue;
+    const std::string name = write.param < launch_.arguments.size() ? launch_.arguments[write.param].name : "...";
+    return verdict(
+        Kind::Kernel,
+        fmt::format("The autotuner's trials have added up: {} was {} before them, and is {} now. The kernel updates "
+                    "it at {}. Pass {}=[\"{}\"] to triton.autotune.",
+                    launch_.element_text(write.address, write.type, write.param),
+                    number_text(write.type, earlier->second), number_text(write.type, now), kernel_.place(write.line),
+                    earlier->second == 0 ? "reset_to_zero" : "restore_value", name));
+  }
+  return {};
+}
+
+Answer LaunchJudge::judge_ending(const ptx::Result& result) {
+  const bool has_strayed = result.end == End::Finished;
+  const std::string text = "In the simulator: " + std::string(trim(has_strayed ? result.stray_access : result.text));
+  is_harmful_ = result.end != End::AssertionFailed && result.end != End::Race && !has_strayed;
+  if (result.end == End::AssertionFailed &&
+      (!expected_ || !expected_->traps.possible.empty() || !assumed_order().empty()))
+    return verdict(Kind::Kernel, "An assertion of the kernel fails. " + text);
+  if (result.end == End::OutOfSteps && (!expected_ || expected_->in_order)) {
+    is_harmful_ = false;
+    return verdict(Kind::NotJudged,
+                   "The programs that were chosen did not end, perhaps because they wait for others. " + text);
+  }
+  // Gluon leaves the waits to the kernel, and inserts only the barriers.
+  const bool lacks_wait = result.end == End::Deadlock || (result.end == End::Race && result.race_lacks_own_wait);
+  if (kernel_.is_gluon && lacks_wait) return verdict(Kind::Kernel, "It lacks a wait, a fence or an arrival. " + text);
+  if (expected_ || result.end == End::Race) return miscompiled(text, result.cluster.value_or(0));
+  if (has_strayed) return verdict(Kind::Kernel, "It accesses memory out of bounds. " + text);
+  LaunchVerdict unknown =
+      verdict(Kind::NotJudged,
+              fmt::format("It faults, and tridiff cannot say whose fault that is, since {}. {}", why_no_model_, text));
+  unknown.has_failed_for_unknown_cause = true;
+  return unknown;
+}
+
+std::optional<WrongElement> LaunchJudge::find_wrong_in_any_order(PagedMemory& after) {
+  std::optional<WrongElement> wrong = find_wrong(expected_.value().writes, after);
+  for (std::size_t i = 1; wrong && i < dot_orders_.size(); ++i) {
+    Variation other = variation_;
+    other.dot_orders = dot_orders_[i];
+    const bool is_alone = wrong->expected.kind == Write::Kind::Store && !expected_->in_order;
+    if (is_alone && find_wrong(model_.value().run({wrong->expected.program}, other).writes, after)) continue;
+    Expected again = model_.value().run(programs_, other);
+    if (again.stop || find_wrong(again.writes, after)) continue;
+    expected_ = std::move(again);
+    variation_ = other;
+    wrong.reset();
+  }
+  return wrong;
+}
+
+Answer LaunchJudge::judge_simulation() {
+  if (!sample_) sample_ = simulate(false, true);
+  if (!sample_) return {};
+  if (!sample_->has_finished() || (!sample_->result.stray_access.empty() && !expected_))
+    return judge_ending(sample_->result);
+  const bool races = !sample_->result.global_races.empty();
+  if (races) {
+    if (Answer answer = judge_races()) return answer;
+  }
+  if (!expected_) return {};
+  std::optional<WrongElement> wrong = find_wrong_in_any_order(sample_->memory);
+  if (wrong && !assumed_order().empty()) {
+    is_tolerant_ = true;
+    wrong = find_wrong(expected_->writes, sample_->memory, true);
+    if (wrong)
+      return verdict(Kind::NotJudged, fmt::format("Its result depends on {}, which Triton leaves open. The output is "
+                                                  "not that of the order which the model took.",
+                                                  assumed_order()));
+  }
+  if (wrong)
+    return races ? race(wrong->text(launch_))
+                 : miscompiled("Its PTX gives a wrong result. " + wrong->text(launch_), wrong->expected.program);
+  const auto stray = find_change(sample_->memory, Pages::Written, before_, sample_->memory, expected_->writes);
+  if (stray && assumed_order().empty())
+    return miscompiled(fmt::format("Its PTX writes {}, which the kernel does not store to.", byte_text(*stray)),
+                       programs_.back());
+  // A warp whose result is not used may have lost a race, and loaded from where that led it.
+  return races || sample_->result.stray_access.empty() ? Answer() : judge_ending(sample_->result);
+}
+
+Answer LaunchJudge::judge_races() {
+  const std::unique_ptr<SimulatedLaunch> other = simulate(false, false, true);
+  if (!other) return {};
+  if (!other->has_finished()) return race("in another order of its warps and programs, it faults or does not end.");
+  std::optional<Bits> change = find_change(other->memory, Pages::Written, sample_->memory, other->memory);
+  if (!change) change = find_change(sample_->memory, Pages::Written, sample_->memory, other->memory);
+  if (!change) return {};
+  const std::string consequence = byte_text(*change) + " depends on the order of its warps and programs.";
+  if (((sample_->result.freedoms | other->result.freedoms) & ptx::kOpenOrder) == 0) return race(consequence);
+  if (expected_ && !find_wrong(expected_->writes, other->memory, !assumed_order().empty())) return {};
+  if (expected_ && assumed_order().empty()) return race(consequence);
+  return verdict(
+      Kind::NotJudged,
+      fmt::format("It has a race, and tridiff cannot tell the effect of that from the order of its atomics.\n{}",
+                  fmt::join(sample_->result.global_races, "\n")));
+}
+
+}  // namespace tridiff
