@@ -1,6 +1,8 @@
 // Races, faults and deadlocks. Each kernel is right as it stands, and is run again without each of its orderings.
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "backends/simulator/testing.h"
 #include "support/process.h"
 
@@ -9,7 +11,9 @@ namespace {
 
 using End = Result::End;
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 // Each part of `lines` between two | is needed, and `missing` has what the report says without it.
 void expect_each_is_needed(std::string_view lines, const Launch& launch, const std::vector<std::string>& missing) {
@@ -113,6 +117,22 @@ TEST(Races, WithAsynchronousCopies) {
                             "cp.async.ca.shared.global [%r1], [%own], 4; cp.async.commit_group;"
                             "cp.async.commit_group; |cp.async.wait_group 1;| |bar.sync 0;| ld.shared.b32 %r0, [%r2];",
                         {.threads = 64}, {"cp.async", "cp.async"});
+}
+
+TEST(Races, SayWhetherABarrierWouldDo) {
+  const auto reading_after = [](std::string_view wait) {
+    return run_lines(neighbours(32) + fmt::format("cp.async.ca.shared.global [%r1], [%own], 4; cp.async.commit_group;"
+                                                  "{} ld.shared.b32 %r0, [%r2];",
+                                                  wait),
+                     {.threads = 64});
+  };
+  const Ran without_wait = reading_after("bar.sync 0;");
+  EXPECT_EQ(without_wait.end, End::Race);
+  EXPECT_TRUE(without_wait.race_lacks_own_wait);
+  // The first warp reads before the second has started, so only the second may read.
+  const Ran without_barrier = reading_after("cp.async.wait_group 0; setp.ge.u32 %p0, %tid, 32; @%p0");
+  EXPECT_EQ(without_barrier.end, End::Race);
+  EXPECT_FALSE(without_barrier.race_lacks_own_wait);
 }
 
 TEST(Races, WithWgmma) {
@@ -253,6 +273,72 @@ TEST(Launches, ShareATensorMapBetweenThreads) {
   // The map then lies in the page that it describes.
   lines.replace(lines.find("2048"), 4, "512");
   EXPECT_EQ(run_lines(lines, {.grid = {200, 1, 1}, .host_threads = 2}).text, "");
+}
+
+TEST(Launches, RunOnlyTheClustersThatAreNamed) {
+  const Ran ran = run_lines(
+      "mad.lo.u32 %r0, %ctaid.y, 4, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %base;"
+      "st.global.b32 [%d0], 1;",
+      {.grid = {4, 2, 1}, .cluster = {2, 1, 1}, .only_clusters = {1, 2}});
+  EXPECT_THAT(std::span(ran.memory).first(8), ElementsAre(0, 0, 1, 1, 1, 1, 0, 0));
+}
+
+TEST(Launches, RunBackwardOnRequest) {
+  // The first thread of each warp draws a ticket.
+  constexpr std::string_view kLines = R"(setp.eq.b32 %p0, %laneid, 0; shr.u32 %r0, %tid, 5;
+    mad.lo.u32 %r0, %ctaid.x, 2, %r0; mad.wide.u32 %d0, %r0, 4, %base;
+    @%p0 atom.global.add.u32 %r1, [%base+64], 1; @%p0 st.global.b32 [%d0], %r1;)";
+  const Ran forward = run_lines(kLines, {.grid = {2, 1, 1}, .threads = 64});
+  const Ran backward = run_lines(kLines, {.grid = {2, 1, 1}, .threads = 64, .runs_backward = true});
+  EXPECT_THAT(std::span(forward.memory).first(4), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(std::span(backward.memory).first(4), ElementsAre(3, 2, 1, 0));
+}
+
+constexpr std::string_view kGlobalRace = "st.global.b32 [%base], %ctaid.x;";
+constexpr std::string_view kSharedRace = "ld.shared.b32 %r0, [%smem]; st.shared.b32 [%smem], 7;";
+
+TEST(Launches, IgnoreRacesButNotFaultsOnRequest) {
+  for (const std::string_view lines : {kGlobalRace, kSharedRace}) {
+    EXPECT_EQ(run_lines(lines, {.grid = {2, 1, 1}, .threads = 64}).end, End::Race) << lines;
+    EXPECT_EQ(run_lines(lines, {.grid = {2, 1, 1}, .threads = 64, .finds_races = false}).end, End::Finished) << lines;
+  }
+  EXPECT_EQ(run_lines("st.global.b32 [%own+4096], 1;", {.finds_races = false}).end, End::IllegalAddress);
+}
+
+TEST(Launches, GoOnAfterARaceInGlobalMemoryIfLenient) {
+  const Launch launch{.grid = {3, 1, 1}, .threads = 64, .is_lenient = true};
+  const Ran ran = run_lines(kGlobalRace, launch);
+  EXPECT_EQ(ran.end, End::Finished);
+  EXPECT_EQ(ran.memory[0], 2U);
+  EXPECT_THAT(ran.global_races, ElementsAre(HasSubstr("st.global.b32")));
+  EXPECT_EQ(run_lines(kSharedRace, launch).end, End::Race);
+}
+
+TEST(Launches, GoOnAfterAnAccessOutsideMemoryIfLenient) {
+  const Ran ran = run_lines(R"(setp.eq.b32 %p0, %ctaid.x, 1; @%p0 st.global.b32 [%own+4096], 7;
+    @%p0 ld.global.b32 %r0, [%own+4096]; @%p0 add.u32 %r0, %r0, 1; @%p0 st.global.b32 [%own], %r0;)",
+                            {.grid = {3, 1, 1}, .is_lenient = true});
+  EXPECT_EQ(ran.end, End::Finished);
+  EXPECT_THAT(ran.stray_access, HasSubstr("st.global.b32 [%own+4096], 7"));
+  EXPECT_EQ(ran.cluster, 1U);
+  EXPECT_EQ(ran.memory[0], 1U);
+}
+
+TEST(Launches, OpenEachPageBeforeTheyTouchIt) {
+  constexpr std::size_t kPageWords = Region::kPageBytes / 4;
+  std::vector<Word> memory(4 * kPageWords);
+  std::set<std::pair<std::size_t, bool>> opened;
+  Region region{kFirstGlobalAddress, {reinterpret_cast<char*>(memory.data()), 4 * memory.size()}};
+  region.open_page = [&](std::size_t page, bool writes) {
+    if (opened.emplace(page, writes).second && !writes)
+      std::ranges::fill(std::span(memory).subspan(page * kPageWords, kPageWords), static_cast<Word>(page + 10));
+  };
+  // Half of the warp reads the end of page 0, and half the start of page 1.
+  const Kernel kernel(module_text("ld.global.b32 %r0, [%own+65472]; st.global.b32 [%own+196608], %r0;"), "kernel");
+  const std::string address(reinterpret_cast<const char*>(&kFirstGlobalAddress), sizeof kFirstGlobalAddress);
+  EXPECT_EQ(kernel.run({.arguments = {address}, .memory = {region}}).text, "");
+  EXPECT_THAT(opened, ElementsAre(Pair(0, false), Pair(1, false), Pair(3, true)));
+  EXPECT_THAT(std::span(memory).subspan(3 * kPageWords + 15, 2), ElementsAre(10, 11));
 }
 
 TEST(Launches, CanBeCancelled) {

@@ -53,13 +53,24 @@ TEST(Ladder, NamesWhatIsWrongInKnownIssues) {
       {"negative-other", "lowering of tt.load", "The first wrong value"},
       {"noinline-in-pipelined-loop", "lowering of tt.reduce", "The launch ends in"},
       {"e4b15-rounding", "front end", "where the source gives"},
-      {"product-sum-to-dot", "pass ttir.combine", "a tf32 dot may drop"},
+      {"product-sum-to-dot", "pass ttir.combine", "After it, element 224 of out0 is"},
   }};
   for (const auto& [issue, culprit, evidence] : kIssues) {
     const Blame found = climb(known_case(issue));
     EXPECT_EQ(found.culprit, culprit) << issue;
     EXPECT_NE(found.evidence.find(evidence), std::string::npos) << issue << ": " << found.evidence;
   }
+}
+
+TEST(Ladder, NamesThePassThatComputesASumInTf32) {
+  std::string words;
+  for (int i = 0; i < 256; ++i) words += " 2049";
+  const Blame found = climb(sketch(fmt::format(
+      "x = tile fp32{}; a = reshape x shape=[16,16]; p = expand_dims a axis=2; q = expand_dims a axis=0; m = fmul p q; "
+      "d = sum m axis=1; result d",
+      words)));
+  EXPECT_EQ(found.culprit, "pass ttir.combine");
+  EXPECT_NE(found.evidence.find("a tf32 dot may drop"), std::string::npos) << found.evidence;
 }
 
 TEST(Ladder, NamesThePassThatLeavesOutAWait) {

@@ -78,6 +78,42 @@ TEST(Dot, ScalesEachGroup) {
                    {operands + "d = dot_scaled a b s t unscaled=0; result d", "48.0"}});
 }
 
+// The result may be 0 or the true sum, but not three times that.
+void expect_may_flush(const std::string& text, double sum) {
+  const auto allowed = [&](double value) { return allows(DType::F32, last_result(text), encode(DType::F32, value)); };
+  EXPECT_TRUE(allowed(sum));
+  EXPECT_TRUE(allowed(0));
+  EXPECT_FALSE(allowed(3 * sum));
+}
+
+TEST(Dot, MayFlushATinyOperandThatItSplits) {
+  // These are 2^-110 and 2^101.
+  const auto times = [](std::string_view a, std::string_view b, std::string_view precision) {
+    return row_and_column("fp32", 16, a, b, fmt::format("d = dot a b input_precision={}; result d", precision));
+  };
+  expect_may_flush(times("0x08800000", "1024", "tf32x3"), 0x1p-96);
+  EXPECT_FALSE(allows(DType::F32, last_result(times("0x08800000", "1024", "ieee")), 0));
+  EXPECT_EQ(model_text(times("0x72000000", "1", "tf32x3")), "any");
+}
+
+TEST(Dot, MayFlushATinyOperandThatItScales) {
+  // 0x22 holds 1 twice, and a scale of 127 is 1.
+  const auto scaled = [](std::string_view type, int scale) {
+    return fmt::format(
+        "x = tile uint8{}; y = tile {}{}; a = reshape x shape=[1,16]; b = reshape y shape=[32,1]; "
+        "s = broadcast {}:uint8 shape=[1,1]; d = dot_scaled a b s s unscaled=1; result d",
+        repeated("0x22", 16), type, repeated("1", 32), scale);
+  };
+  expect_may_flush(scaled("bf16", 127 - 110), 0x1p-105);
+  EXPECT_FALSE(allows(DType::F32, last_result(scaled("bf16", 127 - 90)), 0));
+  EXPECT_EQ(model_text(scaled("bf16", 127 + 101)), "any");
+  // Beside fp16, the limits are those of fp16.
+  EXPECT_TRUE(allows(DType::F32, last_result(scaled("fp16", 127 - 25)), 0));
+  EXPECT_FALSE(allows(DType::F32, last_result(scaled("fp16", 127 - 25)), encode(DType::F32, 0x1p-16)));
+  EXPECT_FALSE(allows(DType::F32, last_result(scaled("fp16", 127 - 24)), 0));
+  EXPECT_EQ(model_text(scaled("fp16", 127 + 16)), "any");
+}
+
 TEST(Lines, MoveElements) {
   expect_verdicts({
       {"a = tile int8 1 2; b = tile int8 3 4; j = join a b; x y = split j; i = interleave b a; result j; result y; "
