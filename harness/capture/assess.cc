@@ -162,7 +162,7 @@ Assessment assess(const Case& c) {
 
 std::string assessment_text(const Assessment& assessment) {
   if (!assessment.undefined.empty()) return "the kernel has undefined behaviour: " + assessment.undefined;
-  if (!assessment.unjudged.empty()) return "only compared with itself, since " + assessment.unjudged;
+  if (!assessment.unjudged.empty()) return "not judged, since " + assessment.unjudged;
   return assessment.precision.text();
 }
 

@@ -73,8 +73,12 @@ def unheld(x, out):
     tl.store(out, tl.argmax(tl.exp(tl.load(x + tl.arange(0, 8))), 0))
 
 @triton.jit
-def uncompared(x, out):
+def from_floats(x, out):
     tl.store(out, tl.reduce(tl.load(x + tl.arange(0, 8)).to(tl.int32), 0, mean))
+
+@triton.jit
+def to_floats(x, out):
+    tl.store(out, tl.reduce(tl.load(x + tl.arange(0, 8)), 0, mean).to(tl.float32))
 
 def count(x, out):
     tl.store(out + tl.arange(0, 32), tl.histogram(tl.load(x + tl.arange(0, 256)), 32))
@@ -103,8 +107,9 @@ without_other[(1,)](numbers(), numbers(), 5)
 by_zero[(1,)](numbers(), numbers())
 own_combiner[(1,)](numbers(), numbers())
 to_bf16[(1,)](*(tensor(np.full(4, 0.003, np.float32), tl.float32) for _ in range(2)))
-for kernel in (unheld, uncompared):
+for kernel in (unheld, from_floats):
     kernel[(1,)](tensor(np.full(8, 3, np.float32), tl.float32), numbers())
+to_floats[(1,)](numbers(), tensor(np.zeros(1, np.float32), tl.float32))
 racing[(1,)](numbers(2**24 + 1))
 if os.fork() == 0:
     crashing[(1,)](numbers())
@@ -116,6 +121,12 @@ sys.exit(5)
 COMPILING = ["--backend", "cuda-compile", "--known", "none"]
 INTERPRETING = ["--backend", "interpreter", "--known", "none"]
 SIDES = ["--baseline", sys.executable, "--candidate", sys.executable, "--allow-same", "--suite", "none"]
+
+
+def dividing_wrongly(folder):
+    """Options for a gate whose candidate's NumPy divides wrongly."""
+    (folder / "sitecustomize.py").write_text("import numpy\nnumpy.fmod = lambda a, b: a - 8 * b\n")
+    return ["--candidate-env", f"PYTHONPATH={folder}"]
 
 
 @pytest.fixture(scope="module")
@@ -175,23 +186,32 @@ def test_undefined_behaviour_fails_without_a_finding_and_stops_no_other_case(cap
     assert "division by zero" in report["kernels"][0]["undefined"]
 
 
-def test_an_op_that_cannot_be_imported_is_named_and_the_case_is_still_compared(captured, cli, tmp_path):
+def test_an_op_that_cannot_be_imported_is_named_and_integers_are_still_compared(captured, cli, tmp_path):
     kernel = captured["own_combiner"]
     assert "tt.reduce: the model does not know the combiner" in kernel["unjudged"]
     refused = cli("run", kernel["file"])
     assert (refused.returncode, "--trust-source" in refused.stderr) == (2, True)
     assert "on cuda-compile: compiles" in cli("run", kernel["file"], "--trust-source", *COMPILING).stdout
-    # A candidate whose NumPy divides wrongly.
-    (tmp_path / "sitecustomize.py").write_text("import numpy\nnumpy.fmod = lambda a, b: a - 8 * b\n")
     gate = [*SIDES, *INTERPRETING, kernel["file"], "--trust-source", "--min-cases", 1, "--json"]
-    result = cli("gate", *gate, "--candidate-env", f"PYTHONPATH={tmp_path}")
+    result = cli("gate", *gate, *dividing_wrongly(tmp_path))
     [finding] = json.loads(result.stdout)["findings"]
     assert (result.returncode, finding["change"], finding["kind"]) == (1, "regression", "wrong-result")
 
 
-@pytest.mark.parametrize("name", ["unheld", "uncompared"])
-def test_a_kernel_whose_output_is_not_checked_does_not_pass(captured, cli, name):
-    case = [captured[name]["file"], "--trust-source", *INTERPRETING]
+@pytest.mark.parametrize("name", ["from_floats", "to_floats"])
+def test_an_unjudged_kernel_with_floats_passes_only_a_gate_with_equal_bits(captured, cli, tmp_path, name):
+    case = [captured[name]["file"], "--trust-source", "--known", "none", "--json"]
+    gate = ["gate", *case, *SIDES, "--backend", "interpreter", "--min-cases", 1]
+    assert cli(*gate).returncode == 0
+    run = ["run", *case, "--backend", "cuda-sim", "--backend", "cuda-compile"]
+    for result in (cli(*gate, *dividing_wrongly(tmp_path)), cli(*run)):
+        report = json.loads(result.stdout)
+        assert (result.returncode, report["findings"]) == (3, [])
+        assert any("`tridiff check`" in text for text in report["obstacles"])
+
+
+def test_a_kernel_whose_output_is_not_checked_does_not_pass(captured, cli):
+    case = [captured["unheld"]["file"], "--trust-source", *INTERPRETING]
     assert cli("run", *case).returncode == 3
     result = cli("gate", *case, *SIDES, "--min-cases", 1)
     assert (result.returncode, "The model cannot check what" in result.stdout + result.stderr) == (3, True)

@@ -1,10 +1,8 @@
 #include "harness/capture/reference.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/core/image.h"
-#include "harness/capture/assess.h"
 #include "harness/execute/confirm.h"
 #include "kernel/program/own_source.h"
 
@@ -13,45 +11,20 @@ namespace {
 
 using Status = Outcome::Status;
 
-// Nothing is known of the precision in which it computes, so this is generous.
-constexpr double kTolerance = 0.02;
 constexpr std::size_t kRepeats = 3;
 
-Allowed near(DType type, Bits bits, double scale) {
-  const double value = decode(type, bits);
-  if (!std::isfinite(value)) return Allowed::computed(type, bits);
-  const double reach = kTolerance * (std::abs(value) + scale);
-  return widen(type, Allowed::range(encode(type, value - reach), encode(type, value + reach)), 1);
-}
-
-double mean_size(DType type, const std::vector<Bits>& data) {
-  double total = 0;
-  for (const Bits bits : data) total += std::isfinite(decode(type, bits)) ? std::abs(decode(type, bits)) : 0;
-  return total / static_cast<double>(data.size());
-}
-
+// The buffer as the first run left it, or anything if the runs differ in it.
 Expectation::Contents contents_like(const Case& c, std::size_t buffer, const std::vector<Outcome>& runs) {
   const ImageLayout layout(c);
-  const DType type = c.buffers[buffer].dtype;
-  std::vector<Bits> data(static_cast<std::size_t>(c.buffers[buffer].size));
+  const auto size = static_cast<std::size_t>(c.buffers[buffer].size);
   bool repeats = true;
-  for (std::size_t i = 0; i < data.size(); ++i) data[i] = layout.read(runs[0].image, buffer, i);
   for (const Outcome& run : runs) {
-    for (std::size_t i = 0; !is_float(type) && i < data.size(); ++i)
-      repeats &= layout.read(run.image, buffer, i) == data[i];
+    for (std::size_t i = 0; i < size; ++i)
+      repeats &= layout.read(run.image, buffer, i) == layout.read(runs[0].image, buffer, i);
   }
-  // A float that is rounded otherwise may change an integer by any amount.
-  const bool has_floats =
-      std::ranges::any_of(c.params(), [&](ValueId id) { return is_float(c.program.type(id).dtype); });
-  const double scale = is_float(type) ? mean_size(type, data) : 0;
-  Expectation::Contents contents{Tile(data.size()), std::vector<bool>(data.size(), true), 0, std::ssize(data) - 1};
-  for (std::size_t i = 0; i < data.size(); ++i) {
-    const Allowed allowed = is_float(type) ? near(type, data[i], scale) : Allowed::exact(data[i]);
-    contents.allowed.set(i, {allowed});
-    for (const Outcome& run : runs) repeats &= allows(type, allowed, layout.read(run.image, buffer, i));
-  }
-  if (repeats && (is_float(type) || !has_floats)) return contents;
-  for (std::size_t i = 0; i < data.size(); ++i) contents.allowed.set(i, {Allowed::any()});
+  Expectation::Contents contents{Tile(size), std::vector<bool>(size, true), 0, c.buffers[buffer].size - 1};
+  for (std::size_t i = 0; i < size; ++i)
+    contents.allowed.set(i, {repeats ? Allowed::exact(layout.read(runs[0].image, buffer, i)) : Allowed::any()});
   return contents;
 }
 
@@ -102,6 +75,8 @@ Trial compare_on(Backend& backend, const Case& c) {
 }  // namespace
 
 Case with_reference(Backend& backend, Case c) {
+  // Other bits of a float may be just as right, and may change an integer that follows from them by any amount.
+  if (std::ranges::any_of(c.params(), [&](ValueId id) { return is_float(c.program.type(id).dtype); })) return c;
   const std::vector<Outcome> runs = backend.run({c, std::vector<std::size_t>(backend.device() ? kRepeats : 1, 0)});
   if (std::ranges::any_of(runs, [](const Outcome& run) { return run.status != Status::Ran; })) return c;
   Expectation reference;
@@ -110,21 +85,6 @@ Case with_reference(Backend& backend, Case c) {
   source.reference = std::make_shared<const Expectation>(std::move(reference));
   attach(c, std::move(source));
   return c;
-}
-
-bool holds_output(const Case& c) {
-  if (!is_unjudged(c)) return !assess(c).precision.holds_nothing();
-  if (!c.source->reference) return true;  // it was only compiled
-  bool leaves_out = false;
-  for (std::size_t b = 0; b < c.buffers.size(); ++b) {
-    const Tile& held = c.source->reference->buffers[b].allowed;
-    for (std::size_t i = 0; i < held.size(); ++i) {
-      leaves_out |= held.allowed(i).is_unknown();
-      const Bits before = initial_bits(c, 0, {b, static_cast<std::int64_t>(i)});
-      if (!allows(c.buffers[b].dtype, held.allowed(i), before)) return true;
-    }
-  }
-  return !leaves_out;
 }
 
 CaseTrials compare_options(const Testbed& testbed, const Case& c) {

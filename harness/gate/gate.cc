@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/capture/assess.h"
 #include "harness/capture/case_files.h"
 #include "harness/capture/reference.h"
 #include "harness/execute/confirm.h"
@@ -38,6 +39,14 @@ void apply_waivers(const std::vector<Waiver>& waivers, StoredCampaign& campaign)
     }
     if (!used) campaign.gate->unused_waivers.push_back(waiver.id);
   }
+}
+
+// Both sides ran to the end with other bits, and no regression accounts for that.
+bool differ_inexplicably(const BySide<Trial>& trials) {
+  const Outcome& before = trials[kBaseline].outcomes.front();
+  const Outcome& now = trials[kCandidate].outcomes.front();
+  return before.status == Status::Ran && now.status == Status::Ran && before.image != now.image &&
+         !(trials[kBaseline].passed() && trials[kCandidate].failure);
 }
 
 class Gate final : public Workload {
@@ -118,20 +127,17 @@ class Gate final : public Workload {
         work.suite == Suite::Fresh ? check_generated(work.c, result) : expect_all(sweep ? sweep->whole(false) : work.c);
     if (!expected) return;
     CaseTrials candidate{std::move(*expected), {}};
-    bool holds = !work.c.source || holds_output(work.c);
+    // A kernel that the model cannot judge is held to what the baseline computes.
+    const bool needs_reference = is_unjudged(work.c);
+    bool holds = !work.c.source || needs_reference || !assess(work.c).precision.holds_nothing();
     bool baseline_ran = false;
     for (std::size_t b = 0; b < backends.size(); ++b) {
-      // A kernel that the model cannot judge is held to what the baseline computes.
-      const bool needs_reference = is_unjudged(work.c);
       const Work held{work.suite, work.name,
                       needs_reference ? with_reference(*sides_[kBaseline].testbed->backends()[b], work.c) : Case()};
       BySide<Trial> trials =
           needs_reference ? compare_on(b, held, nullptr, expect_all(held.c), is_private, result)
                           : compare_on(b, work, sweep ? &*sweep : nullptr, candidate.expected, is_private, result);
-      if (needs_reference) {
-        const bool differ = trials[kBaseline].outcomes.front().image != trials[kCandidate].outcomes.front().image;
-        holds &= holds_output(held.c) && !(differ && trials[kBaseline].passed() && trials[kCandidate].passed());
-      }
+      if (needs_reference && differ_inexplicably(trials)) holds = false;
       baseline_ran |= !trials[kBaseline].is_skipped() && trials[kCandidate].is_skipped();
       candidate.trials.push_back(std::move(trials[kCandidate]));
     }
@@ -144,8 +150,9 @@ class Gate final : public Workload {
       obstacles.push_back(fmt::format("{} run {} to a result that can be checked.",
                                       baseline_ran ? "The candidate cannot" : "Neither side can", work.name));
     } else if (!holds) {
-      obstacles.push_back(fmt::format(
-          "The model cannot check what {} writes, and the sides were not shown to agree on it.", work.name));
+      obstacles.push_back(
+          fmt::format("The model cannot check what {} writes, and the sides were not shown to agree on it. {}",
+                      work.name, kTryCheck));
     }
     const std::scoped_lock lock(mutex_);
     ++coverage_.done[work.suite];

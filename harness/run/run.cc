@@ -108,8 +108,11 @@ class Run final : public Workload {
     }
     if (holds_nothing)
       result.counts.obstacles.push_back(fmt::format("Nothing could be checked of the output of {}.", name));
-    if (!all.is_judged() && !settings_.are_generated)
-      result.counts.obstacles.push_back(fmt::format("No backend could run {} to a result that can be checked.", name));
+    if (!all.is_judged() && !settings_.are_generated) {
+      result.counts.obstacles.push_back(
+          is_unjudged(named.c) ? fmt::format("The model cannot judge {}. {}", name, kTryCheck)
+                               : fmt::format("No backend could run {} to a result that can be checked.", name));
+    }
     return text;
   }
 
