@@ -66,14 +66,24 @@ std::optional<FailureRecord> try_module(const Testbed& testbed, const std::strin
     const std::optional<Failure> again = failure_of(*compiler, job);
     return again && again->looks_like(*failure);
   };
-  if (!stop() && fails(best.generic)) best = compiler->read_module(job_for(reduce_module(best.generic, fails, stop)));
+  const bool reduces = !stop() && fails(best.generic);
+  if (reduces) best = compiler->read_module(job_for(reduce_module(best.generic, fails, stop)));
+  const bool is_cut_short = reduces && stop();
 
   Job job = job_for(best.text + pipeline);
   job.time_limit = time_limit_for(failure->kind);
   FailureRecord record = FailureRecord::unexplained({job.c, *failure, std::string(backend.name())});
-  if (record.finding.is_raw) record.finding.id += fmt::format("-{:.8}", stable_hash(module));
   const LadderResult located =
       blame_crash(compiler, job, *failure).value_or(LadderResult{{"unknown", "Its log names no stage."}});
+  if (record.finding.is_raw && reduces && !is_cut_short) {
+    // Its message says too little to tell it from other crashes, so its stage and its reduced module name it.
+    record.finding.id = fmt::format("{}-{:.8}", implementation_of(backend.name()),
+                                    stable_hash(located.blame.culprit + failure->signature + best.generic));
+    record.finding.is_raw = false;
+  } else if (record.finding.is_raw) {
+    record.finding.id += fmt::format("-{:.8}", stable_hash(module));
+  }
+  record.finding.is_partly_reduced = is_cut_short;
   record.next = FailureRecord::Next::Count;
   record.finding.blame = located.blame;
   record.finding.statements = count_ops(best.generic);

@@ -21,6 +21,18 @@ GATHER = """module {
   }
 }
 """
+# Triton 3.6.0 crashes on this division without any message.
+BY_ZERO = """module {
+  tt.func public @divide(%flag: i1) {
+    %zero = arith.constant 0 : i32
+    %two = arith.constant 2 : i32
+    scf.if %flag {
+      %quotient = arith.divsi %two, %zero : i32
+    }
+    tt.return
+  }
+}
+"""
 HARMLESS = """module {
   tt.func public @put(%out: !tt.ptr<i32>, %n: i32) {
     tt.store %out, %n : !tt.ptr<i32>
@@ -40,6 +52,16 @@ def test_a_crash_is_reduced_and_blamed(cli, tmp_path):
     assert "tt.gather" in reduced
     assert "arith.muli" not in reduced
     assert cli("run", "bug/kernel.ttir").returncode == 1
+
+
+def test_a_crash_without_a_message_is_named_once_it_is_reduced(cli, tmp_path):
+    (tmp_path / "crash.ttir").write_text(BY_ZERO)
+    (unreduced,) = json.loads(cli("run", "crash.ttir", "--json").stdout)["findings"]
+    assert "-raw-" in unreduced["id"]
+    (reduced,) = json.loads(cli("reduce", "crash.ttir", "--out", "bug", "--json").stdout)["findings"]
+    assert "-raw-" not in reduced["id"]
+    stored = cli("run", "crash.ttir", "--out", "results")
+    assert (reduced["id"] in stored.stdout, "not triaged" in stored.stdout) == (True, False)
 
 
 def test_ir_is_stored_only_on_request(cli, tmp_path):
