@@ -114,6 +114,17 @@ def test_a_crash_with_a_known_message_in_another_op_is_new(commands):
     assert (finding["signature"], finding["status"]) == (adopted["signature"], "new")
 
 
+def test_an_issue_that_the_ladder_rules_out_is_not_saved_by_another_that_only_matches_a_statement(commands):
+    # The first is in a pass. The second is in the lowering, as this failure is, but shows only as a missed trap.
+    for name in ("flatten-carried-copy", "sum-missed-trap"):
+        issue = shutil.copytree(KNOWN / name, commands.folder / "issues" / name) / "known-issue.json"
+        about = json.loads(issue.read_text())
+        issue.write_text(json.dumps(about | {"patterns": [*about["patterns"], ["family:reduction"]]}))
+    write_cases(commands.folder / "own", minimum_of_selection())
+    (finding,) = commands("run", cases="own", known="issues", status=1, **SIMULATED)["findings"]
+    assert (finding["status"], finding.get("stage")) == ("new", "lowering")
+
+
 def test_a_live_sum_that_does_not_trap_is_no_dead_fold(commands):
     (finding,) = triaged(commands, [case_of("sum-missed-trap")], "unused-fold-missed-trap")
     assert finding["status"] == "new"

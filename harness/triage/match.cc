@@ -501,7 +501,12 @@ std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
   });
   if (earlier == causes_.end()) return {};
   const bool is_proved = earlier->evidence == found && !found.place.empty() && earlier->can_show_as(failing_.failure);
-  return is_proved ? static_cast<std::size_t>(earlier - causes_.begin()) : claimant;
+  if (is_proved) return static_cast<std::size_t>(earlier - causes_.begin());
+  if (found.stage <= claimed.stage) return claimant;
+  // The case is right after the claimant's stage, so the other causes must account for the failure without it.
+  std::vector<Cause> rivals(causes_.begin(), causes_.end());
+  rivals[claimant].patterns.clear();
+  return Matcher(backend_, failing_, rivals, tries_, others_).match(kLayers).cause;
 }
 
 // Whether a cause in another place may have the same symptom in this kernel.
