@@ -11,7 +11,8 @@ add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc
                              reports/store/record_json.cc harness/triage/cause.cc harness/triage/cause_json.cc
                              harness/triage/deviation.cc harness/triage/failure_state.cc harness/triage/known.cc
                              harness/triage/probe.cc harness/triage/record_json.cc harness/triage/subject.cc
-                             harness/reduce/reducer.cc harness/reduce/ptx_reducer.cc harness/reduce/ptx_lines.cc)
+                             harness/reduce/reducer.cc harness/reduce/ptx_reducer.cc harness/reduce/ptx_lines.cc
+                             harness/check/launch.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SANITIZED TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -48,3 +49,4 @@ fuzz_target(fuzzers/generator/model_fuzz.cc)
 fuzz_target(harness/triage/known_fuzz.cc corpus/known/*/known-issue.json)
 fuzz_target(harness/triage/failure_state_fuzz.cc harness/triage/samples/*.json)
 fuzz_target(reports/finding/evidence_fuzz.cc reports/finding/samples/*.json)
+fuzz_target(harness/check/launch_fuzz.cc harness/check/samples/*.jsonl)

@@ -48,9 +48,11 @@ void reduce_failures(const CheckSettings& settings, CheckResults& results) {
     return each.verdict.failing_case || !each.verdict.failing_module.empty();
   };
   if (std::ranges::none_of(results.launches, has_material) || settings.console.interrupted()) return;
-  settings.console.say("Reducing and blaming the compiler's faults. Ctrl-C leaves that out.");
+  settings.console.say("Reducing and blaming Triton's faults. Ctrl-C leaves that out.");
   TestbedSettings machine = settings.testbed;
   machine.backends = {results.simulated_arch.empty() ? "cuda" : "cuda-sim"};
+  const auto is_interpreters = [](const LaunchRecord& each) { return each.verdict.kind == Kind::Interpreter; };
+  if (std::ranges::any_of(results.launches, is_interpreters)) machine.backends.emplace_back("interpreter");
   const Testbed testbed(machine);
   std::vector<NamedCase> failures;
   std::set<std::string> seen;
@@ -71,6 +73,7 @@ void reduce_failures(const CheckSettings& settings, CheckResults& results) {
                         },
                         .known = load_known_issues(machine.installation, settings.known),
                         .triages = true,
+                        .share_captured = settings.share_captured,
                         .shares_modules = true,
                         .console = settings.console};
   results.findings = with_results(settings.out, CommandName::Run, [&](const auto& open) {
@@ -117,11 +120,12 @@ CheckResults check_script(const CheckSettings& settings) {
   script.variables.push_back(fmt::format("TRIDIFF_CHECK={} {}", server.name(), arch));
   const std::string python = machine.toolchain.empty() ? machine.installation.default_python() : machine.toolchain;
   CheckResults results{run_script(machine.installation, python, script), arch};
+  results.are_anonymous = !settings.share_captured;
   results.launches = server.finish();
   try {
     reduce_failures(settings, results);
   } catch (const Error& error) {
-    settings.console.say(fmt::format("The compiler's faults could not be reduced: {}", error.what()));
+    settings.console.say(fmt::format("Triton's faults could not be reduced: {}", error.what()));
   }
   return results;
 }

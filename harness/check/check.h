@@ -14,6 +14,7 @@ struct CheckSettings {
   double seconds = 1;  // for the model, in each launch
   std::vector<std::string> known = {};
   std::filesystem::path out = "tridiff-out/check";
+  bool share_captured = false;  // the findings may hold the user's code and data
   Console console = {};
 };
 
@@ -21,7 +22,8 @@ struct CheckResults {
   std::string ending;               // of the script, as from run_script()
   std::string simulated_arch = {};  // empty on a device
   std::vector<LaunchRecord> launches = {};
-  std::vector<Finding> findings = {};  // the compiler's faults, reduced
+  std::vector<Finding> findings = {};  // the faults of the compiler and the interpreter, reduced
+  bool are_anonymous = true;
 
   Conclusion conclusion() const;
 };

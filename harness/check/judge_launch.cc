@@ -86,7 +86,12 @@ LaunchVerdict LaunchJudge::miscompiled(const std::string& what, std::int64_t pro
   return found;
 }
 
-LaunchVerdict LaunchJudge::race(const std::string& consequence) const {
+LaunchVerdict LaunchJudge::race(const std::string& consequence) {
+  if (expected_ && !expected_->may_race) {
+    return miscompiled(fmt::format("Its PTX has a race that its source does not have: {}\n{}", consequence,
+                                   fmt::join(sample_->result.global_races, "\n")),
+                       programs_.back());
+  }
   return verdict(
       Kind::Kernel,
       fmt::format("It has a race that changes its result: {}\n{}\nPut tl.debug_barrier() between accesses of one "

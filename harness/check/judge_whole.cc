@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "harness/check/launch_judge.h"
+#include "harness/check/slice.h"
 
 namespace tridiff {
 namespace {
@@ -14,7 +15,7 @@ constexpr double kBudgetsForFailure = 100;
 
 void LaunchJudge::simulate_for_script() {
   if (!whole_ && (!sample_ || !sample_->has_finished() || (!is_whole() && settings_.needs_output))) {
-    if (sample_ && sample_->result.end == End::OutOfSteps && is_whole()) return;
+    if (sample_ && sample_->result.end == End::OutOfSteps && (is_whole() || is_harmful_)) return;
     whole_ = simulate(settings_.needs_output, false);
   }
   if (SimulatedLaunch* const done = whole_ ? whole_.get() : sample_.get())
@@ -66,8 +67,12 @@ Answer LaunchJudge::judge_all_programs() {
 }
 
 LaunchVerdict LaunchJudge::blame_runner(const std::string& what, std::int64_t program) {
-  if (settings_.runner == Runner::Interpreter)
-    return verdict(Kind::Interpreter, "Triton's interpreter is wrong, and the compiled kernel is not. " + what);
+  if (settings_.runner == Runner::Interpreter) {
+    LaunchVerdict found =
+        verdict(Kind::Interpreter, "Triton's interpreter is wrong, and the compiled kernel is not. " + what);
+    if (expected_) found.failing_case = slice_of(model_.value(), before_, program);
+    return found;
+  }
   if (!is_whole() && !whole_ && can_simulate_all(kBudgetsForFailure)) {
     if (Answer answer = judge_other_programs(); answer && !lacks_integers_) return *answer;
   }

@@ -44,7 +44,8 @@ class LaunchJudge {
   LaunchVerdict verdict(Kind kind, std::string reason) const;
   // The compiled code has gone wrong in this program. The compiler is at fault, unless the kernel has misled it.
   LaunchVerdict miscompiled(const std::string& what, std::int64_t program);
-  LaunchVerdict race(const std::string& consequence) const;
+  // The compiler is at fault if the source has no race.
+  LaunchVerdict race(const std::string& consequence);
   // Null if the simulator refuses.
   std::unique_ptr<SimulatedLaunch> simulate(bool all, bool finds_races, bool backward = false);
   double steps_of_all() const { return sample_ ? static_cast<double>(sample_->result.steps) / share_of_programs() : 0; }

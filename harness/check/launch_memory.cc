@@ -39,6 +39,14 @@ std::map<Bits, std::pair<Bits, Bits>> LaunchMemory::touched() const {
   return all;
 }
 
+std::map<Bits, std::pair<Bits, Bits>> LaunchMemory::read() const {
+  std::map<Bits, std::pair<Bits, Bits>> all;
+  for (const auto& [allocation, use] : uses_) {
+    if (use.read.first <= use.read.last) all[allocation->address] = {use.read.first, use.read.last};
+  }
+  return all;
+}
+
 DType LaunchMemory::type_of(std::size_t buffer) const { return PointerOrigin::of(buffer).type; }
 
 inline void LaunchMemory::aim(Address address, bool writes_there) {
@@ -126,6 +134,7 @@ Allowed LaunchMemory::load(Address address) {
     return Allowed::exact(initial());
   }
   if (write->kind != Write::Kind::Store) throw OrderMatters();
+  has_read_own_write = true;
   return write->type == target_.type || write->value.is_exact() ? write->value : Allowed::any();
 }
 

@@ -82,10 +82,13 @@ class LaunchMemory final : public Memory {
 
   // Of each allocation that was accessed, by its address: the first and the last address that were.
   std::map<Bits, std::pair<Bits, Bits>> touched() const;
+  // Likewise for those that were read.
+  std::map<Bits, std::pair<Bits, Bits>> read() const;
 
   std::vector<Write> writes;       // in their order
   std::vector<OddRead> odd_reads;  // the first of each kind in each tensor
   bool has_read_written = false;   // some element that is not Unwritten
+  bool has_read_own_write = false;
 
  private:
   struct Range {

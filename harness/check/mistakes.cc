@@ -152,8 +152,12 @@ class Diagnoser {
     std::vector<std::int64_t> programs;
     if (expected_.stop && expected_.stop->kind == StopKind::OpenValue) programs.push_back(expected_.stop->program);
     for (const Write& write : expected_.writes) {
-      if (!expected_.stop && write.value.is_unknown() && (programs.empty() || programs.back() != write.program))
-        programs.push_back(write.program);
+      if (expected_.stop || !write.value.is_unknown()) continue;
+      if (write.kind != Write::Kind::Store) {
+        programs = expected_.programs;  // any of them may have added what is undefined
+        break;
+      }
+      if (programs.empty() || programs.back() != write.program) programs.push_back(write.program);
     }
     if (programs.empty()) return {};
     programs = few_of(programs);

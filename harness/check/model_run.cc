@@ -46,6 +46,10 @@ void try_inline_ptx(Frame& frame, const Statement& statement) try {
 Write outcome_of(std::span<const Write> writes, Expected& expected) {
   Write last = writes.front();
   if (std::ranges::any_of(writes, [&](const Write& each) { return each.kind != last.kind; })) throw OrderMatters();
+  const auto is_alike = [&](const Write& each) {
+    return each.kind == Write::Kind::Store && each.value.is_exact() && each.value == last.value;
+  };
+  expected.may_race |= writes.size() > 1 && !std::ranges::all_of(writes, is_alike);
   if (last.kind == Write::Kind::Term) {
     std::vector<Allowed> terms;
     for (const Write& each : writes) terms.push_back(each.value);
@@ -79,6 +83,12 @@ Write outcome_of(std::span<const Write> writes, Expected& expected) {
     if (each->value != last.value) last.value = join(last.type, last.value, each->value);
   }
   return last;
+}
+
+// Whether one of them may overlap an element that starts between these addresses.
+bool writes_within(std::span<const Write> writes, Bits first, Bits last) {
+  const auto next = std::ranges::lower_bound(writes, first / sizeof(Bits) * sizeof(Bits), {}, &Write::address);
+  return next != writes.end() && next->address / sizeof(Bits) <= last / sizeof(Bits);
 }
 
 }  // namespace
@@ -235,6 +245,7 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
       if (std::ranges::count(odd.firsts, read.param, &OddRead::param) == 0) odd.firsts.push_back(read);
       odd.programs.push_back(found.programs.back());
     }
+    all.may_race |= in_order_ || part->memory.has_read_own_write;
     const std::vector<Write> writes = std::move(part->memory.writes);
     all.writes.insert(all.writes.end(), writes.begin(), writes.end());
   }
@@ -250,6 +261,10 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
     *kept++ = outcome_of({first, end}, all);
   }
   all.writes.erase(kept, all.writes.end());
+  for (const Part& part : parts) {
+    for (const auto& [allocation, range] : part.memory.read())
+      all.may_race |= writes_within(all.writes, range.first, range.second);
+  }
   return all;
 }
 

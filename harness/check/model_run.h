@@ -53,6 +53,8 @@ struct Expected {
 
   std::optional<Stop> stop = {};
   std::optional<std::pair<Write, Write>> conflict = {};  // two stores of different values, in no order
+  // Unless this is set, no element is both read and written, and none gets two values. A race is then the compiler's.
+  bool may_race = false;
   std::array<Odd, OddRead::kKinds> odd_reads = {};
   bool has_read_written = false;
   std::vector<Sighting> wrapped_offsets = {};  // the first of each program

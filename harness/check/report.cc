@@ -94,7 +94,8 @@ std::string check_text(const CheckResults& results) {
   for (const Launches& launches : kernels) text += line_of(launches, std::min<std::size_t>(width, 48));
   for (const Launches& launches : kernels) text += details_of(launches);
   if (!results.findings.empty())
-    text += "\nThe compiler's faults, reduced to cases that hold none of your code or data:\n";
+    text += fmt::format("\nTriton's faults, reduced to cases that {} your code or data:\n",
+                        results.are_anonymous ? "hold none of" : "may hold");
   for (const Finding& finding : results.findings) text += finding_text(finding);
   text += "\n";
   if (!results.simulated_arch.empty())

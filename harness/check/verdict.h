@@ -23,7 +23,7 @@ struct LaunchVerdict {
   std::vector<std::string> notes = {};  // sentences on what is allowed, and may surprise
   bool has_failed_for_unknown_cause = false;
 
-  // For the compiler's faults, to be reduced: the failing program as a case, or the IR that crashes it.
+  // For Triton's faults, to be reduced: the failing program as a case, or the IR that crashes the compiler.
   std::shared_ptr<const Case> failing_case = {};
   std::string failing_module = {};
 

@@ -46,7 +46,9 @@ Action check_command(Arguments arguments) {
       "--budget", options->settings.seconds,
       "About how long to judge a launch; of a larger one, a sample of the programs is judged (default: 1s)");
   arguments.option("--out", options->out,
-                   "The results folder for the compiler's faults, reduced (default: tridiff-out/check)");
+                   "The results folder for Triton's faults, reduced (default: tridiff-out/check)");
+  arguments.flag("--share-captured", options->settings.share_captured,
+                 "Store those faults with the real inputs of your launches");
   arguments.known(options->settings.known);
   arguments.testbed(options->settings.testbed);
   arguments.json(options->json);

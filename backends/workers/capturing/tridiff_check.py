@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import traceback
+import types
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,12 @@ def _hook_launches(judge: Judge, compiled_kernel: Any) -> None:
     compiled_kernel.run = property(get, lambda self, launcher: vars(self).update(run=launcher))
 
 
+def _without_locations(module: Any) -> str:
+    if hasattr(module, "str_nodebug"):
+        return str(module.str_nodebug())
+    return re.sub(r'(?m)^#loc.*\n| loc\((#\w+|unknown|"[^"]*":\d+:\d+)\)', "", module.str())
+
+
 def _hook_stages(judge: Judge, backend: Any) -> None:
     add_stages = backend.add_stages
 
@@ -47,10 +54,11 @@ def _hook_stages(judge: Judge, backend: Any) -> None:
         def run(module: Any, metadata: dict[str, Any]) -> Any:
             if is_first:
                 judge.first_irs[metadata["hash"]] = str(module.str())
-                text = module.str_nodebug()
+                text = _without_locations(module)
                 state["name"] = (re.findall(r'tt\.func public @"?([^"(]*)', text) or ["kernel"])[0]
                 # As much of a crash reproducer's pipeline as `tridiff run` reads.
-                pipeline = f"triton-combine num-warps={options.num_warps} num-ctas={options.num_ctas} num-stages={options.num_stages}"
+                counts = (f"num-{each}={getattr(options, f'num_{each}')}" for each in ("warps", "ctas", "stages"))
+                pipeline = " ".join(["triton-combine", *counts])
                 with judge.link() as link:
                     link.send(
                         {"status": "compiling", "name": state["name"]}, f"{text}\n{{-# {pipeline} #-}}\n".encode()
@@ -152,6 +160,16 @@ def _hook_timing(judge: Judge, autotuner: Any, testing: Any) -> None:
         autotuner.check_disk_cache = lambda _self, _key, _configs, benchmark: benchmark()
 
 
+def _hide_interpret_variable(jit: Any) -> None:
+    """For a Triton without knobs, whose decorator reads the environment itself."""
+
+    def getenv(name: str, default: str | None = None) -> str | None:
+        return default if name == "TRITON_INTERPRET" else os.getenv(name, default)
+
+    if not hasattr(jit, "knobs"):
+        jit.os = types.SimpleNamespace(**vars(os) | {"getenv": getenv})
+
+
 def _hook_triton(judge: Judge, triton: Any) -> None:
     _hook_launches(judge, triton.compiler.CompiledKernel)
     _hook_jit(judge, triton.runtime.JITFunction)
@@ -173,6 +191,7 @@ def install(setting: str) -> Judge:
     hooks: dict[str, Callable[[Any], None]] = {
         # A kernel is compiled even under TRITON_INTERPRET, and then interpreted too.
         "triton.knobs": lambda knobs: vars(knobs.runtime).update(interpret=False),
+        "triton.runtime.jit": _hide_interpret_variable,
         "triton": functools.partial(_hook_triton, judge),
         "torch": functools.partial(tridiff_torch.install, judge),
     }

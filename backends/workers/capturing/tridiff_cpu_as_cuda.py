@@ -1,4 +1,4 @@
-"""Lets a script that says device="cuda" run without a GPU. Its tensors lie on the CPU, and all say that they are on cuda:0."""
+"""Lets a script that says device="cuda" run without a GPU. Its tensors lie on the CPU, and claim to be on cuda:0."""
 
 import contextlib
 import functools
@@ -10,9 +10,9 @@ from typing import Any
 from tridiff_gpus import properties
 from tridiff_torch import replace
 
-_MAKERS = """arange as_tensor asarray bartlett_window blackman_window empty empty_permuted empty_strided eye full hamming_window
-hann_window kaiser_window linspace logspace normal ones rand randint randn randperm scalar_tensor sparse_coo_tensor tensor
-tril_indices triu_indices zeros"""
+_MAKERS = """arange as_tensor asarray bartlett_window blackman_window empty empty_permuted empty_strided eye full
+hamming_window hann_window kaiser_window linspace logspace normal ones rand randint randn randperm scalar_tensor
+sparse_coo_tensor tensor tril_indices triu_indices zeros"""
 _LIKES = "empty_like full_like ones_like rand_like randint_like randn_like zeros_like"
 _METHODS = "new_empty new_empty_strided new_full new_ones new_tensor new_zeros"
 
@@ -99,7 +99,7 @@ def _move_tensors(torch: Any) -> None:
 
 
 class _Stream(contextlib.nullcontext[None]):
-    """Also an event, and the context that selects a device or a stream. Everything has happened by the time it is asked."""
+    """Also an event, and the context that selects a device or a stream. Nothing is ever pending."""
 
     cuda_stream = 0
 

@@ -28,9 +28,7 @@ def _generic_form(text: str, target: Any) -> str:
         file.write(text)
         file.flush()
         module = ir.parse_mlir_module(file.name, context)
-    builder = ir.builder(context)
-    module.set_attr("sym_name", builder.get_string_attr("kernel"))
-    module.set_attr("sym_visibility", builder.get_string_attr("invalid"))
+    module.set_attr("lacks_a_dialect", ir.builder(context).get_bool_attr(True))
     return str(module.str())
 
 

@@ -1,4 +1,4 @@
-"""Changes PyTorch for `tridiff check`: torch.empty marks its memory as unwritten, and without a GPU "cuda" is the CPU."""
+"""Changes PyTorch for `tridiff check`: torch.empty marks memory as unwritten, and without a GPU "cuda" is the CPU."""
 
 import functools
 import importlib

@@ -41,7 +41,7 @@ def start(arch: str | None, budget: float | None) -> Any:
     if "tridiff_check" in sys.modules and not _started:
         raise BadInput("this process is already being checked by `tridiff check`")
     if not _started:
-        command = [executable(), "check", "--listen", "--config=none", *words]
+        command = [str(executable()), "check", "--listen", "--config=none", *words]
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True)
         assert process.stdout is not None
