@@ -303,6 +303,17 @@ def reverse_through_memory(x, scratch, out, WAITS: tl.constexpr):
 
 
 @triton.jit
+def count_programs(count):
+    tl.store(count, tl.load(count) + 1)
+
+
+@triton.jit
+def count_values(x, counts):
+    bins = counts + tl.load(x + tl.arange(0, 128))
+    tl.store(bins, tl.load(bins) + 1)
+
+
+@triton.jit
 def hinted(x, order, out):
     i = tl.arange(0, 512)
     tl.store(out + i, tl.load(x + tl.max_contiguous(tl.multiple_of(tl.load(order + i), 4), 4)))
@@ -378,6 +389,8 @@ def faulty_kernels():
     twins("NaN", with_nan, 0, 1)
     twins("two writers", lambda step: announce[(2,)](ints([0]), step), 16, 0)
     twins("race", lambda waits: reverse_through_memory[(1,)](normal(128), zeros(128), zeros(128), waits), False, True)
+    twins("lost update", lambda programs: count_programs[(programs,)](ints([0])), 4, 1)
+    twins("histogram", lambda bins: count_values[(1,)](ints(np.arange(128) % bins), ints([0] * 128)), 32, 128)
     order = np.arange(512)
     twins("hint", lambda each: hinted[(1,)](normal(512), ints(each), zeros(512)), order // 4 * 4, order)
     case("idle hint")
@@ -406,6 +419,8 @@ FAULTS = {
     "NaN": ["NaN because element 5 of x is"],
     "two writers": ["Two stores to element 0 of out race"],
     "race": ["race that changes its result", "tl.debug_barrier()"],
+    "lost update": ["race that changes its result"],
+    "histogram": ["race that changes its result"],
     "hint": ["A hint", "is false"],
     "autotuner": ['reset_to_zero=["total"]'],
     "assertion": ["assertion", "it must be positive"],
@@ -519,15 +534,34 @@ def test_an_exception_of_the_compiler_counts_although_the_script_hides_it(check)
     assert "the stage has failed" in launch["reason"]
 
 
-def lost_row_offset():
-    """All programs store their own rows to the first."""
-    with_ptx_stage(lambda ptx: re.sub(r"(?s)(.*)mul\.lo\.s32\s+(%r\d+),[^;]*;", r"\1mov.b32 \2, 0;", ptx))
+@triton.jit
+def count_up(counters, out):
+    tl.store(out + tl.program_id(0), tl.atomic_add(counters + tl.program_id(0), 77))
+
+
+@triton.jit
+def step_in_place(x):
+    tl.store(x, tl.load(x) + 77)
+
+
+def planted_faults():
+    def edit(ptx):
+        if "copy_rows" in ptx:  # all programs store their rows to the first
+            return re.sub(r"(?s)(.*)mul\.lo\.s32\s+(%r\d+),[^;]*;", r"\1mov.b32 \2, 0;", ptx)
+        return ptx.replace(", 77;", ", 78;")
+
+    with_ptx_stage(edit)
+    case("a race that only the PTX has")
     copy_rows[(4,)](normal(4, 32), zeros(4, 32), 32, 32, 32)
+    case("beside a harmless race")
+    step_in_place[(1,)](ints([0]))
+    case("atomics that do not meet")
+    count_up[(2,)](ints([0, 0]), ints([0, 0]))
 
 
-def test_a_race_that_only_the_ptx_has_is_the_compilers(check, tmp_path):
-    results = check(lost_row_offset, status=1, TRITON_CACHE_DIR=str(tmp_path))
-    assert [each["verdict"] for each in results["launches"]] == ["compiler"]
+def test_wrong_ptx_is_not_put_down_to_a_race_or_to_the_order_of_atomics(check, tmp_path):
+    results = check(planted_faults, status=1, TRITON_CACHE_DIR=str(tmp_path))
+    assert [each["verdict"] for each in results["launches"]] == ["compiler"] * 3, results["launches"]
 
 
 @triton.jit

@@ -69,7 +69,9 @@ double LaunchJudge::share_of_programs() const {
 }
 
 std::string LaunchJudge::assumed_order() const {
-  return !expected_ ? "" : expected_->in_order ? "the order of its atomics" : kernel_.model.value().assumed_order;
+  if (!expected_) return "";
+  const bool is_contested = expected_->in_order && (expected_->has_contested_atomic || !is_whole());
+  return is_contested ? "the order of its atomics" : kernel_.model.value().assumed_order;
 }
 
 LaunchVerdict LaunchJudge::verdict(Kind kind, std::string reason) const {

@@ -131,14 +131,28 @@ Answer LaunchJudge::judge_simulation() {
                                                   assumed_order()));
   }
   if (wrong)
-    return races ? race(wrong->text(launch_))
-                 : miscompiled("Its PTX gives a wrong result. " + wrong->text(launch_), wrong->expected.program);
+    return races && !is_wrong_alone(wrong->expected.program)
+               ? race(wrong->text(launch_))
+               : miscompiled("Its PTX gives a wrong result. " + wrong->text(launch_), wrong->expected.program);
   const auto stray = find_change(sample_->memory, Pages::Written, before_, sample_->memory, expected_->writes);
   if (stray && assumed_order().empty())
     return miscompiled(fmt::format("Its PTX writes {}, which the kernel does not store to.", byte_text(*stray)),
                        programs_.back());
   // A warp whose result is not used may have lost a race, and loaded from where that led it.
   return races || sample_->result.stray_access.empty() ? Answer() : judge_ending(sample_->result);
+}
+
+bool LaunchJudge::is_wrong_alone(std::int64_t program) {
+  if (expected_.value().in_order || dot_orders_.size() > 1) return false;
+  std::vector<std::int64_t> sample = std::exchange(programs_, {program});
+  const std::unique_ptr<SimulatedLaunch> forward = simulate(false, false);
+  const std::unique_ptr<SimulatedLaunch> backward = simulate(false, false, true);
+  programs_ = std::move(sample);
+  if (!forward || !backward || !forward->has_finished() || !backward->has_finished()) return false;
+  // Warps that each update one element may add up to the same wrong value in any order.
+  const Expected alone = model_.value().run({program}, variation_);
+  return !alone.has_repeated_write && find_wrong(alone.writes, forward->memory) &&
+         !find_wrong(as_in(alone.writes, forward->memory), backward->memory);
 }
 
 Answer LaunchJudge::judge_races() {

@@ -65,6 +65,8 @@ class LaunchJudge {
   Answer judge_simulation();
   // With the warps and the programs in the opposite order, each pair of accesses that races comes the other way round.
   Answer judge_races();
+  // Whether it has the same wrong result by itself, in either order of its warps. No race explains that.
+  bool is_wrong_alone(std::int64_t program);
 
   // In judge_whole.cc.
   // Gives the script its results, whatever the verdict is.

@@ -128,6 +128,11 @@ const Write* LaunchMemory::last_write() {
 Allowed LaunchMemory::load(Address address) {
   aim(address, false);
   if (target_.allocation == nullptr) return own_.try_emplace(address.pointer(), Allowed::any()).first->second;
+  target_.use->has_plain_access = true;
+  return current();
+}
+
+Allowed LaunchMemory::current() {
   const Write* const write = target_.use->written.has(target_.address) ? last_write() : nullptr;
   if (write == nullptr) {
     target_.use->read.add(target_.address);
@@ -151,12 +156,23 @@ void LaunchMemory::record(Write::Kind kind, const Allowed& value, AtomicKind upd
 
 void LaunchMemory::store(Address address, const Allowed& value) {
   aim(address, true);
-  idle_atomics_ = 0;
   if (target_.allocation == nullptr) {
+    idle_atomics_ = 0;
     own_[address.pointer()] = value;
   } else {
-    record(Write::Kind::Store, value);
+    target_.use->has_plain_access = true;
+    overwrite(value);
   }
+}
+
+void LaunchMemory::overwrite(const Allowed& value) {
+  idle_atomics_ = 0;
+  record(Write::Kind::Store, value);
+}
+
+bool LaunchMemory::has_contested_atomic() const {
+  const auto is_mixed = [](const auto& each) { return each.second.has_atomic && each.second.has_plain_access; };
+  return has_two_atomics_ || std::ranges::any_of(uses_, is_mixed);
 }
 
 [[gnu::flatten]] void LaunchMemory::load_all(const Addresses& from, Tile& tile) {
@@ -170,8 +186,11 @@ void LaunchMemory::store_all(const Addresses& to, const Tile& tile) {
 // Each update is a turn of its own, since the lanes of an atomic do not race.
 Allowed LaunchMemory::load_for_atomic(Address address) {
   aim(address, true);
+  require(target_.allocation != nullptr, "it has an atomic on shared memory");
   ++turn_;
-  return load(address);
+  target_.use->has_atomic = true;
+  has_two_atomics_ = has_two_atomics_ || !atomic_addresses_.insert(target_.address).second;
+  return current();
 }
 
 Allowed LaunchMemory::update(Address address, const AtomicUpdate& update, Exclusion /*exclusion*/) {
@@ -186,7 +205,7 @@ Allowed LaunchMemory::update(Address address, const AtomicUpdate& update, Exclus
                        : is_known                          ? final_value(target_.type, old.lo, {update})
                                                            : Allowed::any();
   if (next != old) {
-    store(address, next);
+    overwrite(next);
   } else {
     idle_atomics_ += address.lane == 1 ? 1 : 0;
     require(idle_atomics_ < kMostIdleAtomics, "a program waits for one that comes after it");
@@ -201,7 +220,7 @@ Allowed LaunchMemory::accumulate(Address address, const Allowed& term, Exclusion
     return Allowed::any();
   }
   const Allowed old = load_for_atomic(address);
-  store(address, accumulated(target_.type, old, {term}));
+  overwrite(accumulated(target_.type, old, {term}));
   return old;
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "harness/check/paged_memory.h"
 #include "kernel/model/memory.h"
@@ -85,6 +86,9 @@ class LaunchMemory final : public Memory {
   // Likewise for those that were read.
   std::map<Bits, std::pair<Bits, Bits>> read() const;
 
+  // With `in_order`: an atomic may have met another access, so that its result depends on the order.
+  bool has_contested_atomic() const;
+
   std::vector<Write> writes;       // in their order
   std::vector<OddRead> odd_reads;  // the first of each kind in each tensor
   bool has_read_written = false;   // some element that is not Unwritten
@@ -102,6 +106,8 @@ class LaunchMemory final : public Memory {
     Range read;
     Range written;
     int written_size = 0;  // of its elements
+    bool has_atomic = false;
+    bool has_plain_access = false;
   };
   // Where a pointer points. All but the address stay the same while a buffer is accessed within one page.
   struct Target {
@@ -123,6 +129,9 @@ class LaunchMemory final : public Memory {
   Bits initial();
   const Write* last_write();
   void record(Write::Kind kind, const Allowed& value, AtomicKind update = {});
+  // These two access the target.
+  Allowed current();
+  void overwrite(const Allowed& value);
   Allowed load_for_atomic(Address address);
 
   const ScriptLaunch& launch_;
@@ -138,6 +147,8 @@ class LaunchMemory final : public Memory {
   std::uint32_t program_ = 0;
   std::uint32_t turn_ = 0;
   int idle_atomics_ = 0;
+  std::unordered_set<Bits> atomic_addresses_;
+  bool has_two_atomics_ = false;  // at one address
 };
 
 }  // namespace tridiff

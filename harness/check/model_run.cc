@@ -49,6 +49,7 @@ Write outcome_of(std::span<const Write> writes, Expected& expected) {
   const auto is_alike = [&](const Write& each) {
     return each.kind == Write::Kind::Store && each.value.is_exact() && each.value == last.value;
   };
+  expected.has_repeated_write |= writes.size() > 1;
   expected.may_race |= writes.size() > 1 && !std::ranges::all_of(writes, is_alike);
   if (last.kind == Write::Kind::Term) {
     std::vector<Allowed> terms;
@@ -245,6 +246,7 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
       if (std::ranges::count(odd.firsts, read.param, &OddRead::param) == 0) odd.firsts.push_back(read);
       odd.programs.push_back(found.programs.back());
     }
+    all.has_contested_atomic |= part->memory.has_contested_atomic();
     all.may_race |= in_order_ || part->memory.has_read_own_write;
     const std::vector<Write> writes = std::move(part->memory.writes);
     all.writes.insert(all.writes.end(), writes.begin(), writes.end());

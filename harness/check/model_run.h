@@ -45,6 +45,7 @@ struct Expected {
   std::vector<std::int64_t> programs;  // in rising order
   // They ran one after another, which is only one of the orders that are allowed.
   bool in_order = false;
+  bool has_contested_atomic = false;  // as in LaunchMemory
   // By address, with what each element holds in the end. One that is atomic has the updates of these programs alone.
   std::vector<Write> writes = {};
   Traps traps = {};
@@ -55,6 +56,7 @@ struct Expected {
   std::optional<std::pair<Write, Write>> conflict = {};  // two stores of different values, in no order
   // Unless this is set, no element is both read and written, and none gets two values. A race is then the compiler's.
   bool may_race = false;
+  bool has_repeated_write = false;  // to one element
   std::array<Odd, OddRead::kKinds> odd_reads = {};
   bool has_read_written = false;
   std::vector<Sighting> wrapped_offsets = {};  // the first of each program
