@@ -26,6 +26,7 @@ ORDER = {
         "campaign",
         "run",
         "check",
+        "bisect",
         "sweep",
         "gate",
         "cli",

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include "backends/core/named_toolchain.h"
 #include "backends/core/worker.h"
 #include "kernel/program/op.h"
 #include "kernel/targets/target.h"
@@ -128,7 +129,7 @@ std::string Environment::text() const {
 
 Toolchain Toolchain::probe(const Installation& installation, const std::string& python,
                            const Environment& environment) {
-  Toolchain toolchain{installation, python.empty() ? installation.default_python() : python};
+  Toolchain toolchain{installation, python_for(installation, python)};
   if (!fs::exists(installation.worker("probe.py"))) {
     throw CannotTest("{} is missing; install tridiff again", installation.worker("probe.py").string());
   }

@@ -40,7 +40,7 @@ class Cluster final : public Executor {
   Cluster(const std::string& scheduler, TestbedSettings settings)
       : settings_(std::move(settings)), bridge_(bridge_command(scheduler, settings_)), listener_([&] { listen(); }) {
     // The workers have other working folders.
-    if (settings_.toolchain.find('/') != std::string::npos)
+    if (settings_.toolchain.find('/') != std::string::npos && std::filesystem::exists(settings_.toolchain))
       settings_.toolchain = std::filesystem::absolute(settings_.toolchain);
   }
   Cluster(const Cluster&) = delete;

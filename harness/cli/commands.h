@@ -53,6 +53,8 @@ Action show_command(Arguments arguments);
 Action run_command(Arguments arguments);
 Action reduce_command(Arguments arguments);
 Action releases_command(Arguments arguments);
+Action bisect_command(Arguments arguments);
+Action toolchains_command(Arguments arguments);
 Action gate_command(Arguments arguments);
 Action bundle_command(Arguments arguments);
 Action adopt_command(Arguments arguments);

@@ -27,6 +27,7 @@ constexpr std::array kCommands{
     Entry{"run", "Replay cases, or a bundle", run_command},
     Entry{"reduce", "Minimize and blame a failing case", reduce_command},
     Entry{"releases", "Say which releases of Triton have a finding's bug", releases_command},
+    Entry{"bisect", "Find the release or the commit that broke a case, or fixed it", bisect_command},
     Entry{"gate", "Decide whether a candidate toolchain is worse than a baseline", gate_command},
     Entry{"bundle", "Compile cases into one file, for a machine with a GPU and no Triton", bundle_command},
     Entry{"check", "Run a Python script, and say whether its kernels are compiled right", check_command},
@@ -36,13 +37,15 @@ constexpr std::array kCommands{
     Entry{"conform", "Run a backend's conformance tests", conform_command},
     Entry{"adopt", "Turn a finding into a known issue", adopt_command},
     Entry{"doctor", "Say what this machine can test, and how to get the rest", doctor_command},
+    Entry{"toolchains", "List or clear the toolchains that were installed by name", toolchains_command},
     Entry{"serve", "Work for a campaign on a Dask cluster, which starts it", serve_command},
 };
 
 // Each names a program, a machine that runs one, or the environment that decides which one runs.
-constexpr std::array<std::string_view, 10> kProgramOptions{
-    "toolchain",       "baseline",         "candidate", "baseline-env", "candidate-env",
-    "baseline-script", "candidate-script", "script",    "bundle",       "scheduler"};
+constexpr std::array<std::string_view, 17> kProgramOptions{
+    "toolchain",        "baseline", "candidate", "baseline-env", "candidate-env", "baseline-script",
+    "candidate-script", "script",   "bundle",    "scheduler",    "good",          "bad",
+    "wheels",           "repo",     "build",     "llvm-repo",    "llvm-build"};
 
 double parse_duration(std::string_view text) {
   const std::size_t unit = text.empty() ? std::string_view::npos : std::string_view("smh").find(text.back());
@@ -56,7 +59,8 @@ double parse_duration(std::string_view text) {
 void check_setting(const CLI::App& app, const Setting& setting) {
   const std::string name = "--" + setting.option;
   // A file may have come with a download, and must not vouch for it.
-  if (name == "--trust-source" || name == "--share-captured" || name == "--config" || name == "--help")
+  if (name == "--trust-source" || name == "--share-captured" || name == "--config" || name == "--help" ||
+      name == "--clear" || name == "--listen")
     throw BadInput("{} must be given on the command line", name);
   const std::vector<const CLI::App*> commands = app.get_subcommands(
       [&](const CLI::App* command) { return setting.command.empty() || command->get_name() == setting.command; });
@@ -192,7 +196,8 @@ void Arguments::duration(const std::string& name, double& seconds, const std::st
 
 void Arguments::testbed(TestbedSettings& settings) {
   option("--toolchain", settings.toolchain,
-         "The Python whose Triton is tested (default: the one beside tridiff, else python3)");
+         "The Python whose Triton is tested, or a requirement such as triton==3.9.0 (default: the one beside tridiff, "
+         "else python3)");
   settings.probe_cache = default_probe_cache();
   backends(settings);
 }

@@ -303,10 +303,17 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
   ++counts_.cases;
   counts_.judged += set == job.sets.size() ? 1 : 0;
   counts_.executions += static_cast<std::int64_t>(set);
-  // Triage takes a single block, and only one whose failure the model shows too.
-  const auto example = [&](SweepCell cell, std::int64_t block, Failure seen, bool may_be_known) -> CellResult {
-    const Case one = digest_case(operation, {block, 1});
-    const Trial trial = try_case(backend, {one, {0}}, expect_all(one));
+  // Triage takes a single block, and only one whose failure the model shows too. By itself a block may be right, as
+  // where the code reads a register that it never wrote, and the right result is the zero that a fresh one holds.
+  const auto example = [&](SweepCell cell, std::span<const std::int64_t> suspects, Failure seen,
+                           bool may_be_known) -> CellResult {
+    constexpr std::size_t kMostTried = 8;
+    Case one;
+    Trial trial;
+    for (std::size_t n = 0, tried = std::min(suspects.size(), kMostTried); n < tried && !trial.failure; ++n) {
+      one = digest_case(operation, {suspects[n * suspects.size() / tried], 1});
+      trial = try_case(backend, {one, {0}}, expect_all(one));
+    }
     if (trial.failure && may_be_known) return match(std::move(cell), {{one, trial}});
     sweeper_.testbed_.check_machine(backend);
     FailureRecord record =
@@ -316,7 +323,7 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
   };
   if (set < outcomes.size()) {
     const std::optional<Failure> failure = judge(c, 0, {}, outcomes[set]);
-    if (failure) return example(crash_cell(*failure), blocks.first, *failure, true);
+    if (failure) return example(crash_cell(*failure), {&blocks.first, 1}, *failure, true);
     counts_.obstacles.push_back(
         fmt::format("{} was not swept over every input on {}.", operation.name(), backend.name()));
     return {{Status::Skipped, outcomes[set].skip.text(backend.name())}};
@@ -345,7 +352,7 @@ CellResult Sweeper::Row::exhaust_cell(Backend& backend, const Operation& operati
         fmt::format("right when the inputs are loaded, wrong when the kernel makes them; with DISABLE_PTXAS_OPT=1 {}",
                     right ? "every input is right" : "it is still not right")};
     // One block stands for the others only if one switch mends them all.
-    result = example(cell, wrong.front(), {.rule = "Each input must give the result that the model allows."}, right);
+    result = example(cell, wrong, {.rule = "Each input must give the result that the model allows."}, right);
   }
   result.cell.wrong_blocks = std::ssize(wrong);
   return result;

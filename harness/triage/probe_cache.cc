@@ -1,8 +1,8 @@
 #include "harness/triage/probe_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "backends/core/named_toolchain.h"
 #include "reports/store/campaign.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -13,19 +13,9 @@ namespace {
 constexpr std::size_t kMostBytes = 1 << 22;
 constexpr std::array<std::string_view, 3> kWords{"shows", "passes", "other"};
 
-// Empty if it is not set.
-std::filesystem::path folder_in(const char* variable) {
-  const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
-std::filesystem::path default_probe_cache() {
-  if (const auto caches = folder_in("XDG_CACHE_HOME"); !caches.empty()) return caches / "tridiff" / "probes";
-  const auto home = folder_in("HOME");
-  return home.empty() ? home : home / ".cache" / "tridiff" / "probes";
-}
+std::filesystem::path default_probe_cache() { return user_cache().empty() ? "" : user_cache() / "probes"; }
 
 // The file's first line is its day. After that day all is probed again, since a flaky case may have passed by luck.
 ProbeCache::ProbeCache(const Testbed& testbed) : file_(testbed.probe_cache()), day_(utc_now().substr(0, 10)) {

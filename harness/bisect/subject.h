@@ -1,0 +1,32 @@
+// What a bisection tests on each toolchain: a case, or a script.
+#pragma once
+
+#include <memory>
+
+#include "harness/bisect/search.h"
+#include "harness/execute/testbed.h"
+
+namespace tridiff {
+
+// How the subject fails on the bad toolchain. A toolchain on which it fails in another way is skipped.
+struct Symptom {
+  std::string kind = {};  // empty until the subject has failed
+  std::string backend = {};
+  std::size_t launches = 1;  // that it takes to see it, as in Repeats
+  std::size_t compiles = 1;
+};
+
+struct BisectSubject {
+  // Throws BadInput.
+  explicit BisectSubject(const std::string& named);
+
+  // The step has no name yet. A failure sets an empty symptom.
+  BisectStep test(const TestbedSettings& machine, Symptom& symptom) const;
+
+  std::string path;
+  std::optional<Case> c;           // or else it is a script
+  std::vector<std::string> sides;  // of a finding: the implementations that it is about
+  std::string digest;              // of its contents
+};
+
+}  // namespace tridiff
