@@ -23,7 +23,7 @@ def case(tmp_path):
 
 def write_wheel(folder, version, patch="", package="triton"):
     """Its package runs the real Triton's, and then the patch."""
-    source = f"__path__[:] = {triton.__path__!r}\n__file__ = {triton.__file__!r}\nexec(open(__file__).read())\n{patch}"
+    source = f"__path__[:] = {triton.__path__!r}\n__file__ = {triton.__file__!r}\nexec(compile(open(__file__).read(), __file__, 'exec'))\n{patch}"
     folder.mkdir(exist_ok=True)
     path = folder / f"patched-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:

@@ -61,8 +61,9 @@ std::string_view trigger_of(const Case& reduced) {
 
 // An op that is wrong on loaded values has a bug of its own. Any other relies on a wrong fact about its operand.
 bool needs_computed_operand(const Subject& subject) {
-  return std::ranges::any_of(subject.clauses, [](const std::string& clause) {
-    return clause.starts_with("from") && !clause.ends_with(":broadcast") && !clause.ends_with(":literal");
+  return std::ranges::any_of(subject.clauses, [&](const std::string& clause) {
+    const bool is_mask = clause.starts_with("from1") && subject.traits.contains("op:load");
+    return clause.starts_with("from") && !is_mask && !clause.ends_with(":broadcast") && !clause.ends_with(":literal");
   });
 }
 
