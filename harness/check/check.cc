@@ -36,7 +36,10 @@ void confirm_crash(const Testbed& testbed, LaunchVerdict& verdict) {
   } catch (const BadInput&) {
     record.reset();
   }
-  if (!record) return verdict.failing_module.clear();
+  if (!record) {
+    verdict.failing_module.clear();
+    return;
+  }
   verdict.kind = Kind::Compiler;
   verdict.judged_share = 1;
   verdict.reason = fmt::format("The compiler fails on it, in {}: {}", record->finding.blame.value().culprit,

@@ -56,7 +56,7 @@ def check(tmp_path_factory):
     def run(function, *options, status, as_json=True, **variables):
         folder = tmp_path_factory.mktemp(function.__name__)
         command = [Path(sys.executable).with_name("tridiff"), "check", "--arch", "sm_90", "--known", "none", *options]
-        command += [*["--json"] * as_json, __file__, function.__name__]
+        command += ["--toolchain", sys.executable, *["--json"] * as_json, __file__, function.__name__]
         environment = os.environ | {"TRITON_CACHE_DIR": str(cache)} | variables
         del environment["PYTEST_CURRENT_TEST"]
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
@@ -132,14 +132,17 @@ def count_bits(x, out):
 
 
 @triton.jit
-def locked_sum(x, total, lock):
+def locked_sum(x, total, lock, UNLOCKS_EARLY: tl.constexpr = False):
     i = tl.arange(0, 32)
     mine = tl.load(x + tl.program_id(0) * 32 + i)
     while tl.atomic_cas(lock, 0, 1) == 1:
         pass
+    if UNLOCKS_EARLY:
+        tl.atomic_xchg(lock, 0)
     tl.store(total + i, tl.load(total + i) + mine)
-    tl.debug_barrier()
-    tl.atomic_xchg(lock, 0)
+    if not UNLOCKS_EARLY:
+        tl.debug_barrier()
+        tl.atomic_xchg(lock, 0)
 
 
 def launch_gluon():
@@ -252,6 +255,13 @@ def copy_rows(x, out, x_stride, out_stride, width):
     i = tl.arange(0, 32)
     row = tl.load(x + tl.program_id(0) * x_stride + i)
     tl.store(out + tl.program_id(0) * out_stride + i, row, mask=i < width)
+
+
+@triton.jit
+def sum_rows(x, widths, out):
+    i = tl.arange(0, 32)
+    row = tl.load(x + tl.program_id(0) * 32 + i)
+    tl.store(out + tl.program_id(0), tl.sum(tl.where(i < tl.load(widths + tl.program_id(0)), row, 0)))
 
 
 @triton.jit
@@ -379,6 +389,8 @@ def faulty_kernels():
     twins("store beyond", lambda n: double[(2,)](normal(120), zeros(100), n), 101, 100)
     twins("store in a gap", lambda width: copy_rows[(4,)](view(32), view(20), 48, 48, width), 21, 20)
     twins("load in a gap", lambda width: copy_rows[(4,)](view(20), view(32), 48, 48, width), 21, 20)
+    rows = Tensor(normal(9, 32).array[:, :20])
+    twins("gap in one row", lambda width: sum_rows[(9,)](rows, ints([20] * 4 + [width] + [20] * 4), zeros(9)), 21, 20)
     twins("load beyond the sample", pick_in_the_middle, 1 << 20, 7)
     huge = zeros(2**31 + 2**20, dtype="int8")
     twins("wrap", lambda row: far_row[(1,)](huge, zeros(1, dtype="int8"), row, 3), 715827883, 715827882)
@@ -393,6 +405,8 @@ def faulty_kernels():
     twins("histogram", lambda bins: count_values[(1,)](ints(np.arange(128) % bins), ints([0] * 128)), 32, 128)
     order = np.arange(512)
     twins("hint", lambda each: hinted[(1,)](normal(512), ints(each), zeros(512)), order // 4 * 4, order)
+    case("early unlock")
+    locked_sum[(4,)](normal(4, 32), zeros(32), ints([0]), True, num_warps=1)
     case("idle hint")
     idle_hint[(1,)](normal(8), zeros(1), 2)
     twins("autotuner", tune, False, True)
@@ -411,6 +425,7 @@ FAULTS = {
     "store beyond": ["writes element 100 of out", "out of bounds", "`tl.store(out + i, 2 *"],
     "store in a gap": ["writes element 20 of out", "no part of the tensor", "strides (48, 1)"],
     "load in a gap": ["depends on element 20 of x", "`row = tl.load("],
+    "gap in one row": ["no part of the tensor", "`row = tl.load("],
     "load beyond the sample": ["reads element 1048576 of x", "program (1234, 0, 0)"],
     "wrap": ["overflows int32", "tl.int64"],
     "no other": ["Give the load other="],
@@ -437,6 +452,12 @@ def test_the_kernels_fault_is_named_and_its_harmless_twin_is_right(faulty, name)
     assert [words for words in FAULTS[name] if words not in launch["reason"]] == [], launch["reason"]
     for twin in launches_of(faulty, f"harmless {name}"):
         assert twin["verdict"] == "right", twin["reason"]
+
+
+def test_a_broken_lock_does_not_pass(faulty):
+    (launch,) = launches_of(faulty, "early unlock")
+    assert launch["verdict"] == "not-judged"
+    assert "It has a race" in launch["reason"]
 
 
 def test_a_false_hint_that_does_no_harm_gets_a_note(faulty):

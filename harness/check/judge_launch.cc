@@ -111,8 +111,11 @@ std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate(bool all, bool finds_race
   if (all && !sample_) how.most_steps = INT64_MAX;
   how.host_threads = expected_ && expected_->in_order && !all ? 1 : settings_.jobs;
   const auto copy = [this, all](Bits address, std::span<char> bytes) {
-    if (all && !before_.has_fetched(address)) return fetch(address, bytes);
-    std::memcpy(bytes.data(), before_.at(address), bytes.size());
+    if (all && !before_.has_fetched(address)) {
+      fetch(address, bytes);
+    } else {
+      std::memcpy(bytes.data(), before_.at(address), bytes.size());
+    }
   };
   try {
     return std::make_unique<SimulatedLaunch>(launch_, copy, std::move(how));

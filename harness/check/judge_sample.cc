@@ -37,7 +37,8 @@ Answer LaunchJudge::judge_sample() {
     if (Answer mistake = take(model_->run_within(settings_.seconds, variation_))) return mistake;
     if (Answer mistake = judge_tuning()) return mistake;
   }
-  if (!expected_ && (sample_ = simulate(false, true)) && sample_->has_finished()) {
+  if (!expected_) sample_ = simulate(false, true);
+  if (sample_ && sample_->has_finished()) {
     const double affordable = budget(kStepsInSecond) / steps_of_all() * static_cast<double>(launch_.programs());
     const auto count = static_cast<std::int64_t>(std::min(affordable, static_cast<double>(launch_.programs())));
     if (count > std::ssize(programs_)) {
@@ -142,12 +143,22 @@ Answer LaunchJudge::judge_simulation() {
   return races || sample_->result.stray_access.empty() ? Answer() : judge_ending(sample_->result);
 }
 
+std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate_alone(std::int64_t program, bool backward) {
+  std::vector<std::int64_t> sample = std::exchange(programs_, {program});
+  std::unique_ptr<SimulatedLaunch> alone = simulate(false, !backward, backward);
+  programs_ = std::move(sample);
+  return alone;
+}
+
+bool LaunchJudge::races_alone(std::int64_t program) {
+  const std::unique_ptr<SimulatedLaunch> alone = simulate_alone(program, false);
+  return alone && !alone->result.global_races.empty();
+}
+
 bool LaunchJudge::is_wrong_alone(std::int64_t program) {
   if (expected_.value().in_order || dot_orders_.size() > 1) return false;
-  std::vector<std::int64_t> sample = std::exchange(programs_, {program});
-  const std::unique_ptr<SimulatedLaunch> forward = simulate(false, false);
-  const std::unique_ptr<SimulatedLaunch> backward = simulate(false, false, true);
-  programs_ = std::move(sample);
+  const std::unique_ptr<SimulatedLaunch> forward = simulate_alone(program, false);
+  const std::unique_ptr<SimulatedLaunch> backward = simulate_alone(program, true);
   if (!forward || !backward || !forward->has_finished() || !backward->has_finished()) return false;
   // Warps that each update one element may add up to the same wrong value in any order.
   const Expected alone = model_.value().run({program}, variation_);
@@ -161,15 +172,19 @@ Answer LaunchJudge::judge_races() {
   if (!other->has_finished()) return race("in another order of its warps and programs, it faults or does not end.");
   std::optional<Bits> change = find_change(other->memory, Pages::Written, sample_->memory, other->memory);
   if (!change) change = find_change(sample_->memory, Pages::Written, sample_->memory, other->memory);
+  const auto undecided = [&](std::string_view why) {
+    return verdict(Kind::NotJudged,
+                   fmt::format("It has a race, and {}.\n{}", why, fmt::join(sample_->result.global_races, "\n")));
+  };
+  // In both orders one program ends before the next starts, which would hide a broken lock.
+  if (expected_ && expected_->has_read_others_write && !races_alone(programs_.front()))
+    return undecided("its programs read what others write. Check that its atomics and barriers order these accesses");
   if (!change) return {};
   const std::string consequence = byte_text(*change) + " depends on the order of its warps and programs.";
   if (((sample_->result.freedoms | other->result.freedoms) & ptx::kOpenOrder) == 0) return race(consequence);
   if (expected_ && !find_wrong(expected_->writes, other->memory, !assumed_order().empty())) return {};
   if (expected_ && assumed_order().empty()) return race(consequence);
-  return verdict(
-      Kind::NotJudged,
-      fmt::format("It has a race, and tridiff cannot tell the effect of that from the order of its atomics.\n{}",
-                  fmt::join(sample_->result.global_races, "\n")));
+  return undecided("tridiff cannot tell the effect of that from the order of its atomics");
 }
 
 }  // namespace tridiff

@@ -105,7 +105,7 @@ inline Bits LaunchMemory::initial() {
   const DType type = target_.type;
   // A narrower element, or a narrow integer, may hold the pattern by chance.
   const bool is_unwritten = target_.allocation->starts_unwritten && bits == (kUnwritten & all_ones(type)) &&
-                            target_.size >= (is_float(type) ? 2 : 4);
+                            target_.size >= (is_float(type) ? 2U : 4U);
   has_read_written |= !is_unwritten;
   if (!target_.is_outside && !is_unwritten && !is_nan(type, bits)) return bits;
   using enum OddRead::Kind;
@@ -129,6 +129,10 @@ Allowed LaunchMemory::load(Address address) {
   aim(address, false);
   if (target_.allocation == nullptr) return own_.try_emplace(address.pointer(), Allowed::any()).first->second;
   target_.use->has_plain_access = true;
+  if (in_order_ && target_.use->written.has(target_.address)) {
+    const Write* const write = last_write();
+    has_read_others_write |= write != nullptr && write->program != program_;
+  }
   return current();
 }
 

@@ -93,6 +93,7 @@ class LaunchMemory final : public Memory {
   std::vector<OddRead> odd_reads;  // the first of each kind in each tensor
   bool has_read_written = false;   // some element that is not Unwritten
   bool has_read_own_write = false;
+  bool has_read_others_write = false;  // with a plain load, and only with `in_order`
 
  private:
   struct Range {

@@ -1,6 +1,7 @@
 #include "harness/check/mistakes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/capture/assess.h"
 #include "kernel/edits/edit.h"
@@ -43,6 +44,7 @@ class Diagnoser {
 
   std::string wrapped_offset() {
     std::vector<std::int64_t> programs;
+    programs.reserve(expected_.wrapped_offsets.size());
     for (const Sighting& each : expected_.wrapped_offsets) programs.push_back(each.program);
     if (programs.empty() || (expected_.stop && expected_.stop->kind <= StopKind::OpenValue)) return {};
     const std::optional<Expected::Stop> stop = model_.run(few_of(programs), {.spoils_wrapped_offsets = true}).stop;
@@ -61,9 +63,35 @@ class Diagnoser {
     bool on_being_finite = false;
   };
 
+  // A copy of what nothing wrote is just as unwritten, and is caught where it is used.
+  static bool is_unwritten_copy(OddRead::Kind kind, const Write& write) {
+    return kind == OddRead::Kind::Unwritten && write.value == Allowed::exact(kUnwritten & all_ones(write.type));
+  }
+
+  // A few of the programs that read such elements. Many may read them and only one use them, so that one is sought.
+  std::vector<std::int64_t> suspects(OddRead::Kind kind) {
+    const std::vector<std::int64_t>& readers = odd(kind).programs;
+    std::vector<std::int64_t> few = few_of(readers);
+    if (few.size() == readers.size() || kind == OddRead::Kind::Nan || expected_.stop || expected_.in_order) return few;
+    const Expected other = model_.run(readers, {.substitute = Substitute{kind, false}});
+    if (other.stop) return {other.stop->program};
+    for (const Write& write : other.writes) {
+      const auto real = std::ranges::lower_bound(expected_.writes, write.address, {}, &Write::address);
+      const bool is_alike = real != expected_.writes.end() && real->address == write.address &&
+                            (is_unwritten_copy(kind, *real) || overlap(write.type, real->value, write.value));
+      if (write.kind == Write::Kind::Store && !is_alike) {
+        few.push_back(write.program);
+        std::ranges::sort(few);
+        few.erase(std::ranges::unique(few).begin(), few.end());
+        break;
+      }
+    }
+    return few;
+  }
+
   Dependence dependence_on(OddRead::Kind kind) {
     if (odd(kind).programs.empty()) return {};
-    const std::vector<std::int64_t> programs = few_of(odd(kind).programs);
+    const std::vector<std::int64_t> programs = suspects(kind);
     const Expected real = model_.run(programs, {});
     const Expected first = model_.run(programs, {.substitute = Substitute{kind, false}});
     const Expected second = model_.run(programs, {.substitute = Substitute{kind, true}});
@@ -77,9 +105,7 @@ class Diagnoser {
       const Write& write = real.writes[i];
       const Allowed& a = first.writes[i].value;
       const Allowed& b = second.writes[i].value;
-      // A copy of what nothing wrote is just as unwritten, and is caught where it is used.
-      if (kind == OddRead::Kind::Unwritten && write.value == Allowed::exact(kUnwritten & all_ones(write.type)))
-        continue;
+      if (is_unwritten_copy(kind, write)) continue;
       found.on_value |= !overlap(write.type, a, b);
       const auto is_number = [&](const Allowed& value) {
         return !value.is_unknown() && !value.or_nan && !is_nan(write.type, value.lo);
@@ -91,7 +117,7 @@ class Diagnoser {
 
   // Such elements may be read from several tensors, and matter in only some.
   const OddRead& culprit(OddRead::Kind kind) {
-    const std::vector<std::int64_t> programs = few_of(odd(kind).programs);
+    const std::vector<std::int64_t> programs = suspects(kind);
     const Expected real = model_.run(programs, {});
     for (const OddRead& read : odd(kind).firsts) {
       const Expected other = model_.run(programs, {.substitute = Substitute{kind, false, read.param}});
@@ -157,7 +183,7 @@ class Diagnoser {
         programs = expected_.programs;  // any of them may have added what is undefined
         break;
       }
-      if (programs.empty() || programs.back() != write.program) programs.push_back(write.program);
+      if (programs.empty() || std::cmp_not_equal(programs.back(), write.program)) programs.push_back(write.program);
     }
     if (programs.empty()) return {};
     programs = few_of(programs);

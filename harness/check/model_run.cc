@@ -247,12 +247,14 @@ Expected LaunchModel::join(std::deque<Part>& parts) const {
       odd.programs.push_back(found.programs.back());
     }
     all.has_contested_atomic |= part->memory.has_contested_atomic();
+    all.has_read_others_write |= part->memory.has_read_others_write;
     all.may_race |= in_order_ || part->memory.has_read_own_write;
     const std::vector<Write> writes = std::move(part->memory.writes);
     all.writes.insert(all.writes.end(), writes.begin(), writes.end());
   }
   if (!std::ranges::is_sorted(all.writes, {}, &Write::address))
-    std::ranges::stable_sort(all.writes, {}, &Write::address);
+    std::ranges::sort(all.writes, {},
+                      [](const Write& each) { return std::tie(each.address, each.program, each.turn); });
   auto kept = all.writes.begin();
   for (auto first = all.writes.begin(), end = first; first != all.writes.end(); first = end) {
     const int size = size_of(first->type);

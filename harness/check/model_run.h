@@ -45,7 +45,8 @@ struct Expected {
   std::vector<std::int64_t> programs;  // in rising order
   // They ran one after another, which is only one of the orders that are allowed.
   bool in_order = false;
-  bool has_contested_atomic = false;  // as in LaunchMemory
+  bool has_contested_atomic = false;   // as in LaunchMemory
+  bool has_read_others_write = false;  // likewise
   // By address, with what each element holds in the end. One that is atomic has the updates of these programs alone.
   std::vector<Write> writes = {};
   Traps traps = {};

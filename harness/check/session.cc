@@ -159,7 +159,10 @@ CheckServer::CheckServer(std::size_t jobs, double seconds)
     for (;;) {
       int accepted = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC);
       if (accepted < 0 && (errno == EINTR || errno == ECONNABORTED)) continue;
-      if (accepted < 0) return static_cast<void>(shutdown(listener_.get(), SHUT_RDWR));
+      if (accepted < 0) {
+        shutdown(listener_.get(), SHUT_RDWR);
+        return;
+      }
       FileDescriptor socket(accepted);
       accepted = socket.get();
       ucred peer{};
