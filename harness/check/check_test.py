@@ -562,7 +562,8 @@ def count_up(counters, out):
 
 @triton.jit
 def step_in_place(x):
-    tl.store(x, tl.load(x) + 77)
+    for _ in range(3):
+        tl.store(x, tl.load(x) + 77)
 
 
 def planted_faults():

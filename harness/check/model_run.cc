@@ -49,7 +49,8 @@ Write outcome_of(std::span<const Write> writes, Expected& expected) {
   const auto is_alike = [&](const Write& each) {
     return each.kind == Write::Kind::Store && each.value.is_exact() && each.value == last.value;
   };
-  expected.has_repeated_write |= writes.size() > 1;
+  const auto statement_of = [](const Write& each) { return std::pair(each.program, each.turn); };
+  expected.has_repeated_write |= std::ranges::adjacent_find(writes, {}, statement_of) != writes.end();
   expected.may_race |= writes.size() > 1 && !std::ranges::all_of(writes, is_alike);
   if (last.kind == Write::Kind::Term) {
     std::vector<Allowed> terms;

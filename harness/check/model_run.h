@@ -57,7 +57,7 @@ struct Expected {
   std::optional<std::pair<Write, Write>> conflict = {};  // two stores of different values, in no order
   // Unless this is set, no element is both read and written, and none gets two values. A race is then the compiler's.
   bool may_race = false;
-  bool has_repeated_write = false;  // to one element
+  bool has_repeated_write = false;  // to one element, by the lanes of one statement
   std::array<Odd, OddRead::kKinds> odd_reads = {};
   bool has_read_written = false;
   std::vector<Sighting> wrapped_offsets = {};  // the first of each program
