@@ -9,6 +9,9 @@ namespace {
 
 using End = Result::End;
 
+// Each conflict costs an exception, so a launch that has many is no longer watched for more.
+constexpr int kMostConflicts = 20'000;
+
 Location without_generic(Location at) {
   if (at.space != Space::Generic) return at;
   const Bits window = at.address >> 32 << 32;
@@ -55,8 +58,6 @@ Block& block_of(const Warp& warp, Bits address, Who lane) {
 }
 
 void Access::watch(Window& window, char* origin, Shadow& shadow, bool is_global) {
-  // Each conflict costs an exception, so a launch that has many is no longer watched for more.
-  constexpr int kMostConflicts = 20'000;
   if (!warp_.launch().finds_races || (is_global && warp_.grid().global_conflicts > kMostConflicts)) return;
   window.origin = origin;
   window.shadow = &shadow;
@@ -179,7 +180,12 @@ void Access::write_checked(Location at, char* bytes, const char* from, Word size
     }
   } catch (const Conflict& conflict) {
     report(conflict, at, lane, "written");
+    // The launch is lenient. Later accesses must meet this write, and not those that it has raced with.
     copy(bytes, from, size);
+    for (Cell& cell : std::span(cells + (offset % Shadow::kPageBytes >> shift), size >> shift)) {
+      cell = {&kInitial, nullptr, kWholeWarp, kWholeWarp};
+      checker.write(cell, lane, true);
+    }
   }
 }
 
@@ -234,8 +240,9 @@ void Access::report(const Conflict& conflict, Location at, Who lane, std::string
   };
   if (real.space != Space::Global || !grid.launch.is_lenient) throw found();
   constexpr std::size_t kMostListed = 3;
-  ++grid.global_conflicts;
   const std::scoped_lock lock(grid.mutex);
+  grid.result.clusters_may_race |=
+      ++grid.global_conflicts > kMostConflicts || conflict.event.cluster != event().cluster;
   const auto lines = std::minmax({grid.program.module.statements[conflict.event.statement].source_line,
                                   grid.program.module.statements[event().statement].source_line});
   if (grid.racing_lines.size() < kMostListed && grid.racing_lines.insert(lines).second)

@@ -107,6 +107,7 @@ struct Result {
   std::string uninitialized_register = {};
   std::string competing_stores = {};
   std::vector<std::string> global_races = {};  // of a lenient launch: the first few, each between other source lines
+  bool clusters_may_race = false;              // one of its races is between two, or it had too many to watch for more
   std::optional<Word> cluster = {};            // that ended the launch, or else that made the stray access
   Word source_line = 0;                        // by .loc, of the instruction that ended the launch; 0 if there is none
   std::vector<Print> prints = {};              // the first `most_prints`

@@ -23,7 +23,8 @@ def case(tmp_path):
 
 def write_wheel(folder, version, patch="", package="triton"):
     """Its package runs the real Triton's, and then the patch."""
-    source = f"__path__[:] = {triton.__path__!r}\n__file__ = {triton.__file__!r}\nexec(compile(open(__file__).read(), __file__, 'exec'))\n{patch}"
+    source = f"__path__[:] = {triton.__path__!r}\n__file__ = {triton.__file__!r}\n"
+    source += f"exec(compile(open(__file__).read(), __file__, 'exec'))\n{patch}"
     folder.mkdir(exist_ok=True)
     path = folder / f"patched-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
@@ -104,7 +105,8 @@ def test_commits_that_do_not_build_are_skipped_and_an_interruption_loses_nothing
     repository.commit({})
     bad = repository.commit({"status": "0"})
     # The third build is interrupted.
-    build = """echo >>../builds; [ $(wc -l <../builds) != 3 ] || { kill -INT $(cut -d' ' -f4 /proc/$PPID/stat); sleep 60; }
+    build = """echo >>../builds
+[ $(wc -l <../builds) != 3 ] || { kill -INT $(cut -d' ' -f4 /proc/$PPID/stat); sleep 60; }
 cp patch.py ../installed/sitecustomize.py; exit $(cat status)"""
     words = ["bisect", *case, *built, "--build", build, "--good", good, "--bad", "main"]
     stopped = cli(*words)

@@ -24,9 +24,8 @@ BisectStep failed(const std::string& kind, const std::string& detail, Symptom& s
 }
 
 BisectStep test_script(const std::string& path, const TestbedSettings& machine, Symptom& symptom) {
-  const CheckResults results = check_script({.testbed = machine,
-                                             .script = {.arguments = {path}, .keeps_stdout = false},
-                                             .console = {.interrupted = [] { return true; }}});
+  const CheckResults results =
+      check_script({.testbed = machine, .script = {.arguments = {path}, .keeps_stdout = false}, .reduces = false});
   for (const LaunchRecord& launch : results.launches) {
     if (launch.verdict.fails())
       return failed(launch.kernel, fmt::format("{}: {}", launch.kernel, launch.verdict.name()), symptom);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "backends/core/named_toolchain.h"
 #include "harness/run/modules.h"
 #include "support/parallel.h"
 #include "support/text.h"
@@ -121,12 +122,12 @@ CheckResults check_script(const CheckSettings& settings) {
   CheckServer server(machine.jobs != 0 ? machine.jobs : usable_cores(), settings.seconds);
   ScriptCommand script = settings.script;
   script.variables.push_back(fmt::format("TRIDIFF_CHECK={} {}", server.name(), arch));
-  const std::string python = machine.toolchain.empty() ? machine.installation.default_python() : machine.toolchain;
+  const std::string python = python_for(machine.installation, machine.toolchain);
   CheckResults results{run_script(machine.installation, python, script), arch};
   results.are_anonymous = !settings.share_captured;
   results.launches = server.finish();
   try {
-    reduce_failures(settings, results);
+    if (settings.reduces) reduce_failures(settings, results);
   } catch (const Error& error) {
     settings.console.say(fmt::format("Triton's faults could not be reduced: {}", error.what()));
   }

@@ -15,6 +15,7 @@ struct CheckSettings {
   std::vector<std::string> known = {};
   std::filesystem::path out = "tridiff-out/check";
   bool share_captured = false;  // the findings may hold the user's code and data
+  bool reduces = true;          // Triton's faults, into `out`
   Console console = {};
 };
 

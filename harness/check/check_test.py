@@ -406,7 +406,7 @@ def faulty_kernels():
     order = np.arange(512)
     twins("hint", lambda each: hinted[(1,)](normal(512), ints(each), zeros(512)), order // 4 * 4, order)
     case("early unlock")
-    locked_sum[(4,)](normal(4, 32), zeros(32), ints([0]), True, num_warps=1)
+    locked_sum[(4,)](normal(4, 32), zeros(32), ints([0]), True)
     case("idle hint")
     idle_hint[(1,)](normal(8), zeros(1), 2)
     twins("autotuner", tune, False, True)

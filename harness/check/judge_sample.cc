@@ -150,11 +150,6 @@ std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate_alone(std::int64_t progra
   return alone;
 }
 
-bool LaunchJudge::races_alone(std::int64_t program) {
-  const std::unique_ptr<SimulatedLaunch> alone = simulate_alone(program, false);
-  return alone && !alone->result.global_races.empty();
-}
-
 bool LaunchJudge::is_wrong_alone(std::int64_t program) {
   if (expected_.value().in_order || dot_orders_.size() > 1) return false;
   const std::unique_ptr<SimulatedLaunch> forward = simulate_alone(program, false);
@@ -177,7 +172,7 @@ Answer LaunchJudge::judge_races() {
                    fmt::format("It has a race, and {}.\n{}", why, fmt::join(sample_->result.global_races, "\n")));
   };
   // In both orders one program ends before the next starts, which would hide a broken lock.
-  if (expected_ && expected_->has_read_others_write && !races_alone(programs_.front()))
+  if (expected_ && expected_->has_read_others_write && sample_->result.clusters_may_race)
     return undecided("its programs read what others write. Check that its atomics and barriers order these accesses");
   if (!change) return {};
   const std::string consequence = byte_text(*change) + " depends on the order of its warps and programs.";

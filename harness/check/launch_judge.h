@@ -66,8 +66,6 @@ class LaunchJudge {
   // With the warps and the programs in the opposite order, each pair of accesses that races comes the other way round.
   Answer judge_races();
   std::unique_ptr<SimulatedLaunch> simulate_alone(std::int64_t program, bool backward);
-  // As when every warp loads a small tile that one of them then stores, which does no harm.
-  bool races_alone(std::int64_t program);
   // Whether it has the same wrong result by itself, in either order of its warps. No race explains that.
   bool is_wrong_alone(std::int64_t program);
 
