@@ -83,6 +83,9 @@ void reduce_failures(const CheckSettings& settings, CheckResults& results) {
   results.findings = with_results(settings.out, CommandName::Run, [&](const auto& open) {
                        return run_cases(testbed, &open(), run).campaign;
                      }).summary.findings;
+  if (results.findings.empty() && !settings.console.interrupted())
+    settings.console.say(
+        "Nothing was reduced: the wrong program is right as a case by itself, and needs the script's own code.");
 }
 
 }  // namespace

@@ -166,6 +166,12 @@ def launch_gluon():
     return lambda waits: staged[(1,)](normal(128), zeros(128), waits)
 
 
+@triton.jit
+def modulo_minus_one(x, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + i) % -1)
+
+
 def right_kernels():
     from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: PLC0415
 
@@ -195,6 +201,8 @@ def right_kernels():
     mapped[(1,)](ints(range(64)), zeros(64, dtype="int32"))
     case("inline PTX")
     count_bits[(1,)](ints(range(64)), zeros(64, dtype="int32"))
+    case("smallest remainder")
+    modulo_minus_one[(1,)](ints([-128, 5] * 32, "int8"), zeros(64, dtype="int8"))
     case("lock")
     locked_sum[(4,)](normal(4, 32), zeros(32), ints([0]))
 
@@ -213,6 +221,7 @@ def right(check):
         ("unknown combiner", 64),
         ("map_elementwise", 64),
         ("inline PTX", 64),
+        ("smallest remainder", 64),
     ],
 )
 def test_a_right_launch_is_held_exactly(right, name, elements):

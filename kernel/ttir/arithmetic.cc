@@ -103,6 +103,11 @@ ValueId apply(Importer& im, const Operation& op, std::string_view name, Sign sig
   const ValueId divisor = operands.back();
   const bool is_guarded = im.is_of_launch() && is_op<"div", "rem">(&ours) && !im.program().is_constant(divisor);
   if (is_guarded) operands.back() = im.emit({&kDivisor, {divisor}})[0];
+  // Triton's tests pin down that the smallest integer modulo -1 is 0.
+  if (const DType type = im.dtype(divisor); im.is_of_launch() && is_op<"rem">(&ours) && is_signed(type)) {
+    const ValueId is_minus_one = im.emit("eq", {operands.back(), im.literal(type, all_ones(type))});
+    operands.back() = im.emit("where", {is_minus_one, im.literal(type, 1), operands.back()});
+  }
   ValueId result = im.emit(name, operands, im.checks_overflow() && ours.attrs == "wrap" ? Attrs{{"wrap", 1}} : Attrs());
   if (is_guarded) result = im.emit({&kQuotient, {result, divisor}})[0];
   return on_flags && im.dtype(result) != I1 ? lowest_bit(im, result) : result;
