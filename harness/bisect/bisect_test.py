@@ -123,6 +123,39 @@ cp patch.py ../installed/sitecustomize.py; exit $(cat status)"""
     assert not list((tmp_path / "tridiff-out/bisect").iterdir())
 
 
+SCRIPT = """
+import numpy as np
+import triton
+import triton.language as tl
+
+class Tensor:
+    dtype = tl.int32
+    def __init__(self):
+        self.array = np.zeros(32, np.int32)
+    def data_ptr(self):
+        return self.array.ctypes.data
+
+@triton.jit
+def flip(out):
+    i = tl.arange(0, 32)
+    tl.store(out + i, i ^ 5)
+
+out = Tensor()
+flip[(1,)](out)
+assert out.array[0] == 5
+"""
+
+
+def test_a_script_is_bisected(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "flip.py").write_text(SCRIPT)
+    wheels = [write_wheel(tmp_path / "wheels", *each) for each in (("1",), ("2", PATCH), ("3", PATCH))]
+    ends = ["--good", wheels[0], "--bad", wheels[2]]
+    done = cli("bisect", "flip.py", "--arch", "sm_90", "--wheels", "wheels", *ends, "--json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["first_bad"] == wheels[1].name
+
+
 def test_a_fix_that_only_moves_llvm_is_followed_there(cli, case, built, tmp_path):
     llvm, repository = Repository(tmp_path / "llvm"), Repository(tmp_path / "triton")
     old, fix, new = llvm.commit({"patch.py": PATCH}), llvm.commit({"patch.py": ""}), llvm.commit({})

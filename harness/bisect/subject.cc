@@ -8,6 +8,7 @@
 #include "kernel/case_file/case_file.h"
 #include "support/files.h"
 #include "support/lists.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -24,8 +25,11 @@ BisectStep failed(const std::string& kind, const std::string& detail, Symptom& s
 }
 
 BisectStep test_script(const std::string& path, const TestbedSettings& machine, Symptom& symptom) {
-  const CheckResults results =
-      check_script({.testbed = machine, .script = {.arguments = {path}, .keeps_stdout = false}, .reduces = false});
+  // Nothing that one toolchain compiled may serve the next.
+  const ScratchDir cache;
+  const ScriptCommand script{
+      .arguments = {path}, .variables = {"TRITON_CACHE_DIR=" + cache.path().string()}, .keeps_stdout = false};
+  const CheckResults results = check_script({.testbed = machine, .script = script, .reduces = false});
   for (const LaunchRecord& launch : results.launches) {
     if (launch.verdict.fails())
       return failed(launch.kernel, fmt::format("{}: {}", launch.kernel, launch.verdict.name()), symptom);

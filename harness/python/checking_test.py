@@ -89,8 +89,9 @@ def python(tmp_path_factory):
 PYTEST = ["-m", "pytest", "-p", "tridiff.pytest_plugin", "--tridiff", "--tridiff-arch", "sm_90"]
 
 
-def test_the_plugin_fails_only_the_test_whose_launch_is_wrong(python):
-    output = python(*PYTEST, status=1)
+@pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n", "2"]], ids=["alone", "xdist"])
+def test_the_plugin_fails_only_the_test_whose_launch_is_wrong(python, workers):
+    output = python(*PYTEST, *workers, status=1)
     assert "FAILED test_fill.py::test_wrong" in output
     assert "writes element 20 of out" in output
     assert "1 failed, 3 passed" in output
