@@ -49,6 +49,15 @@ KnownMatch choose_failure(const Testbed& testbed, const Case& c, const CaseTrial
   return chosen.value();
 }
 
+// Nothing if the case does not fail on that backend this time.
+std::optional<KnownMatch> match_again(const Testbed& testbed, const Backend& backend, const Case& c,
+                                      const ActiveIssues& known) {
+  for (const Trial& trial : replay(testbed, c).trials) {
+    if (trial.backend == &backend && trial.failure) return match_known(testbed, c, trial, known);
+  }
+  return std::nullopt;
+}
+
 // The results of a reduction are not stored, but are concluded as a campaign's are.
 ExitStatus present(const ReduceOptions& options, StoredCampaign campaign, const Finding& finding,
                    const std::string& before, const std::string& after) {
@@ -99,13 +108,29 @@ ExitStatus reduce_case(const ReduceOptions& options, bool may_number_folder) {
   note(fmt::format("Reducing the {} on {}; the best case so far is {}.", name_of(chosen.failing.failure.kind),
                    backend.name(), (folder / "case.json").string()));
   for (const char* const name : {"original.json", "case.json"}) save_case(chosen.failing.c, folder / name);
-  const TriageResult result =
-      investigate(testbed, backend, known, {{chosen.failing, chosen.finding}, {}, true, true},
-                  {testbed.jobs(), [&] { return interrupted() || stopwatch.seconds() > options.seconds; },
-                   [&](const Case& best) { save_case(best, folder / "case.json"); }});
-  if (result.files.empty())
-    throw CannotTest("the {} happened once, and not again when it was repeated", name_of(chosen.failing.failure.kind));
+  const auto triage = [&](const FailureRecord& record) {
+    TriageResult found =
+        investigate(testbed, backend, known, {{record.failing, record.finding}, {}, true, true},
+                    {testbed.jobs(), [&] { return interrupted() || stopwatch.seconds() > options.seconds; },
+                     [&](const Case& best) { save_case(best, folder / "case.json"); }});
+    if (found.files.empty())
+      throw CannotTest("the {} happened once, and not again when it was repeated",
+                       name_of(record.failing.failure.kind));
+    return found;
+  };
+  TriageResult result = triage(chosen);
   write_files(folder, result.files);
+  std::optional<Cause> issue = match.cause;
+  if (issue && !interrupted()) {
+    // A kernel that meets two bugs may have been reduced to the other one.
+    const std::optional<KnownMatch> own = match_again(testbed, backend, load_case(folder / "case.json"), known);
+    if (own && (!own->cause || own->cause->id != issue->id)) {
+      issue = own->cause;
+      result = triage(own->records.front());
+      result.files.erase("original.json");
+      write_files(folder, result.files);
+    }
+  }
 
   StoredCampaign campaign = LocalExecutor(testbed).platform().new_campaign(CommandName::Fuzz);
   Summary& summary = campaign.summary;
@@ -115,7 +140,7 @@ ExitStatus reduce_case(const ReduceOptions& options, bool may_number_folder) {
   finding.dir = folder;
   const Case reduced = load_case(folder / "case.json");
   if (reduced.source) note("Its statements could not be reduced, so the result still holds its own source.");
-  const std::string is_known = match.cause ? fmt::format("It is the known issue {}.\n", match.cause->id) : "";
+  const std::string is_known = issue ? fmt::format("It is the known issue {}.\n", issue->id) : "";
   return present(options, std::move(campaign), finding, annotated_source(reduced), is_known);
 }
 
