@@ -12,7 +12,7 @@ add_library(sanitized STATIC ${sources} oracles/failure.cc oracles/signature.cc
                              harness/triage/deviation.cc harness/triage/failure_state.cc harness/triage/known.cc
                              harness/triage/probe.cc harness/triage/record_json.cc harness/triage/subject.cc
                              harness/reduce/reducer.cc harness/reduce/ptx_reducer.cc harness/reduce/ptx_lines.cc
-                             harness/check/launch.cc)
+                             harness/check/launch.cc harness/triage/evidence.cc)
 target_compile_options(sanitized PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                                         -gline-tables-only -ffunction-sections -fdata-sections)
 target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SANITIZED TRIDIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

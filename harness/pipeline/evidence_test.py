@@ -145,17 +145,16 @@ def test_a_fault_in_the_very_statements_of_a_known_issue_is_new(commands, issue,
     assert "new" in [finding["status"] for finding in findings]
 
 
-def test_a_kernel_with_a_known_bug_that_is_reduced_to_another_is_new(cli, tmp_path):
+def test_reduce_names_the_known_issue_of_the_case_that_it_ends_with(cli, tmp_path):
     body = [{"op": "store", "args": ["out0", "-3e-20: bf16"]}, {"op": "store", "args": ["in0", "-0.0: fp32"]}]
     both = case([1, 1], body, [None, None])
     for i, name in enumerate(["bf16", "fp32"]):
         both["buffers"][i]["type"], both["params"][i]["type"] = name, f"*{name}"
     (tmp_path / "both.json").write_text(json.dumps(both))
-    shutil.copytree(KNOWN / "negative-zero-literal", tmp_path / "known/negative-zero-literal")
-    done = cli("reduce", "both.json", "--backend", "cuda-sim", "--known", "known", "--out", "bug", "--json")
-    (finding,) = json.loads(done.stdout)["findings"]
-    assert (finding["title"].startswith("a bf16 literal"), finding["status"]) == (True, "new")
-    assert not finding.get("upstream")
+    done = cli("reduce", "both.json", "--backend", "cuda-sim", "--out", "bug")
+    (left,) = json.loads((tmp_path / "bug/case.json").read_text())["buffers"]
+    issue = {"bf16": "bf16-literal", "fp32": "negative-zero-literal"}[left["type"]]
+    assert f"It is the known issue {issue}." in done.stdout
     assert len(json.loads((tmp_path / "bug/original.json").read_text())["body"]) == 2
 
 

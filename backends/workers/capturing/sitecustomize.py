@@ -1,4 +1,4 @@
-"""`capture` and `check` put this folder on PYTHONPATH, so that every Python which a script starts shows its launches."""
+"""`capture` and `check` put this folder on PYTHONPATH, so that each Python that a script starts shows its launches."""
 
 import importlib.machinery
 import importlib.util
