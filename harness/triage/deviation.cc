@@ -39,36 +39,40 @@ bool is_within_a_step(const WrongValue& element, Bits bits) {
   return is_float(element.type) && allows(element.type, widen(element.type, element.expected, 1), bits);
 }
 
+// Empty unless all are exact, since there is then no one result to compare with.
+std::vector<double> exact_operands(const WrongValue& element) {
+  std::vector<double> values;
+  for (const auto& [type, allowed] : element.operands) {
+    if (!allowed.is_tight()) return {};
+    values.push_back(decode(type, example_of(type, allowed)));
+  }
+  return values;
+}
+
+bool is_actual(const WrongValue& element, double value) {
+  return allows(element.type, Allowed::computed(element.type, encode(element.type, value)), element.actual);
+}
+
 bool is_rounded_twice(const WrongValue& element) {
   if (element.operands.size() != 3 || !is_float(element.type)) return false;
-  // Without exact operands there is no one result to compare with.
-  if (!std::ranges::all_of(element.operands, [](const auto& operand) { return operand.second.is_tight(); }))
-    return true;
-  const auto operand = [&](std::size_t i) {
-    return decode(element.operands[i].first, example_of(element.operands[i].first, element.operands[i].second));
-  };
-  const double product = decode(element.type, encode(element.type, operand(0) * operand(1)));
-  return allows(element.type, Allowed::computed(element.type, encode(element.type, product + operand(2))),
-                element.actual);
+  const std::vector<double> operands = exact_operands(element);
+  if (operands.empty()) return true;
+  const double product = decode(element.type, encode(element.type, operands[0] * operands[1]));
+  return is_actual(element, product + operands[2]);
 }
 
 bool is_remainder_by_division(const WrongValue& element) {
   if (element.operands.size() != 2 || !is_float(element.type)) return false;
-  if (!std::ranges::all_of(element.operands, [](const auto& operand) { return operand.second.is_tight(); }))
-    return true;
-  const auto operand = [&](std::size_t i) {
-    return decode(element.operands[i].first, example_of(element.operands[i].first, element.operands[i].second));
-  };
-  const auto gives = [&](double value) {
-    return allows(element.type, Allowed::computed(element.type, encode(element.type, value)), element.actual);
-  };
+  const std::vector<double> operands = exact_operands(element);
+  if (operands.empty()) return true;
   const auto fits = [&](auto x, auto y) {
     const auto quotient = std::trunc(x / y);
     // The product is rounded, or fused into the subtraction.
-    return gives(x - std::fma(quotient, y, -decltype(x){0})) || gives(std::fma(-quotient, y, x));
+    return is_actual(element, x - std::fma(quotient, y, -decltype(x){0})) ||
+           is_actual(element, std::fma(-quotient, y, x));
   };
-  return element.type == DType::F64 ? fits(operand(0), operand(1))
-                                    : fits(static_cast<float>(operand(0)), static_cast<float>(operand(1)));
+  return element.type == DType::F64 ? fits(operands[0], operands[1])
+                                    : fits(static_cast<float>(operands[0]), static_cast<float>(operands[1]));
 }
 
 // The error of a logarithm, times an exponent, grows with the result's distance from 1.
