@@ -95,7 +95,7 @@ def test_the_plugin_fails_only_the_test_whose_launch_is_wrong(python, workers):
     assert "FAILED test_fill.py::test_wrong" in output
     assert "writes element 20 of out" in output
     assert "1 failed, 3 passed" in output
-    assert "Launches: 1 right, 1 kernel, 1 not-judged." in output
+    assert "Launches: 1 kernel, 1 not-judged, 1 right." in output
 
 
 @pytest.mark.parametrize(("test", "status"), [("right", 0), ("unjudged", 3), ("idle", 3)])

@@ -24,7 +24,7 @@ class Plugin:
         self._stack = contextlib.ExitStack()
         self._launches: list[Launch] = self._stack.enter_context(collecting(judge))
         self._counts = collections.Counter[str]()
-        self._unjudged: dict[str, None] = {}
+        self._unjudged: set[str] = set()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -46,7 +46,7 @@ class Plugin:
         for verdict, text in getattr(report, "tridiff", ()):
             self._counts[verdict] += 1
             if text:
-                self._unjudged[text] = None
+                self._unjudged.add(text)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_worker = hasattr(session.config, "workerinput")
@@ -60,9 +60,10 @@ class Plugin:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("tridiff")
-        for text in self._unjudged:
+        # Sorted, since the workers of pytest-xdist report in any order.
+        for text in sorted(self._unjudged):
             terminalreporter.line(text)
-        counts = ", ".join(f"{count} {verdict}" for verdict, count in self._counts.most_common())
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(self._counts.items()))
         terminalreporter.line(f"Launches: {counts}." if counts else "No Triton kernel was launched.")
 
     def pytest_unconfigure(self) -> None:
