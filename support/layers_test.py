@@ -26,6 +26,7 @@ ORDER = {
         "campaign",
         "run",
         "check",
+        "scripts",
         "bisect",
         "sweep",
         "gate",

@@ -25,13 +25,9 @@ bool has_accelerator() {
 std::string run_script(const Installation& installation, const std::string& python, const ScriptCommand& command) {
   if (find_program(python).empty()) throw CannotTest("cannot start {}: there is no such program", python);
   const char* const path = std::getenv("PYTHONPATH");  // NOLINT(concurrency-mt-unsafe): nothing here sets it
-  std::vector<std::string> words{
-      "env",
-      fmt::format("PYTHONPATH={}{}{}", installation.worker("capturing").string(), path != nullptr ? ":" : "",
-                  path != nullptr ? path : ""),
-      // Inductor then tries every configuration, keeps each kernel's source, and launches through Triton.
-      "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1", "TORCHINDUCTOR_COMPILE_THREADS=1",
-      "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER=0"};
+  std::vector<std::string> words{"env", fmt::format("PYTHONPATH={}{}{}", installation.worker("capturing").string(),
+                                                    path != nullptr ? ":" : "", path != nullptr ? path : "")};
+  for (const auto& [name, value] : kInductorSettings) words.push_back(fmt::format("{}={}", name, value));
   words.insert(words.end(), command.variables.begin(), command.variables.end());
   words.push_back(python);
   words.insert(words.end(), command.arguments.begin(), command.arguments.end());

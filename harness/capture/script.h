@@ -1,12 +1,19 @@
 // Runs a user's script with tridiff's hooks in its Python.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "backends/core/toolchain.h"
 
 namespace tridiff {
+
+// With these Inductor tries every configuration, keeps each kernel's source, and launches through Triton.
+inline constexpr std::array<std::pair<const char*, const char*>, 3> kInductorSettings{
+    {{"TORCHINDUCTOR_FORCE_DISABLE_CACHES", "1"},
+     {"TORCHINDUCTOR_COMPILE_THREADS", "1"},
+     {"TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER", "0"}}};
 
 struct ScriptCommand {
   std::vector<std::string> arguments;       // for Python

@@ -1,56 +1,18 @@
 #include "harness/check/check.h"
 
 #include <algorithm>
-#include <regex>
 
 #include "backends/core/named_toolchain.h"
-#include "harness/run/modules.h"
+#include "harness/check/faults.h"
 #include "support/parallel.h"
-#include "support/text.h"
 
 namespace tridiff {
 namespace {
 
 using Kind = LaunchVerdict::Kind;
 
-constexpr std::size_t kMostReduced = 8;
-
-// Triton's IR names nothing else of the user's, once its locations are gone.
-std::string without_names(std::string module) {
-  static const std::regex kSymbol(R"(@("[^"]*"|[\w.$]+))");
-  std::map<std::string, std::size_t> numbers;
-  std::string renamed;
-  for (std::smatch match; std::regex_search(module, match, kSymbol); module = match.suffix()) {
-    renamed += fmt::format("{}@function{}", match.prefix().str(),
-                           numbers.try_emplace(match.str(), numbers.size()).first->second);
-  }
-  static const std::regex kMessage(R"-((tt\.(assert|print)[^"\n]*)"[^"\n]*")-");
-  return std::regex_replace(renamed + module, kMessage, R"-($1"message")-");
-}
-
-// Compiles the module again, since a script that dies while it compiles may have been killed for another reason.
-void confirm_crash(const Testbed& testbed, LaunchVerdict& verdict) {
-  verdict.failing_module = without_names(verdict.failing_module);
-  std::optional<FailureRecord> record;
-  try {
-    record = try_module(testbed, "the kernel", verdict.failing_module, [] { return true; });
-  } catch (const BadInput&) {
-    record.reset();
-  }
-  if (!record) {
-    verdict.failing_module.clear();
-    return;
-  }
-  verdict.kind = Kind::Compiler;
-  verdict.judged_share = 1;
-  verdict.reason = fmt::format("The compiler fails on it, in {}: {}", record->finding.blame.value().culprit,
-                               record->failing.failure.signature);
-}
-
 void reduce_failures(const CheckSettings& settings, CheckResults& results) {
-  const auto has_material = [](const LaunchRecord& each) {
-    return each.verdict.failing_case || !each.verdict.failing_module.empty();
-  };
+  const auto has_material = [](const LaunchRecord& each) { return each.verdict.can_be_reduced(); };
   if (std::ranges::none_of(results.launches, has_material) || settings.console.interrupted()) return;
   settings.console.say("Reducing and blaming Triton's faults. Ctrl-C leaves that out.");
   TestbedSettings machine = settings.testbed;
@@ -58,31 +20,17 @@ void reduce_failures(const CheckSettings& settings, CheckResults& results) {
   const auto is_interpreters = [](const LaunchRecord& each) { return each.verdict.kind == Kind::Interpreter; };
   if (std::ranges::any_of(results.launches, is_interpreters)) machine.backends.emplace_back("interpreter");
   const Testbed testbed(machine);
-  std::vector<NamedCase> failures;
-  std::set<std::string> seen;
+  std::vector<const LaunchVerdict*> faults;
   for (LaunchRecord& launch : results.launches) {
-    LaunchVerdict& verdict = launch.verdict;
-    if (!verdict.failing_module.empty()) confirm_crash(testbed, verdict);
-    if (!has_material(launch) || failures.size() == kMostReduced || !seen.insert(verdict.reason).second) continue;
-    failures.push_back({fmt::format("failure {}", failures.size() + 1),
-                        verdict.failing_case ? *verdict.failing_case : Case(),
-                        {},
-                        verdict.failing_module});
+    if (!launch.verdict.failing_module.empty()) confirm_crash(testbed, launch.verdict);
+    if (has_material(launch)) faults.push_back(&launch.verdict);
   }
-  if (failures.empty()) return;
-  std::atomic<std::size_t> taken = 0;
-  const RunSettings run{.next = [&]() -> std::optional<NamedCase> {
-                          const std::size_t i = taken++;
-                          return i < failures.size() ? std::optional(failures[i]) : std::nullopt;
-                        },
-                        .known = load_known_issues(machine.installation, settings.known),
-                        .triages = true,
-                        .share_captured = settings.share_captured,
-                        .shares_modules = true,
-                        .console = settings.console};
-  results.findings = with_results(settings.out, CommandName::Run, [&](const auto& open) {
-                       return run_cases(testbed, &open(), run).campaign;
-                     }).summary.findings;
+  if (faults.empty()) return;
+  results.findings = reduce_faults(testbed, faults, settings.out,
+                                   {.known = load_known_issues(machine.installation, settings.known),
+                                    .share_captured = settings.share_captured,
+                                    .console = settings.console})
+                         .findings;
   if (results.findings.empty() && !settings.console.interrupted())
     settings.console.say(
         "Nothing was reduced: the wrong program is right as a case by itself, and needs the script's own code.");

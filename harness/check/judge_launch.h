@@ -17,6 +17,8 @@ class Script {
   virtual void write(Bits address, std::span<char> bytes) = 0;
   // Makes the launch, and waits for it. Returns its error, if it has one.
   virtual std::string launch() = 0;
+  // Any other request that tridiff_link.py serves.
+  virtual Message ask(const Message& request) = 0;
 };
 
 // What the elements that a kernel updates in place held before an autotuner's first trial, by address.

@@ -39,7 +39,8 @@ Answer LaunchJudge::judge_sample() {
   }
   if (!expected_) sample_ = simulate(false, true);
   if (sample_ && sample_->has_finished()) {
-    const double affordable = budget(kStepsInSecond) / steps_of_all() * static_cast<double>(launch_.programs());
+    const double affordable =
+        budget(kSimulatedStepsInSecond) / steps_of_all() * static_cast<double>(launch_.programs());
     const auto count = static_cast<std::int64_t>(std::min(affordable, static_cast<double>(launch_.programs())));
     if (count > std::ssize(programs_)) {
       sample_.reset();

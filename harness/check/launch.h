@@ -66,6 +66,7 @@ struct ScriptKernel {
 
   // "ops.py:12 `x = tl.load(p)`" for a Statement's line.
   std::string place(int line) const;
+  int num_ctas() const { return static_cast<int>(shape.cluster[0] * shape.cluster[1] * shape.cluster[2]); }
 
   std::string name;
   Options options;  // for the model, which has no use for the next two

@@ -33,8 +33,6 @@ class LaunchJudge {
   using End = ptx::Result::End;
   using Pages = PagedMemory::Pages;
 
-  static constexpr double kStepsInSecond = 5e6;  // on one core, roughly
-
   void fetch(Bits address, std::span<char> bytes);
   bool is_whole() const { return std::ssize(programs_) == launch_.programs(); }
   double share_of_programs() const;
@@ -49,7 +47,9 @@ class LaunchJudge {
   // Null if the simulator refuses.
   std::unique_ptr<SimulatedLaunch> simulate(bool all, bool finds_races, bool backward = false);
   double steps_of_all() const { return sample_ ? static_cast<double>(sample_->result.steps) / share_of_programs() : 0; }
-  bool can_simulate_all(double budgets) const { return sample_ && steps_of_all() <= budgets * budget(kStepsInSecond); }
+  bool can_simulate_all(double budgets) const {
+    return sample_ && steps_of_all() <= budgets * budget(kSimulatedStepsInSecond);
+  }
   std::string byte_text(Bits address) const;
   LaunchVerdict passed() const;
 

@@ -132,6 +132,7 @@ class LaunchModel::Part {
     launch.amend = [&](Frame& frame, const Statement& statement) { amend(frame, statement, program); };
     launch.most_work = kMostWorkOfProgram;
     launch.memo = &memo;
+    launch.observer = variation_.observer;
     memory.enter_program(program);
     found.programs.push_back(program);
     const std::size_t written = memory.writes.size();

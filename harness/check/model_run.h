@@ -16,6 +16,7 @@ struct Variation {
   std::optional<Substitute> substitute = {};
   std::set<const Statement*> filled = {};  // what these leave undefined is 1
   bool spoils_wrapped_offsets = false;     // an int32 offset that wraps is undefined
+  Observer observer = {};                  // only for a run of one program
 };
 
 // Something that a program did.

@@ -117,7 +117,7 @@ std::string check_text(const CheckResults& results) {
 
 std::string check_json(const CheckResults& results) {
   Json launches = Json::array();
-  for (const auto& [kernel, caller, test, verdict, count, judged] : results.launches) {
+  for (const auto& [kernel, caller, test, verdict, count, judged, key] : results.launches) {
     const Precision& held = verdict.precision;
     launches.push_back(
         {{"kernel", kernel},

@@ -5,7 +5,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "harness/check/judge_launch.h"
 #include "reports/store/campaign.h"
 #include "support/json.h"
 #include "support/parallel.h"
@@ -31,27 +30,31 @@ class CheckServer::Session final : public Script {
       const Json request = Json::parse(message->header, nullptr, false);
       if (!request.is_object()) break;
       const std::string status = text_at(request, "status");
-      const LaunchRecord about{text_at(request, "name"), text_at(request, "caller"), text_at(request, "test")};
+      const LaunchRecord about{.kernel = text_at(request, "name"),
+                               .caller = text_at(request, "caller"),
+                               .test = text_at(request, "test"),
+                               .key = text_at(request, "key")};
       if (status == "compiling") {
         compiling_ = about;
+        compiling_->key = random_name();
         compiling_->verdict = {.kind = Kind::NotJudged,
                                .reason = "The script ended while the kernel was being compiled.",
                                .failing_module = message->payload};
       } else if (status == "compiled") {
         compiling_.reset();
       } else if (status == "repeat") {
-        server_.record(text_at(request, "key"), about, nullptr);
+        for (int n = request.value("count", 1); n > 0; --n) server_.record(about, nullptr);
       } else if (status == "kernel") {
-        undecoded_[text_at(request, "id")] = *message;
+        kernels_[text_at(request, "id")].description = *message;
       } else if (!answer(request, *message, about)) {
         break;
       }
     }
-    if (compiling_) server_.record(random_name(), *compiling_, &compiling_->verdict);
+    if (compiling_) server_.record(*compiling_, &compiling_->verdict);
   }
 
   bool read(Bits address, std::span<char> bytes) override {
-    const Message reply = ask({{"status", "read"}, {"address", address}, {"size", bytes.size()}});
+    const Message reply = ask({json_text({{"status", "read"}, {"address", address}, {"size", bytes.size()}})});
     return reply.payload.copy(bytes.data(), bytes.size()) == bytes.size();
   }
 
@@ -61,16 +64,25 @@ class CheckServer::Session final : public Script {
     to_write_.append(bytes.data(), bytes.size());
   }
 
-  std::string launch() override { return ask({{"status", "launch"}}).payload; }
+  std::string launch() override {
+    std::string error = ask({json_text({{"status", "launch"}, {"keeps_inputs", after_launch_ != nullptr}})}).payload;
+    has_launched_ = error.empty();
+    return error;
+  }
 
- private:
-  Message ask(const Json& question) {
+  Message ask(const Message& request) override {
     const std::scoped_lock lock(mutex_);
-    std::optional<Message> reply =
-        send_message(socket_, {json_text(question)}) ? receive_message(socket_) : std::nullopt;
+    std::optional<Message> reply = send_message(socket_, request) ? receive_message(socket_) : std::nullopt;
     if (!reply) throw HungUp();
     return std::move(*reply);
   }
+
+ private:
+  // It is decoded only once it is launched.
+  struct Kernel {
+    Message description;
+    std::optional<ScriptKernel> decoded;
+  };
 
   void flush() {
     if (!to_write_.empty())
@@ -84,7 +96,7 @@ class CheckServer::Session final : public Script {
     std::optional<LaunchVerdict> verdict;
     bool is_there = true;
     try {
-      verdict = decide(request, message);
+      verdict = decide(request, message, about);
     } catch (const HungUp&) {
       verdict = {Kind::NotJudged, "The script ended during this launch."};
       is_there = false;
@@ -92,7 +104,7 @@ class CheckServer::Session final : public Script {
       verdict = {Kind::NotJudged, fmt::format("tridiff could not judge it: {}.", error.what())};
     }
     flush();
-    server_.record(text_at(request, "key"), about, verdict ? &*verdict : nullptr);
+    server_.record(about, verdict ? &*verdict : nullptr);
     Json reply{{"status", "done"}, {"seconds", clock.seconds()}};
     if (verdict)
       reply.update({{"verdict", verdict->name()},
@@ -103,7 +115,7 @@ class CheckServer::Session final : public Script {
   }
 
   // Nothing for a launch that is only made.
-  std::optional<LaunchVerdict> decide(const Json& request, const Message& message) {
+  std::optional<LaunchVerdict> decide(const Json& request, const Message& message, const LaunchRecord& about) {
     const std::string status = text_at(request, "status");
     if (status == "crashed") {
       LaunchVerdict crash{Kind::Compiler, "The compiler fails on it: " + text_at(request, "reason"), 1};
@@ -112,31 +124,38 @@ class CheckServer::Session final : public Script {
       return crash;
     }
     if (status != "launch") return LaunchVerdict{Kind::NotJudged, text_at(request, "reason")};
-    const std::string id = text_at(request, "kernel");
-    if (const auto undecoded = undecoded_.extract(id)) kernels_.emplace(id, undecoded.mapped());
-    const ScriptLaunch launch(kernels_.at(id), message);
+    Kernel& kernel = kernels_.at(text_at(request, "kernel"));
+    if (!kernel.decoded) kernel.decoded.emplace(kernel.description);
+    const ScriptLaunch launch(kernel.decoded.value(), message);
     if (!request.at("is_judged") && simulate_launch(launch, *this, server_.jobs_).empty()) return {};
     const std::string runner = request.at("runner");
     const std::string tuning = text_at(request, "tuning");
     if (!tuning.empty() && tuning != std::exchange(tuning_, tuning)) before_trials_.clear();
     using Runner = JudgeSettings::Runner;
     const bool is_timed = request.at("is_timed");
-    return judge_launch(launch, *this,
-                        {.runner = runner == "device"        ? Runner::Device
-                                   : runner == "interpreter" ? Runner::Interpreter
-                                                             : Runner::Simulator,
-                         .jobs = server_.jobs_,
-                         .seconds = server_.seconds_ / (is_timed ? 4 : 1),
-                         .needs_output = !is_timed,
-                         .is_trial = is_timed,
-                         .tuning = tuning.empty() ? nullptr : &before_trials_});
+    LaunchWatcher* const watcher = server_.watcher_;
+    after_launch_ = watcher != nullptr ? watcher->watch({about, kernel.description, message, launch, *this}) : nullptr;
+    has_launched_ = false;
+    LaunchVerdict verdict = judge_launch(launch, *this,
+                                         {.runner = runner == "device"        ? Runner::Device
+                                                    : runner == "interpreter" ? Runner::Interpreter
+                                                                              : Runner::Simulator,
+                                          .jobs = server_.jobs_,
+                                          .seconds = server_.seconds_ / (is_timed ? 4 : 1),
+                                          .needs_output = !is_timed,
+                                          .is_trial = is_timed,
+                                          .tuning = tuning.empty() ? nullptr : &before_trials_});
+    verdict.was_made_on_device = has_launched_ && runner == "device";
+    if (after_launch_ && has_launched_) after_launch_();
+    return verdict;
   }
 
   CheckServer& server_;
   int socket_;
   std::mutex mutex_;  // for the socket, during a launch
-  std::map<std::string, Message> undecoded_;
-  std::map<std::string, ScriptKernel> kernels_;
+  std::map<std::string, Kernel> kernels_;
+  std::function<void()> after_launch_;  // the watcher's, for the launch at hand
+  bool has_launched_ = false;
   std::optional<LaunchRecord> compiling_;
   std::string tuning_;
   BeforeTrials before_trials_;
@@ -144,9 +163,10 @@ class CheckServer::Session final : public Script {
   std::string to_write_;
 };
 
-CheckServer::CheckServer(std::size_t jobs, double seconds)
+CheckServer::CheckServer(std::size_t jobs, double seconds, LaunchWatcher* watcher)
     : jobs_(jobs),
       seconds_(seconds),
+      watcher_(watcher),
       name_("tridiff-" + random_name()),
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
@@ -190,15 +210,13 @@ std::vector<LaunchRecord> CheckServer::finish() {
   return std::move(records_);
 }
 
-void CheckServer::record(const std::string& key, const LaunchRecord& about, const LaunchVerdict* verdict) {
+void CheckServer::record(const LaunchRecord& about, const LaunchVerdict* verdict) {
   const std::scoped_lock lock(mutex_);
-  const auto [number, is_new] = numbers_.try_emplace(key, records_.size());
+  const auto [number, is_new] = numbers_.try_emplace(about.key, records_.size());
   LaunchRecord& record = is_new ? records_.emplace_back(about) : records_[number->second];
   ++record.count;
   if (verdict == nullptr) return;
-  if (record.judged++ == 0 ||
-      std::pair(verdict->fails(), verdict->kind) > std::pair(record.verdict.fails(), record.verdict.kind))
-    record.verdict = *verdict;
+  if (record.judged++ == 0 || verdict->is_worse_than(record.verdict)) record.verdict = *verdict;
   // Each may be large, and one is enough to reduce.
   const auto is_alike = [&](const LaunchRecord& other) {
     return &other != &record && other.kernel == record.kernel && other.verdict.failing_case;

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "harness/check/verdict.h"
+#include "harness/check/judge_launch.h"
 #include "support/process.h"
 
 namespace tridiff {
@@ -19,12 +19,30 @@ struct LaunchRecord {
   LaunchVerdict verdict = {};  // the worst
   std::int64_t count = 0;
   std::int64_t judged = 0;  // of those
+  std::string key = {};
+};
+
+// Is shown each launch that is judged. Any number of threads call it at once.
+class LaunchWatcher {
+ public:
+  struct Seen {
+    const LaunchRecord& about;
+    const Message& kernel;  // as ScriptKernel reads it
+    const Message& request;
+    const ScriptLaunch& launch;
+    Script& script;
+  };
+
+  virtual ~LaunchWatcher() = default;
+  // Before the launch is judged. If it returns a function, the script keeps a copy of the launch's inputs on the GPU,
+  // and the function is called once the GPU has made the launch without an error.
+  virtual std::function<void()> watch(const Seen& seen) = 0;
 };
 
 class CheckServer {
  public:
   // `seconds` is about how long the model may take for a launch. Throws CannotTest.
-  CheckServer(std::size_t jobs, double seconds);
+  CheckServer(std::size_t jobs, double seconds, LaunchWatcher* watcher = nullptr);
   CheckServer(const CheckServer&) = delete;
   CheckServer& operator=(const CheckServer&) = delete;
   ~CheckServer() { stop(); }
@@ -39,10 +57,11 @@ class CheckServer {
 
   void stop();
   // Counts a launch. The verdict is null for a repeat that was not judged.
-  void record(const std::string& key, const LaunchRecord& about, const LaunchVerdict* verdict);
+  void record(const LaunchRecord& about, const LaunchVerdict* verdict);
 
   std::size_t jobs_;
   double seconds_;
+  LaunchWatcher* watcher_;
   std::string name_;
   FileDescriptor listener_;
   std::thread acceptor_;

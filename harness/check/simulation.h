@@ -5,6 +5,8 @@
 
 namespace tridiff {
 
+inline constexpr double kSimulatedStepsInSecond = 5e6;  // on one core, roughly
+
 struct SimulatedLaunch {
   // `how` has the settings of the run. `fetch` gives the memory before it. Throws ptx::Refusal.
   SimulatedLaunch(const ScriptLaunch& launch, const PagedMemory::Transfer& fetch, ptx::Launch how);

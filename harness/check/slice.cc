@@ -57,8 +57,7 @@ std::shared_ptr<const Case> slice_of(LaunchModel& model, PagedMemory& before, st
   c.options = launch.kernel.options;
   c.options.num_warps = launch.kernel.num_warps;
   c.options.num_stages = launch.kernel.num_stages;
-  c.options.num_ctas = static_cast<int>(launch.kernel.shape.cluster[0] * launch.kernel.shape.cluster[1] *
-                                        launch.kernel.shape.cluster[2]);
+  c.options.num_ctas = launch.kernel.num_ctas();
   c.inputs.resize(1);
   std::vector<std::size_t> passed;
   for (const Argument& argument : launch.arguments) {

@@ -22,6 +22,7 @@ struct LaunchVerdict {
   Precision precision = {};
   std::vector<std::string> notes = {};  // sentences on what is allowed, and may surprise
   bool has_failed_for_unknown_cause = false;
+  bool was_made_on_device = false;  // and without an error
 
   // For Triton's faults, to be reduced: the failing program as a case, or the IR that crashes the compiler.
   std::shared_ptr<const Case> failing_case = {};
@@ -29,6 +30,10 @@ struct LaunchVerdict {
 
   std::string_view name() const { return kNames.at(static_cast<std::size_t>(kind)); }
   bool fails() const { return kind >= Kind::Interpreter || has_failed_for_unknown_cause; }
+  bool can_be_reduced() const { return failing_case || !failing_module.empty(); }
+  bool is_worse_than(const LaunchVerdict& other) const {
+    return std::pair(fails(), kind) > std::pair(other.fails(), other.kind);
+  }
 };
 
 }  // namespace tridiff

@@ -74,8 +74,8 @@ Action capture_command(Arguments arguments) {
   arguments.option("--arch", options->arch, "What the kernels are imported for (default: sm_90, or Ascend910B4)");
   arguments.option("--max-cases", options->most_cases, 1, UINT64_MAX, "Later launches are left out (default: 1000)");
   arguments.json(options->json);
-  const auto words = arguments.script();
-  return [=] { return run_capture(*options, words()); };
+  const ScriptWords& script = arguments.script();
+  return [=, &script] { return run_capture(*options, script.words); };
 }
 
 }  // namespace tridiff

@@ -53,8 +53,8 @@ Action check_command(Arguments arguments) {
   arguments.testbed(options->settings.testbed);
   arguments.json(options->json);
   arguments.flag("--listen", options->listens, "Run no script, and judge for the Python module until stdin ends");
-  const auto words = arguments.script();
-  return [=] { return run_check(*options, words()); };
+  const ScriptWords& script = arguments.script();
+  return [=, &script] { return run_check(*options, script.words); };
 }
 
 }  // namespace tridiff

@@ -16,10 +16,20 @@ class App;
 
 namespace tridiff {
 
+// The script and its arguments, on the command line of a command that runs one.
+struct ScriptWords {
+  // With AfterOthers, the command has arguments of its own, and a script starts with -m or ends in .py.
+  enum class Start : std::uint8_t { Never, First, AfterOthers };
+
+  Start start = Start::Never;
+  std::vector<std::string> words = {};
+  bool has_dashes = false;  // a "--" stood among them
+};
+
 // One command's options. It wraps CLI11, whose header is too heavy to compile once a command.
 class Arguments {
  public:
-  explicit Arguments(CLI::App& app) : app_(&app) {}
+  Arguments(CLI::App& app, ScriptWords& script) : app_(&app), script_(&script) {}
 
   void option(const std::string& name, std::string& value, const std::string& help, bool required = false);
   void option(const std::string& name, std::vector<std::string>& values, const std::string& help,
@@ -35,13 +45,14 @@ class Arguments {
   void machine(TestbedSettings& settings);
   void known(std::vector<std::string>& places);
   void json(bool& wanted);
-  // For a command that runs a script. The result gives the script and its arguments. Our own options may stand among
-  // those, though not after "--".
-  std::function<std::vector<std::string>()> script();
+  // For a command that runs a script. The result is filled in when the command line is parsed. Our own options may
+  // stand among the script's, though not after "--".
+  const ScriptWords& script(ScriptWords::Start start = ScriptWords::Start::First);
   bool given(const std::string& name) const;
 
  private:
   CLI::App* app_;
+  ScriptWords* script_;
 };
 
 // Declares a command's options, and returns what runs it once they are parsed.

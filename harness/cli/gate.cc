@@ -21,6 +21,8 @@ struct GateOptions {
   SidesOptions sides;
   WorkOptions work;
   GateSettings gate;
+  std::vector<std::string> scripts;  // those of --script
+  const ScriptWords* script = nullptr;
   std::string bundle;
   bool reverse = false;
   std::string waivers;
@@ -43,12 +45,35 @@ std::string gate_progress(const Summary& summary) {
                      counted(regressions, "regression"));
 }
 
+// `a.py b.py` are two scripts, and in `a.py --config b.py` or `a.py -- b.py` the first gets the rest.
+std::vector<GateScript> scripts_of(const GateOptions& options) {
+  std::vector<GateScript> scripts;
+  const std::vector<std::string>& words = options.script->words;
+  if (!options.script->has_dashes && std::ranges::all_of(words, [](const std::string& word) {
+        return word.ends_with(".py") && !word.starts_with('-');
+      })) {
+    for (const std::string& word : words) scripts.push_back({{{word}}});
+  } else if (!words.empty()) {
+    scripts.push_back({{words}});
+  }
+  for (const std::string& path : options.scripts)
+    scripts.push_back({{{path.starts_with('-') ? "./" + path : path}}, false});
+  for (const auto& [script, must_launch] : scripts) {
+    const std::string& first = script.arguments.front();
+    if (script.arguments == std::vector<std::string>{"-m"}) throw BadInput("name a module after -m");
+    if (first != "-m" && !fs::is_regular_file(first)) throw BadInput("there is no script {}", first);
+  }
+  return scripts;
+}
+
 BySide<std::unique_ptr<Testbed>> bundled_testbeds(Bundle& bundle, const GateOptions& options, Arguments arguments) {
   for (const char* const name : {"cases", "--suite", "--cases", "--seed", "--profile", "--input-sets", "--reduce-time",
                                  "--script", "--trust-source"}) {
     if (arguments.given(name))
       throw BadInput("a bundle brings its own cases and no compiler, so '{}' cannot go with --bundle", name);
   }
+  if (!options.script->words.empty())
+    throw BadInput("a bundle brings no compiler, so a script cannot go with --bundle");
   if (options.sides.any_given()) throw BadInput("a bundle brings its own baseline and candidate");
   const std::vector<Toolchain>& toolchains = bundle.toolchains();
   if (toolchains.size() != 2)
@@ -74,14 +99,15 @@ StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   BySide<std::unique_ptr<Testbed>> testbeds;
   if (options.bundle.empty()) {
     if (options.reverse) throw BadInput("--reverse is for --bundle");
-    for (const std::string& script : options.gate.scripts.scripts) {
-      if (!fs::is_regular_file(script)) throw BadInput("there is no script {}", script);
-    }
-    work.has_other_work = !options.gate.scripts.scripts.empty();
-    work.resolve(arguments, options.testbed.installation, {Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh});
+    settings.scripts = scripts_of(options);
+    work.has_other_work = !settings.scripts.empty();
+    std::vector<Suite> suites{Suite::Known, Suite::Corpus, Suite::Sweeps, Suite::Fresh};
+    if (!options.script->words.empty() && !arguments.given("--time") && !arguments.given("--cases")) suites.clear();
+    work.resolve(arguments, options.testbed.installation, std::move(suites));
     settings.known = work.settings.known;
     // Whoever names all the work does not ask for a number of cases.
     const bool only_own = std::ranges::all_of(work.settings.suites, [](Suite suite) { return suite == Suite::User; });
+    settings.has_cases = !only_own || !work.settings.files.empty();
     if (only_own && work.has_other_work && !arguments.given("--min-cases")) settings.least_cases = 0;
     if (!arguments.given("--reduce-time") && !std::isinf(work.seconds))
       settings.reduce_seconds = std::max(settings.reduce_seconds, work.seconds / 4);
@@ -93,10 +119,15 @@ StoredCampaign decide(GateOptions& options, Arguments arguments, Store& store) {
   }
   for (const std::unique_ptr<Testbed>& testbed : testbeds) {
     if (testbed->no_device_reason().empty()) continue;
-    throw CannotTest(
-        "there is no device ({}), so the machine code cannot be checked; to gate without one, name --backend {}{}",
-        testbed->no_device_reason(), backend_without_device(testbed->toolchain()).name,
-        bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
+    const std::string_view other = backend_without_device(testbed->toolchain()).name;
+    if (settings.has_cases) {
+      throw CannotTest(
+          "there is no device ({}), so the machine code cannot be checked; to gate without one, name --backend {}{}",
+          testbed->no_device_reason(), other,
+          bundle ? "" : " and --backend interpreter, or take a 'tridiff bundle' to a GPU");
+    }
+    settings.obstacles = {fmt::format("There is no device ({}). To let a gate pass without one, name --backend {}.",
+                                      testbed->no_device_reason(), other)};
   }
 
   settings.seconds = work.seconds;
@@ -130,7 +161,7 @@ ExitStatus gate(GateOptions& options, Arguments arguments) {
   });
   print(options.json ? gate_json(campaign) + "\n" : gate_text(campaign));
   write_verdict(campaign, options.out);
-  note(fmt::format("The verdict is in {}: verdict.md, junit.xml and verdict.json.", options.out));
+  note(fmt::format("The verdict is in {}: verdict.html, verdict.md, junit.xml and verdict.json.", options.out));
   return conclude(campaign).status();
 }
 
@@ -144,8 +175,14 @@ Action gate_command(Arguments arguments) {
   options->work.declare(arguments);
   arguments.flag("--trust-source", options->work.settings.trust, kTrustHelp);
   arguments.flag("--share-captured", options->gate.share_captured, kShareHelp);
-  arguments.option("--script", options->gate.scripts.scripts, "A Python script to run on both sides; may repeat");
-  arguments.duration("--script-time", options->gate.scripts.seconds,
+  arguments.option("--script", options->scripts,
+                   "A script to run beside the default suites, even if it launches no kernel; may repeat");
+  options->script = &arguments.script(ScriptWords::Start::AfterOthers);
+  arguments.option("--slower-by", options->gate.record.slower_by, 1, 1'000'000,
+                   "Fail if a launch of your scripts takes over this many percent more time (default: 10)");
+  arguments.duration("--budget", options->gate.budget,
+                     "About how long to judge a launch of your scripts (default: 0.25s)");
+  arguments.duration("--script-time", options->gate.script_seconds,
                      "When one run of a script has failed (default: 30m)");
   arguments.duration("--reduce-time", options->gate.reduce_seconds,
                      "How long to reduce regressions afterwards (default: 2m, or a quarter of --time)");

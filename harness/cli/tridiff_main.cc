@@ -98,32 +98,28 @@ void apply_settings(CLI::App& command, const std::string& named) {
   if (!taken.empty()) note(fmt::format("From {}: {}.", path, fmt::join(taken, ", ")));
 }
 
-// The words after the program's name, last first as CLI11 takes them. For a command that runs a script, our own options
-// are moved in front of that.
-std::vector<std::string> words_to_parse(const CLI::App& app, std::vector<std::string> words) {
-  const std::vector<const CLI::App*> named = app.get_subcommands([&](const CLI::App* each) {
-    return !words.empty() && each->get_name() == words.front() && each->get_prefix_command();
-  });
-  if (!named.empty()) {
-    const CLI::App* const command = named.front();
-    std::vector<std::string> ours{words.front()};
-    std::vector<std::string> theirs;
-    auto word = words.begin() + 1;
-    for (; word != words.end() && *word != "--"; ++word) {
-      const std::string name = word->substr(0, word->find('='));
-      const bool may_be_ours =
-          theirs.empty() ? name.starts_with('-') : name.starts_with("--") && name != "--help" && name != "--config";
-      const CLI::Option* const option = may_be_ours ? command->get_option_no_throw(name) : nullptr;
-      (option != nullptr ? ours : theirs).push_back(*word);
-      if (option == nullptr || option->get_items_expected_max() == 0 || name != *word) continue;
-      if (++word == words.end()) throw BadInput("{} needs a value", name);
-      ours.push_back(*word);
+// Moves a script and its arguments from the command's words into `script`.
+void take_script(const CLI::App& command, std::vector<std::string>& words, ScriptWords& script) {
+  std::vector<std::string> ours{words.front()};
+  std::vector<std::string>& theirs = script.words;
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    if (*word == "--") {
+      script.has_dashes = true;
+      const bool are_ours = theirs.empty() && script.start == ScriptWords::Start::AfterOthers;
+      std::copy(word + (are_ours ? 0 : 1), words.end(), std::back_inserter(are_ours ? ours : theirs));
+      break;
     }
-    ours.insert(ours.end(), theirs.begin(), theirs.end());
-    if (word != words.end()) ours.insert(ours.end(), word + 1, words.end());
-    words = std::move(ours);
+    const std::string name = word->substr(0, word->find('='));
+    const bool may_be_ours =
+        theirs.empty() ? name.starts_with('-') : name.starts_with("--") && name != "--help" && name != "--config";
+    const CLI::Option* const option = may_be_ours ? command.get_option_no_throw(name) : nullptr;
+    const bool starts_script = script.start == ScriptWords::Start::First || *word == "-m" || word->ends_with(".py");
+    (option == nullptr && (!theirs.empty() || starts_script) ? theirs : ours).push_back(*word);
+    if (option == nullptr || option->get_items_expected_max() == 0 || name != *word) continue;
+    if (++word == words.end()) throw BadInput("{} needs a value", name);
+    ours.push_back(*word);
   }
-  return {words.rbegin(), words.rend()};
+  words = std::move(ours);
 }
 
 ExitStatus run(int argc, char** argv) {
@@ -131,9 +127,10 @@ ExitStatus run(int argc, char** argv) {
   app.set_version_flag("--version", "tridiff " TRIDIFF_VERSION);
   app.require_subcommand(0, 1);
   std::map<std::string, Action> actions;
+  std::map<std::string, ScriptWords> scripts;
   for (const Entry& entry : kCommands) {
     CLI::App& command = *app.add_subcommand(entry.name, entry.help);
-    actions[entry.name] = entry.declare(Arguments(command));
+    actions[entry.name] = entry.declare(Arguments(command, scripts[entry.name]));
     // CLI11 calls this before it looks for the options that are required.
     command
         .add_option_function<std::string>(
@@ -142,8 +139,11 @@ ExitStatus run(int argc, char** argv) {
         ->type_name("FILE")
         ->force_callback();
   }
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && scripts[words.front()].start != ScriptWords::Start::Never)
+    take_script(*app.get_subcommand(words.front()), words, scripts[words.front()]);
   try {
-    app.parse(words_to_parse(app, {argv + 1, argv + argc}));
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitStatus::Pass;
@@ -222,11 +222,12 @@ void Arguments::known(std::vector<std::string>& places) {
 
 void Arguments::json(bool& wanted) { flag("--json", wanted, "Print the result as one JSON object"); }
 
-std::function<std::vector<std::string>()> Arguments::script() {
-  app_->prefix_command()->footer(
+const ScriptWords& Arguments::script(ScriptWords::Start start) {
+  app_->footer(
       "Name SCRIPT or -m MODULE, and its arguments. It RUNS with your rights. Its own options go after --, if tridiff "
       "has the same.");
-  return [app = app_] { return app->remaining(); };
+  script_->start = start;
+  return *script_;
 }
 
 bool Arguments::given(const std::string& name) const { return app_->count(name) != 0; }

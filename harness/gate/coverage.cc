@@ -38,7 +38,8 @@ void state_coverage(StoredCampaign& campaign, BySide<const Testbed*> testbeds, c
   if (campaign.summary.invalid != 0)
     untested.push_back(fmt::format("{} that the generator got wrong.", counted(campaign.summary.invalid, "case")));
   for (const Finding& finding : campaign.summary.findings) {
-    if (finding.is(Change::Undecided))
+    // A noisy GPU must not fail a gate.
+    if (finding.is(Change::Undecided) && !finding.difference->slower_by)
       record.notices.push_back(
           {Topic::Undecided, finding.id, fmt::format("{}; {}", finding.title, finding.difference->remark)});
   }
@@ -49,6 +50,9 @@ void state_obstacles(StoredCampaign& campaign, BySide<const Testbed*> testbeds, 
                      const Coverage& coverage, const GateSettings& settings) {
   const GateRecord& record = campaign.gate.value();
   std::vector<std::string>& obstacles = campaign.summary.obstacles;
+  std::ranges::copy(settings.obstacles, std::back_inserter(obstacles));
+  // Ctrl-C may have come before the cases started.
+  if (settings.console.interrupted()) obstacles.emplace_back("The run was interrupted before its end.");
   for (const auto& [suite, size] : agenda.suites) {
     const bool must_finish = suite == Suite::User || suite == Suite::Known;
     if (coverage.done_of(suite) >= (must_finish ? size.value() : std::min<std::int64_t>(size.value_or(1), 1))) continue;
@@ -70,10 +74,10 @@ void state_obstacles(StoredCampaign& campaign, BySide<const Testbed*> testbeds, 
         return backend_info(name).uses_tritons_launcher;
       });
   const auto is_in_both = [](const Finding& finding) { return finding.is(Change::Both); };
-  const bool changed = coverage.code_changed || hides_code ||
-                       !std::ranges::all_of(campaign.summary.findings, is_in_both) ||
-                       !record.about(Topic::Results).empty();
-  if (same_files && !changed && !settings.allow_same && !agenda.suites.empty()) {
+  const bool changed =
+      coverage.code_changed || hides_code || !std::ranges::all_of(record.own_launches, &OwnLaunch::has_same_code) ||
+      !std::ranges::all_of(campaign.summary.findings, is_in_both) || !record.about(Topic::Results).empty();
+  if (same_files && !changed && !settings.allow_same && !(agenda.suites.empty() && record.own_launches.empty())) {
     obstacles.emplace_back(
         "The sides differ only in settings, and those had no effect on any kernel without num_ctas. If that is "
         "expected, add --allow-same.");

@@ -9,9 +9,11 @@
 #include "harness/gate/compare.h"
 #include "harness/gate/coverage.h"
 #include "harness/gate/notices.h"
+#include "harness/gate/scripts.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/program/own_source.h"
 #include "support/lists.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -19,7 +21,9 @@ namespace {
 using Status = Outcome::Status;
 
 // An issue has one id in a gate, on however many implementations it is active.
-GateSide side_of(const Testbed& testbed, const std::vector<KnownIssue>& issues) {
+GateSide side_of(const Testbed& testbed, const GateSettings& settings) {
+  if (!settings.has_cases) return {&testbed};
+  const std::vector<KnownIssue>& issues = settings.known;
   GateSide side{&testbed, probe_known_issues(testbed, issues)};
   for (ActiveIssues::Issue& active : side.known.issues) {
     const auto issue = std::ranges::find(issues, active.cause.id, [](const KnownIssue& each) { return each.cause.id; });
@@ -30,10 +34,10 @@ GateSide side_of(const Testbed& testbed, const std::vector<KnownIssue>& issues) 
 
 void apply_waivers(const std::vector<Waiver>& waivers, StoredCampaign& campaign) {
   for (const Waiver& waiver : waivers) {
-    bool used = false;
+    bool used = !waiver.arch.empty() && waiver.arch != campaign.setup.target;  // it is for another gate
     for (Finding& finding : campaign.summary.findings) {
-      const bool is_named = finding.id == waiver.id || finding.former_ids.contains(waiver.id);
-      if (!is_named || !(finding.is(Change::Regression) || finding.is(Change::Undecided))) continue;
+      const bool can_be_waived = finding.is(Change::Regression) || finding.is(Change::Undecided);
+      if (!can_be_waived || !waiver.covers(finding, campaign.setup.target)) continue;
       if (!finding.difference->is_waived()) finding.difference->waiver = waiver;
       used = true;
     }
@@ -51,10 +55,11 @@ bool differ_inexplicably(const BySide<Trial>& trials) {
 
 class Gate final : public Workload {
  public:
-  Gate(BySide<const Testbed*> testbeds, const Planner& plan, const GateSettings& settings)
+  Gate(BySide<const Testbed*> testbeds, const Planner& plan, const GateSettings& settings, ScriptResults scripts)
       : Workload(UINT64_MAX),
-        sides_{side_of(*testbeds[kBaseline], settings.known), side_of(*testbeds[kCandidate], settings.known)},
+        sides_{side_of(*testbeds[kBaseline], settings), side_of(*testbeds[kCandidate], settings)},
         settings_(settings),
+        scripts_(std::move(scripts)),
         record_(settings.record) {
     Target target = common_target(testbeds);
     for (const std::size_t n : {kBaseline, kCandidate}) {
@@ -94,11 +99,11 @@ class Gate final : public Workload {
   void finish(StoredCampaign& campaign, Ending ending, Changes& changes) override {
     const BySide<const Testbed*> testbeds{sides_[kBaseline].testbed, sides_[kCandidate].testbed};
     if (ending.is_complete) find_old_symptoms(campaign.summary);
+    scripts_.add_to(campaign, changes);
+    if (!settings_.scripts.empty())
+      campaign.gate->suites.push_back({"scripts", scripts_.done, std::ssize(settings_.scripts)});
     state_coverage(campaign, testbeds, *agenda_, coverage_);
-    if (ending.is_complete) {
-      state_obstacles(campaign, testbeds, *agenda_, coverage_, settings_);
-      gate_scripts(settings_.scripts, testbeds, settings_.console.interrupted, campaign, changes);
-    }
+    if (ending.is_complete) state_obstacles(campaign, testbeds, *agenda_, coverage_, settings_);
     campaign.summary.sort_findings();
     apply_waivers(settings_.waivers, campaign);
   }
@@ -241,6 +246,7 @@ class Gate final : public Workload {
 
   const BySide<GateSide> sides_;
   const GateSettings& settings_;
+  const ScriptResults scripts_;
   std::unique_ptr<Agenda> agenda_;
   std::atomic<bool> is_exhausted_ = false;
   std::mutex mutex_;  // for the rest
@@ -260,10 +266,14 @@ void require_different(const Toolchain& baseline, const Toolchain& candidate) {
 
 StoredCampaign run_gate(BySide<const Testbed*> testbeds, Store& store, const Planner& plan,
                         const GateSettings& settings) {
-  Gate gate(testbeds, plan, settings);
+  const Stopwatch clock;
+  ScriptResults scripts = gate_scripts(testbeds, settings);
+  const double script_seconds = clock.seconds();
+  Gate gate(testbeds, plan, settings, std::move(scripts));
   LocalExecutor executor(*testbeds[kCandidate], testbeds[kBaseline]);
   StoredCampaign campaign = executor.platform().new_campaign(CommandName::Gate);
   campaign.summary.seed = gate.seed();
+  campaign.summary.seconds = script_seconds;
   try {
     run_pipeline(gate, executor, &store, campaign,
                  {.console = settings.console,

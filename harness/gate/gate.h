@@ -3,11 +3,16 @@
 
 #include <functional>
 
-#include "harness/gate/scripts.h"
 #include "harness/gate/work.h"
 #include "harness/pipeline/pipeline.h"
+#include "harness/scripts/run.h"
 
 namespace tridiff {
+
+struct GateScript {
+  UserScript script;
+  bool must_launch = true;  // a Triton kernel that is judged
+};
 
 struct GateSettings {
   std::vector<KnownIssue> known = {};
@@ -16,9 +21,13 @@ struct GateSettings {
   std::uint64_t least_cases = 50;  // to be compared on each backend
   bool allow_same = false;
   bool share_captured = false;
-  ScriptSettings scripts = {};
+  std::vector<GateScript> scripts = {};
+  double script_seconds = 1800;             // for each run
+  double budget = 0.25;                     // seconds for the model, in each launch of a script
+  bool has_cases = true;                    // or else it has only scripts
+  std::vector<std::string> obstacles = {};  // that the command line knows of
   std::vector<Waiver> waivers = {};
-  GateRecord record = {};  // as far as the command line fills it in: `bundle`, `fail_on` and `untested`
+  GateRecord record = {};  // as far as the command line fills it in: `bundle`, `fail_on`, `slower_by` and `untested`
   Console console = {};
 };
 

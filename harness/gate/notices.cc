@@ -72,4 +72,16 @@ std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, 
   return notices;
 }
 
+std::vector<Notice> notices_for(const OwnLaunch& launch, const std::string& subject) {
+  const auto& [before, now] = launch.sides;
+  if (!before || !now || !before->code || !now->code) return {};
+  const auto costs = [](const CodeFacts& code) {
+    return Code{.digest = {}, .shared = code.shared_bytes, .spilled = code.spilled_bytes};
+  };
+  std::vector<Notice> notices = grown_costs(subject, costs(*before->code), costs(*now->code));
+  if (launch.bits.kind == BitsChange::Kind::Changed && !launch.change)
+    notices.push_back({Topic::Results, subject, "some elements have other bits"});
+  return notices;
+}
+
 }  // namespace tridiff

@@ -13,4 +13,7 @@ namespace tridiff {
 std::vector<Notice> notices_for(const Comparison& comparison, const Work& work, const Case& c,
                                 const std::vector<Expectation>& expected, const BySide<Trial>& trials, bool is_private);
 
+// The same for a launch of one of the user's kernels.
+std::vector<Notice> notices_for(const OwnLaunch& launch, const std::string& subject);
+
 }  // namespace tridiff

@@ -80,6 +80,7 @@ class Run final : public Workload {
       }
       if (!is_stored_) record->finding.dir = named.folder;
       if (is_private) withhold(*record);
+      if (!is_private) record->finding.cases = {named.name};
       result.add({std::move(*record)});
     }
     const std::scoped_lock lock(mutex_);
@@ -175,7 +176,7 @@ RunResults run_cases(const Testbed& testbed, Store* store, const RunSettings& se
   StoredCampaign campaign = executor.platform().new_campaign(CommandName::Run);
   campaign.summary.seed = settings.seed;
   run_pipeline(run, executor, store, campaign,
-               {.console = settings.console, .triage_seconds = settings.triages ? kForever : 0});
+               {.console = settings.console, .triage_seconds = settings.triages ? settings.triage_seconds : 0});
   return {std::move(campaign), std::move(run.kernels)};
 }
 

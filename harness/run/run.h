@@ -25,11 +25,12 @@ struct NamedCase {
 
 struct RunSettings {
   // Gives the next case, or nothing. Any number of threads call it at once.
-  std::function<std::optional<NamedCase>()> next;
+  std::function<std::optional<NamedCase>()> next = {};
   std::vector<KnownIssue> known = {};
   std::uint64_t seed = 0;
   bool are_generated = false;  // so some may be too large for the device, as in a campaign
   bool triages = false;        // failures are also reduced and blamed, which needs a store
+  double triage_seconds = kForever;
   bool share_captured = false;
   bool shares_modules = share_captured;
   Console console = {};

@@ -299,15 +299,16 @@ void add_value_traits(const Frame& frame, const Statement& statement, Traits& tr
   }
 }
 
-std::vector<Traits> traits_of(const Case& c) {
+std::vector<Traits> traits_of(const Program& program, const Options& options,
+                              const std::function<void(const Observer&)>& run) {
   std::vector<Traits> traits;
-  collect(c.program, c.program.kernel, find_makers(c.program), false, traits);
+  collect(program, program.kernel, find_makers(program), false, traits);
   Numbers numbers;
-  walk(c.program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
-  const std::vector<int> uses = count_uses(c.program);
+  walk(program.kernel, [&](const Statement& statement) { numbers.emplace(&statement, numbers.size()); });
+  const std::vector<int> uses = count_uses(program);
   std::map<const Op*, int> ops;
   for (const auto& [statement, number] : numbers) ++ops[statement->op];
-  const bool stores = std::ranges::any_of(c.program.kernel.body, [&](const Statement& statement) {
+  const bool stores = std::ranges::any_of(program.kernel.body, [&](const Statement& statement) {
     return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
   });
   for (const auto& [statement, number] : numbers) {
@@ -315,24 +316,30 @@ std::vector<Traits> traits_of(const Case& c) {
       if (count > 1 || op != statement->op) add_op(traits[number], "beside", *op);
     }
     if (stores) traits[number].insert("kernel:stores");
-    add_operand_traits(c.program, *statement, traits[number]);
+    add_operand_traits(program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     for (std::size_t i = 0; i < statement->operands.size(); ++i) {
       if (uses[statement->operands[i]] > 1) traits[number].insert(fmt::format("shared:{}", i));
     }
-    add_option_traits(c.options, traits[number]);
-    add_argument_traits(c, *statement, traits[number]);
+    add_option_traits(options, traits[number]);
   }
-  Memo memo;
-  for (std::size_t set = 0; set < c.inputs.size(); ++set) {
-    expect(c, set, &memo, [&](const Frame& frame, const Statement& statement) {
-      add_value_traits(frame, statement, traits[numbers.at(&statement)]);
-      add_extent_traits(frame, statement, traits[numbers.at(&statement)]);
-    });
-  }
-  const DataFlow flow(c.program);
-  add_flow_traits(c.program, flow, numbers, traits);
-  for (const auto& [statement, number] : numbers) add_nesting_traits(c.program, flow, numbers, *statement, traits);
+  run([&](const Frame& frame, const Statement& statement) {
+    add_value_traits(frame, statement, traits[numbers.at(&statement)]);
+    add_extent_traits(frame, statement, traits[numbers.at(&statement)]);
+  });
+  const DataFlow flow(program);
+  add_flow_traits(program, flow, numbers, traits);
+  for (const auto& [statement, number] : numbers) add_nesting_traits(program, flow, numbers, *statement, traits);
+  return traits;
+}
+
+std::vector<Traits> traits_of(const Case& c) {
+  std::vector<Traits> traits = traits_of(c.program, c.options, [&](const Observer& observer) {
+    Memo memo;
+    for (std::size_t set = 0; set < c.inputs.size(); ++set) expect(c, set, &memo, observer);
+  });
+  auto own = traits.begin();
+  walk(c.program.kernel, [&](const Statement& statement) { add_argument_traits(c, statement, *own++); });
   return traits;
 }
 

@@ -44,4 +44,8 @@ void add_value_traits(const Frame& frame, const Statement& statement, Traits& tr
 // The traits of every statement of a valid case, in walk() order, over all its input sets.
 std::vector<Traits> traits_of(const Case& c);
 
+// The same for a program that no case holds. `run` runs it under the observer.
+std::vector<Traits> traits_of(const Program& program, const Options& options,
+                              const std::function<void(const Observer&)>& run);
+
 }  // namespace tridiff

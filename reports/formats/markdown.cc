@@ -36,6 +36,12 @@ std::string plain_text(std::string_view text) {
   return escaped;
 }
 
+std::string fit_comment(const std::string& text, std::string_view page) {
+  constexpr std::size_t kMostBytes = 60'000;
+  if (text.size() <= kMostBytes) return text;
+  return fmt::format("{}\n\nThe rest is in `{}`.\n", text.substr(0, text.rfind("\n\n", kMostBytes)), page);
+}
+
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
     return c < 0x80 &&

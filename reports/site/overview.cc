@@ -130,7 +130,8 @@ StoredGate gate_of(StoredCampaign campaign, std::string name, const Overview& ov
                   .sides = {},
                   .obstacles = conclusion.obstacles,
                   .untested = record.untested,
-                  .json = gate_json(campaign)};
+                  .json = gate_json(campaign),
+                  .record = record};
   // A gate that could not start knows nothing of its sides.
   if (const auto& [baseline, candidate] = record.sides; !baseline.triton.empty()) {
     std::vector<std::string> compared;
@@ -270,7 +271,12 @@ std::int64_t size_of(const std::vector<Section>& sections, std::string_view name
 
 std::string Entry::line() const { return facts_of(finding) + (note.empty() ? "" : ", " + note); }
 
+bool Entry::has_case() const {
+  return finding.backend != "script" && (!finding.difference || finding.difference->kernel.empty() || finding.blame);
+}
+
 std::string Entry::command() const {
+  if (!has_case()) return "";
   const BackendInfo* const info = find_backend(finding.backend);
   const bool needs_arch = info != nullptr && !info->interprets() && !info->needs_device() && !arch.empty();
   return fmt::format("tridiff run {} --backend {}{}{} --known none", shell_path(finding.dir),

@@ -30,6 +30,9 @@ struct Entry {
   // "wrong-result on cuda, 3 cases, ..."
   std::string line() const;
   // What replays it, for a shell.
+  // A script that fails or a kernel that is slower has none.
+  bool has_case() const;
+  // Empty without a case.
   std::string command() const;
 };
 
@@ -52,6 +55,7 @@ struct StoredGate {
   std::vector<std::string> notices = {};
   std::vector<Section> sections = {};
   std::string json = {};
+  GateRecord record = {};
 
   std::string headline() const;
 };

@@ -85,7 +85,7 @@ Values details_of(const Overview& overview, const Entry& entry) {
   return {{"blame_evidence", finding.blame.value_or(Blame()).evidence},
           {"upstream", finding.upstream},
           {"is_link", finding.upstream.starts_with("https://")},
-          {"kernel", entry.finding.withheld ? Values() : unless_damaged(kernel)},
+          {"kernel", finding.withheld || !entry.has_case() ? Values() : unless_damaged(kernel)},
           {"evidence", entry.finding.withheld ? Values() : unless_damaged(evidence)},
           {"needs", entry.needs},
           {"script_command", std::ranges::count(copies, "repro.py") != 0 ? script_command : ""},
@@ -109,13 +109,6 @@ void write_findings(const Overview& overview, const std::vector<Section>& sectio
     parallel_for(section.entries.size(), threads,
                  [&](std::size_t i) { write_finding(overview, section, section.entries[i], pages); });
   }
-}
-
-// A comment on GitHub may have 65,536 characters. Longer Markdown is cut between two paragraphs.
-std::string fit_comment(const std::string& text) {
-  constexpr std::size_t kMostBytes = 60'000;
-  if (text.size() <= kMostBytes) return text;
-  return text.substr(0, text.rfind("\n\n", kMostBytes)) + "\n\nThe rest is in `index.html`.\n";
 }
 
 }  // namespace
@@ -151,7 +144,7 @@ fs::path write_site(const Overview& overview) {
     throw CannotTest("cannot write the report in {}: {}", folder.string(), error.what());
   }
   const Values values = overview_values(overview);
-  write_file(folder / "summary.md", fit_comment(render("summary.md", values)));
+  write_file(folder / "summary.md", fit_comment(render("summary.md", values), "index.html"));
   write_file(folder / "junit.xml", junit_text(overview));
   write_file(folder / "index.html", render("index.html", values));
   return folder;

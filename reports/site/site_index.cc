@@ -7,6 +7,7 @@
 #include "reports/formats/markdown.h"
 #include "reports/site/figures.h"
 #include "reports/site/site.h"
+#include "reports/summary/own_kernels.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -55,7 +56,7 @@ Values sections_values(const Overview& overview, const std::vector<Section>& sec
     Counts blames;
     for (const Entry& entry : section.entries) {
       entries.push_back(finding_values(overview, entry, needs_action && section.entries.size() <= kMostInFull));
-      if (entries.size() <= kMostUnfolded) entries.back()["command_span"] = verbatim(code_span(entry.command()));
+      if (entries.size() <= kMostUnfolded) entries.back()["command_span"] = verbatim(entry.has_case() ? code_span(entry.command()) : "");
       if (entry.finding.blame) ++blames[entry.finding.blame->culprit];
     }
     values.push_back({{"anchor", gate + section.name},
@@ -143,6 +144,7 @@ Values overview_values(const Overview& overview) {
                      {"obstacles", listing(gate.obstacles)},
                      {"facts", facts_values(gate.facts)},
                      {"sections", sections_values(overview, gate.sections, fmt::format("gate-{}-", gates.size() + 1))},
+                     {"own", own_table_values(gate.record)},
                      {"notices", listing(gate.notices)},
                      {"untested", listing(gate.untested)}});
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/store/finding.h"
+#include "reports/store/own_launch.h"
 
 namespace tridiff {
 
@@ -66,6 +66,9 @@ struct GateRecord {
   std::vector<Topic> fail_on;
   std::vector<std::string> unused_waivers;
   std::vector<std::string> untested;  // sentences
+  std::vector<OwnLaunch> own_launches;
+  std::vector<Exposure> exposures;
+  std::uint64_t slower_by = 10;  // the percentage above which a launch's slowdown is a regression
 
   std::vector<const Notice*> about(Topic topic) const;
   bool fails_on(Topic topic) const;

@@ -79,7 +79,7 @@ Finding finding_in(const Database::Row& row, const StoredCampaign& campaign) {
   finding.known = row.text(5) == "known";
   finding.count = row.integer(6);
   if (row.has(8)) {
-    finding.blame = {row.text(8), row.text(9)};
+    finding.blame = {row.text(8), row.text(9), finding.blame.value_or(Blame()).stage};
     finding.statements = static_cast<int>(row.integer(10));
     finding.failure_rate = row.real(11);
   }

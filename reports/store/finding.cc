@@ -10,7 +10,9 @@
 namespace tridiff {
 
 std::string Finding::key_of(std::string_view other_id) const {
-  return difference ? fmt::format("{}/{}", name_of(difference->change), other_id) : std::string(other_id);
+  if (!difference) return std::string(other_id);
+  return fmt::format("{}/{}{}{}", name_of(difference->change), other_id, difference->kernel.empty() ? "" : "/",
+                     difference->kernel);
 }
 
 void Finding::withhold() {
@@ -29,7 +31,10 @@ void Finding::withhold() {
   if (difference) difference->detail.clear();
 }
 
-std::string_view Finding::kind_name() const { return difference && difference->rejected ? "rejected" : name_of(kind); }
+std::string_view Finding::kind_name() const {
+  if (difference && difference->slower_by) return "slower";
+  return difference && difference->rejected ? "rejected" : name_of(kind);
+}
 
 std::int64_t Summary::new_findings() const { return std::ranges::count(findings, false, &Finding::known); }
 

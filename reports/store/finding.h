@@ -66,6 +66,8 @@ struct Difference {
   bool rejected = false;             // a side refused the case, so the finding's kind does not apply
   bool has_changed_symptom = false;  // the baseline fails on the case too, but in another way
   std::optional<Waiver> waiver = {};
+  std::string kernel = {};               // if it is about one of the user's own kernels
+  std::optional<double> slower_by = {};  // a percentage, if it is about speed; the finding's kind then does not apply
 
   bool is_waived() const { return waiver && !waiver->expired; }
   bool operator==(const Difference&) const = default;
@@ -104,7 +106,7 @@ struct Finding {
   // have them.
   std::set<std::string> former_ids = {};
 
-  // Unique in a campaign. A gate may have one id as a regression and as fixed, on different cases.
+  // Unique in a campaign. A gate may have one id as a regression and as fixed, and for several of the user's kernels.
   std::string key() const { return key_of(id); }
   // The key that it would have with that id.
   std::string key_of(std::string_view other_id) const;
@@ -112,7 +114,7 @@ struct Finding {
   void add_former_ids(const Finding& other) { former_ids.insert(other.former_ids.begin(), other.former_ids.end()); }
   // Marks it as withheld, and takes out the text that could name or quote the kernel.
   void withhold();
-  // The name of its kind, or "rejected".
+  // The name of its kind, "rejected" or "slower".
   std::string_view kind_name() const;
   bool operator==(const Finding&) const = default;
 };

@@ -22,6 +22,8 @@ void add_difference(Json& json, const Difference& difference) {
     json[kSideNames.at(side)] = {{"failed", tally.failed}, {"rounds", tally.tries}};
   }
   if (difference.has_changed_symptom) json["changed_symptom"] = true;
+  if (!difference.kernel.empty()) json["kernel"] = difference.kernel;
+  if (difference.slower_by) json["slower_by"] = *difference.slower_by;
   if (const auto& waiver = difference.waiver)
     json["waiver"] = {{"reason", waiver->reason}, {"expires", waiver->expires}};
 }
@@ -31,7 +33,9 @@ Difference parse_difference(const Json& json) {
                         .remark = text_at(json, "remark"),
                         .detail = text_at(json, "detail"),
                         .rejected = json.at("kind") == "rejected",
-                        .has_changed_symptom = json.contains("changed_symptom")};
+                        .has_changed_symptom = json.contains("changed_symptom"),
+                        .kernel = text_at(json, "kernel")};
+  if (json.contains("slower_by")) difference.slower_by = json["slower_by"].get<double>();
   for (const std::size_t side : {kBaseline, kCandidate}) {
     const Json& tally = json.at(kSideNames.at(side));
     difference.tallies.at(side) = {tally.at("failed"), tally.at("rounds")};
@@ -116,7 +120,8 @@ Finding parse_finding(const Json& json) {
                   .is_raw = json.contains("raw"),
                   .is_partly_reduced = json.contains("partly_reduced"),
                   .withheld = json.contains("withheld")};
-  if (json.contains("kind") && json["kind"] != "rejected") finding.kind = parse_failure_kind(text_at(json, "kind"));
+  if (json.contains("kind") && json["kind"] != "rejected" && json["kind"] != "slower")
+    finding.kind = parse_failure_kind(text_at(json, "kind"));
   if (json.contains("evidence"))
     finding.blame = {text_at(json, "blame"), text_at(json, "evidence"),
                      parse_name<Blame::Stage>(kStageNames, json.value("stage", "unknown"), "a stage")};
@@ -201,7 +206,13 @@ Json gate_record_json(const GateRecord& gate) {
                {"untested", gate.untested},
                {"unused_waivers", gate.unused_waivers},
                {"notices", Json::array()},
-               {"fail_on", Json::array()}});
+               {"fail_on", Json::array()},
+               {"slower_by", gate.slower_by},
+               {"own_kernels", Json::array()},
+               {"exposures", Json::array()}});
+  for (const OwnLaunch& launch : gate.own_launches) json["own_kernels"].push_back(own_launch_json(launch));
+  for (const auto& [id, title, is_in_baseline] : gate.exposures)
+    json["exposures"].push_back({{"id", id}, {"title", title}, {"in_baseline", is_in_baseline}});
   for (const auto& [topic, subject, text] : gate.notices)
     json["notices"].push_back({{"topic", name_of(topic)}, {"subject", subject}, {"text", text}});
   for (const Topic topic : gate.fail_on) json["fail_on"].push_back(name_of(topic));
@@ -228,6 +239,10 @@ GateRecord parse_gate_record(const Json& json) {
   for (const Json& notice : list_member(json, "notices"))
     gate.notices.push_back({topic_of(notice.at("topic")), notice.at("subject"), notice.at("text")});
   for (const Json& name : list_member(json, "fail_on")) gate.fail_on.push_back(topic_of(name));
+  read_if_there(json, "slower_by", gate.slower_by);
+  for (const Json& each : list_member(json, "own_kernels")) gate.own_launches.push_back(parse_own_launch(each));
+  for (const Json& each : list_member(json, "exposures"))
+    gate.exposures.push_back({each.at("id"), each.at("title"), each.at("in_baseline")});
   return gate;
 }
 

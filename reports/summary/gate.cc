@@ -1,11 +1,13 @@
-// A gate's verdict for programs. gate_text.cc has the forms for people.
+// A gate's verdict for programs. gate_text.cc and gate_page.cc have the forms for people.
 #include "reports/summary/gate.h"
 
 #include <algorithm>
 
 #include "reports/formats/junit.h"
+#include "reports/formats/template.h"
 #include "reports/store/conclusion.h"
 #include "reports/store/record_json.h"
+#include "reports/summary/gate_parts.h"
 #include "reports/summary/summary.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -64,7 +66,8 @@ std::string gate_junit(const StoredCampaign& gate) {
   for (const std::string& sentence : record.untested) suite.add("untested", sentence, Skipped, sentence);
   for (const Finding& finding : gate.summary.findings) {
     const Difference& difference = finding.difference.value();
-    suite.add(name_of(difference.change), fmt::format("{} on {}", finding.id, finding.backend),
+    suite.add(name_of(difference.change),
+              fmt::format("{} on {}", finding.id, difference.kernel.empty() ? finding.backend : difference.kernel),
               fails(finding, CommandName::Gate) ? Failed
               : finding.is(Change::Fixed)       ? Passed
                                                 : Skipped,
@@ -94,11 +97,17 @@ std::string gate_json(const StoredCampaign& gate) {
   for (const char* const key : {"seed", "device", "simulated", "backends", "cases", "executions", "seconds", "invalid",
                                 "exact_share", "findings"})
     json[key] = common.at(key);
+  for (std::size_t n = 0; n < gate.summary.findings.size(); ++n) {
+    if (const std::string entry = entry_to_waive(gate.summary.findings[n], gate); !entry.empty())
+      json["findings"].at(n)["waiver_entry"] = Json::parse(entry);
+  }
   return json_text(json, 2);
 }
 
 void write_verdict(const StoredCampaign& gate, const fs::path& folder) {
   make_folders(folder);
+  write_synced(folder / "tridiff.css", render("tridiff.css", {}));
+  write_synced(folder / "verdict.html", gate_page(gate));
   write_synced(folder / "verdict.md", gate_markdown(gate));
   write_synced(folder / "junit.xml", gate_junit(gate));
   write_synced(folder / kVerdictFile, gate_json(gate) + "\n");

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import random
 import re
 import sys
 import traceback
@@ -135,16 +136,21 @@ def _hook_timing(judge: Judge, autotuner: Any, testing: Any) -> None:
     @functools.wraps(bench)
     def watched_bench(*args: object, **kwargs: object) -> Any:
         judge.context.tuning = judge.context.tuning or uuid.uuid4().hex
-        with judge.timing():
-            return bench(*args, **kwargs)
+        before, judge.context.is_trial = judge.context.is_trial, True
+        try:
+            with judge.timing():
+                return bench(*args, **kwargs)
+        finally:
+            judge.context.is_trial = before
 
     def watched(do_bench: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(do_bench)
         def timed(fn: Callable[[], object], *args: object, **kwargs: Any) -> Any:
             with judge.timing():
-                if not judge.arch:
-                    return do_bench(fn, *args, **kwargs)
                 fn()
+                if not judge.arch:
+                    judge.context.timed = {}
+                    return do_bench(fn, *args, **kwargs)
             # Nothing can be timed in the simulator, so an autotuner takes the first configuration that compiles.
             quantiles = kwargs.get("quantiles") or ()
             return (
@@ -196,4 +202,8 @@ def install(setting: str) -> Judge:
         "torch": functools.partial(tridiff_torch.install, judge),
     }
     on_import(hooks)
+    if "TRIDIFF_COMPARES" in os.environ:
+        # Sizes that depend on random data are then the same on both sides of a gate.
+        random.seed(0)
+        on_import({"numpy.random": lambda module: module.seed(0), "torch": lambda torch: torch.manual_seed(0)})
     return judge

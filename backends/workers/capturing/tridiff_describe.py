@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import hashlib
+import os
 import re
 import struct
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import triton
+from tridiff_imports import cubin_reader
 from tridiff_source import Unsupported
 from tridiff_tensors import Storage, type_name, unwrapped
 from triton._C.libtriton import ir
@@ -202,6 +204,15 @@ class Launch:
             "params": self.params,
             "ptx_bytes": len(ptx),
         }
+        if "TRIDIFF_COMPARES" in os.environ:
+            reader, cubin = cubin_reader(), asm["cubin"]
+            facts |= {
+                "cubin": cubin.hex(),
+                "digest": reader["digest"](cubin, b""),
+                "registers": reader["registers"](cubin),
+                "spilled_bytes": reader["spilled_bytes"](cubin),
+                "is_cooperative": bool(getattr(metadata, "launch_cooperative_grid", False)),
+            }
         try:
             text = asm["ttgir"] if is_gluon else asm.get("source") or first_ir or asm["ttir"]
             return facts, ptx + _generic_form(text, metadata.target).encode()

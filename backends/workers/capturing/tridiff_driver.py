@@ -1,12 +1,11 @@
 """A driver for Triton on a machine without a GPU. It loads nothing, since `tridiff check` makes the launches."""
 
-import runpy
 import types
-from pathlib import Path
 from typing import Any
 
 import triton
 from tridiff_gpus import properties
+from tridiff_imports import cubin_reader
 from triton.backends.compiler import GPUTarget
 
 
@@ -26,8 +25,7 @@ def install_driver(arch: str) -> None:
         "mem_bus_width": gpu.memory_bus_width,
     }
 
-    # The workers' folder stays off the script's path, where its names would hide the script's own.
-    reader = runpy.run_path(str(Path(__file__).parents[1] / "cubin.py"))
+    reader = cubin_reader()
 
     def load_binary(_name: str, cubin: bytes, *_more: object) -> tuple[int, ...]:
         registers = reader["registers"](cubin)

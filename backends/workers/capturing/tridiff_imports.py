@@ -1,9 +1,12 @@
 """Changes modules as the script imports them, since it may first set variables that they read."""
 
+import functools
 import importlib.util
+import runpy
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -37,3 +40,9 @@ def on_import(hooks: dict[str, Callable[[Any], None]]) -> None:
         if name in sys.modules:
             hook(sys.modules[name])
     sys.meta_path.insert(0, _Finder(hooks))
+
+
+@functools.cache
+def cubin_reader() -> dict[str, Any]:
+    """The workers' folder stays off the script's path, where its names would hide the script's own."""
+    return runpy.run_path(str(Path(__file__).parents[1] / "cubin.py"))

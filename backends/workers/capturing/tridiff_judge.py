@@ -28,6 +28,9 @@ class _History:
 
 class _Context(threading.local):
     is_timed = False
+    is_trial = False  # of an autotuner
+    # The repeats of the launches that a GPU is timing, once each of those has been seen.
+    timed: dict[tuple[object, ...], dict[str, Any]] | None = None
     tuning = ""  # names one run of an autotuner, once that has made a trial
     interpret: Callable[[list[Any]], str] | None = None  # runs the launch at hand in Triton's interpreter
 
@@ -80,11 +83,15 @@ class Judge:
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
         """Meanwhile launches are made for their time, and not for their results."""
-        before, self.context.is_timed = self.context.is_timed, True
+        context = self.context
+        before, context.is_timed, context.timed = (context.is_timed, context.timed), True, None
         try:
             yield
         finally:
-            self.context.is_timed = before
+            repeats, (context.is_timed, context.timed) = context.timed or {}, before
+            with self.link() as link:
+                for each in repeats.values():
+                    link.send(each)
 
     def _about(self, name: str, *identity: object) -> dict[str, Any]:
         key = hashlib.sha256(repr((name, _test(), identity)).encode(errors="replace")).hexdigest()
@@ -102,6 +109,11 @@ class Judge:
 
     def launch(self, compiled: Any, values: tuple[Any, ...], really: Callable[[], object]) -> None:
         """`values` are the launcher's, and `really` calls that."""
+        # Describing it again would take longer than a short kernel, and mislead an autotuner.
+        if self.context.timed and (repeats := self.context.timed.get((compiled.hash, *values[:3]))):
+            repeats["count"] += 1
+            really()
+            return
         from tridiff_describe import Launch  # noqa: PLC0415 (it imports Triton)
         from tridiff_source import Unsupported  # noqa: PLC0415
 
@@ -139,6 +151,8 @@ class Judge:
         if not (is_judged and self.is_on) and (runner == "device" or context.is_timed):
             link.send(about | {"status": "repeat"})
             if runner == "device" and not history.was_withheld:
+                if context.timed is not None:
+                    context.timed[(compiled.hash, *grid)] = about | {"status": "repeat", "count": 0}
                 really()
             return
 
@@ -172,6 +186,7 @@ class Judge:
             "runner": runner,
             "is_judged": (is_judged and self.is_on) or runner == "interpreter",
             "is_timed": context.is_timed,
+            "is_trial": context.is_trial,
             "tuning": context.tuning,
         }
         is_slow = history.seconds > _SECONDS_FOR_REPEATS and runner == "simulator" and not request["other_allocations"]

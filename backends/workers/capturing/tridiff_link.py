@@ -9,6 +9,8 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tridiff_replay import Replay
+
 _SIZES = struct.Struct("<QQ")
 
 
@@ -22,6 +24,7 @@ class Link:
         self._socket.settimeout(None)
         self._socket.connect("\0" + name)
         self._stream = self._socket.makefile("rb")
+        self._replay: Replay | None = None  # of the launch at hand
 
     def send(self, header: dict[str, Any], payload: bytes = b"") -> None:
         text = json.dumps(header, ensure_ascii=False).encode(errors="replace")
@@ -47,13 +50,20 @@ class Link:
             self._socket.shutdown(socket.SHUT_RDWR)
             self.pid = 0
             raise
+        finally:
+            if self._replay:
+                self._replay.close()
+                self._replay = None
         return message[0]
 
     def _serve(
         self, request: dict[str, Any], payload: bytes, storages: Sequence[Any], launch: Callable[[], str]
     ) -> None:
         if request["status"] == "launch":
+            self._replay = Replay(storages) if request["keeps_inputs"] else None
             self.send({}, launch().encode(errors="replace"))
+        elif self._replay and request["status"] in ("compare", "time"):
+            self.send(*self._replay.serve(request))
         elif request["status"] == "write":
             ctypes.memmove(request["address"], payload, len(payload))
         else:
