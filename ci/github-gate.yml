@@ -14,8 +14,10 @@ concurrency:
 
 env:
   TRIDIFF: ${{ vars.TRIDIFF_REQUIREMENT }}
-  # The file that pins Triton and NumPy.
+  # The file that pins Triton and NumPy, and whatever your kernels need.
   PINS: triton-requirements.txt
+  # What launches your own kernels, such as `train.py --steps 3` or `-m pytest tests`. It may be empty.
+  KERNELS: ""
 
 defaults:
   run:
@@ -74,11 +76,13 @@ jobs:
         run: |
           shopt -s nullglob
           status=0 config=()
+          read -ra kernels <<<"$KERNELS"
           [[ ! -e tridiff.toml ]] || config=(--config tridiff.toml)
           tridiff gate --baseline "$RUNNER_TEMP/baseline/bin/python" --candidate "$RUNNER_TEMP/candidate/bin/python" \
-            "${config[@]}" --time 30m --out gate tridiff-regressions/*.json || status=$?
+            "${config[@]}" --time 30m --out gate tridiff-regressions/*.json "${kernels[@]}" || status=$?
           mkdir -p tridiff-regressions
           for found in gate/findings-*/regression/*; do
+            [[ -e $found/case.json ]] || continue
             # A captured kernel holds your source, and stays out of GitHub's cache.
             grep -q '"source"' "$found/case.json" || cp "$found/case.json" "tridiff-regressions/${found##*/}.json"
           done
@@ -97,11 +101,46 @@ jobs:
           name: gate
           # Not gate/findings-*, which may hold your kernels and the output of your scripts.
           path: |
+            gate/verdict.html
+            gate/tridiff.css
             gate/verdict.md
             gate/verdict.json
             gate/junit.xml
             gate/report
           overwrite: true
+
+  # Only this job may write, and it runs none of the pull request's code.
+  comment:
+    needs: test
+    if: ${{ !cancelled() && needs.test.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v4
+        continue-on-error: true
+        with:
+          name: gate
+      - name: Post the verdict, in place of an earlier one
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          HEAD: ${{ github.event.pull_request.head.sha }}
+        run: |
+          mark="<!-- tridiff gate -->"
+          {
+            echo "$mark"
+            cat verdict.md || echo "# tridiff gate: COULD NOT TEST"
+            printf '\n%s\n' "This is for $HEAD. The whole verdict is in the artifact of [the run]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID)."
+          } >comment.md
+          issues=repos/$GITHUB_REPOSITORY/issues
+          earlier=$(gh api --paginate "$issues/$NUMBER/comments" \
+            --jq ".[] | select(.user.login == \"github-actions[bot]\" and (.body | startswith(\"$mark\"))) | .id" | tail -n 1)
+          if [[ $earlier ]]; then
+            gh api --silent --method PATCH "$issues/comments/$earlier" --field body=@comment.md
+          else
+            gh api --silent --method POST "$issues/$NUMBER/comments" --field body=@comment.md
+          fi
 
   # Make this the required check. GitHub counts a skipped job as a success, so this one always runs.
   gate:

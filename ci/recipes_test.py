@@ -111,4 +111,22 @@ def test_the_required_check_passes_only_for_unchanged_or_tested_pins():
 def test_the_gate_uploads_no_findings():
     steps = yaml.safe_load((HERE / "github-gate.yml").read_text())["jobs"]["test"]["steps"]
     (paths,) = [step["with"]["path"].split() for step in steps if "upload-artifact" in step.get("uses", "")]
-    assert paths == ["gate/verdict.md", "gate/verdict.json", "gate/junit.xml", "gate/report"]
+    assert paths == [
+        f"gate/{name}" for name in ("verdict.html", "tridiff.css", "verdict.md", "verdict.json", "junit.xml", "report")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "verdict", "request_line"),
+    [("", "FAIL: $(false)", "POST repos/o/r/issues/5/comments"), ("77", None, "PATCH repos/o/r/issues/comments/77")],
+)
+def test_the_comment_replaces_an_earlier_one_even_without_a_verdict(tmp_path, earlier, verdict, request_line):
+    step = yaml.safe_load((HERE / "github-gate.yml").read_text())["jobs"]["comment"]["steps"][-1]
+    (tmp_path / "gh").write_text(f'#!/bin/sh\ncase "$*" in *--jq*) echo {earlier};; *) echo "$*" >request;; esac\n')
+    (tmp_path / "gh").chmod(0o755)
+    if verdict:
+        (tmp_path / "verdict.md").write_text(verdict)
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "GITHUB_REPOSITORY": "o/r", "NUMBER": "5"}
+    subprocess.run(["bash", "-ec", step["run"]], cwd=tmp_path, env=variables, check=True)
+    assert request_line in (tmp_path / "request").read_text()
+    assert (verdict or "COULD NOT TEST") in (tmp_path / "comment.md").read_text()

@@ -44,7 +44,7 @@ tridiff gate --baseline "$baseline" --candidate "$candidate" --out "$out" "${@:3
 ((status <= 3)) || no_verdict "tridiff ended with status $status"
 mkdir -p "$kept"
 for found in "$out"/findings-*/regression/*; do
-  cp "$found/case.json" "$kept/${found##*/}.json"
+  [[ ! -e $found/case.json ]] || cp "$found/case.json" "$kept/${found##*/}.json"
 done
 [[ ! -e $out ]] || tridiff report "$out"
 echo "$status" >"$out.status"

@@ -2,12 +2,22 @@
 
 import ctypes
 import json
+import os
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
 import pytest
+
+HOST_TENSORS = str(Path(__file__).with_name("capture"))
+sys.path.append(HOST_TENSORS)
+
+
+@pytest.fixture(scope="session")
+def host_tensors():
+    """The variables with which a script can import host_tensors."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [HOST_TENSORS, os.environ.get("PYTHONPATH")]))}
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@
 
 #include "backends/core/named_toolchain.h"
 #include "harness/bisect/checkout.h"
+#include "harness/check/check.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/lists.h"
@@ -41,12 +42,18 @@ std::string version_in(std::string name) {
 
 class Bisection {
  public:
-  explicit Bisection(const BisectSettings& settings) : settings_(settings), subject_(settings.subject) {
+  explicit Bisection(const BisectSettings& settings)
+      : settings_(settings),
+        subject_(settings.subject, {.recorder = {.seconds = CheckSettings().seconds,
+                                                 .slower_by = static_cast<double>(settings.slower_by)},
+                                    .seconds = kForever,
+                                    .interrupted = settings.console.interrupted}) {
     const TestbedSettings& machine = settings.testbed.checked();
     const Names identity{subject_.digest, settings.good,       settings.bad,      settings.wheels, settings.repository,
                          settings.build,  settings.llvm_build, machine.toolchain, machine.arch,    this_build()};
     make_folders(settings.out);
-    file_ = fs::path(settings.out) / stable_hash(fmt::format("{} {}", identity, machine.backends));
+    file_ =
+        fs::path(settings.out) / stable_hash(fmt::format("{} {} {}", identity, machine.backends, settings.slower_by));
     if (fs::exists(file_)) resume();
   }
 
@@ -114,11 +121,17 @@ class Bisection {
 
   Boundary search(const Names& names, const std::string& bad, const Prepare& prepare) {
     results_.is_fix = bad == names.front();
+    const std::string& good = results_.is_fix ? names.back() : names.front();
+    const bool may_be_slowdown = symptom_.kind.empty() || symptom_.is_slowdown;
+    if (!subject_.c && may_be_slowdown && subject_.good_launches.empty() && simulated_arch(settings_.testbed).empty()) {
+      settings_.console.say(
+          fmt::format("Recording the script's launches on {}, to time the others beside them.", good));
+      TestbedSettings machine = settings_.testbed;
+      machine.toolchain = prepare(good);
+      subject_.good_launches = subject_.run_script(machine).launches;
+    }
     for (const Result wanted : {Result::Bad, Result::Good}) {
-      const BisectStep end = test(wanted == Result::Bad ? bad
-                                  : results_.is_fix     ? names.back()
-                                                        : names.front(),
-                                  prepare);
+      const BisectStep end = test(wanted == Result::Bad ? bad : good, prepare);
       if (end.result == wanted) continue;
       fs::remove(file_);
       throw CannotTest("{} is named as {}, but {}{}{}", end.name, wanted == Result::Bad ? "bad" : "good",
@@ -153,15 +166,18 @@ class Bisection {
     results_.steps.push_back(step);
     Json steps = Json::array();
     for (const auto& [its_name, result, detail] : results_.steps) steps.push_back({its_name, name_of(result), detail});
-    write_synced(file_, json_text({{"symptom", {symptom_.kind, symptom_.backend, symptom_.launches, symptom_.compiles}},
-                                   {"steps", steps}}));
+    write_synced(
+        file_,
+        json_text(
+            {{"symptom", {symptom_.kind, symptom_.is_slowdown, symptom_.backend, symptom_.launches, symptom_.compiles}},
+             {"steps", steps}}));
     return step;
   }
 
   void resume() try {
     const Json json = Json::parse(read_file(file_, 1 << 26));
     const Json& symptom = json.at("symptom");
-    symptom_ = {symptom.at(0), symptom.at(1), symptom.at(2), symptom.at(3)};
+    symptom_ = {symptom.at(0), symptom.at(1), symptom.at(2), symptom.at(3), symptom.at(4)};
     for (const Json& step : json.at("steps"))
       results_.steps.push_back({step.at(0),
                                 parse_name<Result>(BisectStep::kResultNames, step.at(1).get<std::string>(), "result"),

@@ -17,6 +17,7 @@ struct BisectSettings {
   std::string build = {};  // for bash, in the repository
   std::string llvm_repository = {};
   std::string llvm_build = {};
+  std::uint64_t slower_by = 10;  // percent
   std::string out = "tridiff-out/bisect";
   Console console = {};
 };

@@ -124,29 +124,23 @@ cp patch.py ../installed/sitecustomize.py; exit $(cat status)"""
 
 
 SCRIPT = """
-import numpy as np
 import triton
 import triton.language as tl
-
-class Tensor:
-    dtype = tl.int32
-    def __init__(self):
-        self.array = np.zeros(32, np.int32)
-    def data_ptr(self):
-        return self.array.ctypes.data
+from host_tensors import ints
 
 @triton.jit
 def flip(out):
     i = tl.arange(0, 32)
     tl.store(out + i, i ^ 5)
 
-out = Tensor()
+out = ints([0] * 32)
 flip[(1,)](out)
 assert out.array[0] == 5
 """
 
 
-def test_a_script_is_bisected(cli, tmp_path, monkeypatch):
+def test_a_script_is_bisected(cli, tmp_path, monkeypatch, host_tensors):
+    monkeypatch.setenv("PYTHONPATH", host_tensors["PYTHONPATH"])
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (tmp_path / "flip.py").write_text(SCRIPT)
     wheels = [write_wheel(tmp_path / "wheels", *each) for each in (("1",), ("2", PATCH), ("3", PATCH))]

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "harness/bisect/script_step.h"
 #include "harness/capture/case_files.h"
 #include "harness/check/check.h"
 #include "harness/execute/confirm.h"
 #include "kernel/case_file/case_file.h"
 #include "support/files.h"
 #include "support/lists.h"
-#include "support/process.h"
+#include "support/parallel.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -18,38 +19,14 @@ using Result = BisectStep::Result;
 
 constexpr Repeats kForFlakyFailure{.launches = 16, .compiles = 8};
 
-BisectStep failed(const std::string& kind, const std::string& detail, Symptom& symptom) {
-  if (symptom.kind.empty()) symptom.kind = kind;
-  if (kind == symptom.kind) return {{}, Result::Bad, detail};
-  return {{}, Result::Skipped, "it fails in another way: " + detail};
-}
-
-BisectStep test_script(const std::string& path, const TestbedSettings& machine, Symptom& symptom) {
-  // Nothing that one toolchain compiled may serve the next.
-  const ScratchDir cache;
-  const ScriptCommand script{
-      .arguments = {path}, .variables = {"TRITON_CACHE_DIR=" + cache.path().string()}, .keeps_stdout = false};
-  const CheckResults results = check_script({.testbed = machine, .script = script, .reduces = false});
-  for (const LaunchRecord& launch : results.launches) {
-    if (launch.verdict.fails())
-      return failed(launch.kernel, fmt::format("{}: {}", launch.kernel, launch.verdict.name()), symptom);
-  }
-  if (results.ending != "exit status 0")
-    return failed(results.ending, "the script ends with " + results.ending, symptom);
-  const Conclusion conclusion = results.conclusion();
-  if (conclusion.status() == ExitStatus::Pass) return {{}, Result::Good};
-  return {{}, Result::Skipped, conclusion.obstacles.front()};
-}
-
 // A message changes from release to release, and one wrong address may give a fault or a wrong value.
 BisectStep step_of(const Trial& trial, Symptom& symptom) {
   if (!trial.failure)
     return trial.is_skipped() ? BisectStep{{}, Result::Skipped, trial.skip_text()} : BisectStep{{}, Result::Good};
   const Failure& failure = *trial.failure;
-  return failed(failure.is_in_compiler() ? "compiling" : "running",
-                fmt::format("{} on {}{}{}", name_of(failure.kind), trial.backend->name(),
-                            failure.signature.empty() ? "" : ": ", failure.signature),
-                symptom);
+  return symptom.step_for(failure.is_in_compiler() ? "compiling" : "running",
+                          fmt::format("{} on {}{}{}", name_of(failure.kind), trial.backend->name(),
+                                      failure.signature.empty() ? "" : ": ", failure.signature));
 }
 
 Trial try_on(const Testbed& testbed, Backend& backend, const Case& c, Repeats repeats) {
@@ -75,7 +52,7 @@ BisectStep test_first(const Testbed& testbed, const BisectSubject& subject, Symp
       const Repeats needed = confirm(*backend, FailingCase::of(c, *trial.failure, backend->name())).repeats;
       // Those show it 19 times in 20, and a bisection needs a dozen right answers.
       const std::size_t more = needed.launches * needed.compiles > 1 ? 2 : 1;
-      symptom = {symptom.kind, std::string(backend->name()), needed.launches, more * needed.compiles};
+      symptom = {symptom.kind, false, std::string(backend->name()), needed.launches, more * needed.compiles};
       return step;
     }
   }
@@ -84,7 +61,14 @@ BisectStep test_first(const Testbed& testbed, const BisectSubject& subject, Symp
 
 }  // namespace
 
-BisectSubject::BisectSubject(const std::string& named) : path(named) {
+BisectStep Symptom::step_for(const std::string& failure, const std::string& detail) {
+  if (kind.empty()) kind = failure;
+  if (failure == kind) return {{}, Result::Bad, detail};
+  return {{}, Result::Skipped, "it fails in another way: " + detail};
+}
+
+BisectSubject::BisectSubject(const std::string& named, ScriptRunSettings settings)
+    : path(named), how(std::move(settings)) {
   if (named.ends_with(".py")) {
     digest = stable_hash(read_file(named, kMaxCaseFileBytes));
     return;
@@ -96,8 +80,16 @@ BisectSubject::BisectSubject(const std::string& named) : path(named) {
     sides = KnownIssue::load(named).sides;
 }
 
+ScriptRun BisectSubject::run_script(const TestbedSettings& machine) const {
+  ScriptRunSettings settings = how;
+  settings.checks_on = simulated_arch(machine);
+  settings.recorder.jobs = machine.jobs != 0 ? machine.jobs : usable_cores();
+  settings.recorder.baseline = good_launches;
+  return run_user_script(Toolchain::probe(machine.installation, machine.toolchain), {{path}}, settings);
+}
+
 BisectStep BisectSubject::test(const TestbedSettings& machine, Symptom& symptom) const {
-  if (!c) return test_script(path, machine, symptom);
+  if (!c) return step_of(run_script(machine), symptom);
   if (symptom.backend.empty()) return test_first(Testbed(machine), *this, symptom);
   TestbedSettings settings = machine;
   settings.backends = {symptom.backend};

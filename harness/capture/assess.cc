@@ -87,6 +87,12 @@ double usual_tolerance(DType type) {
   }
 }
 
+bool is_held_closely(DType type, const Allowed& allowed) {
+  Precision precision;
+  count_in(precision, type, allowed);
+  return precision.loose + precision.open == 0;
+}
+
 void PrecisionCounter::add(DType type, const Allowed& allowed) {
   if (const std::optional<double> width = count_in(precision_, type, allowed)) widths_.push_back(*width);
 }

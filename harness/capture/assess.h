@@ -14,10 +14,11 @@ namespace tridiff {
 
 // How closely the written elements are held. A range's width is half its length, over 1 plus the size of its middle.
 struct Precision {
-  std::int64_t exact = 0;  // to one bit pattern or to NaN
-  std::int64_t close = 0;  // to a range within the usual tolerance of their type, or to two neighbouring values
-  std::int64_t loose = 0;  // to a wider range
-  std::int64_t open = 0;   // not at all
+  std::int64_t exact = 0;      // to one bit pattern or to NaN
+  std::int64_t close = 0;      // to a range within the usual tolerance of their type, or to two neighbouring values
+  std::int64_t loose = 0;      // to a wider range
+  std::int64_t open = 0;       // not at all
+  std::int64_t estimated = 0;  // of the first three, those that only an estimate holds so closely
   double median_width = 0;
   double largest_width = 0;
 
@@ -28,6 +29,9 @@ struct Precision {
 
 // docs/capture.md says whose these are.
 double usual_tolerance(DType type);
+
+// Whether Precision counts it as exact or close.
+bool is_held_closely(DType type, const Allowed& allowed);
 
 class PrecisionCounter {
  public:

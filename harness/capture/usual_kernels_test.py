@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from host_tensors import Tensor
 
 
 @triton.jit
@@ -114,22 +115,6 @@ def attention(q, k, v, out, scale, length, D: tl.constexpr, BM: tl.constexpr, BN
     tl.store(out + head + rows[:, None] * D + features[None, :], (total / weight[:, None]).to(tl.float16))
 
 
-class HostTensor:
-    """As much of a tensor as the interpreter needs, so that PyTorch is not."""
-
-    def __init__(self, array, dtype):
-        self.array, self.dtype, self.device = array, dtype, "cpu"
-
-    def data_ptr(self):
-        return self.array.ctypes.data
-
-    def itself(self, *args, **kwargs):
-        return self
-
-    cpu = to = copy_ = set_ = new_empty = untyped_storage = storage_offset = size = stride = itself
-    data = property(itself)
-
-
 def launch_all(seed, scale):
     """`scale` is 1 for small sizes."""
     random = np.random.default_rng(seed)
@@ -137,7 +122,7 @@ def launch_all(seed, scale):
     def tensor(*shape, dtype="float32"):
         array = random.standard_normal(shape).astype(dtype if dtype[:6] != "float8" else np.uint8)
         if os.environ.get("TRITON_INTERPRET") == "1":
-            return HostTensor(array, tl.float8e4nv if dtype[:6] == "float8" else getattr(tl, dtype))
+            return Tensor(array, tl.float8e4nv if dtype[:6] == "float8" else getattr(tl, dtype))
         import torch  # noqa: PLC0415
 
         return torch.from_numpy(array).cuda().view(getattr(torch, dtype))

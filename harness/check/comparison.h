@@ -14,7 +14,11 @@ struct WrongElement {
 
   // A sentence.
   std::string text(const ScriptLaunch& launch) const;
+  // "element 3 of y, which program (0, 0, 0) stores at ...".
+  std::string place(const ScriptLaunch& launch) const;
 };
+
+bool is_within_tolerance(DType type, const Allowed& allowed, Bits bits);
 
 // With `is_tolerant`, a float may be off by the usual tolerance of its type.
 std::optional<WrongElement> find_wrong(std::span<const Write> expected, PagedMemory& after, bool is_tolerant = false);
@@ -26,6 +30,17 @@ std::vector<Write> as_in(std::span<const Write> elements, PagedMemory& memory);
 std::optional<Bits> find_change(PagedMemory& pages_of, PagedMemory::Pages which, PagedMemory& before,
                                 PagedMemory& after, std::span<const Write> writes = {});
 
-Precision precision_of(std::span<const Write> writes);
+// The first byte of an argument's allocation that has changed, and that is part of no tensor.
+std::optional<Bits> find_change_outside_tensors(const ScriptLaunch& launch, PagedMemory& before, PagedMemory& after);
+
+// How closely the output is held.
+struct Holding {
+  Precision precision;
+  bool has_open_tensor = false;    // most of what is written to some tensor is not held at all
+  std::optional<Write> open = {};  // an element that is not held, of that tensor if there is one
+};
+
+// `estimates` are some of the writes, with narrower values.
+Holding holding_of(std::span<const Write> writes, std::span<const Write> estimates);
 
 }  // namespace tridiff

@@ -101,13 +101,16 @@ LaunchVerdict LaunchJudge::race(const std::string& consequence) {
                   consequence, fmt::join(sample_->result.global_races, "\n")));
 }
 
-std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate(bool all, bool finds_races, bool backward) {
+std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate(std::span<const std::int64_t> programs, bool finds_races,
+                                                       bool backward) {
   if (!why_no_code_.empty()) return {};
+  const bool all = programs.empty();
   ptx::Launch how{.runs_backward = backward, .finds_races = finds_races};
-  if (!all) how.only_clusters.assign(programs_.begin(), programs_.end());
-  how.most_steps = kLeastSteps + (all         ? static_cast<std::int64_t>(20 * steps_of_all())
-                                  : expected_ ? 30 * expected_->work
-                                              : 0);
+  how.only_clusters.assign(programs.begin(), programs.end());
+  how.most_steps =
+      kLeastSteps + (all || programs.size() > programs_.size() ? static_cast<std::int64_t>(20 * steps_of_all())
+                     : expected_                               ? 30 * expected_->work
+                                                               : 0);
   if (all && !sample_) how.most_steps = INT64_MAX;
   how.host_threads = expected_ && expected_->in_order && !all ? 1 : settings_.jobs;
   const auto copy = [this, all](Bits address, std::span<char> bytes) {
@@ -142,30 +145,42 @@ LaunchVerdict LaunchJudge::passed() const {
                                            programs_.size(), counted(launch_.programs(), "program"),
                                            agrees_with_simulator_ ? ", and the GPU gave the simulator's bits" : "")));
   }
-  Precision precision = precision_of(expected_->writes);
+  auto [precision, has_open_tensor, open] =
+      holding_of(expected_->writes, estimates_ ? *estimates_ : std::vector<Write>());
   if (is_tolerant_) precision.close += std::exchange(precision.exact, 0);
   const double held = precision.written() == 0
                           ? 1
                           : 1 - static_cast<double>(std::min(precision.open + unchecked_, precision.written())) /
                                     static_cast<double>(precision.written());
-  LaunchVerdict found{
-      held >= 0.5 ? Kind::Right : Kind::NotJudged, {}, share_of_programs() * held, precision, notes_on(kernel_)};
+  LaunchVerdict found{held >= 0.5 && !has_open_tensor ? Kind::Right : Kind::NotJudged,
+                      {},
+                      share_of_programs() * held,
+                      precision,
+                      notes_on(kernel_)};
   const std::string cause =
-      unchecked_ != 0 ? "programs that were not judged add to the rest; try a larger --budget"
-      : !opaque_op_.empty()
-          ? "the rest depends on " + opaque_op_
-          : "the model allows any value for the rest, as after an infinity in a sum or the argmax of inexact values";
-  found.reason =
-      fmt::format("{} judged: {}.",
-                  is_whole() ? "Every program was"
-                             : fmt::format("{} of its {} programs were", programs_.size(), launch_.programs()),
-                  precision.text());
+      unchecked_ != 0       ? "programs that were not judged add to the rest; try a larger --budget"
+      : !opaque_op_.empty() ? "the rest depends on " + opaque_op_
+      : open ? fmt::format("the model allows any value for the rest, such as {}", WrongElement{*open}.place(launch_))
+             : "";
+  found.reason = fmt::format(
+      "The model ran {}: {}.",
+      is_whole() ? "every program" : fmt::format("{} of its {} programs", programs_.size(), launch_.programs()),
+      precision.text());
+  if (precision.estimated != 0)
+    found.reason += fmt::format(" For {} of them, that rests on an estimate of rounding errors.", precision.estimated);
   if (held < 1)
     found.reason +=
         fmt::format(" Only {:.3g}% of the output could be checked: {}.", std::floor(1000 * held) / 10, cause);
   if (is_tolerant_)
     found.notes.push_back(fmt::format("Its result depends on {}, and was held to one order within the usual tolerance.",
                                       assumed_order().empty() ? "the order of its atomics" : assumed_order()));
+  const auto in_place = std::ranges::find_if(
+      expected_->writes, [](const Write& each) { return each.is_in_place && each.kind == Write::Kind::Store; });
+  if (expected_->has_repeated_update && in_place != expected_->writes.end())
+    found.notes.push_back(
+        fmt::format("Several lanes read one element and store to it at {}, so it is updated only once. To count each "
+                    "lane, use an atomic.",
+                    kernel_.place(in_place->line)));
   if (!sample_) found.notes.push_back(fmt::format("It was not searched for races, since {}.", why_no_code_));
   if (expected_->false_hint)
     found.notes.push_back(false_hint_text(launch_, *expected_->false_hint) + " It does no harm with this compiler.");

@@ -21,18 +21,21 @@ class Script {
   virtual Message ask(const Message& request) = 0;
 };
 
-// What the elements that a kernel updates in place held before an autotuner's first trial, by address.
-using BeforeTrials = std::map<Bits, Bits>;
+// What an autotuner's trials have shown so far.
+struct Trials {
+  std::map<Bits, Bits> elements = {};  // by address: what those that the kernel updates in place held before the first
+  std::string mistake = {};
+};
 
 struct JudgeSettings {
   enum class Runner : std::uint8_t { Simulator, Device, Interpreter };
 
   Runner runner = Runner::Simulator;  // that makes the script's results
   std::size_t jobs = 1;
-  double seconds = 1;              // about how long the model may take
-  bool needs_output = true;        // or else the launch is only timed, and the simulator may leave out programs
-  bool is_trial = false;           // of an autotuner
-  BeforeTrials* tuning = nullptr;  // for the trials of an autotuner, and for the launch that follows them
+  double seconds = 1;        // about how long the model may take
+  bool needs_output = true;  // or else the launch is only timed, and the simulator may leave out programs
+  bool is_trial = false;     // of an autotuner
+  Trials* tuning = nullptr;  // for the trials of an autotuner, and for the launch that follows them
 };
 
 LaunchVerdict judge_launch(const ScriptLaunch& launch, Script& script, const JudgeSettings& settings);

@@ -1,6 +1,7 @@
 // Judges a sample of a launch's programs, in the model and in the simulator.
 #include <algorithm>
 
+#include "harness/check/estimate.h"
 #include "harness/check/launch_judge.h"
 #include "harness/check/mistakes.h"
 #include "support/text.h"
@@ -11,6 +12,8 @@ Answer LaunchJudge::take(Expected expected) {
   programs_ = expected.programs;
   const Diagnosis diagnosis = diagnose_launch(*model_, expected);
   is_harmful_ = diagnosis.is_harmful;
+  is_endless_ = diagnosis.is_endless;
+  estimates_.reset();
   opaque_op_ = diagnosis.opaque_op;
   if (!diagnosis.mistake.empty()) return verdict(Kind::Kernel, diagnosis.mistake);
   expected_.reset();
@@ -37,7 +40,7 @@ Answer LaunchJudge::judge_sample() {
     if (Answer mistake = take(model_->run_within(settings_.seconds, variation_))) return mistake;
     if (Answer mistake = judge_tuning()) return mistake;
   }
-  if (!expected_) sample_ = simulate(false, true);
+  if (!expected_) sample_ = simulate(programs_, true);
   if (sample_ && sample_->has_finished()) {
     const double affordable =
         budget(kSimulatedStepsInSecond) / steps_of_all() * static_cast<double>(launch_.programs());
@@ -53,24 +56,26 @@ Answer LaunchJudge::judge_sample() {
 
 Answer LaunchJudge::judge_tuning() {
   constexpr std::size_t kMostRemembered = 1 << 12;
-  BeforeTrials* const tuning = settings_.tuning;
-  if (tuning == nullptr || !expected_ || (settings_.is_trial && !tuning->empty())) return {};
+  Trials* const tuning = settings_.tuning;
+  if (tuning == nullptr || !expected_) return {};
+  const bool is_first = settings_.is_trial && tuning->elements.empty();
   for (const Write& write : expected_->writes) {
-    if (!write.is_in_place || (settings_.is_trial && tuning->size() == kMostRemembered)) continue;
+    if (!tuning->mistake.empty() || (is_first && tuning->elements.size() == kMostRemembered)) break;
+    if (!write.is_in_place) continue;
     const Bits now = before_.element(write.address, write.type);
-    if (settings_.is_trial) tuning->emplace(write.address, now);
-    const auto earlier = tuning->find(write.address);
-    if (earlier == tuning->end() || earlier->second == now || allows(write.type, write.value, now)) continue;
+    if (is_first) tuning->elements.emplace(write.address, now);
+    const auto earlier = tuning->elements.find(write.address);
+    if (earlier == tuning->elements.end() || earlier->second == now || allows(write.type, write.value, now)) continue;
     const std::string name = write.param < launch_.arguments.size() ? launch_.arguments[write.param].name : "...";
-    return verdict(
-        Kind::Kernel,
-        fmt::format("The autotuner's trials have added up: {} was {} before them, and is {} now. The kernel updates "
-                    "it at {}. Pass {}=[\"{}\"] to triton.autotune.",
-                    launch_.element_text(write.address, write.type, write.param),
-                    number_text(write.type, earlier->second), number_text(write.type, now), kernel_.place(write.line),
-                    earlier->second == 0 ? "reset_to_zero" : "restore_value", name));
+    tuning->mistake = fmt::format(
+        "The autotuner's trials add up: {} was {} before them, and {} after some of them. The kernel updates "
+        "it at {}. Pass {}=[\"{}\"] to triton.autotune.",
+        launch_.element_text(write.address, write.type, write.param), number_text(write.type, earlier->second),
+        number_text(write.type, now), kernel_.place(write.line),
+        earlier->second == 0 ? "reset_to_zero" : "restore_value", name);
   }
-  return {};
+  // Two trials may undo each other, and on a GPU their number varies.
+  return settings_.is_trial || tuning->mistake.empty() ? Answer() : verdict(Kind::Kernel, tuning->mistake);
 }
 
 Answer LaunchJudge::judge_ending(const ptx::Result& result) {
@@ -108,13 +113,14 @@ std::optional<WrongElement> LaunchJudge::find_wrong_in_any_order(PagedMemory& af
     if (again.stop || find_wrong(again.writes, after)) continue;
     expected_ = std::move(again);
     variation_ = other;
+    estimates_.reset();
     wrong.reset();
   }
   return wrong;
 }
 
 Answer LaunchJudge::judge_simulation() {
-  if (!sample_) sample_ = simulate(false, true);
+  if (!sample_) sample_ = simulate(programs_, true);
   if (!sample_) return {};
   if (!sample_->has_finished() || (!sample_->result.stray_access.empty() && !expected_))
     return judge_ending(sample_->result);
@@ -134,7 +140,7 @@ Answer LaunchJudge::judge_simulation() {
   }
   if (wrong)
     return races && !is_wrong_alone(wrong->expected.program)
-               ? race(wrong->text(launch_))
+               ? race(wrong->place(launch_) + ", depends on what other lanes or programs write meanwhile.")
                : miscompiled("Its PTX gives a wrong result. " + wrong->text(launch_), wrong->expected.program);
   const auto stray = find_change(sample_->memory, Pages::Written, before_, sample_->memory, expected_->writes);
   if (stray && assumed_order().empty())
@@ -144,11 +150,22 @@ Answer LaunchJudge::judge_simulation() {
   return races || sample_->result.stray_access.empty() ? Answer() : judge_ending(sample_->result);
 }
 
+Answer LaunchJudge::judge_estimates(PagedMemory& after, bool has_other_programs) {
+  if (!expected_ || !assumed_order().empty()) return {};
+  if (!estimates_) estimates_ = estimate_writes(model_.value(), *expected_, variation_);
+  if (has_other_programs) std::erase_if(*estimates_, [](const Write& each) { return each.kind != Write::Kind::Store; });
+  const std::optional<WrongElement> missed = find_wrong(*estimates_, after);
+  if (!missed) return {};
+  return verdict(
+      Kind::NotJudged,
+      fmt::format("The model allows its output, but rounding seldom moves a result so far: {}, is {}, and the "
+                  "estimate is {}. {} of the elements that were judged miss their estimates.",
+                  missed->place(launch_), describe(missed->expected.type, missed->actual),
+                  describe(missed->expected.type, missed->expected.value), missed->count));
+}
+
 std::unique_ptr<SimulatedLaunch> LaunchJudge::simulate_alone(std::int64_t program, bool backward) {
-  std::vector<std::int64_t> sample = std::exchange(programs_, {program});
-  std::unique_ptr<SimulatedLaunch> alone = simulate(false, !backward, backward);
-  programs_ = std::move(sample);
-  return alone;
+  return simulate({&program, 1}, !backward, backward);
 }
 
 bool LaunchJudge::is_wrong_alone(std::int64_t program) {
@@ -163,7 +180,7 @@ bool LaunchJudge::is_wrong_alone(std::int64_t program) {
 }
 
 Answer LaunchJudge::judge_races() {
-  const std::unique_ptr<SimulatedLaunch> other = simulate(false, false, true);
+  const std::unique_ptr<SimulatedLaunch> other = simulate(programs_, false, true);
   if (!other) return {};
   if (!other->has_finished()) return race("in another order of its warps and programs, it faults or does not end.");
   std::optional<Bits> change = find_change(other->memory, Pages::Written, sample_->memory, other->memory);

@@ -1,5 +1,6 @@
 // Makes the whole launch, on the GPU, in the simulator or in the interpreter, and judges what that leaves.
 #include <algorithm>
+#include <numeric>
 
 #include "harness/check/launch_judge.h"
 #include "harness/check/slice.h"
@@ -14,9 +15,10 @@ constexpr double kBudgetsForFailure = 100;
 }  // namespace
 
 void LaunchJudge::simulate_for_script() {
+  if (is_endless_) return;
   if (!whole_ && (!sample_ || !sample_->has_finished() || (!is_whole() && settings_.needs_output))) {
     if (sample_ && sample_->result.end == End::OutOfSteps && (is_whole() || is_harmful_)) return;
-    whole_ = simulate(settings_.needs_output, false);
+    whole_ = simulate(settings_.needs_output ? kAll : std::span<const std::int64_t>(programs_), false);
   }
   if (SimulatedLaunch* const done = whole_ ? whole_.get() : sample_.get())
     done->memory.for_each(Pages::Written, [&](Bits address, std::span<char> bytes) { script_.write(address, bytes); });
@@ -30,23 +32,47 @@ std::vector<Write> LaunchJudge::own_writes() const {
   return own;
 }
 
+std::optional<std::int64_t> LaunchJudge::find_stray_writer() {
+  if (!expected_ || expected_->in_order || lacks_memory_) return {};
+  const std::optional<Bits> stray = find_change_outside_tensors(launch_, before_, whole_->memory);
+  if (!stray) return {};
+  const auto writes_there = [&](std::int64_t first, std::int64_t end) {
+    std::vector<std::int64_t> programs(static_cast<std::size_t>(end - first));
+    std::iota(programs.begin(), programs.end(), first);
+    const std::unique_ptr<SimulatedLaunch> part = simulate(programs, false, false);
+    return part && *part->memory.at(*stray) != *before_.at(*stray);
+  };
+  std::int64_t first = 0;
+  for (std::int64_t end = launch_.programs(); end - first > 1;) {
+    const std::int64_t middle = std::midpoint(first, end);
+    (writes_there(first, middle) ? end : first) = middle;
+  }
+  return writes_there(first, first + 1) ? std::optional(first) : std::nullopt;
+}
+
 Answer LaunchJudge::judge_other_programs() {
-  whole_ = simulate(true, false);
+  whole_ = simulate(kAll, false);
   if (!whole_) return {};
   const ptx::Result& result = whole_->result;
   const bool has_strayed = !result.stray_access.empty() && (!sample_ || sample_->result.stray_access.empty());
-  if (!whole_->has_finished() || has_strayed) {
-    const std::int64_t program = result.cluster.value_or(0);
+  const bool has_failed = !whole_->has_finished() || has_strayed;
+  const std::optional<std::int64_t> suspect = has_failed ? result.cluster.value_or(0) : find_stray_writer();
+  if (suspect) {
+    const std::int64_t program = *suspect;
     if (expected_ && expected_->in_order && program > 16 * std::ssize(programs_)) {
       expected_.reset();
       why_no_model_ = "the model would have to run all the programs before that one";
     }
-    if (!expected_) return judge_ending(result);
+    if (!expected_) return has_failed ? judge_ending(result) : Answer();
     programs_.push_back(program);
     std::ranges::sort(programs_);
     programs_.erase(std::ranges::unique(programs_).begin(), programs_.end());
     if (Answer mistake = take(model_.value().run(programs_, variation_))) return mistake;
-    return judge_ending(result);
+    if (has_failed) return judge_ending(result);
+    if (!expected_) return {};
+    return miscompiled(fmt::format("Its PTX writes outside the tensors in {}, where the kernel does not.",
+                                   launch_.program_text(program)),
+                       program);
   }
   const std::optional<WrongElement> wrong =
       lacks_memory_ ? std::nullopt : find_wrong(own_writes(), whole_->memory, is_tolerant_);
@@ -63,7 +89,7 @@ Answer LaunchJudge::judge_all_programs() {
   simulate_for_script();
   if (!answer && !why_no_code_.empty())
     return verdict(Kind::NotJudged, fmt::format("The launch was not made, since {}.", why_no_code_));
-  return answer;
+  return answer || !sample_ ? answer : judge_estimates(sample_->memory, false);
 }
 
 LaunchVerdict LaunchJudge::blame_runner(const std::string& what, std::int64_t program) {
@@ -126,6 +152,7 @@ Answer LaunchJudge::judge_runner() {
                              : std::nullopt)
     return blame_runner(fmt::format("It writes {}, which the kernel does not store to.", byte_text(*stray)),
                         programs_.back());
+  if (Answer answer = judge_estimates(after, !is_whole())) return answer;
   if (!shares_output) return {};
   if (whole_) {
     is_tolerant_ = true;

@@ -147,9 +147,13 @@ std::string ScriptKernel::place(int line) const {
 ScriptLaunch::ScriptLaunch(const ScriptKernel& compiled, const Message& message) try : kernel(compiled) {
   const Json json = Json::parse(message.header);
   grid = json.at("grid");
-  require(std::ranges::min(grid) > 0 && grid[0] <= INT32_MAX && std::max(grid[1], grid[2]) <= 65'535 &&
-              Int{grid[0]} * grid[1] * grid[2] <= INT32_MAX,
-          "its grid is larger than a GPU or tridiff takes");
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) {
+    const std::int64_t most = axis == 0 ? INT32_MAX : 65'535;
+    if (grid.at(axis) > 0 && grid.at(axis) <= most) continue;
+    throw InvalidLaunch("Its grid has {} programs along axis {}, where a GPU takes from 1 to {}.{}", grid.at(axis),
+                        axis, most, axis == 0 ? "" : " Put the longest axis first.");
+  }
+  require(Int{grid[0]} * grid[1] * grid[2] <= INT32_MAX, "its grid has 2^31 programs or more");
   std::vector<Allocation> all;
   for (const Type& type : kernel.params) {
     const Argument& argument = arguments.emplace_back(argument_of(json.at("arguments").at(arguments.size()), type));

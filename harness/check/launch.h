@@ -36,6 +36,8 @@ class Extent {
   Extent(Bits start, Bits element_bytes, std::vector<Axis> axes);
 
   bool contains(Bits address) const { return address - start_ < bytes_ && (axes_.empty() || is_in_no_gap(address)); }
+  // Whether it has no gaps, and has all of these bytes.
+  bool covers(Bits start, Bits end) const { return axes_.empty() && spans(start) && spans(end - 1); }
   bool spans(Bits address) const { return address - start_ < bytes_; }
 
  private:
@@ -84,8 +86,13 @@ struct ScriptKernel {
   std::string why_no_model;
 };
 
+// No GPU would take the launch. Its text is for the user.
+struct InvalidLaunch : BadInput {
+  using BadInput::BadInput;
+};
+
 struct ScriptLaunch {
-  // Throws BadInput.
+  // Throws BadInput, which may be InvalidLaunch.
   ScriptLaunch(const ScriptKernel& compiled, const Message& message);
 
   std::int64_t programs() const { return grid[0] * grid[1] * grid[2]; }

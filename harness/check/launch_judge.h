@@ -33,6 +33,8 @@ class LaunchJudge {
   using End = ptx::Result::End;
   using Pages = PagedMemory::Pages;
 
+  static constexpr std::span<const std::int64_t> kAll{};  // of the programs
+
   void fetch(Bits address, std::span<char> bytes);
   bool is_whole() const { return std::ssize(programs_) == launch_.programs(); }
   double share_of_programs() const;
@@ -45,7 +47,8 @@ class LaunchJudge {
   // The compiler is at fault if the source has no race.
   LaunchVerdict race(const std::string& consequence);
   // Null if the simulator refuses.
-  std::unique_ptr<SimulatedLaunch> simulate(bool all, bool finds_races, bool backward = false);
+  std::unique_ptr<SimulatedLaunch> simulate(std::span<const std::int64_t> programs, bool finds_races,
+                                            bool backward = false);
   double steps_of_all() const { return sample_ ? static_cast<double>(sample_->result.steps) / share_of_programs() : 0; }
   bool can_simulate_all(double budgets) const {
     return sample_ && steps_of_all() <= budgets * budget(kSimulatedStepsInSecond);
@@ -63,6 +66,8 @@ class LaunchJudge {
   // A dot may be summed in another order than was tried first.
   std::optional<WrongElement> find_wrong_in_any_order(PagedMemory& after);
   Answer judge_simulation();
+  // Nothing unless `after` misses an estimate.
+  Answer judge_estimates(PagedMemory& after, bool has_other_programs);
   // With the warps and the programs in the opposite order, each pair of accesses that races comes the other way round.
   Answer judge_races();
   std::unique_ptr<SimulatedLaunch> simulate_alone(std::int64_t program, bool backward);
@@ -76,6 +81,8 @@ class LaunchJudge {
   std::vector<Write> own_writes() const;
   // Runs all programs, and judges what those beyond the sample have done.
   Answer judge_other_programs();
+  // Of the programs beyond the sample, one that stores inside an allocation but outside the tensors.
+  std::optional<std::int64_t> find_stray_writer();
   Answer judge_all_programs();
   // The runner has gone wrong, although the simulator has not.
   LaunchVerdict blame_runner(const std::string& what, std::int64_t program);
@@ -100,11 +107,13 @@ class LaunchJudge {
   Variation variation_;
   std::vector<std::int64_t> programs_;  // that are judged
   std::optional<Expected> expected_;
+  std::optional<std::vector<Write>> estimates_;  // of `expected_`
   std::string opaque_op_;
   std::unique_ptr<SimulatedLaunch> sample_;
   std::unique_ptr<SimulatedLaunch> whole_;
 
   bool is_harmful_ = false;
+  bool is_endless_ = false;
   std::atomic<bool> lacks_memory_ = false;    // some could not be read, and is zeros here
   std::atomic<bool> lacks_integers_ = false;  // likewise
   bool is_tolerant_ = false;

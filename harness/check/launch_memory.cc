@@ -103,9 +103,10 @@ inline Bits LaunchMemory::initial() {
     default: std::memcpy(&bits, bytes, 8);
   }
   const DType type = target_.type;
-  // A narrower element, or a narrow integer, may hold the pattern by chance.
-  const bool is_unwritten = target_.allocation->starts_unwritten && bits == (kUnwritten & all_ones(type)) &&
-                            target_.size >= (is_float(type) ? 2U : 4U);
+  // A narrow element may hold the pattern by chance. A wide one has it only as a copy of unwritten memory.
+  const bool is_unwritten =
+      bits == (kUnwritten & all_ones(type)) &&
+      target_.size >= (is_float(type) ? 4U : 8U) / (target_.allocation->starts_unwritten ? 2U : 1U);
   has_read_written |= !is_unwritten;
   if (!target_.is_outside && !is_unwritten && !is_nan(type, bits)) return bits;
   using enum OddRead::Kind;

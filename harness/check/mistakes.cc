@@ -4,12 +4,14 @@
 #include <utility>
 
 #include "harness/capture/assess.h"
+#include "harness/check/comparison.h"
 #include "kernel/edits/edit.h"
 #include "kernel/ops/unprinted.h"
 
 namespace tridiff {
 namespace {
 
+using Choice = Variation::Choice;
 using StopKind = Expected::Stop::Kind;
 
 // The first and the last few, which are enough to run again.
@@ -33,7 +35,8 @@ class Diagnoser {
                             &Diagnoser::conflicting_stores}) {
       if (found_.mistake.empty()) found_.mistake = (this->*step)();
     }
-    found_.is_harmful = expected_.stop && expected_.stop->kind == StopKind::FarOutOfBounds;
+    found_.is_harmful = expected_.stop && expected_.stop->kind >= StopKind::FarOutOfBounds;
+    found_.is_endless = expected_.stop && expected_.stop->kind == StopKind::Endless;
     return found_;
   }
 
@@ -89,38 +92,44 @@ class Diagnoser {
     return few;
   }
 
-  Dependence dependence_on(OddRead::Kind kind) {
+  // Where ranges leave an element unknown, it goes on with single values.
+  Dependence dependence_on(OddRead::Kind kind, Choice choice = Choice::Range) {
     if (odd(kind).programs.empty()) return {};
     const std::vector<std::int64_t> programs = suspects(kind);
-    const Expected real = model_.run(programs, {});
-    const Expected first = model_.run(programs, {.substitute = Substitute{kind, false}});
-    const Expected second = model_.run(programs, {.substitute = Substitute{kind, true}});
+    const Expected real = model_.run(programs, {.choice = choice});
+    const Expected first = model_.run(programs, {.choice = choice, .substitute = Substitute{kind, false}});
+    const Expected second = model_.run(programs, {.choice = choice, .substitute = Substitute{kind, true}});
     if (real.stop && first.stop && second.stop) return {};
     const auto is_alike = [&](const Expected& other) {
       return !other.stop && std::ranges::equal(real.writes, other.writes, {}, &Write::address, &Write::address);
     };
     if (real.stop || !is_alike(first) || !is_alike(second)) return {true};
     Dependence found;
+    bool has_unknown = false;
     for (std::size_t i = 0; i < real.writes.size(); ++i) {
       const Write& write = real.writes[i];
       const Allowed& a = first.writes[i].value;
       const Allowed& b = second.writes[i].value;
       if (is_unwritten_copy(kind, write)) continue;
-      found.on_value |= !overlap(write.type, a, b);
+      has_unknown |= a.is_unknown() || b.is_unknown();
+      const bool is_rounding = choice != Choice::Range && b.is_exact() && is_within_tolerance(write.type, a, b.lo);
+      found.on_value |= !overlap(write.type, a, b) && !is_rounding;
       const auto is_number = [&](const Allowed& value) {
         return !value.is_unknown() && !value.or_nan && !is_nan(write.type, value.lo);
       };
       found.on_being_finite |= !is_number(write.value) && is_number(a) && is_number(b);
     }
-    return found;
+    const bool is_open = has_unknown && choice == Choice::Range && !found.on_value && !found.on_being_finite;
+    return is_open && kind != OddRead::Kind::Nan ? dependence_on(kind, Choice::Middle) : found;
   }
 
   // Such elements may be read from several tensors, and matter in only some.
   const OddRead& culprit(OddRead::Kind kind) {
     const std::vector<std::int64_t> programs = suspects(kind);
-    const Expected real = model_.run(programs, {});
+    const Expected real = model_.run(programs, {.choice = Choice::Middle});
     for (const OddRead& read : odd(kind).firsts) {
-      const Expected other = model_.run(programs, {.substitute = Substitute{kind, false, read.param}});
+      const Expected other =
+          model_.run(programs, {.choice = Choice::Middle, .substitute = Substitute{kind, false, read.param}});
       if (!std::ranges::equal(real.writes, other.writes, {}, &Write::value, &Write::value)) return read;
     }
     return odd(kind).firsts.front();
@@ -137,9 +146,12 @@ class Diagnoser {
         element(read), tensor.name, tensor.layout, place(read.line), tensor.name);
   }
 
-  // A launch that reads nothing else is there to be compiled or timed.
+  // A launch that loads, and finds nothing else, is there to be compiled or timed.
   std::string unwritten_read() {
-    if (!expected_.has_read_written) return {};
+    const auto loads = [](const Statement* each) {
+      return each->op->reads_memory && each->op->family != Family::Atomic;
+    };
+    if (!expected_.has_read_written && std::ranges::any_of(list_statements(model_.program()), loads)) return {};
     const auto [on_value, on_being_finite] = dependence_on(OddRead::Kind::Unwritten);
     if (!on_value && !on_being_finite) return {};
     const OddRead& read = culprit(OddRead::Kind::Unwritten);
@@ -166,6 +178,9 @@ class Diagnoser {
     }
     if (!expected_.stop || expected_.stop->kind < StopKind::Undefined) return {};
     const Expected::Stop& stop = *expected_.stop;
+    if (stop.kind == StopKind::Endless)
+      return fmt::format("The loop at {} never ends in {}: {}.", place(stop.line), launch_.program_text(stop.program),
+                         stop.text);
     if (stop.kind == StopKind::Undefined) {
       return fmt::format("It has undefined behaviour in {}, at {}: {}.", launch_.program_text(stop.program),
                          place(stop.line), stop.text);
@@ -194,7 +209,7 @@ class Diagnoser {
       if (lacks_other(*statement) || statement->op == &kQuotient) holes.push_back(statement);
     }
     const auto open_with = [&](std::span<const Statement* const> filled) -> std::optional<std::int64_t> {
-      const Expected again = model_.run(programs, {.filled = {filled.begin(), filled.end()}});
+      const Expected again = model_.run(programs, {.choice = Choice::Middle, .filled = {filled.begin(), filled.end()}});
       if (again.stop && again.stop->kind <= StopKind::OpenValue) return {};
       return std::ranges::count_if(again.writes, [](const Write& write) { return write.value.is_unknown(); });
     };

@@ -8,6 +8,7 @@ namespace tridiff {
 struct Diagnosis {
   // Sentences that name the fault, its line and a remedy. Empty if the kernel is not at fault.
   std::string mistake = {};
+  bool is_endless = false;
   bool is_harmful = false;  // the launch may fault, or overwrite another allocation
   // If the model stopped or does not know some of the output: the op that is the cause, if one is.
   std::string opaque_op = {};

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <random>
 
+#include "harness/check/endless_loops.h"
+#include "harness/check/estimate.h"
 #include "harness/check/offsets.h"
 #include "harness/triage/inline_ptx.h"
 #include "kernel/model/atomic_total.h"
@@ -15,6 +17,7 @@ namespace tridiff {
 namespace {
 
 constexpr std::int64_t kMostWorkOfProgram = std::int64_t{1} << 35;
+constexpr std::int64_t kMostStatements = 1 << 26;  // that one program runs
 constexpr std::int64_t kWorkOfWrite = 32;
 constexpr std::int64_t kWorkOfProgram = 1 << 14;  // which the simulator spends on starting it
 constexpr std::int64_t kMostWrites = 1 << 24;     // for the memory that they take
@@ -50,7 +53,9 @@ Write outcome_of(std::span<const Write> writes, Expected& expected) {
     return each.kind == Write::Kind::Store && each.value.is_exact() && each.value == last.value;
   };
   const auto statement_of = [](const Write& each) { return std::pair(each.program, each.turn); };
-  expected.has_repeated_write |= std::ranges::adjacent_find(writes, {}, statement_of) != writes.end();
+  const bool is_repeated = std::ranges::adjacent_find(writes, {}, statement_of) != writes.end();
+  expected.has_repeated_write |= is_repeated;
+  expected.has_repeated_update |= is_repeated && last.is_in_place && last.kind == Write::Kind::Store;
   expected.may_race |= writes.size() > 1 && !std::ranges::all_of(writes, is_alike);
   if (last.kind == Write::Kind::Term) {
     std::vector<Allowed> terms;
@@ -124,7 +129,8 @@ class LaunchModel::Part {
   Part(const LaunchModel& model, const Variation& variation)
       : memory(model.launch_, model.before_, model.in_order_, variation.substitute),
         model_(model),
-        variation_(variation) {}
+        variation_(variation),
+        loops_(model.loops_) {}
 
   void run(std::int64_t program, const Accuracy& accuracy, Memo& memo) {
     const ScriptLaunch& script = model_.launch_;
@@ -134,6 +140,7 @@ class LaunchModel::Part {
     launch.memo = &memo;
     launch.observer = variation_.observer;
     memory.enter_program(program);
+    statements_ = 0;
     found.programs.push_back(program);
     const std::size_t written = memory.writes.size();
     using Kind = Expected::Stop::Kind;
@@ -141,6 +148,8 @@ class LaunchModel::Part {
       Frame(model_.program_, launch, program_id(script.grid, program)).run(model_.program_.kernel, arguments());
     } catch (const OutOfBounds& error) {
       found.stop = {{program, error.line}, error.is_harmful ? Kind::FarOutOfBounds : Kind::OutOfBounds, error.what()};
+    } catch (const EndlessLoop& error) {
+      found.stop = {{program, error.line}, Kind::Endless, error.what()};
     } catch (const ProvenUndefined& error) {
       found.stop = {{program, error.line}, Kind::Undefined, error.what()};
     } catch (const UndefinedBehaviour& error) {
@@ -185,10 +194,15 @@ class LaunchModel::Part {
         (found.wrapped_offsets.empty() || found.wrapped_offsets.back().program != program))
       found.wrapped_offsets.push_back({program, statement.line});
     if (variation_.filled.contains(&statement)) fill_undefined(frame, statement);
+    if (variation_.choice != Variation::Choice::Range) choose_values(frame, statement, variation_.choice);
+    if (++statements_ > kMostStatements) throw BadInput("a program runs over {} statements", kMostStatements);
+    loops_.watch(frame, statement, memory.writes.size());
   }
 
   const LaunchModel& model_;
   const Variation& variation_;
+  EndlessLoops loops_;
+  std::int64_t statements_ = 0;
 };
 
 LaunchModel::LaunchModel(const ScriptLaunch& launch, PagedMemory& before, std::size_t jobs)
@@ -196,7 +210,8 @@ LaunchModel::LaunchModel(const ScriptLaunch& launch, PagedMemory& before, std::s
       program_(launch.kernel.model.value().program),
       before_(before),
       jobs_(jobs),
-      is_offset_(find_offsets(program_)) {
+      is_offset_(find_offsets(program_)),
+      loops_(program_) {
   const std::vector<int> uses = count_uses(program_);
   walk(program_.kernel, [&](const Statement& statement) {
     const bool is_atomic = statement.op->family == Family::Atomic;

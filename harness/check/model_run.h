@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "harness/check/endless_loops.h"
 #include "harness/check/launch_memory.h"
 #include "kernel/model/frame.h"
 
@@ -10,8 +11,12 @@ namespace tridiff {
 
 // How the model is run.
 struct Variation {
+  // With the last two, each result gets one value in place of its range. estimate.h says why.
+  enum class Choice : std::uint8_t { Range, Middle, RandomEnd };
+
   DotOrders dot_orders = {};
   bool is_interpreted = false;  // so math functions are held to the interpreter's bounds
+  Choice choice = Choice::Range;
   // These are for finding out what the output depends on.
   std::optional<Substitute> substitute = {};
   std::set<const Statement*> filled = {};  // what these leave undefined is 1
@@ -34,6 +39,7 @@ struct Expected {
       Undefined,  // the kernel is at fault
       OutOfBounds,
       FarOutOfBounds,  // so that the launch would do harm
+      Endless,
     };
     Kind kind = Kind::Lost;
     std::string text = {};
@@ -58,7 +64,8 @@ struct Expected {
   std::optional<std::pair<Write, Write>> conflict = {};  // two stores of different values, in no order
   // Unless this is set, no element is both read and written, and none gets two values. A race is then the compiler's.
   bool may_race = false;
-  bool has_repeated_write = false;  // to one element, by the lanes of one statement
+  bool has_repeated_write = false;   // to one element, by the lanes of one statement
+  bool has_repeated_update = false;  // and they are plain stores to what the program has read
   std::array<Odd, OddRead::kKinds> odd_reads = {};
   bool has_read_written = false;
   std::vector<Sighting> wrapped_offsets = {};  // the first of each program
@@ -90,6 +97,7 @@ class LaunchModel {
   PagedMemory& before_;
   std::size_t jobs_;
   std::vector<bool> is_offset_;  // by value: it is an int32 that reaches an address through sums and products
+  EndlessLoops loops_;           // each part watches with a copy
   bool has_atomics_ = false;
   bool in_order_ = false;
 };

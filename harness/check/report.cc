@@ -42,6 +42,7 @@ std::string line_of(const Launches& launches, std::size_t name_width) {
     precision.exact += launch->verdict.precision.exact;
     precision.close += launch->verdict.precision.close;
     precision.loose += launch->verdict.precision.loose;
+    precision.estimated += launch->verdict.precision.estimated;
   }
   const auto [worst, count] = *counts.begin();
   std::string facts = count == all ? launches_text(all) : fmt::format("{} of {}", count, launches_text(all));
@@ -54,6 +55,7 @@ std::string line_of(const Launches& launches, std::size_t name_width) {
     facts += precision.loose != 0   ? fmt::format("; {:.3g}% of the output held only loosely", loose)
              : precision.close != 0 ? "; held within the usual tolerance"
                                     : "; held exactly";
+    if (precision.estimated != 0) facts += ", partly by an estimate";
   }
   return fmt::format("{:{}}  {:11} {}\n", launches[0]->kernel, name_width, LaunchVerdict{worst}.name(), facts);
 }
@@ -130,7 +132,8 @@ std::string check_json(const CheckResults& results) {
          {"test", test.empty() ? Json() : Json(test)},
          {"notes", verdict.notes},
          {"elements",
-          {{"exact", held.exact}, {"within_tolerance", held.close}, {"wider", held.loose}, {"not_held", held.open}}}});
+          {{"exact", held.exact}, {"within_tolerance", held.close}, {"wider", held.loose}, {"not_held", held.open}}},
+         {"estimated", held.estimated}});
   }
   const Conclusion conclusion = results.conclusion();
   Summary reduced;

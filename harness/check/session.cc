@@ -100,6 +100,8 @@ class CheckServer::Session final : public Script {
     } catch (const HungUp&) {
       verdict = {Kind::NotJudged, "The script ended during this launch."};
       is_there = false;
+    } catch (const InvalidLaunch& error) {
+      verdict = {Kind::Kernel, error.what(), 1};
     } catch (const std::exception& error) {
       verdict = {Kind::NotJudged, fmt::format("tridiff could not judge it: {}.", error.what())};
     }
@@ -130,7 +132,7 @@ class CheckServer::Session final : public Script {
     if (!request.at("is_judged") && simulate_launch(launch, *this, server_.jobs_).empty()) return {};
     const std::string runner = request.at("runner");
     const std::string tuning = text_at(request, "tuning");
-    if (!tuning.empty() && tuning != std::exchange(tuning_, tuning)) before_trials_.clear();
+    if (!tuning.empty() && tuning != std::exchange(tuning_, tuning)) trials_ = {};
     using Runner = JudgeSettings::Runner;
     const bool is_timed = request.at("is_timed");
     LaunchWatcher* const watcher = server_.watcher_;
@@ -144,7 +146,7 @@ class CheckServer::Session final : public Script {
                                           .seconds = server_.seconds_ / (is_timed ? 4 : 1),
                                           .needs_output = !is_timed,
                                           .is_trial = is_timed,
-                                          .tuning = tuning.empty() ? nullptr : &before_trials_});
+                                          .tuning = tuning.empty() ? nullptr : &trials_});
     verdict.was_made_on_device = has_launched_ && runner == "device";
     if (after_launch_ && has_launched_) after_launch_();
     return verdict;
@@ -158,7 +160,7 @@ class CheckServer::Session final : public Script {
   bool has_launched_ = false;
   std::optional<LaunchRecord> compiling_;
   std::string tuning_;
-  BeforeTrials before_trials_;
+  Trials trials_;
   Bits write_address_ = 0;
   std::string to_write_;
 };

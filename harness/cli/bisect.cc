@@ -59,6 +59,8 @@ Action bisect_command(Arguments arguments) {
                    "The command that builds a commit there, and installs it into --toolchain");
   arguments.option("--llvm-repo", settings.llvm_repository, "A checkout of LLVM, for a commit that only moves LLVM");
   arguments.option("--llvm-build", settings.llvm_build, "The command that builds LLVM there, for --build to use");
+  arguments.option("--slower-by", settings.slower_by, 1, 1'000'000,
+                   "On a GPU, a launch of the script that takes over this many percent more time is bad (default: 10)");
   arguments.option("--out", settings.out, "The folder that keeps its steps until it ends");
   arguments.testbed(settings.testbed);
   arguments.json(options->second);

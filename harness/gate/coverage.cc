@@ -30,7 +30,8 @@ void state_coverage(StoredCampaign& campaign, BySide<const Testbed*> testbeds, c
   const auto& now = testbed.toolchain().missing;
   std::vector<std::string> gained;
   std::ranges::set_difference(before, now, std::back_inserter(gained));
-  if (!gained.empty()) untested.push_back(fmt::format("What the baseline lacks: {}.", fmt::join(gained, ", ")));
+  if (!gained.empty() && !agenda.suites.empty())
+    untested.push_back(fmt::format("What the baseline lacks: {}.", fmt::join(gained, ", ")));
   for (const std::string& name : now) {
     if (!before.contains(name))
       record.notices.push_back({Topic::Features, name, "the candidate lacks it, or gives it another meaning"});

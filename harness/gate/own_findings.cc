@@ -64,6 +64,8 @@ class OwnFindings {
   }
 
  private:
+  double slower_by() const { return static_cast<double>(settings_.record.slower_by); }
+
   static Pairs those(Pairs pairs, const std::function<bool(const OwnLaunch&)>& is_wanted) {
     std::erase_if(pairs, [&](const LaunchPair* each) { return !is_wanted(each->row); });
     return pairs;
@@ -106,7 +108,8 @@ class OwnFindings {
     // With the fingerprint in its id, a waiver does not outlast this candidate.
     Finding finding{.id = fmt::format("launch-{:.8}", stable_hash(fmt::format("{} {} {}", kernel, state,
                                                                               candidate_.toolchain().fingerprint))),
-                    .title = fmt::format("your kernel {} {}", kernel, state), .backend = {}};
+                    .title = fmt::format("your kernel {} {}", kernel, state),
+                    .backend = {}};
     Files files;
     const auto is_reduced = [&](const LaunchPair* each) {
       return change == Change::Regression && reduced_.numbers.contains(&each->sides[kCandidate]->verdict);
@@ -117,16 +120,15 @@ class OwnFindings {
       finding.title = finding.withheld ? title : fmt::format("{}: {}", title, finding.title);
       files = read_files(finding.dir);
     }
-    store(
-        std::move(finding), pairs,
-        {.change = change,
-         .remark = change == Change::Undecided ? fmt::format("your kernel {} {}, and the sides were not shown to give "
-                                                             "the same bits",
-                                                             kernel, state)
-                                               : "",
-         .detail = settings_.share_captured ? reasons_of({pairs.front()})
-                                            : "launches.txt in its folder has the line and the values.\n"},
-        std::move(files));
+    const std::string_view doubt = pairs.front()->sides[kBaseline] == nullptr
+                                       ? "the baseline did not make that launch"
+                                       : "the sides were not shown to give the same bits";
+    store(std::move(finding), pairs,
+          {.change = change,
+           .remark = change == Change::Undecided ? fmt::format("{} {}, and {}", kernel, state, doubt) : "",
+           .detail = settings_.share_captured ? reasons_of({pairs.front()})
+                                              : "launches.txt in its folder has the line and the values.\n"},
+          std::move(files));
   }
 
   void add_slowdown(const Pairs& pairs) {
@@ -136,9 +138,8 @@ class OwnFindings {
     const Timing& timing = worst.timing;
     const bool is_slower = timing.speed == Speed::Slower;
     Difference difference{.change = is_slower ? Change::Regression : Change::Undecided,
-                          .slower_by = timing.is_measured() ? 100 * (timing.ratio - 1) : 0};
-    if (!is_slower)
-      difference.remark = fmt::format("could not tell whether {} is slower, since {}", worst.kernel, timing.why_not);
+                          .slower_by = std::max(100 * (timing.ratio - 1), slower_by())};
+    difference.remark = timing.why_not;
     if (timing.is_measured()) {
       difference.detail = fmt::format(
           "{} took {:.1f} us, and takes {:.1f} us. With {:g}% confidence, the change lies "
@@ -149,8 +150,10 @@ class OwnFindings {
     const std::string title = is_slower ? fmt::format("your kernel {} is {}{:.0f}% slower", worst.kernel,
                                                       pairs.size() > 1 ? "up to " : "", 100 * (timing.ratio - 1))
                                         : fmt::format("your kernel {} may be slower", worst.kernel);
-    store({.id = fmt::format("{}-{}", is_slower ? "slower" : "untimed", slug(worst.kernel)), .title = title, .backend = {}}, pairs,
-          std::move(difference), {});
+    store({.id = fmt::format("{}-{}", is_slower ? "slower" : "untimed", slug(worst.kernel)),
+           .title = title,
+           .backend = {}},
+          pairs, std::move(difference), {});
   }
 
   void add_unpaired(const Pairs& pairs) {
@@ -168,11 +171,13 @@ class OwnFindings {
     if (!candidate_.device() || alone[kBaseline] + alone[kCandidate] != std::ssize(pairs) ||
         std::ranges::min(alone) == 0)
       return;
-    store({.id = "untimed-" + slug(kernel), .title = fmt::format("your kernel {} may be slower", kernel), .backend = {}}, pairs,
-          {.change = Change::Undecided,
-           .remark = fmt::format("the sides never launched {} with the same shapes and integers", kernel),
-           .slower_by = 0},
-          {});
+    store(
+        {.id = "untimed-" + slug(kernel), .title = fmt::format("your kernel {} may be slower", kernel), .backend = {}},
+        pairs,
+        {.change = Change::Undecided,
+         .remark = "the sides never launched it with the same shapes and integers",
+         .slower_by = slower_by()},
+        {});
   }
 
   // Only the issues that some kernel matches are probed.

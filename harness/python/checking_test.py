@@ -7,18 +7,11 @@ import sys
 import pytest
 
 KERNEL = """
-import numpy as np
 import pytest
 import triton
 import triton.language as tl
 import tridiff
-
-class Tensor:
-    dtype = tl.int32
-    def __init__(self, size):
-        self.array = np.zeros(size, np.int32)
-    def data_ptr(self):
-        return self.array.ctypes.data
+from host_tensors import ints
 
 @triton.jit
 def fill(out, n):
@@ -32,15 +25,15 @@ def opaque(out):
 
 TESTS = """
 def test_right():
-    out = Tensor(20)
+    out = ints([0] * 20)
     fill[(1,)](out, 20)
     assert list(out.array) == list(range(20))
 
 def test_wrong():
-    fill[(1,)](Tensor(20), 21)
+    fill[(1,)](ints([0] * 20), 21)
 
 def test_unjudged():
-    opaque[(1,)](Tensor(2))
+    opaque[(1,)](ints([0] * 2))
 
 def test_idle():
     pass
@@ -50,32 +43,34 @@ BLOCKS = """
 with pytest.raises(tridiff.BadInput, match="sm_1"), tridiff.checking(arch="sm_1"):
     pass
 with tridiff.checking(arch="sm_90") as launches:
-    fill[(1,)](Tensor(20), 20)
+    fill[(1,)](ints([0] * 20), 20)
 assert [(each.kernel, each.verdict, each.judged_share) for each in launches] == [("fill", "right", 1)]
 with pytest.raises(tridiff.LaunchFailed, match="element 20 of out"), tridiff.checking():
-    fill[(1,)](Tensor(20), 21)
+    fill[(1,)](ints([0] * 20), 21)
 with pytest.raises(tridiff.LaunchFailed), tridiff.checking():
-    fill[(1,)](Tensor(20), 21)
+    fill[(1,)](ints([0] * 20), 21)
     raise ValueError("what a wrong launch leads to")
 with pytest.raises(tridiff.CannotTest, match="not-judged"), tridiff.checking():
-    opaque[(1,)](Tensor(2))
+    opaque[(1,)](ints([0] * 2))
 with pytest.raises(tridiff.CannotTest, match="no Triton kernel"), tridiff.checking():
     pass
 with pytest.raises(tridiff.BadInput, match="only once"), tridiff.checking(arch="sm_80"):
     pass
-out = Tensor(20)
+out = ints([0] * 20)
 fill[(1,)](out, 20)
 assert out.array[19] == 19 and len(launches) == 1
 """
 
 
 @pytest.fixture(scope="module")
-def python(tmp_path_factory):
+def python(tmp_path_factory, host_tensors):
     folder = tmp_path_factory.mktemp("user")
     (folder / "test_fill.py").write_text(KERNEL + TESTS)
     (folder / "blocks.py").write_text(KERNEL + BLOCKS)
     # In a checkout the plugin has no entry point, and elsewhere it must not be loaded twice.
-    environment = os.environ | {"TRITON_CACHE_DIR": str(folder / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = (
+        os.environ | host_tensors | {"TRITON_CACHE_DIR": str(folder / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    )
 
     def run(*words, status):
         command = [sys.executable, *words]

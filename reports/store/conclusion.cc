@@ -46,8 +46,12 @@ void add_unexplained(const Summary& summary, std::vector<std::string>& obstacles
   }
   for (const Finding& finding : summary.findings) {
     if (!is_open(finding)) continue;
-    obstacles.push_back(fmt::format("The candidate's failure {} is undecided: {}. Find its cause, or waive it.",
-                                    finding.id, finding.difference->remark));
+    const Difference& difference = finding.difference.value();
+    obstacles.push_back(
+        difference.slower_by
+            ? fmt::format("Could not tell whether {} is slower, since {}.", difference.kernel, difference.remark)
+            : fmt::format("The candidate's failure {} is undecided: {}. Find its cause, or waive it.", finding.id,
+                          difference.remark));
   }
 }
 

@@ -56,6 +56,15 @@ class Results : public testing::Test {
   ScratchDir scratch_;
 };
 
+TEST_F(Results, AFindingKeepsItsStage) {
+  Store store(dir());
+  StoredCampaign campaign;
+  const Blame blame{"ptxas", "Its PTX is right.", Blame::Stage::Ptxas};
+  campaign.summary.findings = {{.id = "cuda-1", .title = "wrong", .backend = "cuda", .blame = blame}};
+  store.commit(campaign);
+  EXPECT_EQ(store.database().campaign(campaign.id).summary.findings.at(0).blame, blame);
+}
+
 TEST_F(Results, AFindingIsOnDiskAtOnce) {
   Store store(dir());
   StoredCampaign campaign = add(store, "it's \"; DROP TABLE findings");

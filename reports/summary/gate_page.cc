@@ -7,6 +7,8 @@
 namespace tridiff {
 namespace {
 
+constexpr std::size_t kMostInBanner = 3;
+
 Values folded(std::string_view heading, const std::vector<std::string>& lines) {
   return {{"heading", heading}, {"count", lines.size()}, {"lines", lines}};
 }
@@ -44,11 +46,16 @@ std::string gate_page(const StoredCampaign& gate) {
       {"own", own_table_values(record)},
       {"untested", record.untested},
       {"has_untested", !record.untested.empty()},
+      {"worst", Values::array()},
       {"sections", Values::array()},
       {"lists", Values::array()},
       {"scope", Values::array()}};
   for (const Change change : {Change::Regression, Change::Undecided}) {
     if (!findings_with(gate, change).empty()) values["sections"].push_back(section_of(gate, change));
+  }
+  for (const Finding& finding : gate.summary.findings) {
+    if (fails(finding, CommandName::Gate) && values["worst"].size() < kMostInBanner)
+      values["worst"].push_back(finding.title);
   }
   const auto add_list = [&](std::string_view heading, const std::vector<std::string>& lines) {
     if (!lines.empty()) values["lists"].push_back(folded(heading, lines));

@@ -180,12 +180,19 @@ class Launch:
                     self.storages.append(storage)
         return [_allocation(storage) for storage in self.storages[known:]]
 
+    def _in_own_file(self, text: str) -> str:
+        """Triton's cache may have the kernel from a copy of its file, which the locations then name."""
+        asm, function = self._compiled.asm, getattr(getattr(self._compiled.src, "fn", None), "fn", None)
+        cached = re.search(r'(?m)^#loc = loc\("([^"\\]+)":', asm.get("source") or asm.get("ttgir", ""))
+        own = getattr(getattr(function, "__code__", None), "co_filename", "")
+        return text.replace(f'"{cached[1]}"', f'"{own}"') if cached and re.fullmatch(r'[^"\\]+\.py', own) else text
+
     def kernel(self, first_ir: str | None) -> tuple[dict[str, object], bytes]:
         """`first_ir` is what the front end made, for a Triton that does not keep it."""
         metadata, asm = self._compiled.metadata, self._compiled.asm
         is_gluon = "ttir" not in asm
         hidden = ("global_scratch_size", "profile_scratch_size")
-        ptx = asm["ptx"].partition("\t.section\t.debug")[0].encode()
+        ptx = self._in_own_file(asm["ptx"].partition("\t.section\t.debug")[0]).encode()
         facts = {
             "entry": metadata.name,
             "is_gluon": is_gluon,
@@ -215,6 +222,6 @@ class Launch:
             }
         try:
             text = asm["ttgir"] if is_gluon else asm.get("source") or first_ir or asm["ttir"]
-            return facts, ptx + _generic_form(text, metadata.target).encode()
+            return facts, ptx + _generic_form(self._in_own_file(text), metadata.target).encode()
         except RuntimeError as error:
             return facts | {"why_no_ir": f"Triton cannot read its own IR back: {error}"}, ptx
