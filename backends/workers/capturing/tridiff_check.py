@@ -27,6 +27,8 @@ class _Launcher:
     def __call__(self, *values: object, **keywords: object) -> None:
         judge, compiled, launcher = self._parts
         really = functools.partial(launcher, *values, **keywords)
+        if judge.arch:
+            sys.modules["tridiff_driver"].check_launch(compiled, values)
         if judge.is_on or judge.arch:
             judge.launch(compiled, values, really)
         else:

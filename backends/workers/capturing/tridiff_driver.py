@@ -1,17 +1,59 @@
 """A driver for Triton on a machine without a GPU. It loads nothing, since `tridiff check` makes the launches."""
 
+import math
+import os
 import runpy
+import sys
 import types
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import triton
 from tridiff_gpus import properties
+from tridiff_placement import Place, place_of
+from tridiff_tensors import unwrapped
 from triton.backends.compiler import GPUTarget
 
 
 def _refuse(*_args: object, **_kwargs: object) -> None:
     raise RuntimeError("there is no GPU, and tridiff cannot simulate this launch")
+
+
+def _flattened(declared: Any, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(declared, tuple):
+        for each in zip(declared, value, strict=False):
+            yield from _flattened(*each)
+    else:
+        yield declared, value
+
+
+def _refuse_host_tensors(compiled: Any, values: tuple[Any, ...]) -> None:
+    """Only beside a tensor that is certainly on the GPU, since a launch that is all on the CPU is simulated."""
+    signature = tuple(compiled.src.signature.values())
+    places = {
+        index: place_of(unwrapped(value))
+        for index, (declared, value) in enumerate(_flattened(signature, values[len(values) - len(signature) :]))
+        if declared.startswith("*") and hasattr(value, "data_ptr") and value.data_ptr()
+    }
+    if Place(is_on_host=False, is_certain=True) in places.values():
+        for index, place in places.items():
+            if place.is_on_host and place.is_certain:
+                raise ValueError(f"Pointer argument (at {index}) cannot be accessed from Triton (cpu tensor?)")
+
+
+def check_launch(compiled: Any, values: tuple[Any, ...]) -> None:
+    """Raises what Triton's launcher would raise on a GPU, given these values. The interpreter has no launcher."""
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        return
+    metadata = compiled.metadata
+    if size := getattr(metadata, "global_scratch_size", 0):
+        # The simulator has scratch memory of its own, but Triton's default allocator raises.
+        allocator = triton.runtime._allocation._allocator
+        allocate = allocator.get() if hasattr(allocator, "get") else allocator
+        allocate(math.prod(values[:3]) * metadata.num_ctas * size, metadata.global_scratch_align, values[3])
+    if "torch" in sys.modules:
+        _refuse_host_tensors(compiled, values)
 
 
 def install_driver(arch: str) -> None:

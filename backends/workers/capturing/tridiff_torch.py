@@ -15,8 +15,19 @@ def replace(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
     original = getattr(owner, name)
     wrapper = functools.wraps(original)(wrap(original))
     setattr(owner, name, wrapper)
-    if owner is sys.modules["torch"]:
-        owner.jit._builtins._register_builtin(wrapper, f"aten::{name}")
+    builtins = sys.modules["torch"].jit._builtins
+    if builtin := builtins._find_builtin(original):
+        builtins._register_builtin(wrapper, builtin)
+
+
+def storage_of(tensor: Any) -> Any:
+    """None for a tensor without one, such as a sparse tensor or one under vmap."""
+    try:
+        # A subclass or a mode must not see a call that the script did not make.
+        with sys.modules["torch"]._C.DisableTorchFunction():
+            return tensor.untyped_storage()
+    except (RuntimeError, AttributeError):
+        return None
 
 
 def _mark_unwritten(judge: Any, torch: Any) -> None:
@@ -43,11 +54,34 @@ def _mark_unwritten(judge: Any, torch: Any) -> None:
         replace(owner, name, marking)
 
 
+def _keep_mark_in_copies(torch: Any) -> None:
+    """A copy of the same type has the bytes that stand for unwritten memory, so its storage needs the mark too."""
+
+    def keeping(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
+        def copy(input: Any, *args: object, **kwargs: object) -> Any:
+            if torch.compiler.is_dynamo_compiling():  # Dynamo knows the method by its name, but not the original
+                return getattr(input, name)(*args, **kwargs)
+            result = original(input, *args, **kwargs)
+            if result is input or type(result) is not torch.Tensor:
+                return result
+            is_marked = hasattr(storage_of(input), "tridiff_starts_unwritten") and result.dtype == input.dtype
+            if is_marked and (storage := storage_of(result)) is not None:
+                storage.tridiff_starts_unwritten = True
+            return result
+
+        return copy
+
+    replace(torch, "clone", functools.partial(keeping, "clone"))
+    for name in ("clone", "contiguous", "cpu", "cuda", "pin_memory", "to"):
+        replace(torch.Tensor, name, functools.partial(keeping, name))
+
+
 def install(judge: Any, torch: Any) -> None:
     default_device = importlib.import_module("torch.utils._device")
 
     default_device._device_constructors()  # it remembers the functions as they are now
     _mark_unwritten(judge, torch)
+    _keep_mark_in_copies(torch)
     if judge.arch:
         from tridiff_cpu_as_cuda import pretend  # noqa: PLC0415
 
