@@ -280,6 +280,7 @@ def test_a_script_that_only_the_candidate_fails_is_a_regression(cli, tmp_path):
         ("both", ["script broken.py"]),
     ]
     assert ["broken.py fails on both sides" in text for text in report["obstacles"]] == [True]
+    assert report["findings"][0]["title"] == "the script breaks.py fails with AssertionError"
     assert "secret" not in result.stdout
     assert "secret" in (tmp_path / report["findings"][0]["dir"] / "candidate.log").read_text()
 

@@ -29,14 +29,20 @@ std::set<std::string> failures_only_on(std::size_t side, const Runs& runs) {
   return only;
 }
 
-// "RuntimeError" and the function that raised it, if the log ends in a traceback.
-std::string last_exception(const std::string& log) {
+// The exception that the log ends with. Its message may be secret.
+struct Raised {
+  std::string type = {};
+  std::string function = {};
+};
+
+Raised last_exception(const std::string& log) {
   const std::size_t frame = log.rfind("\n  File \"");
   const std::vector<std::string_view> lines = split(std::string_view(log).substr(std::min(frame, log.size())), "\n");
   const auto raised = std::ranges::find_if(lines, [](std::string_view line) { return !line.starts_with(' '); });
-  return raised == lines.end() ? ""
-                               : fmt::format("{} {}", raised->substr(0, raised->find(':')),
-                                             lines.front().substr(lines.front().rfind(' ')));
+  if (raised == lines.end()) return {};
+  const std::string_view type = raised->substr(0, raised->find(':'));
+  if (!(type.ends_with("Error") || type.ends_with("Exception")) || type.find(' ') != std::string_view::npos) return {};
+  return {std::string(type), std::string(lines.front().substr(lines.front().rfind(' ') + 1))};
 }
 
 // On the GPU if there is one, else in the simulator, and otherwise not at all.
@@ -129,16 +135,18 @@ class Scripts {
                                                               : failures_of(failed);
     const bool are_tests = !failures.contains(failed.ending);
     const std::string name = script.name();
+    const Raised raised = are_tests ? Raised() : last_exception(failed.log);
+    const std::string symptom =
+        fmt::format("{} {} {} {}", name, fmt::join(failures, " "), raised.type, raised.function);
     // The id has the symptom, so that its waiver does not cover another failure of the script.
-    Finding finding{
-        .id = fmt::format("script-{:.8}", stable_hash(fmt::format("{} {} {}", name, fmt::join(failures, " "),
-                                                                  are_tests ? "" : last_exception(failed.log)))),
-        .title = are_tests ? fmt::format("{} fails in {}", name, counted(std::ssize(failures), "test"))
-                           : fmt::format("the script {} fails", name),
-        .kind = FailureKind::Fault,
-        .backend = "script",
-        .cases = {"script " + name},
-        .former_ids = {fmt::format("script-{:.8}", stable_hash(name))}};
+    Finding finding{.id = fmt::format("script-{:.8}", stable_hash(symptom)),
+                    .title = are_tests ? fmt::format("{} fails in {}", name, counted(std::ssize(failures), "test"))
+                                       : fmt::format("the script {} fails with {}", name,
+                                                     raised.type.empty() ? failed.ending : raised.type),
+                    .kind = FailureKind::Fault,
+                    .backend = "script",
+                    .cases = {"script " + name},
+                    .former_ids = {fmt::format("script-{:.8}", stable_hash(name))}};
     Difference difference{
         .change = change,
         .remark = change != Change::Undecided ? ""

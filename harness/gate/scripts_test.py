@@ -9,6 +9,8 @@ import triton
 import triton.language as tl
 from host_tensors import ints, normal, zeros
 
+import tridiff
+
 SIDES = ["--baseline", sys.executable, "--candidate", sys.executable]
 SIMULATED = [*SIDES, "--backend", "cuda-sim", "--jobs", 1]
 # The script plants its faults if it finds this, which changes nothing else.
@@ -178,7 +180,8 @@ def test_an_old_failure_in_a_suite_does_not_hide_a_new_one(cli, tmp_path):
     assert [each["change"] for each in verdict["findings"]] == ["both"]
 
 
-def test_several_scripts_or_one_with_arguments(cli, tmp_path):
+def test_several_scripts_or_one_with_arguments(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name in ("a.py", "b.py"):
         (tmp_path / name).write_text("import sys\nprint(*sys.argv, file=open('ran', 'a'))")
     gate = ["gate", *SIMULATED, "--allow-same", "--known", "none"]
@@ -186,8 +189,10 @@ def test_several_scripts_or_one_with_arguments(cli, tmp_path):
     assert (done.returncode, "The script b.py launched no Triton kernel" in done.stdout) == (3, True)
     cli(*gate, "a.py", "--", "b.py")
     cli(*gate, "a.py", "--steps", "3", "--json", "--", "--seed", "1")
+    with pytest.raises(tridiff.CannotTest, match="launched no Triton kernel"):
+        tridiff.gate(sys.executable, sys.executable, run=["-m", "a", "--json"], backends=["cuda-sim"], allow_same=True)
     ran = (tmp_path / "ran").read_text().splitlines()[::2]
-    assert ran == ["a.py", "b.py", "a.py b.py", "a.py --steps 3 --seed 1"]
+    assert ran == ["a.py", "b.py", "a.py b.py", "a.py --steps 3 --seed 1", f"{tmp_path}/a.py --json"]
     for words in (["missing.py"], ["-m"], ["--steps", "a.py"], ["a.py", "--slower-by", "0"]):
         assert cli(*gate, *words).returncode == 2
 

@@ -126,9 +126,10 @@ std::vector<std::string> losses_of(const Summary& summary) {
 }
 
 std::string facts_of(const Finding& finding) {
-  std::string facts = fmt::format("{} on {}", finding.kind_name(), finding.backend);
   const bool is_own = finding.difference && !finding.difference->kernel.empty();
-  if (is_own) facts += fmt::format(", {} {}", tallied(finding.count), finding.count == 1 ? "launch" : "launches");
+  std::string facts = is_own ? fmt::format("{} {} on {}", tallied(finding.count),
+                                           finding.count == 1 ? "launch" : "launches", finding.backend)
+                             : fmt::format("{} on {}", finding.kind_name(), finding.backend);
   if (!is_own && finding.count != 0) facts += ", " + tallied(finding.count, "case");
   if (finding.failure_rate < 1) facts += fmt::format(", flaky ({:.2g}% of runs)", 100 * finding.failure_rate);
   if (finding.limitation) facts += ", a documented limitation";

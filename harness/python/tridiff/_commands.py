@@ -98,6 +98,7 @@ def gate(
     candidate: StrPath | None = None,
     own: Case | StrPath | Sequence[Case | StrPath] = (),
     *,
+    run: StrPath | Sequence[StrPath] = (),
     suites: Sequence[str] | None = None,
     time: Duration | None = None,
     cases: int | None = None,
@@ -110,11 +111,22 @@ def gate(
     progress: Progress | None = None,
     **options: object,
 ) -> Summary:
-    """Decide whether the candidate Python's Triton is worse than the baseline's. `own` are more cases to try."""
+    """Decide whether the candidate Python's Triton is worse than the baseline's.
+
+    `own` are more cases to try, or scripts. `run` is a script and its arguments, or "-m", a module and its arguments.
+    """
     options |= {"baseline": baseline, "candidate": candidate, "baseline_env": baseline_env}
     options |= {"candidate_env": candidate_env, "suites": suites, "time": time, "cases": cases, "seed": seed}
     with files_for([own] if isinstance(own, Case | str | PathLike) else own) as paths:
-        return summarize("gate", out, options | {"backends": backends, "known": known}, progress, paths)
+        options |= {"out": out, "backends": backends, "known": known}
+        data, passed = call(
+            "gate",
+            options,
+            paths,
+            progress,
+            [str(word) for word in ([run] if isinstance(run, str | PathLike) else run)],
+        )
+        return summary_of(data, out, passed)
 
 
 def merge(

@@ -45,12 +45,17 @@ def words_for(name: str, value: object) -> Iterator[str]:
 
 
 def call(
-    command: str, options: Mapping[str, object], paths: Sequence[StrPath] = (), progress: Progress | None = None
+    command: str,
+    options: Mapping[str, object],
+    paths: Sequence[StrPath] = (),
+    progress: Progress | None = None,
+    script: Sequence[str] = (),
 ) -> tuple[dict[str, Any], bool]:
     """The command's JSON, and whether it passed. After Ctrl-C it stores what it has, and then that is raised."""
     words = [word for name, value in options.items() for word in words_for(name, value)]
     # With a slash in front, no path is taken for an option.
     words += [os.path.join(".", path) if os.fspath(path).startswith("-") else os.fspath(path) for path in paths]
+    words += [script[0], "--", *script[1:]] if script else []
     reader, writer = os.pipe()
     with open(reader, "rb") as theirs, open(writer, "wb"), tempfile.TemporaryFile() as stdout:
         process = subprocess.Popen(
