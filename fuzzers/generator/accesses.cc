@@ -67,6 +67,12 @@ Formula range_formula(Draft& d, DType dtype, std::int64_t lo, std::int64_t hi) {
   };
 }
 
+Formula wide_formula(Draft& d, DType dtype, int spare_bits) {
+  const int own = is_float(dtype) ? format_of(dtype).fraction + 1 : width_of(dtype) - 1;
+  const std::int64_t most = (std::int64_t{1} << std::min(own, 24 - spare_bits)) - 1;
+  return range_formula(d, dtype, kUnsigned.has(dtype) ? 0 : -most, most);
+}
+
 Fill any_fill(Draft& d) { return static_cast<Fill>(d.choices.weighted(d.policy.fills)); }
 
 Attrs any_caching(Draft& d, bool stores) {

@@ -16,13 +16,28 @@ Values any_bounds(Draft& d) {
   Choices& choices = d.choices;
   const ValueId zero = d.integer(0);
   const ValueId one = d.integer(1);
-  switch (choices.weighted({8, 3, 3, 2, 2, 3, 2})) {
+  switch (choices.weighted({8, 3, 3, 2, 2, 3, 3, 2, d.counters.empty() ? 0 : 4, 2})) {
     case 0: return {zero, integer_parameter(d, 1, 4), one};
     case 1: return {zero, d.integer(choices.between(0, 4)), one};
     case 2: return {small_integer(d, -2, 2), integer_parameter(d, -1, 4), small_integer(d, 1, 3)};
     case 3: return {integer_parameter(d, 0, 4), small_integer(d, -1, 1), d.integer(choices.pick({-1, -2}))};
     case 4: return {d.coordinates.empty() ? zero : choices.pick(d.coordinates).make(), integer_parameter(d, 2, 4), one};
     case 5: return {integer_parameter(d, 0, 4), integer_parameter(d, 0, 4), one};
+    case 6: {
+      // Unrolling may leave a remainder, and the last step may overshoot.
+      const ValueId start = d.integer(choices.between(-2, 3));
+      const ValueId stop = small_integer(d, 3, 9);
+      return {start, stop, d.integer(choices.between(1, 3))};
+    }
+    case 7: {
+      const ValueId start = d.integer(choices.between(3, 7));
+      const ValueId stop = small_integer(d, -2, 2);
+      return {start, stop, d.integer(-choices.between(1, 3))};
+    }
+    case 8: {
+      const ValueId start = choices.percent(30) ? d.counters.back() : zero;
+      return {start, d.emit("add", {d.counters.back(), d.integer(choices.between(0, 2))}), one};
+    }
     default: break;
   }
   return {zero, d.emit("load", {d.buffer_parameter(DType::I32, range_formula(d, DType::I32, 0, 4))}), one};
@@ -51,12 +66,15 @@ void offer_carried(Draft& d, const Values& carried) {
   }
 }
 
-// Now and then two of them become one and the same value.
+// Now and then two of them become one and the same value, or one takes what another held.
 Values next_values(Draft& d, const Values& carried) {
   Values next;
   for (const ValueId id : carried) {
     const bool shares = !next.empty() && d.type(next.back()) == d.type(id) && d.choices.percent(25);
-    next.push_back(shares ? next.back() : next_value(d, id));
+    const ValueId other = d.choices.pick(carried);
+    const bool takes_over = d.type(other) == d.type(id) && other != id && d.choices.percent(50);
+    const ValueId from = takes_over ? other : id;
+    next.push_back(shares ? next.back() : takes_over && d.choices.percent(60) ? from : next_value(d, from));
   }
   return next;
 }
@@ -68,6 +86,20 @@ ValueId next_guard(Draft& d) {
     const ValueId value = fit_shape(d, any_value(d, kIntegers), {});
     return d.emit(d.choices.pick({"ne", "lt", "ge"}), {value, d.integer(1, d.type(value).dtype)});
   });
+}
+
+// The pointers are the same on every trip, and what they point to is not. Nothing else uses what is loaded,
+// since a draft's memory forgets what is stored.
+void update_in_place(Draft& d, ValueId cells) {
+  const ValueId before = d.emit("load", {cells});
+  d.emit("barrier", {});
+  const ValueId next = d.emit("xor", {before, d.emit("add", {d.counters.back(), d.integer(9)})});
+  const auto write = [&] {
+    d.emit("store", {cells, next});
+    return Values();
+  };
+  d.choices.percent(40) ? either(d, write, [] { return Values(); }) : write();
+  d.emit("barrier", {});
 }
 
 // Returns what becomes of `initial`.
@@ -92,6 +124,12 @@ Values loop_over(Draft& d, const Values& initial, int nested) {
     const ValueId base = d.buffer_parameter(dtype, fill_formula(d, dtype, any_fill(d)));
     operands.push_back(pointers(d, base, any_index(d, d.policy.shape)));
   }
+  std::optional<ValueId> updated;
+  if (d.policy.options.num_ctas == 1 && !style.attrs.has("num_stages") && d.choices.percent(12)) {
+    const Shape shape = d.choices.percent(40) ? Shape() : d.policy.shape;
+    const ValueId base = d.buffer_parameter(DType::I32, range_formula(d, DType::I32, 0, 1000));
+    updated = d.emit("addptr", {base, distinct_index(d, shape)});
+  }
   const std::ptrdiff_t skipped = guarded ? 1 : 0;
   const Values results = counted_loop(d, operands, style, [&](const Values& params) {
     Values carried(params.begin() + 1 + skipped, params.end() - (walks ? 1 : 0));
@@ -99,6 +137,7 @@ Values loop_over(Draft& d, const Values& initial, int nested) {
     if (d.choices.percent(30)) d.pool.push_back(params[0]);
     std::size_t first = d.pool.size();
     if (walks) d.pool.push_back(d.emit("load", {params.back()}));
+    if (updated) update_in_place(d, *updated);
     grow(d, static_cast<int>(d.choices.between(0, nested != 0 ? 1 : 3)));
     if (nested != 0) {
       store_unused(d, first, 50);
@@ -199,8 +238,13 @@ Values counted_loop(Draft& d, Values bounds_and_carried, const LoopStyle& style,
 Values loop(Draft& d, int nested) { return loop_over(d, initial_values(d), nested); }
 
 Values either(Draft& d, const std::function<Values()>& then, const std::function<Values()>& otherwise, Attrs attrs) {
+  return either_by(d, any_mask(d, {}), then, otherwise, std::move(attrs));
+}
+
+Values either_by(Draft& d, ValueId condition, const std::function<Values()>& then,
+                 const std::function<Values()>& otherwise, Attrs attrs) {
   if (d.depth >= kDeepest) reject();
-  Statement statement{kOpNamed<"if">, {any_mask(d, {})}, std::move(attrs)};
+  Statement statement{kOpNamed<"if">, {condition}, std::move(attrs)};
   for (const auto* arm : {&then, &otherwise})
     statement.regions.push_back(d.region({}, [&](const Values&) { return (*arm)(); }));
   return d.emit(std::move(statement));

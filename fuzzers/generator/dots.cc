@@ -16,6 +16,7 @@ struct DotStyle {
   DType result;
   std::int64_t k;  // the inner size
   Attrs attrs;
+  std::optional<std::size_t> wide_side = {};  // the operand that has all the bits which the dot promises to keep
 };
 
 // For a result of this shape.
@@ -42,6 +43,9 @@ DotStyle any_style(Draft& d, const Shape& shape) {
     style.attrs.items["half"] = 1;
     style.result = F16;
   }
+  const std::string precision = style.attrs.has("input_precision") ? style.attrs.text("input_precision") : "tf32";
+  if (style.result != F16 && (dtype != F32 || precision != "tf32") && choices.percent(50))
+    style.wide_side = choices.below(2);
   return style;
 }
 
@@ -63,7 +67,8 @@ ValueId transposed(Draft& d, ValueId value) {
 }
 
 // Whole numbers, so that the product is exact in any order. A case that allows ranges gets all digits.
-Formula matrix_data(Draft& d, DType dtype) {
+Formula matrix_data(Draft& d, DType dtype, bool is_wide) {
+  if (is_wide && kStandardFloats.has(dtype) && !d.policy.approximate) return wide_formula(d, dtype, 10);
   if (d.policy.approximate && kStandardFloats.has(dtype)) return fill_formula(d, dtype, Fill::Ordinary);
   return dtype == I8 && d.choices.percent(50) ? fill_formula(d, dtype, Fill::Random) : range_formula(d, dtype, -2, 3);
 }
@@ -74,13 +79,14 @@ class Stream {
  public:
   static constexpr std::int64_t kMostTiles = 4;
 
-  Stream(Draft& d, DType dtype, const Shape& shape, std::size_t axis, std::int64_t tiles)
+  Stream(Draft& d, DType dtype, const Shape& shape, std::size_t axis, std::int64_t tiles, bool is_wide = false)
       : d_(&d),
         dtype_(dtype),
         stored_(d.choices.percent(12) ? d.choices.pick({I8, F16, F32, E5M2}) : dtype),
         transposed_(d.choices.percent(25)),
         axis_(transposed_ ? 2 * shape.size() - 3 - axis : axis),
-        tensor_(d, stored_, transposed_ ? swapped(shape) : shape, spans(shape.size(), tiles), matrix_data(d, stored_)),
+        tensor_(d, stored_, transposed_ ? swapped(shape) : shape, spans(shape.size(), tiles),
+                matrix_data(d, stored_, is_wide)),
         carried_(tiles > 1 && tensor_.has_moving_cursor() && d.choices.percent(60)) {}
 
   // Adds what a loop must carry for it.
@@ -115,9 +121,9 @@ class Stream {
   std::size_t slot_ = 0;
 };
 
-ValueId load_matrix(Draft& d, DType dtype, const Shape& shape) {
+ValueId load_matrix(Draft& d, DType dtype, const Shape& shape, bool is_wide = false) {
   Values none;
-  return Stream(d, dtype, shape, shape.size() - 1, 1).load(d.integer(0), none);
+  return Stream(d, dtype, shape, shape.size() - 1, 1, is_wide).load(d.integer(0), none);
 }
 
 ValueId filled(Draft& d, DType dtype, const Shape& shape, std::int64_t value) {
@@ -129,15 +135,25 @@ ValueId any_accumulator(Draft& d, DType dtype, const Shape& shape) {
                                : filled(d, dtype, shape, d.choices.pick({0, 0, 0, 3}));
 }
 
+// The compiler may make the total the product's accumulator, if this is a sum.
+ValueId plus(Draft& d, ValueId product, ValueId total) {
+  const std::string_view op = d.choices.percent(15) ? "sub" : "add";
+  Values terms{total, product};
+  d.choices.shuffle(terms);
+  return d.emit(fmt::format("{}{}", is_float(d.type(product).dtype) ? "f" : "", op), terms);
+}
+
 // What one trip of a matmul loop does with its tiles.
 ValueId accumulate(Draft& d, const DotStyle& style, ValueId a, ValueId b, ValueId total) {
   const auto onto = [&](ValueId start) { return d.emit("dot", {a, b, start}, style.attrs); };
-  const auto alone = [&] { return d.emit("dot", {a, b}, style.attrs); };
-  const auto plus = [&](ValueId product) { return d.emit(is_float(style.result) ? "fadd" : "add", {total, product}); };
+  const auto alone = [&] {
+    if (!d.choices.percent(20)) return d.emit("dot", {a, b}, style.attrs);
+    return onto(any_accumulator(d, style.result, d.type(total).shape));
+  };
   const auto unchanged = [&] { return Values{total}; };
   switch (d.choices.weighted({12, 4, 2, 2, 6})) {
     case 0: return onto(varied(d, total));
-    case 1: return plus(varied(d, alone()));
+    case 1: return plus(d, varied(d, alone()), total);
     case 2: return either(d, [&] { return Values{onto(total)}; }, unchanged)[0];
     case 3: {
       const ValueId restarts = any_mask(d, {});
@@ -148,7 +164,7 @@ ValueId accumulate(Draft& d, const DotStyle& style, ValueId a, ValueId b, ValueI
   // The product is stored or added, on every trip or on some.
   const ValueId product = alone();
   const auto use = [&] {
-    if (d.choices.percent(40)) return Values{plus(product)};
+    if (d.choices.percent(40)) return Values{plus(d, product, total)};
     store(d, product);
     return unchanged();
   };
@@ -168,7 +184,7 @@ ValueId matmul_loop(Draft& d, const DotStyle& style, const Shape& shape) {
   Values carried{any_accumulator(d, style.result, shape)};
   for (std::size_t side = 0; side < 2; ++side) {
     sides.emplace_back(d, style.types.at(side), operand_shape(shape, side, style.k), shape.size() - 1 - side,
-                       Stream::kMostTiles);
+                       Stream::kMostTiles, side == style.wide_side);
     sides.back().start(carried);
   }
   Values operands = trip_bounds(d);
@@ -209,10 +225,12 @@ ValueId one_product(Draft& d, const DotStyle& style, const Shape& shape, std::op
   for (std::size_t side = 0; side < 2; ++side) {
     operands.push_back(given && side == given_side
                            ? convert_to(d, *given, style.types.at(side))
-                           : load_matrix(d, style.types.at(side), operand_shape(shape, side, style.k)));
+                           : load_matrix(d, style.types.at(side), operand_shape(shape, side, style.k),
+                                         !given && side == style.wide_side));
   }
   if (d.choices.percent(40)) operands.push_back(any_accumulator(d, style.result, shape));
-  return d.emit("dot", operands, style.attrs);
+  const ValueId product = d.emit("dot", operands, style.attrs);
+  return d.choices.percent(25) ? plus(d, varied(d, product), any_accumulator(d, style.result, shape)) : product;
 }
 
 }  // namespace

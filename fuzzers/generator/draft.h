@@ -54,6 +54,8 @@ class Draft {
   std::optional<Bits> literal(ValueId id) const { return case_.program.values[id].constant; }
   Facts facts(ValueId id) const { return facts_[id]; }
   std::size_t input_sets() const { return case_.inputs.size(); }
+  // Those of the innermost open region, so far.
+  const std::vector<Statement>& statements() const { return body_; }
   bool has_effect() const;
   // The kernel's arguments, and what the open region has computed.
   std::vector<ValueId> scalar_integers() const;

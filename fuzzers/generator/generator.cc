@@ -32,6 +32,8 @@ std::vector<ValueId> take(Draft& d, Step step) {
     case Step::Call: return call(d);
     case Step::Barrier: return {across_barrier(d)};
     case Step::Assume: assume(d); break;
+    case Step::Rewrite: return {tempt_rewrite(d)};
+    case Step::Facts: return {rely_on_facts(d)};
   }
   return {};
 }

@@ -26,7 +26,8 @@ void reduction_in_loop(Draft& d) {
   const ValueId start = broadcast(d, d.constant(dtype, value_of(dtype, d.choices.pick({0, 0, 5}))), reduced);
   const Values operands{d.integer(0), integer_parameter(d, 0, 4), d.integer(1), varied(d, start)};
   d.pool.push_back(counted_loop(d, operands, any_loop_style(d, false), [&](const Values& params) {
-    const ValueId tile = varied(d, load_tile(d, dtype, shape, fill_formula(d, dtype, Fill::Small)));
+    const Formula data = d.choices.percent(40) ? wide_formula(d, dtype, 11) : fill_formula(d, dtype, Fill::Small);
+    const ValueId tile = varied(d, load_tile(d, dtype, shape, data));
     const ValueId part = varied(d, d.emit(std::array{"sum", "reduce_min", "reduce_max"}.at(kind), {tile},
                                           {{"axis", static_cast<std::int64_t>(axis)}}));
     if (d.choices.percent(12)) store(d, params[1]);
@@ -41,11 +42,15 @@ void multiply_then_sum(Draft& d) {
   const DType dtype = mostly_fp32(d);
   const Shape& shape = d.policy.shape;
   const auto usually = [&](std::int64_t axis) { return d.choices.percent(30) ? d.choices.between(0, 2) : axis; };
+  const std::size_t wide_side = d.choices.below(3);
   Values factors;
   for (const std::int64_t added : {usually(2), usually(0)}) {
     Shape own = shape;
     own.erase(own.begin() + added);
-    const ValueId tile = varied(d, load(d, dtype, own, d.policy.approximate ? Fill::Ordinary : Fill::Small));
+    const Fill fill = d.policy.approximate ? Fill::Ordinary : Fill::Small;
+    const bool is_wide = factors.size() == wide_side && dtype == DType::F32;
+    const ValueId tile =
+        varied(d, is_wide ? load_plainly(d, dtype, own, wide_formula(d, dtype, 8)) : load(d, dtype, own, fill));
     factors.push_back(d.emit("expand_dims", {tile}, {{"axis", added}}));
   }
   const ValueId products = varied(d, d.emit(typed("mul", dtype), factors));
@@ -105,6 +110,13 @@ void write_idiom(Draft& d) {
     case Idiom::ReductionInLoop: reduction_in_loop(d); return;
     case Idiom::MultiplyThenSum: multiply_then_sum(d); return;
     case Idiom::TiledCopy: tiled_copy(d); return;
+    case Idiom::Facts:
+      for (std::int64_t left = d.choices.between(2, 4); left > 0; --left) d.attempt([&] { rely_on_facts(d); });
+      return;
+    case Idiom::Rewrites:
+      for (std::int64_t left = d.choices.between(3, 6); left > 0; --left)
+        d.attempt([&] { d.pool.push_back(tempt_rewrite(d)); });
+      return;
     case Idiom::LoopNest: break;
   }
   for (const ValueId id : loop(d, d.choices.percent(10) ? 2 : 1)) d.pool.push_back(id);

@@ -37,6 +37,15 @@ Shape draw_shape(Idiom idiom, int max_bits, Choices& choices) {
     case Idiom::ReductionInLoop: shape = {size(1, {1, 1, 1, 2, 2, 3}), size(8, {1, 1, 2, 3, 3})}; break;
     case Idiom::MultiplyThenSum: shape = {size(4, {1, 1, 10}), size(4, {1, 1, 10, 1}), size(4, {1, 1, 10})}; break;
     case Idiom::TiledCopy: shape = {size(1, {1, 1, 1, 2, 2, 2, 1}), size(4, {1, 1, 2, 3, 2})}; break;
+    case Idiom::Facts:
+      // Each thread holds several elements, or there would be no vectors.
+      shape = {size(128, {3, 3, 1})};
+      for (std::size_t more = choices.weighted({4, 5, 1}); more > 0 && shape.back() > 16; --more) {
+        const std::int64_t rows = std::min(size(2, {2, 2, 2, 1}), shape.back() / 8);
+        shape.back() /= rows;
+        shape.insert(shape.begin(), rows);
+      }
+      break;
     default: return draw_shape(std::min(max_bits, 12), choices);
   }
   while (count_of(shape) > std::int64_t{1} << max_bits) *std::ranges::max_element(shape) /= 2;
@@ -85,7 +94,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, 1, 5}));
   const int tile_bits = std::min(settings.max_tile_bits, target.max_tile_bits);
   const bool contended = theme == Profile::Atomics;
-  if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({66, 12, 1, 5, 3, 6, 7}));
+  if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({42, 13, 2, 5, 3, 6, 9, 12, 8}));
   const bool multiplies = idiom == Idiom::Matmul || idiom == Idiom::Attention;
   const std::int64_t largest = std::int64_t{1} << tile_bits;
   shape = draw_shape(idiom, tile_bits - (contended ? 4 : 0), choices);
@@ -93,9 +102,10 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   grid = draw_grid(std::min<std::int64_t>(largest / 4 / count_of(shape), contended ? 64 : multiplies ? 2 : 6), choices);
 
   options.num_warps = 1 << (multiplies ? choices.weighted({5, 8, 65, 20, 2}) : choices.weighted({25, 20, 35, 17, 3}));
+  if (idiom == Idiom::Facts) options.num_warps = count_of(shape) > 256 ? choices.pick({1, 2}) : 1;
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
-  if (spreads && choices.percent(4) && target.offers(Options{.num_ctas = 2}))
+  if (choices.percent(spreads ? 12 : 3) && theme == Profile::Default && target.offers(Options{.num_ctas = 2}))
     options.num_ctas = choices.pick({2, 2, 4});
   if (choices.percent(3) && target.offers(Options{.maxnreg = 64}))
     options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
@@ -112,7 +122,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   for (const Op* op : all_ops()) {
     if (!op->types.empty() && !choices.percent(100 - keep)) ops.push_back(op);
   }
-  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0, 1, 4, 2, multiplies ? 5 : 0, 1, 1, 1};
+  weights = {4, 2, 12, 3, 3, 1, 4, 6, 3, 2, 1, 0, 1, 4, 2, multiplies ? 5 : 0, 1, 1, 1, 5, 0};
   for (int& each : weights) each *= choices.pick({1, 1, 0, 3});
   weight(Step::Elementwise) += 2;
   if (theme == Profile::Fp8) weight(Step::Cast) += 30;
@@ -122,6 +132,9 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   steps = static_cast<int>(choices.between(1, theme == Profile::Default ? 9 : 5));
   if (idiom != Idiom::None) steps = static_cast<int>(choices.between(0, 3));
 
+  if (idiom == Idiom::Facts) steps = 0;
+  if (idiom == Idiom::LoopNest) weight(Step::Facts) = choices.pick({0, 0, 3});
+
   twist_index = choices.pick({0, 25, 45, 60});
   mask = choices.pick({0, 30, 70});
   use_parameter = choices.pick({10, 40, 70});
@@ -129,9 +142,9 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   wide_index = choices.pick({0, 0, 0, 30});
   far = choices.percent(3) ? 50 : 0;
   cast_pointers = choices.percent(8) ? 40 : 0;
-  windows = idiom != Idiom::None && idiom != Idiom::LoopNest ? choices.pick({0, 0, 50, 100})
-            : choices.percent(8)                             ? 60
-                                                             : 0;
+  windows = idiom != Idiom::None && idiom < Idiom::LoopNest ? choices.pick({0, 0, 50, 100})
+            : choices.percent(8)                            ? 60
+                                                            : 0;
   caching = choices.percent(10) ? 50 : 0;
   hints = choices.percent(15) ? 60 : 0;
   implicit = choices.pick({0, 0, 70});

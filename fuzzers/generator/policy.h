@@ -50,11 +50,23 @@ enum class Step : std::uint8_t {
   Call,
   Barrier,
   Assume,
+  Rewrite,
+  Facts,
 };
-inline constexpr std::size_t kSteps = 19;
+inline constexpr std::size_t kSteps = 21;
 
 // What a kernel starts from, if not from nothing.
-enum class Idiom : std::uint8_t { None, Matmul, Attention, ReductionInLoop, MultiplyThenSum, TiledCopy, LoopNest };
+enum class Idiom : std::uint8_t {
+  None,
+  Matmul,
+  Attention,
+  ReductionInLoop,
+  MultiplyThenSum,
+  TiledCopy,
+  LoopNest,
+  Facts,
+  Rewrites
+};
 
 struct Policy {
   Policy(const GeneratorSettings& settings, Choices& choices);

@@ -34,6 +34,16 @@ ValueId row_major_index(Draft& d, const Shape& shape);
 // An int1 with one defined value that broadcasts to `shape`.
 ValueId any_mask(Draft& d, const Shape& shape);
 
+// facts.cc
+
+// Computes an integer tile in a few steps, and stores what relies on the compiler's facts about it. Returns that tile.
+ValueId rely_on_facts(Draft& d);
+
+// rewrites.cc
+
+// A few ops that some rewrite matches, or nearly matches.
+ValueId tempt_rewrite(Draft& d);
+
 // hints.cc
 
 // The index, now and then with hints that are true of it.
@@ -45,6 +55,8 @@ void assume(Draft& d);
 Formula fill_formula(Draft& d, DType dtype, Fill fill);
 // Whole numbers from `lo` to `hi`.
 Formula range_formula(Draft& d, DType dtype, std::int64_t lo, std::int64_t hi);
+// Whole numbers with as many bits as the type holds, or as fp32 holds beside `spare_bits`. A lost bit shows in them.
+Formula wide_formula(Draft& d, DType dtype, int spare_bits);
 Attrs any_caching(Draft& d, bool stores);
 Fill any_fill(Draft& d);
 ValueId pointers(Draft& d, ValueId base, ValueId index);
@@ -112,6 +124,8 @@ std::vector<ValueId> loop(Draft& d, int nested);
 // A branch on any condition, whose arms return what they yield.
 std::vector<ValueId> either(Draft& d, const std::function<std::vector<ValueId>()>& then,
                             const std::function<std::vector<ValueId>()>& otherwise, Attrs attrs = {});
+std::vector<ValueId> either_by(Draft& d, ValueId condition, const std::function<std::vector<ValueId>()>& then,
+                               const std::function<std::vector<ValueId>()>& otherwise, Attrs attrs = {});
 std::vector<ValueId> branch(Draft& d);
 std::vector<ValueId> call(Draft& d);
 

@@ -25,10 +25,10 @@ import contextlib, os, sys
 sys.path.insert(0, {here!r})
 import numpy as np, triton, triton.language as tl
 import helpers
-from usual_kernels_test import HostTensor
+from host_tensors import Tensor
 
 def tensor(array, dtype=tl.int32):
-    return HostTensor(array, dtype)
+    return Tensor(array, dtype)
 
 def numbers(count=64):
     return tensor(np.arange(count, dtype=np.int32))

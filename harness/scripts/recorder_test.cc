@@ -57,7 +57,7 @@ struct Call {
 };
 
 class RecorderTest : public testing::Test, public Script {
- protected:
+ public:
   bool read(Bits /*address*/, std::span<char> /*bytes*/) override { return false; }
   void write(Bits /*address*/, std::span<char> /*bytes*/) override {}
   std::string launch() override { return ""; }
@@ -74,6 +74,7 @@ class RecorderTest : public testing::Test, public Script {
             {reinterpret_cast<const char*>(outputs_.data()), sizeof outputs_}};
   }
 
+ protected:
   std::vector<RecordedLaunch> record(const std::vector<Call>& calls, std::span<const RecordedLaunch> baseline = {},
                                      bool is_made = true) {
     const RecorderSettings settings{.baseline = baseline};

@@ -1,4 +1,6 @@
 // A gate's verdict as a page.
+#include <fmt/format.h>
+
 #include "reports/summary/gate.h"
 #include "reports/summary/gate_parts.h"
 #include "reports/summary/own_kernels.h"

@@ -23,8 +23,9 @@ Rank rank_of(const OwnLaunch& launch) {
   return launch.instructions_only_on(kBaseline).empty() ? Rank::Other : Rank::LostInstructions;
 }
 
+// Launches that are alike stay in their order.
 bool is_worse(const OwnLaunch* one, const OwnLaunch* other) {
-  return std::pair(rank_of(*one), -one->timing.ratio) < std::pair(rank_of(*other), -other->timing.ratio);
+  return std::tuple(rank_of(*one), -one->timing.ratio, one) < std::tuple(rank_of(*other), -other->timing.ratio, other);
 }
 
 std::string from_to(const BySide<std::string>& texts) {
@@ -179,14 +180,13 @@ OwnTable own_table(const GateRecord& gate, std::size_t most) {
   std::vector<const OwnLaunch*> launches;
   launches.reserve(gate.own_launches.size());
   for (const OwnLaunch& launch : gate.own_launches) launches.push_back(&launch);
-  std::ranges::stable_sort(launches, is_worse);
+  std::ranges::sort(launches, is_worse);
   std::map<std::string_view, int> counts;
-  std::map<const OwnLaunch*, int> turns;
-  for (const OwnLaunch* launch : launches) turns[launch] = counts[launch->kernel]++;
-  std::ranges::stable_sort(launches, {}, [&](const OwnLaunch* each) { return turns[each]; });
+  std::map<const OwnLaunch*, std::pair<int, std::size_t>> turns;
+  for (std::size_t n = 0; n < launches.size(); ++n) turns[launches[n]] = {counts[launches[n]->kernel]++, n};
+  std::ranges::sort(launches, {}, [&](const OwnLaunch* each) { return turns[each]; });
   launches.resize(std::min(launches.size(), most));
-  std::ranges::sort(launches);
-  std::ranges::stable_sort(launches, is_worse);
+  std::ranges::sort(launches, is_worse);
 
   OwnTable table{caption_of(gate.own_launches), {}, {}, std::ssize(gate.own_launches) - std::ssize(launches)};
   for (const OwnLaunch* launch : launches) table.rows.push_back({launch, {}});
@@ -250,7 +250,7 @@ Values own_table_values(const GateRecord& gate) {
 std::vector<std::string> exposure_lines(const GateRecord& gate) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<Exposure> exposures = gate.exposures;
-  std::ranges::stable_sort(exposures, {}, &Exposure::is_in_baseline);
+  std::ranges::sort(exposures, {}, [](const Exposure& each) { return std::tie(each.is_in_baseline, each.id); });
   std::vector<std::string> lines;
   for (const auto& [id, title, is_in_baseline] : exposures) {
     std::vector<std::string> kernels;

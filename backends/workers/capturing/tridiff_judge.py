@@ -88,9 +88,10 @@ class Judge:
         try:
             yield
         finally:
-            repeats, (context.is_timed, context.timed) = context.timed or {}, before
+            repeats = list((context.timed or {}).values())
+            context.is_timed, context.timed = before
             with self.link() as link:
-                for each in repeats.values():
+                for each in repeats:
                     link.send(each)
 
     def _about(self, name: str, *identity: object) -> dict[str, Any]:
