@@ -52,7 +52,12 @@ LaunchVerdict LaunchJudge::run() {
   } else {
     script_.launch();
   }
-  return answer ? std::move(*answer) : passed();
+  LaunchVerdict found = answer ? std::move(*answer) : passed();
+  const auto is_contained = [](const SimulatedLaunch& run) {
+    return run.has_finished() && run.result.stray_access.empty();
+  };
+  found.can_be_replayed = (sample_ ? is_contained(*sample_) : has_model_ended_) && (!whole_ || is_contained(*whole_));
+  return found;
 }
 
 void LaunchJudge::fetch(Bits address, std::span<char> bytes) {

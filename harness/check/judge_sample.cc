@@ -13,6 +13,7 @@ Answer LaunchJudge::take(Expected expected) {
   const Diagnosis diagnosis = diagnose_launch(*model_, expected);
   is_harmful_ = diagnosis.is_harmful;
   is_endless_ = diagnosis.is_endless;
+  has_model_ended_ = !expected.stop;
   estimates_.reset();
   opaque_op_ = diagnosis.opaque_op;
   if (!diagnosis.mistake.empty()) return verdict(Kind::Kernel, diagnosis.mistake);

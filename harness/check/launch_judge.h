@@ -114,6 +114,7 @@ class LaunchJudge {
 
   bool is_harmful_ = false;
   bool is_endless_ = false;
+  bool has_model_ended_ = false;              // in each program that it ran
   std::atomic<bool> lacks_memory_ = false;    // some could not be read, and is zeros here
   std::atomic<bool> lacks_integers_ = false;  // likewise
   bool is_tolerant_ = false;

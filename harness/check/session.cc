@@ -125,7 +125,8 @@ class CheckServer::Session final : public Script {
       compiling_.reset();
       return crash;
     }
-    if (status != "launch") return LaunchVerdict{Kind::NotJudged, text_at(request, "reason")};
+    if (status != "launch")
+      return LaunchVerdict{.reason = text_at(request, "reason"), .has_raised = status == "raised"};
     Kernel& kernel = kernels_.at(text_at(request, "kernel"));
     if (!kernel.decoded) kernel.decoded.emplace(kernel.description);
     const ScriptLaunch launch(kernel.decoded.value(), message);
@@ -147,8 +148,8 @@ class CheckServer::Session final : public Script {
                                           .needs_output = !is_timed,
                                           .is_trial = is_timed,
                                           .tuning = tuning.empty() ? nullptr : &trials_});
-    verdict.was_made_on_device = has_launched_ && runner == "device";
-    if (after_launch_ && has_launched_) after_launch_();
+    verdict.can_be_replayed &= has_launched_ && runner == "device";
+    if (after_launch_ && verdict.can_be_replayed) after_launch_();
     return verdict;
   }
 

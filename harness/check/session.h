@@ -35,7 +35,7 @@ class LaunchWatcher {
 
   virtual ~LaunchWatcher() = default;
   // Before the launch is judged. If it returns a function, the script keeps a copy of the launch's inputs on the GPU,
-  // and the function is called once the GPU has made the launch without an error.
+  // and the function is called once the GPU has made the launch, if that can be replayed.
   virtual std::function<void()> watch(const Seen& seen) = 0;
 };
 

@@ -22,7 +22,8 @@ struct LaunchVerdict {
   Precision precision = {};
   std::vector<std::string> notes = {};  // sentences on what is allowed, and may surprise
   bool has_failed_for_unknown_cause = false;
-  bool was_made_on_device = false;  // and without an error
+  bool has_raised = false;       // Triton refused the launch, or the kernel's source
+  bool can_be_replayed = false;  // a GPU has made it, and it was seen to stay within the allocations that tridiff knows
 
   // For Triton's faults, to be reduced: the failing program as a case, or the IR that crashes the compiler.
   std::shared_ptr<const Case> failing_case = {};

@@ -34,6 +34,14 @@ std::string reasons_of(const Pairs& pairs) {
   return text;
 }
 
+std::string_view state_of(const RecordedLaunch* launch) {
+  if (launch == nullptr) return "is no longer launched";
+  const LaunchVerdict& verdict = launch->verdict;
+  if (!verdict.fails()) return verdict.has_raised ? "raises an exception" : "cannot be judged";
+  if (verdict.kind == LaunchVerdict::Kind::Kernel) return "has a fault of its own";
+  return verdict.kind == LaunchVerdict::Kind::Compiler ? "meets a fault of the compiler" : "fails";
+}
+
 class OwnFindings {
  public:
   OwnFindings(BySide<const Testbed*> testbeds, const GateSettings& settings, ScriptResults& results)
@@ -100,11 +108,8 @@ class OwnFindings {
   void add_change(Change change, const Pairs& pairs) {
     if (pairs.empty()) return;
     const std::string& kernel = pairs.front()->row.kernel;
-    const LaunchVerdict& verdict = pairs.front()->sides.at(change == Change::Fixed ? kBaseline : kCandidate)->verdict;
-    const std::string_view state = !verdict.fails()                                ? "cannot be judged"
-                                   : verdict.kind == LaunchVerdict::Kind::Kernel   ? "has a fault of its own"
-                                   : verdict.kind == LaunchVerdict::Kind::Compiler ? "meets a fault of the compiler"
-                                                                                   : "fails";
+    const RecordedLaunch* const launch = pairs.front()->sides.at(change == Change::Fixed ? kBaseline : kCandidate);
+    const std::string_view state = state_of(launch);
     // With the fingerprint in its id, a waiver does not outlast this candidate.
     Finding finding{.id = fmt::format("launch-{:.8}", stable_hash(fmt::format("{} {} {}", kernel, state,
                                                                               candidate_.toolchain().fingerprint))),
@@ -120,8 +125,9 @@ class OwnFindings {
       finding.title = finding.withheld ? title : fmt::format("{}: {}", title, finding.title);
       files = read_files(finding.dir);
     }
-    const std::string_view doubt = pairs.front()->sides[kBaseline] == nullptr
-                                       ? "the baseline did not make that launch"
+    const std::string_view doubt = launch == nullptr ? "the script may have hidden an error or skipped a test"
+                                   : pairs.front()->sides[kBaseline] == nullptr
+                                       ? "the baseline has no launch to compare that with"
                                        : "the sides were not shown to give the same bits";
     store(std::move(finding), pairs,
           {.change = change,

@@ -42,7 +42,7 @@ TEST(OwnLaunches, ALaunchThatIsNotRightPassesOnlyWithTheSameCodeOrBits) {
   EXPECT_EQ(change_of(Kind::Compiler, Kind::Right, Same::Changed), Change::Fixed);
   EXPECT_EQ(change_of(Kind::Right, Kind::Compiler, Same::Changed), Change::Regression);
   EXPECT_EQ(change_of(Kind::Right, Kind::Compiler, Same::Same), Change::Regression);
-  EXPECT_EQ(change_of(Kind::Right, Kind::Kernel, Same::Changed), Change::Regression);
+  EXPECT_EQ(change_of(Kind::Right, Kind::Kernel, Same::Same), Change::Regression);
   EXPECT_EQ(change_of(Kind::Right, Kind::Compiler, Same::NotCompared, "old"), Change::Both);
   EXPECT_EQ(change_of(Kind::Kernel, Kind::Kernel, Same::Same), Change::Both);
   EXPECT_EQ(change_of(Kind::NotJudged, Kind::NotJudged, Same::Same), std::nullopt);

@@ -9,6 +9,8 @@ using Kind = LaunchVerdict::Kind;
 struct KernelRecord {
   bool has_right = false;
   bool has_failure = false;
+  bool has_raised = false;
+  bool is_launched = false;
 };
 using Kernels = std::map<std::string, KernelRecord>;
 
@@ -18,7 +20,8 @@ OwnLaunch row_of(const std::string& script, BySide<const RecordedLaunch*> sides)
   for (const std::size_t n : {kBaseline, kCandidate}) {
     const RecordedLaunch* const launch = sides.at(n);
     if (launch == nullptr) continue;
-    row.sides.at(n) = {std::string(launch->verdict.name()), launch->verdict.judged_share, launch->count,
+    row.sides.at(n) = {std::string(launch->verdict.has_raised ? "raised" : launch->verdict.name()),
+                       launch->verdict.judged_share, launch->count,
                        launch->code ? std::optional(launch->code->facts) : std::nullopt};
   }
   row.bits = shown.bits;
@@ -31,12 +34,12 @@ std::optional<Change> change_in_pair(const LaunchPair& pair) {
   const LaunchVerdict& before = pair.sides[kBaseline]->verdict;
   const LaunchVerdict& now = pair.sides[kCandidate]->verdict;
   if (now.kind == Kind::Right) return before.fails() ? std::optional(Change::Fixed) : std::nullopt;
-  if (pair.row.has_same_code() || pair.row.bits.kind == BitsChange::Kind::Same) {
-    // A race may have the right bits.
-    const bool is_new_fault = now.kind == Kind::Compiler && before.kind == Kind::Right && !pair.row.has_same_code();
-    return is_new_fault ? Change::Regression : now.fails() ? std::optional(Change::Both) : std::nullopt;
-  }
-  if (now.fails() && before.kind == Kind::Right) return Change::Regression;
+  // As in a test of an error.
+  if (before.has_raised && now.has_raised) return {};
+  // The bits may be those of another repeat, and a race may leave the right ones.
+  if (now.fails() && before.kind == Kind::Right && !pair.row.has_same_code()) return Change::Regression;
+  if (pair.row.has_same_code() || pair.row.bits.kind == BitsChange::Kind::Same)
+    return now.fails() ? std::optional(Change::Both) : std::nullopt;
   // There is no output of the script's for an old failure to hide a new one in.
   const bool has_output = pair.sides[kCandidate]->code && !pair.sides[kCandidate]->is_trial;
   return now.fails() && before.fails() && !has_output ? Change::Both : Change::Undecided;
@@ -45,7 +48,10 @@ std::optional<Change> change_in_pair(const LaunchPair& pair) {
 // For a launch that one side alone has made, or has failed to compile. `other` is the other side's record of the
 // kernel.
 std::optional<Change> change_alone(std::size_t side, const LaunchVerdict& verdict, const KernelRecord& other) {
-  const bool is_one_sided = verdict.kind == Kind::Compiler && other.has_right && !other.has_failure;
+  const bool is_one_sided = (verdict.kind == Kind::Compiler || verdict.has_raised) && other.has_right &&
+                            !other.has_failure && !other.has_raised;
+  // The script may have hidden an error, or skipped a test.
+  if (side == kBaseline && !other.is_launched && !verdict.has_raised) return Change::Undecided;
   if (side == kBaseline) return is_one_sided ? std::optional(Change::Fixed) : std::nullopt;
   if (verdict.kind == Kind::Right) return {};
   return is_one_sided ? Change::Regression : Change::Undecided;
@@ -59,6 +65,8 @@ std::vector<LaunchPair> pair_launches(const std::string& script, BySide<std::spa
     for (const RecordedLaunch& launch : launches.at(side)) {
       KernelRecord& kernel = kernels.at(side)[launch.kernel + launch.test];
       kernel.has_right |= launch.verdict.kind == Kind::Right;
+      kernel.is_launched = true;
+      kernel.has_raised |= launch.verdict.has_raised;
       kernel.has_failure |= launch.verdict.fails();
     }
   }

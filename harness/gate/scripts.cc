@@ -32,7 +32,7 @@ std::set<std::string> failures_only_on(std::size_t side, const Runs& runs) {
 // The exception that the log ends with. Its message may be secret.
 struct Raised {
   std::string type = {};
-  std::string function = {};
+  std::string place = {};  // its function and its line of source, which is only for hashing
 };
 
 Raised last_exception(const std::string& log) {
@@ -42,7 +42,7 @@ Raised last_exception(const std::string& log) {
   if (raised == lines.end()) return {};
   const std::string_view type = raised->substr(0, raised->find(':'));
   if (!(type.ends_with("Error") || type.ends_with("Exception")) || type.find(' ') != std::string_view::npos) return {};
-  return {std::string(type), std::string(lines.front().substr(lines.front().rfind(' ') + 1))};
+  return {std::string(type), fmt::format("{} {}", lines.front().substr(lines.front().rfind(' ')), lines.at(1))};
 }
 
 // On the GPU if there is one, else in the simulator, and otherwise not at all.
@@ -136,17 +136,18 @@ class Scripts {
     const bool are_tests = !failures.contains(failed.ending);
     const std::string name = script.name();
     const Raised raised = are_tests ? Raised() : last_exception(failed.log);
-    const std::string symptom =
-        fmt::format("{} {} {} {}", name, fmt::join(failures, " "), raised.type, raised.function);
+    const std::string symptom = fmt::format("{} {} {} {}", name, fmt::join(failures, " "), raised.type, raised.place);
     // The id has the symptom, so that its waiver does not cover another failure of the script.
-    Finding finding{.id = fmt::format("script-{:.8}", stable_hash(symptom)),
-                    .title = are_tests ? fmt::format("{} fails in {}", name, counted(std::ssize(failures), "test"))
-                                       : fmt::format("the script {} fails with {}", name,
-                                                     raised.type.empty() ? failed.ending : raised.type),
-                    .kind = FailureKind::Fault,
-                    .backend = "script",
-                    .cases = {"script " + name},
-                    .former_ids = {fmt::format("script-{:.8}", stable_hash(name))}};
+    Finding finding{
+        .id = fmt::format("script-{:.8}", stable_hash(symptom)),
+        .title = are_tests ? fmt::format("{} fails in {}{}", name, *failures.begin(),
+                                         failures.size() > 1 ? fmt::format(" and {} more", failures.size() - 1) : "")
+                           : fmt::format("the script {} fails with {}", name,
+                                         raised.type.empty() ? failed.ending : raised.type),
+        .kind = FailureKind::Fault,
+        .backend = "script",
+        .cases = {"script " + name},
+        .former_ids = {fmt::format("script-{:.8}", stable_hash(name))}};
     Difference difference{
         .change = change,
         .remark = change != Change::Undecided ? ""
@@ -167,7 +168,8 @@ class Scripts {
                                        {"candidate.log", first[kCandidate].log}};
     results_.findings.push_back(std::move(finding));
     if (change != Change::Both) return;
-    if (are_tests && !first[kCandidate].launches.empty()) {
+    const bool has_run_tests = !failures_of(first[kBaseline]).contains(first[kBaseline].ending);
+    if (are_tests && has_run_tests && !first[kCandidate].launches.empty()) {
       results_.untested.push_back(fmt::format("What follows the failure in {} of {} that both sides fail.",
                                               counted(std::ssize(failures), "test"), name));
     } else {

@@ -55,7 +55,7 @@ def test_a_lost_wgmma_is_in_the_matmuls_row(cli, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     first_row = done.stdout.splitlines()[2]
     assert first_row.split()[0] == "matmul"
-    assert first_row.endswith("lost wgmma; gained mma.sync")
+    assert "lost wgmma; gained mma.sync" in first_row
     verdict = json.loads((tmp_path / "tridiff-out/gate/verdict.json").read_text())
     dot, other = rows_of(verdict).values()
     assert (dot["lost"], dot["speed"], dot["candidate"]["verdict"]) == (["wgmma"], "untested", "right")
@@ -94,7 +94,8 @@ def planted_faults():
         backend.make_ptx = lambda *args: make_ptx(*args).replace(", 77;", ", 78;").replace(", 55;", ", 56;")
     flip[(1,)](ints(range(32)), ints([0] * 32))
     opaque[(1,)](ints([5]), ints([0]))
-    fused[(1,)](normal(32), zeros(32), enable_fp_fusion=not IS_PLANTED)
+    for x in (zeros(32), normal(32)):
+        fused[(1,)](x, zeros(32), enable_fp_fusion=not IS_PLANTED)
 
 
 def test_wrong_and_unexplained_launches_stop_the_gate_until_their_entries_are_pasted(cli, tmp_path):
@@ -152,6 +153,7 @@ def test_a_real_miscompile_is_reduced_and_named(cli, tmp_path):
 SUITE = """
 import os
 from host_tensors import ints, tl
+import pytest
 import triton
 
 @triton.jit
@@ -168,6 +170,29 @@ def test_new():
     assert "TRITON_ALWAYS_COMPILE" not in os.environ
 """
 
+HIDING = """
+IS_NEW = "TRITON_ALWAYS_COMPILE" in os.environ
+
+@triton.jit
+def checked(out, ALLOWED: tl.constexpr):
+    tl.static_assert(ALLOWED)
+    tl.store(out, 1)
+
+def test_hiding_an_error():
+    try:
+        checked[(1,)](ints([0]), not IS_NEW)
+    except triton.CompilationError:
+        pass
+
+def test_hiding_nothing():
+    with pytest.raises(triton.CompilationError):
+        checked[(1,)](ints([0]), False)
+
+@pytest.mark.skipif(IS_NEW, reason="new")
+def test_hiding_by_a_skip():
+    one[(1,)](ints([0]))
+"""
+
 
 def test_an_old_failure_in_a_suite_does_not_hide_a_new_one(cli, tmp_path):
     (tmp_path / "suite.py").write_text(SUITE)
@@ -178,6 +203,29 @@ def test_an_old_failure_in_a_suite_does_not_hide_a_new_one(cli, tmp_path):
     assert rows_of(verdict)["one"]["test"] == "suite.py::test_launch"
     verdict = verdict_of(cli(*gate, "-k", "not new"), 0)
     assert [each["change"] for each in verdict["findings"]] == ["both"]
+
+
+def test_a_kernel_that_the_candidate_refuses_or_skips_does_not_pass(cli, tmp_path):
+    (tmp_path / "suite.py").write_text(SUITE + HIDING)
+    gate = ["gate", *SIMULATED, *PLANTED, "--known", "none", "--json", "-m", "pytest", "suite.py", "-k", "hiding"]
+    assert [(each["change"], each["title"], each["count"]) for each in verdict_of(cli(*gate), 1)["findings"]] == [
+        ("regression", "your kernel checked raises an exception", 1),
+        ("undecided", "your kernel one is no longer launched", 1),
+    ]
+
+
+def test_a_baseline_that_runs_no_test_excuses_no_failure(cli, tmp_path):
+    (tmp_path / "suite.py").write_text(SUITE + "assert 'TRITON_ALWAYS_COMPILE' in os.environ")
+    gate = ["gate", *SIMULATED, *PLANTED, "--known", "none", "--json", "-m", "pytest", "suite.py"]
+    assert "fails on both sides" in verdict_of(cli(*gate), 3)["obstacles"][0]
+
+
+def test_two_failures_of_one_script_have_different_ids(cli, tmp_path):
+    ids = set()
+    for line in ("assert not new", "assert not (new and True)"):
+        (tmp_path / "a.py").write_text(f"import os\nnew = 'TRITON_ALWAYS_COMPILE' in os.environ\n{line}")
+        ids.add(verdict_of(cli("gate", *SIMULATED, *PLANTED, "--json", "a.py"), 1)["findings"][0]["id"])
+    assert len(ids) == 2
 
 
 def test_several_scripts_or_one_with_arguments(cli, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 #include "harness/scripts/recorder.h"
 
+#include <bit>
+
 #include "harness/scripts/bits.h"
 #include "harness/scripts/code_facts.h"
 #include "harness/scripts/exposure.h"
@@ -46,18 +48,20 @@ std::shared_ptr<const RecordedKernel> Recorder::kernel_of(const Seen& seen, cons
   return kernel;
 }
 
-RecordedLaunch* Recorder::take(const Seen& seen) {
+std::pair<RecordedLaunch*, std::uint64_t> Recorder::take(const Seen& seen) {
   const std::scoped_lock lock(mutex_);
-  if (by_record_.contains(seen.about.key)) return nullptr;
   const Json request = Json::parse(seen.request.header);
   const std::string id = text_at(request, "kernel");
   const std::string pairing = pairing_key(seen.launch);
   const bool is_trial = request.at("is_trial");
   // The server keeps a launch that follows autotuning, or that the script times, apart from its repeats.
-  RecordedLaunch*& launch = by_identity_[fmt::format("{} {} {}\n{}\n{}", id, fmt::join(seen.launch.grid, " "), is_trial,
-                                                     seen.about.test, pairing)];
-  const bool is_first = launch == nullptr;
-  if (is_first) {
+  std::string identity =
+      fmt::format("{} {} {}\n{}\n{}", id, fmt::join(seen.launch.grid, " "), is_trial, seen.about.test, pairing);
+  // A release that compiles a kernel for True and one for False has two launches, and so must the others.
+  for (const Argument& each : seen.launch.arguments)
+    identity += each.type == Type{DType::I1} && each.bits != 0 ? each.name : "";
+  auto& [launch, looks] = by_identity_[identity];
+  if (launch == nullptr) {
     launch = &add({.kernel = seen.about.kernel,
                    .test = seen.about.test,
                    .shapes = shapes_text(seen.launch, request),
@@ -67,31 +71,38 @@ RecordedLaunch* Recorder::take(const Seen& seen) {
                    .pairing = "launch\n" + pairing});
   }
   by_record_[seen.about.key] = launch;
-  return is_first ? launch : nullptr;
+  return {launch, ++looks};
 }
 
 std::function<void()> Recorder::watch(const Seen& seen) {
-  RecordedLaunch* const launch = take(seen);
-  if (launch == nullptr || launch->is_trial || !launch->counterpart) return {};
+  const auto [launch, looks] = take(seen);
+  if (launch->is_trial || !launch->counterpart) return {};
   const RecordedLaunch& before = settings_.baseline[*launch->counterpart];
+  const bool has_same_code = before.code->facts.digest == launch->code->facts.digest;
+  // The first launch may be a warm-up on zeros, so some of the repeats are compared too.
+  const bool is_first = looks == 1;
+  if (!is_first && (has_same_code || launch->bits.kind != BitsChange::Kind::Same || !std::has_single_bit(looks)))
+    return {};
+  const Described candidate{seen.kernel.header, seen.request.header};
   const BySide<Described> sides{
-      Described{before.code->description.header, on_tensors_of(seen.launch, launch->description, before.description)},
-      Described{seen.kernel.header, launch->description}};
-  if (text_at(Json::parse(launch->description), "runner") != "device") {
-    if (before.code->facts.digest == launch->code->facts.digest) return {};
+      on_tensors_of(seen.launch, candidate, {before.code->description.header, before.description}), candidate};
+  if (text_at(Json::parse(candidate.launch), "runner") != "device") {
+    if (has_same_code) return {};
     const ScriptKernel kernel(before.code->description);
     const ScriptLaunch moved(kernel, {sides[kBaseline].launch});
     launch->bits = simulate_sides({&moved, &seen.launch}, seen.script, settings_.jobs, settings_.seconds);
     return {};
   }
-  launch->timing = {Timing::Speed::CouldNotTell, "the GPU did not make the launch on both sides"};
-  // Code that goes astray could end the script's process.
-  if (!before.verdict.was_made_on_device) return {};
-  return [this, launch, sides, &candidate = seen.launch, &script = seen.script] {
+  launch->bits = {};
+  if (is_first)
+    launch->timing = {Timing::Speed::CouldNotTell, "it faults, or reaches memory that tridiff cannot restore"};
+  if (!before.verdict.can_be_replayed) return {};
+  return [this, own = launch, is_first, sides, &made = seen.launch, &script = seen.script] {
     const std::scoped_lock lock(gpu_mutex_);
-    const Replayed found = replay_sides(sides, candidate, script, settings_.slower_by);
-    launch->bits = found.bits;
-    launch->timing = found.timing;
+    const Replayed found =
+        replay_sides(sides, made, script, is_first ? std::optional(settings_.slower_by) : std::nullopt);
+    own->bits = found.bits;
+    if (is_first) own->timing = found.timing;
   };
 }
 

@@ -54,8 +54,8 @@ class Recorder final : public LaunchWatcher {
 
   RecordedLaunch& add(RecordedLaunch launch);
   std::shared_ptr<const RecordedKernel> kernel_of(const Seen& seen, const std::string& id);
-  // The launch, if this is the first of its kind.
-  RecordedLaunch* take(const Seen& seen);
+  // The launch, and how often it has now been seen.
+  std::pair<RecordedLaunch*, std::uint64_t> take(const Seen& seen);
 
   const RecorderSettings& settings_;
   Numbers baseline_numbers_;
@@ -63,7 +63,7 @@ class Recorder final : public LaunchWatcher {
   std::mutex mutex_;      // for the rest
   std::deque<RecordedLaunch> launches_;
   Numbers numbers_;
-  std::map<std::string, RecordedLaunch*> by_identity_;
+  std::map<std::string, std::pair<RecordedLaunch*, std::uint64_t>> by_identity_;
   std::map<std::string, RecordedLaunch*> by_record_;
   std::map<std::string, std::shared_ptr<const RecordedKernel>> kernels_;
 };

@@ -87,7 +87,7 @@ class RecorderTest : public testing::Test, public Script {
       const ScriptLaunch launch(kernel, request);
       LaunchRecord& about =
           records.emplace_back(LaunchRecord{"scale", "", "", {}, 1, 1, std::to_string(records.size())});
-      about.verdict.was_made_on_device = is_made;
+      about.verdict.can_be_replayed = is_made;
       if (const auto after = recorder.watch({about, description, request, launch, *this})) after();
     }
     return std::move(recorder).finish(records);

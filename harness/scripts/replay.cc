@@ -47,6 +47,8 @@ std::string pairing_key(const ScriptLaunch& launch) {
       key += fmt::format("{}: {} of {} at {} in {}, {} modulo 16\n", argument.name, name_of(argument.type.dtype),
                          argument.layout, static_cast<std::int64_t>(argument.bits - first->bits), first->name,
                          argument.bits % 16);
+    } else if (const Allocation* const target = launch.allocation_at(argument.bits)) {
+      key += fmt::format("{}: byte {} of {}\n", argument.name, argument.bits - target->address, target->size);
     } else if (argument.type.pointer || (!is_float(argument.type.dtype) && argument.bits > 1)) {
       // Releases differ in whether they pass a 1 or a bool.
       key += fmt::format("{} = {}\n", argument.name, argument.bits);
@@ -55,26 +57,31 @@ std::string pairing_key(const ScriptLaunch& launch) {
   return key;
 }
 
-std::string on_tensors_of(const ScriptLaunch& candidate, const std::string& candidate_header,
-                          const std::string& baseline_header) {
-  const Json theirs = Json::parse(candidate_header);
-  Json moved = Json::parse(baseline_header);
-  for (Json& argument : moved.at("arguments")) {
-    const auto found = std::ranges::find(candidate.arguments, text_at(argument, "name"), &Argument::name);
-    if (found == candidate.arguments.end()) continue;
-    const Json& other = theirs.at("arguments").at(static_cast<std::size_t>(found - candidate.arguments.begin()));
+Described on_tensors_of(const ScriptLaunch& launch, const Described& candidate, const Described& baseline) {
+  const Json theirs = Json::parse(candidate.launch);
+  const Json params = Json::parse(baseline.kernel).at("params");
+  Json moved = Json::parse(baseline.launch);
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    Json& argument = moved.at("arguments").at(i);
+    const auto found = std::ranges::find(launch.arguments, text_at(argument, "name"), &Argument::name);
+    if (found == launch.arguments.end()) continue;
     if (argument.contains("allocation")) {
-      argument["allocation"] = other.at("allocation");
-    } else if (found->type.pointer || !is_float(found->type.dtype)) {
-      continue;
+      argument["allocation"] =
+          theirs.at("arguments").at(static_cast<std::size_t>(found - launch.arguments.begin())).at("allocation");
+      argument["bits"] = found->bits;
+    } else if (!found->allocation && launch.allocation_at(found->bits) != nullptr) {
+      argument["bits"] = found->bits;
+    } else if (!found->type.pointer && is_float(found->type.dtype)) {
+      // Releases differ in the type that they give a float.
+      argument["bits"] = encode(parse_dtype(text_at(params[i], "type")), decode(found->type.dtype, found->bits));
     }
-    argument["bits"] = found->bits;
   }
   moved["other_allocations"] = theirs.at("other_allocations");
-  return json_text(moved);
+  return {baseline.kernel, json_text(moved)};
 }
 
-Replayed replay_sides(const BySide<Described>& sides, const ScriptLaunch& candidate, Script& script, double slower_by) {
+Replayed replay_sides(const BySide<Described>& sides, const ScriptLaunch& candidate, Script& script,
+                      std::optional<double> slower_by) {
   Json launches = Json::array();
   for (const auto& [kernel, launch] : sides) {
     Json& both = launches.emplace_back(Json::parse(kernel));
@@ -86,7 +93,7 @@ Replayed replay_sides(const BySide<Described>& sides, const ScriptLaunch& candid
     const auto measure = [&](int rounds) -> std::vector<Round> {
       return Json::parse(ask(script, {{"status", "time"}, {"rounds", rounds}}).header).at("seconds");
     };
-    found.timing = time_sides(measure, slower_by);
+    if (slower_by) found.timing = time_sides(measure, *slower_by);
   } catch (const CannotTest& error) {
     found.timing = {Timing::Speed::CouldNotTell, error.what()};
   }

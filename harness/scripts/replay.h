@@ -14,9 +14,8 @@ struct Described {
 };
 
 // The baseline's launch as it would be on the tensors of the candidate's, and with its floats. Both must have the same
-// pairing_key().
-std::string on_tensors_of(const ScriptLaunch& candidate, const std::string& candidate_header,
-                          const std::string& baseline_header);
+// pairing_key(). `launch` is the candidate's.
+Described on_tensors_of(const ScriptLaunch& launch, const Described& candidate, const Described& baseline);
 
 // The same for launches that can stand in for each other: their tensors have the same names, types, layouts and
 // aliasing, and their integers the same values. Tile sizes and grids may differ, as they do after autotuning.
@@ -27,6 +26,8 @@ struct Replayed {
   Timing timing;
 };
 
-Replayed replay_sides(const BySide<Described>& sides, const ScriptLaunch& candidate, Script& script, double slower_by);
+// Without `slower_by`, nothing is timed.
+Replayed replay_sides(const BySide<Described>& sides, const ScriptLaunch& candidate, Script& script,
+                      std::optional<double> slower_by);
 
 }  // namespace tridiff

@@ -46,13 +46,13 @@ ScriptRun run_user_script(const Toolchain& toolchain, const UserScript& script, 
   command.environment["TRITON_CACHE_DIR"] = scratch.path() / "triton";
   command.environment["TORCHINDUCTOR_CACHE_DIR"] = scratch.path() / "inductor";
   command.environment["TRIDIFF_FAILED_TESTS"] = failed_tests;
+  command.environment["TRIDIFF_COMPARES"] = "1";
+  command.environment.try_emplace("PYTHONHASHSEED", "0");
   Recorder recorder(settings.recorder);
   CheckServer server(settings.recorder.jobs, settings.recorder.seconds, &recorder);
   if (settings.checks_on) {
     for (const auto& [name, value] : kInductorSettings) command.environment[name] = value;
     command.environment["TRIDIFF_CHECK"] = fmt::format("{} {}", server.name(), *settings.checks_on);
-    command.environment["TRIDIFF_COMPARES"] = "1";
-    command.environment.try_emplace("PYTHONHASHSEED", "0");
   }
   Process process(command);
   ScriptRun run{wait_for(process, settings), process.take_output(), {}, std::move(recorder).finish(server.finish())};

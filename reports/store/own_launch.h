@@ -45,7 +45,7 @@ struct Timing {
 
 struct OwnLaunch {
   struct Side {
-    std::string verdict;  // as in `check`
+    std::string verdict;  // as in `check`, or "raised"
     double judged_share = 0;
     std::int64_t count = 0;  // with its repeats
     std::optional<CodeFacts> code = {};

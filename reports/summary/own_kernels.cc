@@ -36,6 +36,7 @@ std::string from_to(const BySide<std::string>& texts) {
 std::string result_cell(const OwnLaunch& launch) {
   const auto text = [](const std::optional<OwnLaunch::Side>& side) -> std::string {
     if (!side) return "not launched";
+    if (side->verdict == "compiler" && !side->code) return "compiler fails";
     return side->verdict == "compiler" ? "miscompiled" : side->verdict == "kernel" ? "kernel's fault" : side->verdict;
   };
   return from_to({text(launch.sides[kBaseline]), text(launch.sides[kCandidate])});
@@ -78,12 +79,18 @@ std::string instructions_cell(const OwnLaunch& launch) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
+// Without its file.
+std::string test_cell(const OwnLaunch& launch) {
+  const std::size_t end_of_file = launch.test.find("::");
+  return launch.test.substr(end_of_file == std::string::npos ? 0 : end_of_file + 2, 60);
+}
+
 struct Column {
   std::string_view heading;
   std::string (*cell)(const OwnLaunch&);
 };
 
-constexpr std::array<Column, 9> kColumns{{
+constexpr std::array<Column, 10> kColumns{{
     {"kernel", [](const OwnLaunch& launch) { return fmt::format("{:.48}", launch.kernel); }},
     {"tensors", [](const OwnLaunch& launch) { return fmt::format("{:.80}", launch.shapes); }},
     {"result", result_cell},
@@ -93,6 +100,7 @@ constexpr std::array<Column, 9> kColumns{{
     {"spills (B)", code_cell<&CodeFacts::spilled_bytes>},
     {"shared (B)", code_cell<&CodeFacts::shared_bytes>},
     {"instructions", instructions_cell},
+    {"test", test_cell},
 }};
 
 std::string caption_of(const std::vector<OwnLaunch>& launches) {
@@ -234,9 +242,10 @@ Values own_table_values(const GateRecord& gate) {
     const OwnTable table = own_table(gate, most);
     Values values{{"headings", table.headings}};
     for (const auto& [launch, cells] : table.rows)
-      values["rows"].push_back({{"tone", tone_of(*launch)},
-                                {"place", launch->test.empty() ? launch->script : launch->test},
-                                {"cells", cells}});
+      values["rows"].push_back(
+          {{"tone", tone_of(*launch)},
+           {"place", launch->test.empty() ? launch->script : launch->test.substr(0, launch->test.find("::"))},
+           {"cells", cells}});
     return values;
   };
   const std::size_t count = gate.own_launches.size();

@@ -14,6 +14,15 @@ elif "TRIDIFF_CHECK" in os.environ:
 
     tridiff_check.install(os.environ["TRIDIFF_CHECK"])
 
+if "TRIDIFF_COMPARES" in os.environ:
+    import random
+
+    import tridiff_imports
+
+    # Sizes that depend on random data are then the same on both sides of a gate.
+    random.seed(0)
+    tridiff_imports.on_import({"numpy.random": lambda own: own.seed(0), "torch": lambda own: own.manual_seed(0)})
+
 # The installation may have a sitecustomize of its own, which this one hides.
 _others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
 _hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", _others)

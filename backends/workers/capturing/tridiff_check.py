@@ -2,7 +2,6 @@
 
 import functools
 import os
-import random
 import re
 import sys
 import traceback
@@ -108,13 +107,14 @@ def _hook_jit(judge: Judge, jit_function: Any) -> None:
         try:
             return run(self, *args, grid=grid, warmup=warmup, **kwargs)
         except Exception as error:
-            # An autotuner and a test deal with their errors, but a script may hide them.
-            is_expected = judge.context.is_timed or "PYTEST_CURRENT_TEST" in os.environ or warmup
+            # An autotuner and a test deal with their errors, but a script may hide them. A gate compares them all.
+            is_handled = judge.context.is_timed or "PYTEST_CURRENT_TEST" in os.environ
+            is_expected = warmup or (judge.context.is_trial if "TRIDIFF_COMPARES" in os.environ else is_handled)
             if judge.is_on and not is_expected and not hasattr(error, "tridiff_has_seen"):
                 name = type(error).__name__
                 last_line = "".join(traceback.format_exception_only(error)).strip().rpartition("\n")[2]
                 judge.report(
-                    "not judged",
+                    "raised",
                     self.__name__,
                     f"The launch raised {name}: {last_line.removeprefix(name + ': ')[:300]}",
                 )
@@ -138,12 +138,8 @@ def _hook_timing(judge: Judge, autotuner: Any, testing: Any) -> None:
     @functools.wraps(bench)
     def watched_bench(*args: object, **kwargs: object) -> Any:
         judge.context.tuning = judge.context.tuning or uuid.uuid4().hex
-        before, judge.context.is_trial = judge.context.is_trial, True
-        try:
-            with judge.timing():
-                return bench(*args, **kwargs)
-        finally:
-            judge.context.is_trial = before
+        with judge.timing(is_trial=True):
+            return bench(*args, **kwargs)
 
     def watched(do_bench: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(do_bench)
@@ -166,6 +162,19 @@ def _hook_timing(judge: Judge, autotuner: Any, testing: Any) -> None:
     if judge.arch:
         # Or later runs on a GPU would find those times in Triton's cache.
         autotuner.check_disk_cache = lambda _self, _key, _configs, benchmark: benchmark()
+
+
+def _hook_inductor(judge: Judge, heuristics: Any) -> None:
+    """Inductor times each configuration's launcher in a loop of its own."""
+    bench = heuristics.CachingAutotuner.bench
+
+    @functools.wraps(bench)
+    def watched_bench(*args: object, **kwargs: object) -> Any:
+        with judge.timing(is_trial=True):
+            judge.context.timed = {}
+            return bench(*args, **kwargs)
+
+    heuristics.CachingAutotuner.bench = watched_bench
 
 
 def _hide_interpret_variable(jit: Any) -> None:
@@ -202,10 +211,7 @@ def install(setting: str) -> Judge:
         "triton.runtime.jit": _hide_interpret_variable,
         "triton": functools.partial(_hook_triton, judge),
         "torch": functools.partial(tridiff_torch.install, judge),
+        "torch._inductor.runtime.triton_heuristics": functools.partial(_hook_inductor, judge),
     }
     on_import(hooks)
-    if "TRIDIFF_COMPARES" in os.environ:
-        # Sizes that depend on random data are then the same on both sides of a gate.
-        random.seed(0)
-        on_import({"numpy.random": lambda module: module.seed(0), "torch": lambda torch: torch.manual_seed(0)})
     return judge

@@ -81,15 +81,16 @@ class Judge:
             yield self._link
 
     @contextlib.contextmanager
-    def timing(self) -> Iterator[None]:
+    def timing(self, is_trial: bool = False) -> Iterator[None]:
         """Meanwhile launches are made for their time, and not for their results."""
         context = self.context
-        before, context.is_timed, context.timed = (context.is_timed, context.timed), True, None
+        before = context.is_timed, context.is_trial, context.timed
+        context.is_timed, context.is_trial, context.timed = True, context.is_trial or is_trial, None
         try:
             yield
         finally:
             repeats = list((context.timed or {}).values())
-            context.is_timed, context.timed = before
+            context.is_timed, context.is_trial, context.timed = before
             with self.link() as link:
                 for each in repeats:
                     link.send(each)
@@ -103,7 +104,7 @@ class Judge:
             listener(about | answer)
 
     def report(self, status: str, name: str, reason: str) -> None:
-        """That the compiler has "crashed", or that a launch is "not judged"."""
+        """That the compiler has "crashed", or that a launch has "raised" or is "not judged"."""
         about = self._about(name, reason)
         with self.link() as link:
             self._tell(about, link.ask(about | {"status": status, "reason": reason}))

@@ -87,6 +87,12 @@ class MachineCode:
             _PROMOTE_128_BYTES,
             int(made["fills_with_nan"]),
         )
+        # Drivers up to CUDA 13.1 set a bit for small tensors that CUTLASS and Triton clear.
+        version = ctypes.c_int()
+        _call("cuDriverGetVersion", ctypes.byref(version))
+        span = 1 + sum((size - 1) * stride for size, stride in zip(made["sizes"], made["strides"], strict=True))
+        if version.value <= 13010 and span < 128 << 10:
+            ctypes.c_uint64.from_address(address + 8).value &= ~(1 << 21)
         return address
 
     def launch(self) -> None:

@@ -13,6 +13,7 @@ DRIVER = r"""
 #include <string.h>
 CUresult cuModuleLoadData(CUmodule* module, const void* image) { *module = (CUmodule)7; printf("load %s\n", (char*)image); return 0; }
 CUresult cuModuleGetFunction(CUfunction* f, CUmodule module, const char* name) { *f = (CUfunction)(1L << 40); printf("get %ld %s\n", (long)module, name); return 0; }
+CUresult cuDriverGetVersion(int* version) { *version = 13010; return 0; }
 CUresult cuFuncSetCacheConfig(CUfunction f, CUfunc_cache cache) { return cache != CU_FUNC_CACHE_PREFER_SHARED; }
 CUresult cuFuncSetAttribute(CUfunction f, CUfunction_attribute attribute, int value) {
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) printf("shared %d\n", value);
@@ -22,7 +23,8 @@ CUresult cuFuncSetAttribute(CUfunction f, CUfunction_attribute attribute, int va
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
     const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* box, const cuuint32_t* steps,
     CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2, CUtensorMapFloatOOBfill fill) {
-  sprintf((char*)map, "%lx %lux%lux%lu by %lu,%lu in %ux%ux%u", (long)address, sizes[0], sizes[1], sizes[2], strides[0], strides[1], box[0], box[1], box[2]);
+  memset(map, -1, 16);
+  sprintf((char*)map + 16, "%lx %lux%lux%lu by %lu,%lu in %ux%ux%u", (long)address, sizes[0], sizes[1], sizes[2], strides[0], strides[1], box[0], box[1], box[2]);
   return (long)map % 64 || type != CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 || rank != 3 || steps[2] != 1 || interleave ||
       swizzle != CU_TENSOR_MAP_SWIZZLE_128B || l2 != CU_TENSOR_MAP_L2_PROMOTION_L2_128B || fill;
 }
@@ -33,7 +35,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction f, void** params, 
     if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) printf("cluster %ux%u\n", a->value.clusterDim.x, a->value.clusterDim.z);
     if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE && a->value.clusterSchedulingPolicyPreference == CU_CLUSTER_SCHEDULING_POLICY_SPREAD) printf("spread\n");
   }
-  printf("%s; %d %ld %ld %ld\n", (char*)params[0], *(int*)params[1], *(long*)params[2], *(long*)params[3], *(long*)params[4]);
+  printf("%lx %s; %d %ld %ld %ld\n", ~((long*)params[0])[1], (char*)params[0] + 16, *(int*)params[1], *(long*)params[2], *(long*)params[3], *(long*)params[4]);
   fflush(stdout);
   return (long)f != 1L << 40 || extra;
 }
@@ -74,5 +76,5 @@ def test_a_launch_with_a_descriptor_clusters_and_scratch_memory(tmp_path, capfd)
         "cooperative 1",
         "cluster 16x1",
         "spread",
-        f"7f0000000000 64x3x2 by 128,512 in 32x2x1; -3 {2**40} {128 * 80 * 6 * 7} 0",
+        f"200000 7f0000000000 64x3x2 by 128,512 in 32x2x1; -3 {2**40} {128 * 80 * 6 * 7} 0",
     ]

@@ -27,10 +27,6 @@ class _Memory:
         self.live = torch.empty(0, dtype=torch.uint8, device=storage.owner.device).set_(storage.owner)
         self.before = self.after = self.live.clone()
 
-    def keep_output(self) -> None:
-        if not self.live.equal(self.before):
-            self.after = self.live.clone()
-
     def changed_pages(self) -> Iterator[slice]:
         """Some of those that differ from the script's output, from all over it."""
         whole = len(self.live) // _PAGE * _PAGE
@@ -50,8 +46,10 @@ class Replay:
         self._scratch: list[Any] = []
         self._written: dict[int, _Memory] = {}  # by either side
         self._error = ""
+        largest = {each.start: each for each in sorted(storages, key=lambda each: each.size) if each.size}
         try:
-            self._memories = [_Memory(self._torch, each) for each in {s.start: s for s in storages if s.size}.values()]
+            self._memories = [_Memory(self._torch, each) for each in largest.values()]
+            self._torch.cuda.synchronize()  # the launch may be on another stream
         except RuntimeError:
             self._memories, self._error = [], "the GPU has no room for a copy of its tensors"
 
@@ -74,36 +72,38 @@ class Replay:
         return int(self._scratch[-1].data_ptr())
 
     @contextlib.contextmanager
-    def _borrowing(self, memories: Sequence[_Memory]) -> Iterator[None]:
+    def _borrowing(self) -> Iterator[None]:
         try:
             yield
         finally:
             self._torch.cuda.synchronize()
-            for memory in memories:
+            for memory in self._written.values():
                 memory.live.copy_(memory.after)
             self._torch.cuda.synchronize()
 
-    def _restore(self, memories: Sequence[_Memory]) -> None:
+    def _restore(self) -> None:
         """A kernel that updates a counter or a lock may go astray on its own output."""
-        for memory in memories:
+        for memory in self._written.values():
             if not memory.live.is_cuda:
                 self._torch.cuda.synchronize()
             memory.live.copy_(memory.before)
 
     def _run(self, code: MachineCode) -> None:
-        self._restore(self._memories)
+        self._restore()
         code.launch()
         self._torch.cuda.synchronize()
         self._written |= {each.start: each for each in self._memories if not each.live.equal(each.before)}
 
     def _compare(self, launches: list[dict[str, Any]]) -> tuple[dict[str, Any], bytes]:
         for memory in self._memories:
-            memory.keep_output()
+            if not memory.live.equal(memory.before):
+                memory.after = memory.live.clone()
+                self._written[memory.start] = memory
         for launch in launches:
             self._codes.append(MachineCode(launch, self._torch.cuda.current_stream().cuda_stream, self._allocate))
         baseline, candidate = self._codes
         pieces, data = [], []
-        with self._borrowing(self._memories):
+        with self._borrowing():
             self._run(candidate)
             varies = not all(each.live.equal(each.after) for each in self._memories)
             self._run(baseline)
@@ -114,17 +114,17 @@ class Replay:
         return {"varies": varies, "pieces": pieces}, b"".join(data)
 
     def _time(self, rounds: int) -> tuple[dict[str, Any], bytes]:
-        torch, written = self._torch, list(self._written.values())
+        torch = self._torch
         flush = torch.zeros(_FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
         events = [
             [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in self._codes]
             for _ in range(_WARM_UP_ROUNDS + rounds)
         ]
-        with self._borrowing(written):
+        with self._borrowing():
             for number, sides in enumerate(events):
                 for side in (number % 2, 1 - number % 2):
                     start, end = sides[side]
-                    self._restore(written)
+                    self._restore()
                     # It also keeps the GPU busy until the launch is queued, so that Python's time does not count.
                     flush.zero_()
                     start.record()
