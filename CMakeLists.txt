@@ -59,10 +59,18 @@ if(TRIDIFF_TESTS)
   tridiff_programs(bench tridiff_harness)
 endif()
 
+# The commands need the definitions in tridiff_main.cc, so they are in no library that other programs link.
+file(GLOB commands CONFIGURE_DEPENDS harness/cli/*.cc)
+list(FILTER commands EXCLUDE REGEX "_main\\.cc$")
+add_library(tridiff_commands OBJECT ${commands})
+target_compile_options(tridiff_commands PRIVATE -O1)
+target_link_libraries(tridiff_commands PUBLIC tridiff_harness)
+share_headers(tridiff_commands light)
+
 add_executable(tridiff harness/cli/tridiff_main.cc)
 target_compile_definitions(tridiff PRIVATE TRIDIFF_VERSION="${PROJECT_VERSION}")
 target_compile_options(tridiff PRIVATE -O1)
-target_link_libraries(tridiff PRIVATE tridiff_harness tridiff::cli11)
+target_link_libraries(tridiff PRIVATE tridiff_commands tridiff::cli11)
 
 if(TRIDIFF_CUDA)
   add_executable(tridiff-cuda-runner backends/cuda/cuda_runner_main.cc)

@@ -1,5 +1,5 @@
-// Plants faults in the compiled PTX, and counts the generated kernels that it takes to catch each.
-// The faults are in plant.py, which only this benchmark's own toolchain loads.
+// Plants faults in the compiled PTX or between Triton's passes, and counts the generated kernels that it takes to catch
+// each. The faults are in planted/, which only this benchmark's own toolchain loads.
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -23,7 +23,7 @@ struct Hunt {
   std::string fault;
   Profile profile;
   std::set<std::uint64_t> planted = {};
-  std::set<std::uint64_t> refused = {};  // the changed PTX did not assemble
+  std::set<std::uint64_t> refused = {};  // the changed code did not compile
   std::map<std::uint64_t, FailureKind> catches = {};
 
   // Kernels run side by side, so a catch leaves the earlier ones to be tried and spares the later.
@@ -64,26 +64,27 @@ class Hunter {
   void try_kernel(Profile profile, std::uint64_t index) {
     if (std::ranges::none_of(hunts_, [&](const Hunt& hunt) { return wants(hunt, profile, index); })) return;
     const Case c = generate({testbed_.target(), profile}, seed_, index);
-    const std::vector<Expectation> expected = expect_all(c);
     const std::vector<std::size_t> sets = c.all_sets();
-
-    const ScratchDir kept(testbed_.scratch());
-    const bool sound = try_case(backend_, {.c = c, .sets = sets, .keep_ir = kept.path()}, expected).passed();
     ++kernels_;
-    if (!sound) {
+    const std::string listed = survey(c, sets);
+    const std::vector<std::string_view> fitting = split(listed, "\n");
+    const auto is_due = [&](const Hunt& hunt) {
+      return std::ranges::count(fitting, hunt.fault) != 0 && wants(hunt, profile, index);
+    };
+    if (std::ranges::none_of(hunts_, is_due)) return;
+
+    const std::vector<Expectation> expected = expect_all(c);
+    if (!try_case(backend_, {c, sets}, expected).passed()) {
       ++unsound_;
       return;
     }
-    const std::string listed = read_file(kept.path() / "faults.txt", 1 << 16);
-    const std::vector<std::string_view> fitting = split(listed, "\n");
     for (Hunt& hunt : hunts_) {
-      if (std::ranges::count(fitting, hunt.fault) == 0 || !wants(hunt, profile, index)) continue;
-      plant(hunt, index, {c, sets, {{{"PLANTED_FAULT", hunt.fault}}}}, expected);
+      if (is_due(hunt)) plant(hunt, index, {c, sets, {{{"PLANTED_FAULT", hunt.fault}}}}, expected);
     }
   }
 
   void report(std::uint64_t limit) const {
-    constexpr auto kRow = "| {:<44} | {:<8} | {:>7} | {:>10} | {:>7} | {:<14} |\n";
+    constexpr auto kRow = "| {:<76} | {:<8} | {:>7} | {:>10} | {:>7} | {:<14} |\n";
     fmt::print(kRow, "Fault", "Profile", "Kernels", "Planted in", "Refused", "Caught as");
     fmt::print("|---|---|--:|--:|--:|---|\n");
     int caught = 0;
@@ -99,12 +100,19 @@ class Hunter {
       caught += found ? 1 : 0;
     }
     fmt::print("\n{} of {} faults caught within {} kernels.\n", caught, hunts_.size(), limit);
-    fmt::print("{} kernels tried; {} of them failed or were skipped without a fault, and got none.\n", kernels_.load(),
+    fmt::print("{} kernels tried; {} that a fault fitted failed or were skipped without it.\n", kernels_.load(),
                unsound_.load());
-    if (!testbed_.device()) fmt::print("Nothing ran on a device, so nothing could be caught.\n");
   }
 
  private:
+  // The names of the faults that would change this kernel, one to a line.
+  std::string survey(const Case& c, const std::vector<std::size_t>& sets) {
+    const ScratchDir kept(testbed_.scratch());
+    backend_.run({.c = c, .sets = sets, .switches = {{{"PLANTED_SURVEY", "1"}}}, .keep_ir = kept.path()});
+    const fs::path listed = kept.path() / "faults.txt";
+    return fs::exists(listed) ? read_file(listed, 1 << 16) : "";
+  }
+
   bool wants(const Hunt& hunt, Profile profile, std::uint64_t index) {
     const std::scoped_lock lock(mutex_);
     return hunt.wants(profile, index);
@@ -138,9 +146,11 @@ class Hunter {
 void hunt_all(const BenchOptions& options) {
   const Stopwatch clock;
   TestbedSettings settings = options.testbed({options.text("backend")});
-  if (options.text("backend") == "interpreter") throw BadInput("the interpreter has no PTX to plant a fault in");
+  if (options.text("backend") == "interpreter") throw BadInput("the interpreter has no compiler to plant a fault in");
+  if (options.text("in") != "ptx" && options.text("in") != "passes") throw BadInput("--in takes ptx or passes");
+  setenv("PLANTED_IN", options.text("in").c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread has started
   const std::string python = settings.toolchain.empty() ? settings.installation.default_python() : settings.toolchain;
-  const fs::path planter = fs::absolute("bench/plant.py");
+  const fs::path planter = fs::absolute("bench/planted/plant.py");
   std::vector<Hunt> hunts = list_faults(python, planter);
   std::erase_if(hunts, [&](const Hunt& hunt) { return hunt.fault.find(options.text("only")) == std::string::npos; });
   if (hunts.empty()) throw BadInput("no fault has '{}' in its name", options.text("only"));
@@ -161,5 +171,6 @@ void hunt_all(const BenchOptions& options) {
 }  // namespace tridiff
 
 int main(int argc, char** argv) {
-  return tridiff::run_bench(argc, argv, {{"backend", "cuda"}, {"kernels", "500"}, {"only", ""}}, tridiff::hunt_all);
+  return tridiff::run_bench(argc, argv, {{"backend", "cuda"}, {"in", "ptx"}, {"kernels", "500"}, {"only", ""}},
+                            tridiff::hunt_all);
 }

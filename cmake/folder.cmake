@@ -15,13 +15,13 @@ endfunction()
 #   *_bench.cc   each a benchmark, built only when it is named
 #   *_main.cc    each a development tool, likewise: some_tool_main.cc is tridiff-some-tool
 #   *_fuzz.cc    left to sanitize.cmake
-#   *_module.cc  left to CMakeLists.txt, like the executables that are installed
+#   *_module.cc  left to CMakeLists.txt, like the executables that are installed and the commands in harness/cli
 #   the rest     the library tridiff_NAME, which uses the LIBRARYs
 function(tridiff_folder name)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cc)
   list(FILTER files EXCLUDE REGEX "(/tridiff_main|/cuda_runner_main|/guide_main|_module|_fuzz)\\.cc$")
   set(sources ${files})
-  list(FILTER sources EXCLUDE REGEX "_(test|bench|main)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "(_(test|bench|main)|/harness/cli/[a-z_]*)\\.cc$")
   add_library(tridiff_${name} STATIC ${sources})
   target_link_libraries(tridiff_${name} PUBLIC tridiff_options ${ARGN})
   # These spend their time waiting for the others, and build much sooner so. Clang shares no header across levels.

@@ -71,6 +71,9 @@ def traits() -> dict[str, bool]:
         "atomic.bf16": "tl.int16, tl.bfloat16]" not in inspect.getsource(semantic),
         "histogram.any_width": "histogram only supports 32-bit" not in inspect.getsource(semantic),
         "dot.fp64": "float64" in rules.dot.__code__.co_names,
+        "descriptor.gather": hasattr(rules, "descriptor_gather"),
+        "descriptor.scatter": hasattr(rules, "descriptor_scatter"),
+        "descriptor.atomic": hasattr(rules, "descriptor_atomic_add"),
         **(_ascend_traits(rules) if is_ascend() else _cuda_traits()),
     }
 
@@ -161,6 +164,8 @@ def missing_op_in(source: str) -> str:
     # triton-ascend has added the last three to the compiler alone.
     ops = ("map_elementwise", "dot_scaled", *(("flip", "gather", "make_tensor_descriptor") if is_ascend() else ()))
     missing += [rf"tl\.{op}(?=\()" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]
+    if not hasattr(interpreter_builder, "create_descriptor_reduce"):
+        missing.append(r"(?<!\btl)\.atomic_\w+(?=\(\[)")
     allowed = interpreter_builder.options.allowed_dot_input_precisions
     missing += [f'input_precision="{each}"' for each in ("bf16x3", "bf16x6") if each not in allowed]
     return found[0] if (found := re.search("|".join(missing), source)) else ""

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "fuzzers/generator/steps.h"
+#include "fuzzers/generator/tensors.h"
 #include "kernel/program/op.h"
 
 namespace tridiff {
@@ -39,6 +40,10 @@ Attrs wide_scope(Draft& d) { return d.choices.percent(25) ? Attrs{{"scope", "sys
 }  // namespace
 
 void atomic_update(Draft& d) {
+  if (d.choices.percent(5)) {
+    update_tile(d, any_shape(d));
+    return;
+  }
   std::vector<const Op*> ops;
   std::ranges::copy_if(all_ops(), std::back_inserter(ops),
                        [](const Op* op) { return op->has_effect && !op->types.empty(); });

@@ -36,7 +36,12 @@ Values any_bounds(Draft& d) {
     }
     case 8: {
       const ValueId start = choices.percent(30) ? d.counters.back() : zero;
-      return {start, d.emit("add", {d.counters.back(), d.integer(choices.between(0, 2))}), one};
+      const std::int64_t beyond = choices.between(0, 2);
+      const ValueId stop = d.emit("add", {d.counters.back(), d.integer(beyond)});
+      // A draft has seen only the first trip of the outer loop.
+      const Draft::Facts outer = d.facts(d.counters.back());
+      d.set_facts(stop, {.lo = outer.lo + beyond, .hi = outer.hi + beyond});
+      return {start, stop, one};
     }
     default: break;
   }
@@ -225,6 +230,7 @@ Values counted_loop(Draft& d, Values bounds_and_carried, const LoopStyle& style,
   Region region = d.region(first, [&](const Values& params) {
     d.set_facts(params[0], range);
     const ValueId counter = convert_to(d, params[0], DType::I32);
+    d.set_facts(counter, range);
     d.counters.push_back(counter);
     d.coordinates.push_back({[counter] { return counter; }, static_cast<std::int64_t>(range.hi - range.lo) + 1});
     Values yields = body(params);

@@ -132,7 +132,7 @@ ValueId filled(Draft& d, DType dtype, const Shape& shape, std::int64_t value) {
 
 ValueId any_accumulator(Draft& d, DType dtype, const Shape& shape) {
   return d.choices.percent(20) ? load(d, dtype, shape, Fill::Small)
-                               : filled(d, dtype, shape, d.choices.pick({0, 0, 0, 3}));
+                               : filled(d, dtype, shape, d.choices.pick({0, 0, 0, 3, -1}));
 }
 
 // The compiler may make the total the product's accumulator, if this is a sum.
@@ -179,7 +179,13 @@ Values trip_bounds(Draft& d) {
       d.integer(1)};
 }
 
-ValueId matmul_loop(Draft& d, const DotStyle& style, const Shape& shape) {
+LoopStyle loop_style(Draft& d, bool is_outer, bool specialized) {
+  LoopStyle loop = any_loop_style(d, is_outer);
+  if (specialized && loop.op == "for") loop.attrs.items["warp_specialize"] = 1;
+  return loop;
+}
+
+ValueId matmul_loop(Draft& d, const DotStyle& style, const Shape& shape, bool specialized) {
   std::vector<Stream> sides;
   Values carried{any_accumulator(d, style.result, shape)};
   for (std::size_t side = 0; side < 2; ++side) {
@@ -189,15 +195,11 @@ ValueId matmul_loop(Draft& d, const DotStyle& style, const Shape& shape) {
   }
   Values operands = trip_bounds(d);
   operands.insert(operands.end(), carried.begin(), carried.end());
-  LoopStyle loop = any_loop_style(d, false);
-  if (loop.op == "for" && !d.target.missing.contains("range.warp_specialize") && d.policy.is_simple_matmul())
-    loop.attrs.items["warp_specialize"] = 1;
-  return counted_loop(d, operands, loop, [&](const Values& params) {
+  return counted_loop(d, operands, loop_style(d, false, specialized), [&](const Values& params) {
     Values next(params.begin() + 1, params.end());
     const ValueId a = sides[0].load(params[0], next);
     const ValueId b = sides[1].load(params[0], next);
-    next[0] = loop.attrs.has("warp_specialize") ? d.emit("dot", {a, b, next[0]}, style.attrs)
-                                                : accumulate(d, style, a, b, next[0]);
+    next[0] = d.policy.specializes ? d.emit("dot", {a, b, next[0]}, style.attrs) : accumulate(d, style, a, b, next[0]);
     return next;
   })[0];
 }
@@ -255,16 +257,18 @@ void matmul(Draft& d) {
   const Shape& shape = d.policy.shape;
   const DotStyle style = any_style(d, shape);
   const bool scales = shape.size() == 2 && !d.target.missing.contains("dot_scaled.fast_math");
-  switch (d.choices.weighted({11, 5, scales ? 1 : 0, 2})) {
-    case 0: d.pool.push_back(matmul_loop(d, style, shape)); return;
+  switch (d.choices.weighted(
+      {11, d.policy.specializes ? 0 : 5, scales && !d.policy.specializes ? 1 : 0, d.policy.specializes ? 6 : 2})) {
+    case 0: d.pool.push_back(matmul_loop(d, style, shape, d.policy.specializes)); return;
     case 1: d.pool.push_back(one_product(d, style, shape, {}, 0)); return;
     case 2: d.pool.push_back(scaled_product(d, shape)); return;
     default: break;
   }
   // A persistent kernel, which makes several tiles in turn.
   const Values bounds{d.integer(0), integer_parameter(d, 0, 2), d.integer(1)};
-  counted_loop(d, bounds, any_loop_style(d, true), [&](const Values&) {
-    store(d, varied(d, matmul_loop(d, style, shape)));
+  counted_loop(d, bounds, loop_style(d, true, d.policy.specializes), [&](const Values&) {
+    const ValueId product = varied(d, matmul_loop(d, style, shape, false));
+    d.policy.windows == 100 && d.choices.percent(70) ? store_tile(d, product) : store(d, product);
     return Values();
   });
 }
@@ -285,24 +289,25 @@ void attention(Draft& d) {
   operands.insert(operands.end(), carried.begin(), carried.end());
   const auto number = [&](double value) { return d.constant(F32, encode(F32, value)); };
   const auto column = [&](ValueId line) { return d.emit("expand_dims", {line}, {{"axis", 1}}); };
-  const Values results = counted_loop(d, operands, any_loop_style(d, false), [&](const Values& params) {
-    Values next(params.begin() + 1, params.end());
-    ValueId scores = varied(d, d.emit("dot", {queries, key_stream.load(params[0], next)}));
-    if (d.choices.percent(40)) {
-      const ValueId visible = any_mask(d, {shape[0], keys});
-      scores = d.emit("where", {visible, scores, number(-512)});
-    }
-    const ValueId peak = d.emit("fmax", {next[1], d.emit("reduce_max", {scores}, {{"axis", 1}})});
-    const ValueId gap = d.emit("fsub", {column(peak), scores});
-    const ValueId weights = varied(d, d.emit("fmax", {d.emit("fsub", {number(8), gap}), number(1)}));
-    const ValueId decay = d.emit("where", {d.emit("gt", {peak, next[1]}), number(0.5), number(1)});
-    const ValueId decayed = d.emit("fmul", {next[2], decay});
-    next[2] = d.emit("fadd", {decayed, d.emit("sum", {weights}, {{"axis", 1}})});
-    const ValueId values = value_stream.load(params[0], next);
-    next[0] = d.emit("dot", {convert_to(d, weights, dtype), values, d.emit("fmul", {next[0], column(decay)})});
-    next[1] = peak;
-    return next;
-  });
+  const Values results =
+      counted_loop(d, operands, loop_style(d, false, d.policy.specializes), [&](const Values& params) {
+        Values next(params.begin() + 1, params.end());
+        ValueId scores = varied(d, d.emit("dot", {queries, key_stream.load(params[0], next)}));
+        if (d.choices.percent(40)) {
+          const ValueId visible = any_mask(d, {shape[0], keys});
+          scores = d.emit("where", {visible, scores, number(-512)});
+        }
+        const ValueId peak = d.emit("fmax", {next[1], d.emit("reduce_max", {scores}, {{"axis", 1}})});
+        const ValueId gap = d.emit("fsub", {column(peak), scores});
+        const ValueId weights = varied(d, d.emit("fmax", {d.emit("fsub", {number(8), gap}), number(1)}));
+        const ValueId decay = d.emit("where", {d.emit("gt", {peak, next[1]}), number(0.5), number(1)});
+        const ValueId decayed = d.emit("fmul", {next[2], decay});
+        next[2] = d.emit("fadd", {decayed, d.emit("sum", {weights}, {{"axis", 1}})});
+        const ValueId values = value_stream.load(params[0], next);
+        next[0] = d.emit("dot", {convert_to(d, weights, dtype), values, d.emit("fmul", {next[0], column(decay)})});
+        next[1] = peak;
+        return next;
+      });
   d.pool.insert(d.pool.end(), {results[2], results[0]});
 }
 

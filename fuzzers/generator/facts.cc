@@ -123,7 +123,7 @@ ValueId next_in_chain(Draft& d, ValueId value, bool keeps_type);
 ValueId arithmetic_on(Draft& d, ValueId value) {
   const Type type = d.type(value);
   const std::string_view op = d.choices.pick(
-      {"add", "add", "sub", "mul", "div", "div", "rem", "rem", "shr", "shl", "min", "max", "and", "or", "xor"});
+      {"add", "add", "sub", "sub", "mul", "div", "div", "rem", "rem", "shr", "shl", "min", "max", "and", "or", "xor"});
   if (op == "shr" || op == "shl") {
     const ValueId amount = d.choices.percent(70) ? d.integer(d.choices.between(0, 4), type.dtype)
                                                  : d.emit("and", {any_operand(d, type), d.integer(3, type.dtype)});
@@ -133,7 +133,7 @@ ValueId arithmetic_on(Draft& d, ValueId value) {
   const ValueId other = scales && d.choices.percent(60)
                             ? d.integer(d.choices.pick({2, 4, 8, 16, 1, 3, 6, 12, 24, -1, -4}), type.dtype)
                             : any_operand(d, type);
-  return in_any_order(d, op, value, other, op == "div" || op == "rem" ? 10 : 35);
+  return in_any_order(d, op, value, other, op == "div" || op == "rem" ? 10 : 45);
 }
 
 // Half of the time the values then cross an end of the new type, or of its twin with the other sign.
@@ -178,7 +178,7 @@ ValueId looked_up(Draft& d, ValueId value) {
 ValueId carried_around(Draft& d, ValueId value) {
   if (d.depth != 0) reject();
   const Type type = d.type(value);
-  const std::int64_t start = d.choices.percent(50) ? 0 : near_multiple(d);
+  const std::int64_t start = d.choices.percent(65) ? d.choices.between(0, 3) : near_multiple(d);
   const std::int64_t step = d.choices.pick({1, 1, 2, 4, 6, 8, 16, -4});
   const std::int64_t reach = std::abs(step) * 4;
   const ValueId stop =
@@ -187,7 +187,7 @@ ValueId carried_around(Draft& d, ValueId value) {
   const Values operands{first, stop, d.integer(step), value, broadcast(d, d.integer(0), type.shape)};
   const Values results = counted_loop(d, operands, any_loop_style(d, false), [&](const Values& params) {
     const ValueId counter = convert_to(d, params[0], type.dtype);
-    const ValueId used = d.choices.percent(40) ? d.emit("add", {params[1], counter}) : params[1];
+    const ValueId used = d.choices.percent(60) ? d.emit("add", {params[1], counter}) : params[1];
     const ValueId seen = convert_to(d, relying_on(d, used), I32);
     const ValueId total =
         d.emit("xor", {d.emit("shl", {d.emit("and", {params[2], d.integer(0xFFFFFF)}), d.integer(1)}), seen});

@@ -59,6 +59,9 @@ void multiply_then_sum(Draft& d) {
 
 void tiled_copy(Draft& d) {
   const auto copy = [&](const Values&) {
+    if (d.choices.percent(d.policy.windows / 4) && d.attempt([&] { update_tile(d, d.policy.shape); }) &&
+        d.choices.percent(70))
+      return Values();
     const DType dtype = d.choices.pick(d.policy.types);
     ValueId tile = varied(d, load_tile(d, dtype, d.policy.shape, fill_formula(d, dtype, any_fill(d))));
     if (d.policy.shape.size() == 2 && d.choices.percent(35)) tile = d.emit("permute", {tile}, {{"order", Shape{1, 0}}});

@@ -105,6 +105,38 @@ ValueId combinable(Draft& d) {
   return value;
 }
 
+// Of small whole numbers, which are exact in any order. Some operands may be integers, so that widths are mixed.
+Values combine_floats(Draft& d) {
+  const Shape shape = any_shape(d);
+  if (shape.empty() || (count_of(shape) > 512 && d.choices.percent(70))) reject();
+  const auto any_float = [&] { return d.choices.pick({DType::F16, DType::F32, DType::F32, DType::F64}); };
+  const auto numbers = [&](DType dtype, std::int64_t most) {
+    return load_plainly(d, dtype, shape, range_formula(d, dtype, -most, most));
+  };
+  const DType dtype = any_float();
+  const bool scans = d.choices.percent(60);
+  Values operands;
+  std::vector<std::string_view> combiners;
+  const std::size_t kind = d.choices.weighted({2, scans ? 2 : 0, scans ? 1 : 0});
+  if (kind == 1) {
+    operands = {numbers(dtype, 1), numbers(dtype, 3)};
+    combiners = {"fmul", "flinear"};
+  } else if (kind == 2) {
+    operands = {convert_to(d, below(d, DType::I32, shape, 2), DType::I1), numbers(dtype, 3)};
+    combiners = {"or", "fsegments"};
+  }
+  while (operands.size() < 2 || (operands.size() < 4 && d.choices.percent(30))) {
+    const bool is_integer = !operands.empty() && d.choices.percent(35);
+    operands.push_back(numbers(is_integer ? d.choices.pick({DType::I8, DType::I32, DType::I64}) : any_float(), 3));
+    combiners.emplace_back(is_integer ? d.choices.pick({"add", "xor", "max"})
+                                      : d.choices.pick({"fadd", "fadd", "fmin", "fmax"}));
+  }
+  Attrs attrs{{"axis", d.choices.between(0, std::ssize(shape) - 1)},
+              {"combine", fmt::format("{}", fmt::join(combiners, ","))}};
+  if (d.choices.percent(30)) attrs.items[scans ? "reverse" : "keep_dims"] = 1;
+  return emit_all(d, scans ? "associative_scan" : "reduce", operands, attrs);
+}
+
 Values combine(Draft& d) {
   Values operands{combinable(d)};
   const Type first = d.type(operands[0]);
@@ -168,10 +200,11 @@ Values move_elements(Draft& d) {
 }
 
 Values order_elements(Draft& d) {
-  switch (d.choices.weighted({2, 3, 6, 1})) {
+  switch (d.choices.weighted({2, 3, 6, 3, 1})) {
     case 0: return {sort(d)};
     case 1: return {histogram(d)};
     case 2: return combine(d);
+    case 3: return combine_floats(d);
     default: return {reduce_all(d)};
   }
 }

@@ -151,6 +151,15 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   loop_options = choices.pick({0, 30, 80});
   vary = choices.pick({0, 10, 25});
   early_return = 5;
+  specializes = multiplies && !target.missing.contains("range.warp_specialize") && choices.percent(12);
+  if (specializes) {
+    vary = 0;
+    windows = 100;
+    options.num_warps = choices.pick({4, 4, 4, 8});
+    options.num_ctas = 1;
+    // Hopper gives each of two warp groups 64 rows.
+    if (shape.size() == 2 && 128 * shape[1] <= largest && choices.percent(60)) shape[0] = 128;
+  }
   approximate = choices.percent(5);
   if (approximate) weight(Step::Math) += 8;
   if (!choices.percent(kIgnoreKnownIssues)) avoid = target.avoid;

@@ -72,10 +72,6 @@ struct Policy {
   Policy(const GeneratorSettings& settings, Choices& choices);
 
   int& weight(Step step) { return weights.at(static_cast<std::size_t>(step)); }
-  // As warp specialization needs it.
-  bool is_simple_matmul() const {
-    return vary == 0 && windows == 100 && options.num_warps >= 4 && options.num_ctas == 1;
-  }
 
   Profile theme;  // the profile that this case follows
   Idiom idiom = Idiom::None;
@@ -103,6 +99,8 @@ struct Policy {
   int loop_options = 0;   // that a loop is not a plain range
   int vary = 0;           // that something comes between two parts of an idiom
   int early_return = 0;
+  // The idiom's loop is warp-specialized, and as simple as that needs.
+  bool specializes = false;
   // Results may be ranges: approximate ops, fusion and rounded sums are allowed.
   bool approximate = false;
   // The last input set goes one past a boundary that the others just reach.

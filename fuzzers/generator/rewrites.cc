@@ -34,16 +34,23 @@ ValueId notable_constant(Draft& d, DType dtype) {
 }
 
 // Values that break a rewrite's condition are rare among small ones.
+ValueId telling_values(Draft& d, DType dtype, const Shape& shape) {
+  const Fill fill = d.choices.pick({Fill::Edges, Fill::Edges, Fill::Ordinary, Fill::Random});
+  return load_plainly(d, dtype, shape, fill_formula(d, dtype, fill));
+}
+
 ValueId any_subject(Draft& d, DTypeSet types) {
   if (d.choices.percent(35)) return any_value(d, types);
   const DType dtype = d.type(any_value(d, types)).dtype;
-  const Shape shape = any_shape(d);
-  return load_plainly(d, dtype, shape,
-                      fill_formula(d, dtype, d.choices.pick({Fill::Edges, Fill::Ordinary, Fill::Random})));
+  return telling_values(d, dtype, any_shape(d));
 }
 
 ValueId any_other(Draft& d, const Type& type) {
-  return d.choices.percent(55) ? notable_constant(d, type.dtype) : partner(d, type.dtype, type.shape);
+  switch (d.choices.weighted({9, 6, 5})) {
+    case 0: return notable_constant(d, type.dtype);
+    case 1: return partner(d, type.dtype, type.shape);
+    default: return telling_values(d, type.dtype, type.shape);
+  }
 }
 
 // The op on the value and on `other`, as far as it has operands, in either order.
@@ -76,7 +83,7 @@ ValueId two_ops(Draft& d) {
 
 // where(a < b, a, b) and its relatives, which may be a minimum, a maximum or an absolute value.
 ValueId compare_and_select(Draft& d) {
-  const ValueId a = any_subject(d, d.target.arithmetic);
+  const ValueId a = any_subject(d, d.choices.percent(40) ? d.target.arithmetic & kFloats : d.target.arithmetic);
   const Type type = d.type(a);
   const ValueId b = any_other(d, type);
   ValueId condition = with(d, pick_op(d, type.dtype, is_comparison), a, b);
@@ -107,6 +114,83 @@ ValueId cast_chain(Draft& d) {
     value = with(d, op, value, other);
   }
   return convert_to(d, value, d.choices.percent(55) ? from : any_type());
+}
+
+// An op on operands that were widened from one width, which it may then work in. Their signs may differ.
+ValueId op_on_widened(Draft& d) {
+  const DTypeSet family = d.target.arithmetic & (d.choices.percent(70) ? kIntegers : kFloats);
+  const DType narrow = d.choices.pick(family.list());
+  const auto any_type = [&](bool is_wider) {
+    std::vector<DType> types = family.list();
+    std::erase_if(types, [&](DType each) {
+      return is_wider ? size_of(each) <= size_of(narrow) : size_of(each) != size_of(narrow);
+    });
+    if (types.empty()) reject();
+    return d.choices.pick(types);
+  };
+  const DType wide = any_type(true);
+  const Shape shape = any_shape(d);
+  const ValueId first = convert_to(d, telling_values(d, narrow, shape), wide);
+  const ValueId second = d.choices.percent(30) ? notable_constant(d, wide)
+                                               : convert_to(d, telling_values(d, any_type(false), shape), wide);
+  const ValueId value = with(d, pick_op(d, wide, d.choices.percent(45) ? is_comparison : is_arithmetic), first, second);
+  return d.choices.percent(40) ? convert_to(d, value, narrow) : value;
+}
+
+// A reduction or a scan of an op whose other operand is the same all along, so that the op may be moved after it.
+ValueId fold_of_op(Draft& d) {
+  const ValueId value = any_subject(d, d.target.arithmetic);
+  const Type type = d.type(value);
+  if (type.is_scalar()) reject();
+  const std::size_t axis = d.choices.below(type.shape.size());
+  Shape across = d.choices.percent(60) ? Shape() : type.shape;
+  if (!across.empty()) across[axis] = 1;
+  const Op& op =
+      d.choices.percent(50)
+          ? op_named(std::string(is_float(type.dtype) ? "f" : "") + d.choices.pick({"mul", "mul", "add", "sub"}))
+          : pick_op(d, type.dtype, is_arithmetic);
+  const ValueId changed = with(d, op, value, any_other(d, type.with_shape(across)));
+  const std::string_view name = d.choices.percent(50) ? d.choices.pick({"sum", "reduce_min", "reduce_max"})
+                                                      : pick_op(d, d.type(changed).dtype, is_fold).name;
+  return d.emit(name, {changed}, {{"axis", static_cast<std::int64_t>(axis)}});
+}
+
+// Loads and stores of the same cells in turn, of which one may seem to make another needless. What is loaded is only
+// stored again, since a draft's memory forgets what is stored.
+ValueId same_cells(Draft& d) {
+  if (d.policy.options.num_ctas != 1) reject();
+  const ValueId first = any_value(d, kAllTypes);
+  const Type type = d.type(first);
+  const ValueId base = d.buffer_parameter(type.dtype, fill_formula(d, type.dtype, Fill::Ordinary));
+  const ValueId cells = d.emit("addptr", {base, distinct_index(d, type.shape)});
+  ValueId mask = any_mask(d, type.shape);
+  const auto access = [&] {
+    if (d.choices.percent(40)) mask = any_mask(d, d.choices.percent(30) ? Shape() : type.shape);
+    const ValueId value = d.choices.percent(25) ? first : partner(d, type.dtype, type.shape);
+    const bool is_masked = d.choices.percent(55);
+    if (d.choices.percent(40)) {
+      store(d, d.emit("load", is_masked ? Values{cells, mask, value} : Values{cells}));
+    } else {
+      d.emit("store", is_masked ? Values{cells, value, mask} : Values{cells, value});
+    }
+  };
+  for (std::int64_t left = d.choices.between(2, 4); left > 0; --left) {
+    if (d.choices.percent(15)) {
+      const ValueId outer = mask;
+      either(
+          d,
+          [&] {
+            access();
+            return Values();
+          },
+          [] { return Values(); });
+      mask = outer;
+    } else {
+      access();
+    }
+    d.emit("barrier", {});
+  }
+  return first;
 }
 
 // An op on tiles that each repeat their elements, or on literals, which the compiler may compute only once.
@@ -208,9 +292,9 @@ ValueId shared_condition(Draft& d) {
 }  // namespace
 
 ValueId tempt_rewrite(Draft& d) {
-  constexpr std::array kKinds{two_ops,    compare_and_select, cast_chain, op_on_repeats,
-                              view_chain, masked_load,        near_copy,  shared_condition};
-  return kKinds.at(d.choices.weighted({5, 2, 3, 2, 3, 2, 2, 2}))(d);
+  constexpr std::array kKinds{two_ops,   compare_and_select, cast_chain,    op_on_repeats, view_chain, masked_load,
+                              near_copy, shared_condition,   op_on_widened, fold_of_op,    same_cells};
+  return kKinds.at(d.choices.weighted({5, 3, 3, 2, 3, 2, 2, 2, 3, 2, 2}))(d);
 }
 
 }  // namespace tridiff

@@ -16,23 +16,30 @@ Window any_way(Draft& d, DType dtype, const Shape& tile) {
   return static_cast<Window>(d.choices.weighted({blocks || descriptors ? 0 : 1, blocks ? 2 : 0, descriptors ? 5 : 0}));
 }
 
+bool wants_rows(Draft& d, DType dtype, const Shape& tile, bool is_input) {
+  return tile.size() == 2 && tile[0] >= 8 && tile[1] * size_of(dtype) >= 32 && size_of(dtype) <= 4 &&
+         !d.target.missing.contains(is_input ? "descriptor.gather" : "descriptor.scatter") && d.choices.percent(25);
+}
+
 bool is_zero(const Draft& d, ValueId scalar) { return d.literal(scalar) == Bits{0}; }
 
 // A tensor with a tile for each program and loop trip, and the running one's place in it.
-std::pair<Tensor, Tensor::Offsets> own_tile(Draft& d, DType dtype, const Shape& shape, Formula formula) {
+std::pair<Tensor, Tensor::Offsets> own_tile(Draft& d, DType dtype, const Shape& shape, Formula formula,
+                                            bool updated = false) {
   const std::size_t axis = d.choices.percent(75) ? 0 : shape.size() - 1;
   Shape tiles(shape.size(), 1);
   for (const Draft::Coordinate& outer : d.coordinates) tiles[axis] *= outer.count;
-  const Tensor tensor(d, dtype, shape, tiles, std::move(formula));
+  const Tensor tensor(d, dtype, shape, tiles, std::move(formula), updated);
   return {tensor, tensor.at(axis, distinct_index(d, {}, true))};
 }
 
 }  // namespace
 
-Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula)
+Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula, bool updated)
     : d_(&d),
       tile_(tile),
-      way_(any_way(d, dtype, tile)),
+      way_(updated ? Window::Descriptor : any_way(d, dtype, tile)),
+      picks_rows_(way_ == Window::Descriptor && !updated && wants_rows(d, dtype, tile, static_cast<bool>(formula))),
       base_(d.buffer_parameter(dtype, std::move(formula), {.aligned = way_ == Window::Descriptor})),
       order_(tile.size()),
       sizes_(tile.size()),
@@ -44,7 +51,8 @@ Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, For
   for (const std::int64_t each : order_) {
     const auto axis = static_cast<std::size_t>(each);
     const std::int64_t size = tile[axis] * tiles[axis];
-    const bool ragged = d.choices.percent(d.policy.mask / 2);
+    // The hardware clips a row only to 16 bytes, which one known issue shows of plain stores.
+    const bool ragged = (stride > 1 || !(updated || picks_rows_)) && d.choices.percent(d.policy.mask / 2);
     if (ragged) ragged_.push_back(each);
     if (ragged || way_ != Window::None) sizes_[axis] = small_integer(d, ragged ? size - tile[axis] + 1 : size, size);
     strides_[axis] = stride == 1 ? d.integer(1) : small_integer(d, stride, stride);
@@ -56,7 +64,7 @@ Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, For
   std::vector<ValueId> operands{base_};
   operands.insert(operands.end(), sizes_.begin(), sizes_.end());
   operands.insert(operands.end(), strides_.begin(), strides_.end() - 1);
-  base_ = d.emit("make_descriptor", operands, {{"shape", tile}});
+  base_ = d.emit("make_descriptor", operands, {{"shape", picks_rows_ ? Shape{1, tile[1]} : tile}});
 }
 
 Tensor::Offsets Tensor::at(std::size_t axis, ValueId position) const {
@@ -111,8 +119,18 @@ std::vector<ValueId> Tensor::with_mask(std::vector<ValueId> operands, const Offs
 }
 
 Attrs Tensor::window_attrs() const {
-  if (way_ == Window::Descriptor) return d_->choices.percent(10) ? Attrs{{"function", 1}} : Attrs{};
+  if (way_ == Window::Descriptor) return !picks_rows_ && d_->choices.percent(10) ? Attrs{{"function", 1}} : Attrs{};
   return ragged_.empty() ? Attrs{} : Attrs{{"boundary_check", ragged_}};
+}
+
+std::vector<ValueId> Tensor::with_offsets(std::vector<ValueId> operands, Offsets offsets) const {
+  if (picks_rows_) {
+    const ValueId line = coordinate(*d_, {tile_[0]}, 0);
+    offsets[0] =
+        d_->emit("add", {offsets[0], d_->emit("xor", {line, d_->integer(d_->choices.between(0, tile_[0] - 1))})});
+  }
+  operands.insert(operands.end(), offsets.begin(), offsets.end());
+  return operands;
 }
 
 ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
@@ -124,9 +142,7 @@ ValueId Tensor::load(ValueId cursor, const Offsets& offsets) const {
   Attrs attrs = window_attrs();
   if (attrs.has("boundary_check")) attrs.items.emplace("padding_option", std::string("zero"));
   if (way_ == Window::Block) return d_->emit("block_load", {cursor}, attrs);
-  std::vector<ValueId> operands(1 + offsets.size(), cursor);
-  std::ranges::copy(offsets, operands.begin() + 1);
-  return d_->emit("descriptor_load", operands, attrs);
+  return d_->emit("descriptor_load", with_offsets({cursor}, offsets), attrs);
 }
 
 void Tensor::store(ValueId cursor, const Offsets& offsets, ValueId value) const {
@@ -136,8 +152,12 @@ void Tensor::store(ValueId cursor, const Offsets& offsets, ValueId value) const 
     d_->emit("store", operands, any_caching(*d_, true));
     return;
   }
-  if (way_ == Window::Descriptor) std::ranges::copy(offsets, std::back_inserter(operands));
+  if (way_ == Window::Descriptor) operands = with_offsets(operands, offsets);
   d_->emit(way_ == Window::Block ? "block_store" : "descriptor_store", operands, window_attrs());
+}
+
+void Tensor::update(const Offsets& offsets, ValueId value, std::string_view combine) const {
+  d_->emit("descriptor_store", with_offsets({base_, value}, offsets), {{"combine", std::string(combine)}});
 }
 
 ValueId load_tile(Draft& d, DType dtype, const Shape& shape, Formula formula) {
@@ -149,6 +169,26 @@ void store_tile(Draft& d, ValueId value) {
   const Type type = d.type(value);
   const auto [tensor, offsets] = own_tile(d, type.dtype, type.shape, {});
   tensor.store(tensor.cursor(offsets), offsets, value);
+}
+
+void update_tile(Draft& d, const Shape& shape) {
+  using enum DType;
+  if (shape.size() < 2 || d.target.missing.contains("descriptor.atomic")) reject();
+  const std::string_view combine = d.choices.pick({"add", "add", "add", "min", "max", "and", "or", "xor"});
+  const DType dtype =
+      combine == "add" ? d.choices.pick({I32, U32, U64, F16, BF16, F32}) : d.choices.pick({I32, U32, I64, U64});
+  // Float sums must be exact in any order.
+  const auto data = [&] {
+    return is_float(dtype) ? range_formula(d, dtype, 0, 2) : fill_formula(d, dtype, any_fill(d));
+  };
+  const ValueId value = load_tile(d, dtype, shape, data());
+  if (d.choices.percent(50)) {
+    const auto [tensor, offsets] = own_tile(d, dtype, shape, data(), true);
+    tensor.update(offsets, value, combine);
+    return;
+  }
+  const Tensor shared(d, dtype, shape, Shape(shape.size(), 1), data(), true);
+  shared.update(shared.at(0, d.integer(0)), value, combine);
 }
 
 }  // namespace tridiff

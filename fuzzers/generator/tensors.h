@@ -12,7 +12,8 @@ class Tensor {
   using Offsets = std::vector<ValueId>;
 
   // It spans `tiles` tiles along each axis, of which the last may be cut short. An output has no formula.
-  Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula);
+  // One that is `updated` has a descriptor.
+  Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula, bool updated = false);
 
   // With this tile's offset along one axis, and 0 along the others.
   Offsets at(std::size_t axis, ValueId position) const;
@@ -24,18 +25,21 @@ class Tensor {
   // Beyond the tensor's end a load gives zeros, and a store does nothing.
   ValueId load(ValueId cursor, const Offsets& offsets) const;
   void store(ValueId cursor, const Offsets& offsets, ValueId value) const;
+  void update(const Offsets& offsets, ValueId value, std::string_view combine) const;
 
  private:
   ValueId positions(const Offsets& offsets, std::size_t axis) const;
   std::vector<ValueId> with_mask(std::vector<ValueId> operands, const Offsets& offsets) const;
   Attrs window_attrs() const;
+  std::vector<ValueId> with_offsets(std::vector<ValueId> operands, Offsets offsets) const;
 
   Draft* d_;
   Shape tile_;
   Window way_;
-  ValueId base_;  // or the descriptor
-  Shape order_;   // the axes, from the one with stride 1 on
-  Shape ragged_;  // the axes whose last tile may be cut short
+  bool picks_rows_;  // with a descriptor's gather or scatter
+  ValueId base_;     // or the descriptor
+  Shape order_;      // the axes, from the one with stride 1 on
+  Shape ragged_;     // the axes whose last tile may be cut short
   std::vector<ValueId> sizes_;
   std::vector<ValueId> strides_;
   Shape stride_values_;
@@ -45,5 +49,7 @@ class Tensor {
 ValueId load_tile(Draft& d, DType dtype, const Shape& shape, Formula formula);
 // Into a new output.
 void store_tile(Draft& d, ValueId value);
+// An atomic update through a descriptor, of a tile that programs and loop trips may share.
+void update_tile(Draft& d, const Shape& shape);
 
 }  // namespace tridiff

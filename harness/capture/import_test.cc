@@ -49,10 +49,11 @@ std::string compare(const Case& c, const Case& imported) {
 }
 
 // The importer has no rule for map_elementwise, for assembly with several results, or for the assembly with which
-// Triton's front end converts fp8e4b15. All else must round-trip.
+// Triton's front end converts fp8e4b15. A case cannot branch on what an atomic returns. All else must round-trip.
 std::string expected_ending(const Case& c) {
   for (const Statement* statement : list_statements(c.program)) {
     if (is_op<"map_branch", "map_gcd">(statement->op)) return "refused: tt.map_elementwise: the model has no such op";
+    if (is_op<"last_arrival">(statement->op)) return "unjudged: a condition has no single defined value";
     const bool converts_e4b15 =
         is_op<"cast">(statement->op) && (c.program.type(statement->operands[0]).is({DType::E4B15}) ||
                                          c.program.type(statement->results[0]).is({DType::E4B15}));
@@ -75,7 +76,8 @@ std::map<std::string, int> round_trips(const std::string& python, std::uint64_t 
   GeneratorSettings settings{cuda_target(90), Profile::Default, 2};
   settings.target.remove(toolchain.missing);
   // Triton's front end changes their meaning, so its TTIR does not have the case's.
-  settings.target.avoid = {{{"op:fneg"}}, {{"literal:negative-zero"}}, {{"literal:bf16"}}};
+  settings.target.avoid = {
+      {{"op:fneg"}}, {{"literal:negative-zero"}}, {{"literal:bf16"}}, {{"op:for|op:while", "operands:repeated"}}};
   FrontEnd front_end(toolchain, {90}, 2);
   std::map<std::string, int> endings;
   std::mutex mutex;

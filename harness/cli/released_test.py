@@ -132,12 +132,15 @@ def test_a_report_shows_the_stored_evidence(cli, tmp_path):
     assert any("fneg on fp32" in page and "0x80000000" in page for page in pages)
 
 
-def test_a_stopped_campaign_continues(cli, tmp_path, fingerprint):
+def test_a_stopped_campaign_stays_whole_beside_one_of_the_new_generator(cli, tmp_path, fingerprint):
     as_if_made_here(tmp_path / "stopped", fingerprint)
+    (before,) = summary(cli("report", "stopped", "--json"), 0)["campaigns"]
+    assert before["started"] == printed("report-stopped")["campaigns"][0]["started"]
     report = summary(cli("fuzz", *INTERPRETED, "--seed", 7, "--cases", 20, "--out", "stopped", "--json"), 1)
-    assert (report["cases"], counts(report)) == (20, counts(printed("continued")))
-    (campaign,) = summary(cli("report", "stopped", "--json"), 0)["campaigns"]
-    assert (campaign["started"], campaign["finished"]) == (printed("report-stopped")["campaigns"][0]["started"], True)
+    assert report["cases"] == 20
+    campaigns = summary(cli("report", "stopped", "--json"), 0)["campaigns"]
+    old, new = sorted(campaigns, key=lambda campaign: campaign["started"])
+    assert (old, new["finished"]) == (before, True)
 
 
 @pytest.mark.parametrize("same_toolchain", [True, False])

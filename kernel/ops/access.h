@@ -10,6 +10,14 @@
 
 namespace tridiff {
 
+constexpr std::size_t kAtomicWork = 32;  // an event costs the model this many plain elements
+constexpr DTypeSet kWideIntegers{DType::I32, DType::I64, DType::U32, DType::U64};
+
+inline Bits atomic_operand(const Tile& tile, std::size_t lane) {
+  if (!tile.is_exact(lane)) throw UndefinedBehaviour("an atomic's operand has no single defined value");
+  return tile.bits()[lane];
+}
+
 // Checks the pointer and the operand at `mask`, if there is one. All others are data of the
 // pointer's element type. Returns the type of the elements accessed.
 Type infer_access(const TypeQuery& s, std::size_t mask);

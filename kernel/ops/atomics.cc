@@ -6,16 +6,9 @@
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kAtomicWork = 32;  // an event costs the model this many plain elements
-
 // With num_ctas, a program is several blocks, which neither scope "cta" nor a barrier holds together.
 void require_one_block(const Frame& frame, std::string_view what) {
   if (frame.launch().options.num_ctas != 1) throw UndefinedBehaviour("{} needs num_ctas=1", what);
-}
-
-Bits defined(const Tile& tile, std::size_t lane) {
-  if (!tile.is_exact(lane)) throw UndefinedBehaviour("an atomic's operand has no single defined value");
-  return tile.bits()[lane];
 }
 
 // atomic_*(pointer, value[, mask]) and atomic_cas(pointer, expected, value) return the old values;
@@ -60,7 +53,8 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
                                                                  {.one_program = one_program})});
                 continue;
               }
-              const AtomicUpdate update{kKind, defined(*values, i), kCompares ? defined(*expected, i) : 0};
+              const AtomicUpdate update{kKind, atomic_operand(*values, i),
+                                        kCompares ? atomic_operand(*expected, i) : 0};
               result.set(i, {frame.launch().memory->update(access.address(i), update, {.one_program = one_program})});
             }
             frame.set(s.results[0], std::move(result));
@@ -106,7 +100,7 @@ constexpr Op kLockedAdd{
           for (std::size_t i = 0; i < access.size(); ++i) {
             if (!seen.insert(access.address(i).pointer()).second)
               throw UndefinedBehaviour("locked_add repeats an address");
-            memory.update(access.address(i), {AtomicKind::Add, defined(*values, i)}, {.lock = lock.pointer()});
+            memory.update(access.address(i), {AtomicKind::Add, atomic_operand(*values, i)}, {.lock = lock.pointer()});
           }
         },
     .print =
@@ -167,8 +161,6 @@ constexpr Op kLastArrival{
     .has_effect = true,
     .is_epilogue = true,
 };
-
-constexpr DTypeSet kWideIntegers{DType::I32, DType::I64, DType::U32, DType::U64};
 
 constexpr std::array kOps{
     atomic<AtomicKind::Add>("atomic_add", kWideIntegers | kStandardFloats),

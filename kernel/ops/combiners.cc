@@ -30,11 +30,42 @@ struct Combiner {
   Bits (*eval)(const Sides&);
   // If set, it follows this combiner, and only in a scan.
   std::string_view after = {};
+  // In place of `eval`, for floats.
+  double (*real)(double left, double right, double right_before) = nullptr;
+};
+
+constexpr DTypeSet kCombinedFloats{DType::F16, DType::F32, DType::F64};
+
+// Floats combine alike in any order if they are whole numbers other than -0, and no partial result is rounded.
+class WholeFloats {
+ public:
+  WholeFloats(const Combiner& combiner, DType type) : combiner_(combiner), type_(type) {}
+
+  Bits add(Bits next, Bits before, bool is_first) {
+    const bool follows_flags = combiner_.after == "or";
+    const double right = decode(type_, next);
+    const double other = follows_flags ? static_cast<double>(before) : decode(type_, before);
+    const auto size = [](double value) { return std::max(std::abs(value), 1.0); };
+    total_ = is_first ? right : combiner_.real(total_, right, other);
+    bound_ = is_first ? size(right) : combiner_.real(bound_, size(right), follows_flags ? other : size(other));
+    is_exact &= right == std::floor(right) && next != sign_bit(type_) &&
+                (follows_flags || other == std::floor(other)) &&
+                std::max(bound_, size(right)) < std::ldexp(1.0, format_of(type_).fraction);
+    return encode(type_, total_);
+  }
+
+  bool is_exact = true;
+
+ private:
+  const Combiner& combiner_;
+  DType type_;
+  double total_ = 0;
+  double bound_ = 0;  // on every partial result
 };
 
 bool is_less(const Sides& x) { return to_int(x.type, x.left) < to_int(x.type, x.right); }
 
-// All arithmetic wraps.
+// Integer arithmetic wraps.
 constexpr std::array kCombiners{
     Combiner{"add", kIntegers, "tl.add({0}, {1}, sanitize_overflow=False)",
              [](const Sides& x) { return x.left + x.right; }},
@@ -54,6 +85,24 @@ constexpr std::array kCombiners{
     // The element at the latest flag.
     Combiner{"latest", kAllTypes, "tl.where({2}, {1}, {0})",
              [](const Sides& x) { return x.right_before != 0 ? x.right : x.left; }, "or"},
+    Combiner{"fadd", kCombinedFloats, "{0} + {1}", nullptr, {}, [](double a, double b, double) { return a + b; }},
+    Combiner{"fmul", kCombinedFloats, "{0} * {1}", nullptr, {}, [](double a, double b, double) { return a * b; }},
+    Combiner{"fmin",
+             kCombinedFloats,
+             "tl.minimum({0}, {1})",
+             nullptr,
+             {},
+             [](double a, double b, double) { return std::min(a, b); }},
+    Combiner{"fmax",
+             kCombinedFloats,
+             "tl.maximum({0}, {1})",
+             nullptr,
+             {},
+             [](double a, double b, double) { return std::max(a, b); }},
+    Combiner{"flinear", kCombinedFloats, "{0} * {2} + {1}", nullptr, "fmul",
+             [](double a, double b, double factor) { return a * factor + b; }},
+    Combiner{"fsegments", kCombinedFloats, "tl.where({2}, {1}, {0} + {1})", nullptr, "or",
+             [](double a, double b, double flag) { return flag != 0 ? b : a + b; }},
 };
 
 std::vector<const Combiner*> combiners_of(const Attrs& attrs) {
@@ -105,11 +154,17 @@ void run_combined(Frame& frame, const Statement& s, bool is_scan) {
     for (std::size_t line = 0; line < lines.count; ++line) {
       Bits total = 0;
       bool known = true;
+      WholeFloats floats(*combiners[k], type);
       for (std::size_t i = 0; i < lines.length; ++i) {
         const std::size_t at = lines.at(line, reverse ? lines.length - 1 - i : i);
         const Bits next = input->bits()[at];
         known &= input->is_exact(at) && before->is_exact(at) && input->at(at).origin.kind == Origin::Kind::None;
-        total = i == 0 ? next : combiners[k]->eval({type, total, next, before->bits()[at]}) & all_ones(type);
+        if (combiners[k]->real != nullptr) {
+          total = floats.add(next, before->bits()[at], i == 0);
+          known &= floats.is_exact;
+        } else {
+          total = i == 0 ? next : combiners[k]->eval({type, total, next, before->bits()[at]}) & all_ones(type);
+        }
         if (is_scan || i + 1 == lines.length)
           result.set(is_scan ? at : line, {known ? Allowed::exact(total) : Allowed::any()});
       }
@@ -180,8 +235,9 @@ constexpr Op kReduceAll{
       s.expect(1, s.attrs.flag("view") ? 1 : 2);
       const std::vector<const Combiner*> combiners = combiners_of(s.attrs);
       const Type& type = s.operands[0];
-      require(combiners.size() == 1 && combiners[0]->after.empty() && type.is(combiners[0]->types) && !type.is_scalar(),
-              "takes a tile, and one combiner that suits it");
+      require(combiners.size() == 1 && combiners[0]->after.empty() && combiners[0]->real == nullptr &&
+                  type.is(combiners[0]->types) && !type.is_scalar(),
+              "takes a tile of integers, and one combiner that suits it");
       require(s.operands.size() == 1 || (s.operands[1] == type && type.shape.size() == 1),
               "joins only two lines of one type");
       return {type.with_shape({})};

@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "kernel/model/frame.h"
+#include "kernel/ops/access.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {
@@ -33,12 +35,14 @@ class View {
   bool is_aligned(std::int64_t elements) const { return elements * size_of(type_.dtype) % 16 == 0; }
   Tile tile() const { return Tile(words_); }
 
+  void move(std::size_t axis, Int by) {
+    const Int moved = offset(axis) + by;
+    if (!fits(DType::I32, moved)) throw UndefinedBehaviour("a window's offset overflows");
+    words_[1 + 2 * rank() + axis] = static_cast<Bits>(moved);
+  }
+
   void move(const Frame& frame, Ids offsets) {
-    for (std::size_t axis = 0; axis < rank(); ++axis) {
-      const Int moved = offset(axis) + frame.steering(offsets[axis], "a window's offset");
-      if (!fits(DType::I32, moved)) throw UndefinedBehaviour("a window's offset overflows");
-      words_[1 + 2 * rank() + axis] = static_cast<Bits>(moved);
-    }
+    for (std::size_t axis = 0; axis < rank(); ++axis) move(axis, frame.steering(offsets[axis], "a window's offset"));
   }
 
   // Calls `visit`, in order, with each element's position in the tile and its address, unless it lies outside
@@ -46,20 +50,6 @@ class View {
   template <typename Visit>
   void each(const Shape& checked, const Visit& visit) const {
     each_from(0, 0, base().index, checked, visit);
-  }
-
-  void load(Frame& frame, ValueId result, const Shape& checked, const Allowed& padding) const {
-    Tile tile(static_cast<std::size_t>(count_of(type_.shape)));
-    std::size_t done = 0;
-    const auto pad_to = [&](std::size_t end) {
-      while (done < end) tile.set(done++, {padding});
-    };
-    each(checked, [&](std::size_t i, Address address) {
-      pad_to(i);
-      tile.set(done++, {frame.launch().memory->load(address)});
-    });
-    pad_to(tile.size());
-    frame.set(result, std::move(tile));
   }
 
   void store(const Frame& frame, ValueId value, const Shape& checked) const {
@@ -91,6 +81,22 @@ class View {
   Type type_;
   std::vector<Bits> words_;
 };
+
+// `each` calls its argument as View::each() does.
+template <typename Each>
+void load_padded(Frame& frame, ValueId result, const Allowed& padding, const Each& each) {
+  Tile tile(static_cast<std::size_t>(count_of(frame.type(result).shape)));
+  std::size_t done = 0;
+  const auto pad_to = [&](std::size_t end) {
+    while (done < end) tile.set(done++, {padding});
+  };
+  each([&](std::size_t i, Address address) {
+    pad_to(i);
+    tile.set(done++, {frame.launch().memory->load(address)});
+  });
+  pad_to(tile.size());
+  frame.set(result, std::move(tile));
+}
 
 void expect_scalars(const TypeQuery& s, std::size_t first, std::size_t count) {
   s.expect(first + count);
@@ -203,7 +209,8 @@ constexpr Op kBlockLoad{
           const Allowed padding = !s.attrs.has("padding_option")            ? Allowed::any()
                                   : s.attrs.text("padding_option") == "nan" ? Allowed::nan()
                                                                             : Allowed::exact(0);
-          View(frame, s.operands[0]).load(frame, s.results[0], checked_axes(s.attrs), padding);
+          load_padded(frame, s.results[0], padding,
+                      [&](const auto& visit) { View(frame, s.operands[0]).each(checked_axes(s.attrs), visit); });
         },
     .print =
         [](Printer& p, const Statement& s) {
@@ -271,67 +278,147 @@ constexpr Op kMakeDescriptor{
     .is_plumbing = true,
 };
 
-// The descriptor, at the offsets that end the statement's operands.
-View descriptor_at(const Frame& frame, const Statement& s) {
-  View view(frame, s.operands[0]);
-  view.move(frame, Ids(s.operands).last(view.rank()));
-  if (!view.is_aligned(view.offset(view.rank() - 1)))
-    throw ProvenUndefined("a descriptor's last offset is not a multiple of 16 bytes");
+// Whether the first offset is a line of rows to gather or to scatter.
+bool picks_rows(const Program& program, const Statement& s) {
+  return !program.type(s.operands[s.op->has_effect ? 2 : 1]).is_scalar();
+}
+
+// The type of what an access moves, given the position of its first offset.
+Type infer_descriptor_access(const TypeQuery& s, std::size_t first) {
+  Type type = elements_of(s, Window::Descriptor);
+  const bool has_rows = type.shape.size() == 2 && s.operands.size() == first + 2 && !s.operands[first].is_scalar();
+  require(!s.attrs.flag("function") || (!has_rows && !s.attrs.has("combine")), "it has no spelling as a function");
+  expect_scalars(s, first + (has_rows ? 1 : 0), has_rows ? 1 : type.shape.size());
+  if (!has_rows) return type;
+  const Type& rows = s.operands[first];
+  require(rows == Type{DType::I32, {rows.shape[0]}} && rows.shape[0] >= 8, "its rows are no line of 8 or more int32");
+  require(type.shape[0] == 1 && type.shape[1] * size_of(type.dtype) >= 32 && size_of(type.dtype) <= 4,
+          "with rows, its descriptor needs one row of 32 bytes or more, of elements of up to 4 bytes");
+  require(!s.attrs.has("combine"), "a scatter cannot combine");
+  type.shape[0] = rows.shape[0];
+  check_shape(type.shape);
+  return type;
+}
+
+// Calls `visit` as View::each() does, for the descriptor at the offsets that end the statement's operands.
+template <typename Visit>
+void each_described(const Frame& frame, const Statement& s, const Visit& visit) {
+  const View descriptor(frame, s.operands[0]);
+  const Ids offsets = Ids(s.operands).last(descriptor.rank());
   const bool pads_before = s.op->reads_memory && frame.launch().options.allow_common_idioms;
-  for (std::size_t axis = 0; axis < view.rank() && !pads_before; ++axis) {
-    if (view.offset(axis) < 0) throw ProvenUndefined("a descriptor's offsets must not be negative");
+  const TileRef rows = frame.get(offsets[0]);
+  const auto block = static_cast<std::size_t>(count_of(frame.type(s.operands[0]).shape));
+  for (std::size_t row = 0; row < rows->size(); ++row) {
+    View view = descriptor;
+    if (rows->size() == 1) {
+      view.move(frame, offsets);
+    } else {
+      if (!rows->is_exact(row)) throw UndefinedBehaviour("a descriptor's row has no single defined value");
+      view.move(0, to_int(DType::I32, rows->bits()[row]));
+      view.move(1, frame.steering(offsets[1], "a window's offset"));
+    }
+    if (!view.is_aligned(view.offset(view.rank() - 1)))
+      throw ProvenUndefined("a descriptor's last offset is not a multiple of 16 bytes");
+    for (std::size_t axis = 0; axis < view.rank() && !pads_before; ++axis) {
+      if (view.offset(axis) < 0) throw ProvenUndefined("a descriptor's offsets must not be negative");
+    }
+    view.each(all_axes(view.rank()), [&](std::size_t i, Address address) {
+      address.lane = static_cast<std::uint32_t>(row * block + i);
+      visit(row * block + i, address);
+    });
   }
-  return view;
 }
 
 // descriptor_load(descriptor, offsets...). With "function" it is spelled as one, and not as a method.
 constexpr Op kDescriptorLoad{
     .name = "descriptor_load",
     .requests = "function",
-    .needs = {Need{"make_tensor_descriptor"}},
-    .infer = [](const TypeQuery& s) -> Types {
-      const Type type = elements_of(s, Window::Descriptor);
-      expect_scalars(s, 1, type.shape.size());
-      s.attrs.flag("function");
-      return {type};
-    },
+    .needs = {Need{"make_tensor_descriptor"}, Need{"descriptor.gather", picks_rows}},
+    .infer = [](const TypeQuery& s) -> Types { return {infer_descriptor_access(s, 1)}; },
     .run =
         [](Frame& frame, const Statement& s) {
-          const View view = descriptor_at(frame, s);
-          view.load(frame, s.results[0], all_axes(view.rank()), Allowed::exact(0));
+          load_padded(frame, s.results[0], Allowed::exact(0),
+                      [&](const auto& visit) { each_described(frame, s, visit); });
         },
     .print =
         [](Printer& p, const Statement& s) {
+          const std::string descriptor = p.argument(s.operands[0]);
+          const Ids offsets = Ids(s.operands).subspan(1);
+          if (!p.type(offsets[0]).is_scalar()) {
+            p.define(s, fmt::format("{}.gather({})", descriptor, p.arguments(offsets, Literals::Natural)));
+            return;
+          }
           p.define(s, fmt::format(
                           fmt::runtime(s.attrs.flag("function") ? "tl.load_tensor_descriptor({}, {})" : "{}.load({})"),
-                          p.argument(s.operands[0]), listed(p, Ids(s.operands).subspan(1))));
+                          descriptor, listed(p, offsets)));
         },
     .reads_memory = true,
     .takes_windows = true,
 };
 
-// descriptor_store(descriptor, value, offsets...).
+struct Reduction {
+  std::string_view name;
+  AtomicKind kind;
+  DTypeSet types;
+};
+
+constexpr std::array kReductions{
+    Reduction{"add", AtomicKind::Add, {DType::I32, DType::U32, DType::U64, DType::F16, DType::BF16, DType::F32}},
+    Reduction{"min", AtomicKind::Min, kWideIntegers},
+    Reduction{"max", AtomicKind::Max, kWideIntegers},
+    Reduction{"and", AtomicKind::And, kWideIntegers},
+    Reduction{"or", AtomicKind::Or, kWideIntegers},
+    Reduction{"xor", AtomicKind::Xor, kWideIntegers},
+};
+
+const Reduction& reduction_of(const Attrs& attrs) {
+  return *std::ranges::find(kReductions, attrs.text("combine"), &Reduction::name);
+}
+
+// descriptor_store(descriptor, value, offsets...). With "combine" it updates each element atomically.
 constexpr Op kDescriptorStore{
     .name = "descriptor_store",
+    .attrs = "combine",
     .requests = "function",
-    .needs = {Need{"make_tensor_descriptor"}},
+    .needs = {Need{"make_tensor_descriptor"}, Need{"descriptor.scatter", picks_rows},
+              Need{"descriptor.atomic", has_attr<"combine">}},
     .infer = [](const TypeQuery& s) -> Types {
-      const Type type = elements_of(s, Window::Descriptor);
-      expect_scalars(s, 2, type.shape.size());
+      const Type type = infer_descriptor_access(s, 2);
       require(type == s.operands[1], "its value is not of the window's type and shape");
-      s.attrs.flag("function");
+      s.choice("combine", "add min max and or xor");
+      require(!s.attrs.has("combine") || type.is(reduction_of(s.attrs).types), "it cannot combine this type so");
       return {};
     },
     .run =
         [](Frame& frame, const Statement& s) {
-          const View view = descriptor_at(frame, s);
-          view.store(frame, s.operands[1], all_axes(view.rank()));
+          const TileRef values = frame.get(s.operands[1]);
+          Memory& memory = *frame.launch().memory;
+          if (!s.attrs.has("combine")) {
+            frame.count_work(values->size());
+            each_described(frame, s,
+                           [&](std::size_t i, Address address) { memory.store(address, values->allowed(i)); });
+            return;
+          }
+          frame.count_work(kAtomicWork * values->size());
+          const AtomicKind kind = reduction_of(s.attrs).kind;
+          each_described(frame, s, [&](std::size_t i, Address address) {
+            memory.update(address, {kind, atomic_operand(*values, i)}, {});
+          });
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.line(fmt::format(
-              fmt::runtime(s.attrs.flag("function") ? "tl.store_tensor_descriptor({}, {}, {})" : "{}.store({}, {})"),
-              p.argument(s.operands[0]), listed(p, Ids(s.operands).subspan(2)), p.argument(s.operands[1])));
+          const std::string descriptor = p.argument(s.operands[0]);
+          const std::string value = p.argument(s.operands[1]);
+          const Ids offsets = Ids(s.operands).subspan(2);
+          if (!p.type(offsets[0]).is_scalar()) {
+            p.line(fmt::format("{}.scatter({}, {})", descriptor, value, p.arguments(offsets, Literals::Natural)));
+          } else if (s.attrs.flag("function")) {
+            p.line(fmt::format("tl.store_tensor_descriptor({}, {}, {})", descriptor, listed(p, offsets), value));
+          } else {
+            p.line(fmt::format("{}.{}({}, {})", descriptor,
+                               s.attrs.has("combine") ? "atomic_" + s.attrs.text("combine") : "store",
+                               listed(p, offsets), value));
+          }
         },
     .has_effect = true,
     .takes_windows = true,

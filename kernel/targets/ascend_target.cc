@@ -88,8 +88,17 @@ Target ascend_target(const Arch& arch) {
   // Half of the unified buffer is the second of a double buffer. The rest holds six such tiles of fp32.
   Target target{
       .name = arch.chip, .types = common, .arithmetic = common, .special_conversions = {}, .max_tile_bits = 12};
-  target.missing = {"ptx",          "dot.tf32",        "dot.tf32x3",     "range.warp_specialize",
-                    "option.debug", "option.num_ctas", "option.maxnreg", "option.enable_reflect_ftz"};
+  target.missing = {"ptx",
+                    "dot.tf32",
+                    "dot.tf32x3",
+                    "range.warp_specialize",
+                    "option.debug",
+                    "option.num_ctas",
+                    "option.maxnreg",
+                    "option.enable_reflect_ftz",
+                    "descriptor.gather",
+                    "descriptor.scatter",
+                    "descriptor.atomic"};
   for (const Op* op : all_ops()) {
     if (op->elementwise != nullptr && op->elementwise->uses_libdevice)
       target.missing.emplace(op->needs.begin()->feature);

@@ -151,8 +151,10 @@ Target cuda_target(int capability) {
   Target target{fmt::format("sm_{}", capability), arithmetic | DTypeSet{E5M2, E4B15}, arithmetic, {}};
   if (capability >= 89) target.types = target.types | DTypeSet{E4M3};
   if (capability < 90) target.missing.insert("option.num_ctas");
-  // Triton documents it for Blackwell alone.
-  if (capability < 100) target.missing.insert("range.warp_specialize");
+  // Triton's own tests and tutorials use these on no other architectures.
+  if (capability < 90) target.missing.insert("range.warp_specialize");
+  if (capability / 10 == 9) target.missing.insert("descriptor.gather");
+  if (capability / 10 == 9 || capability / 10 == 12) target.missing.insert("descriptor.scatter");
   target.limits.push_back({"warp specialization of a loop without a dot", [](const StatementRef& ref) {
                              if (!ref.statement.attrs.flag("warp_specialize")) return false;
                              bool has_dot = false;

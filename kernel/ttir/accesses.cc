@@ -136,7 +136,8 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
   if (op.name == "tt.load") return load(im, op);
   if (op.name == "tt.atomic_rmw" || op.name == "tt.atomic_cas") return atomic(im, op);
   if (op.name == "tt.make_tensor_descriptor") return make_descriptor(im, op);
-  if (op.name == "tt.descriptor_load") return im.emit("descriptor_load", window_operands(im, op, 1));
+  if (op.name == "tt.descriptor_load" || op.name == "tt.descriptor_gather")
+    return im.emit("descriptor_load", window_operands(im, op, 1));
   if (op.name == "tt.advance") return im.emit("advance", window_operands(im, op, 1));
   if (op.name == "tt.make_tensor_ptr") {
     return im.emit("make_block_ptr", window_operands(im, op, 1),
@@ -154,7 +155,7 @@ std::optional<ValueId> value_of(Importer& im, const Operation& op) {
 Ids window_operands(Importer& im, const Operation& op, ValueId first, std::size_t from, std::size_t to) {
   Ids operands{first};
   for (std::size_t i = from; i < to; ++i) {
-    const ValueId id = im.operand(op, i);
+    const ValueId id = op.operand_types[i].starts_with("tensor<") ? im.whole(op, i) : im.operand(op, i);
     const Statement* const cast = im.maker(id);
     const bool widened = cast != nullptr && is_op<"cast">(cast->op) && im.dtype(cast->operands[0]) == I32;
     operands.push_back(widened ? cast->operands[0] : im.converted(id, I32));
@@ -162,14 +163,23 @@ Ids window_operands(Importer& im, const Operation& op, ValueId first, std::size_
   return operands;
 }
 
+Attrs descriptor_update(const Operation& op) {
+  if (!op.name.ends_with("reduce")) return {};
+  return {{"combine", choice(op, "kind", "add min max inc dec and or xor")}};
+}
+
 bool import_access(Importer& im, const Operation& op) {
   if (const std::optional<ValueId> value = value_of(im, op)) {
     im.bind(op, {*value});
   } else if (op.name == "tt.store") {
     store(im, op);
-  } else if (op.name == "tt.descriptor_store") {
+  } else if (op.name == "tt.descriptor_store" || op.name == "tt.descriptor_reduce") {
     Ids operands = window_operands(im, op, 2);
     operands.insert(operands.begin() + 1, tile_for(im, op, operands[0]));
+    im.emit("descriptor_store", operands, descriptor_update(op));
+  } else if (op.name == "tt.descriptor_scatter") {
+    Ids operands = ttir::window_operands(im, op, im.bits(op, 0), 1, 3);
+    operands.insert(operands.begin() + 1, im.as(im.whole(op, 3), im.dtype(operands[0])));
     im.emit("descriptor_store", operands);
   } else if (op.name == "gpu.barrier" || op.name == "ttg.barrier") {
     im.emit("barrier", {});

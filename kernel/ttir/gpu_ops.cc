@@ -137,8 +137,9 @@ void copy_box(Importer& im, const Operation& op, bool loads) {
   Ids operands = window_operands(im, op, descriptor, 1, first);
   if (!loads) {
     const ValueId value = im.as(contents(im, op, first, DescriptorStores), im.dtype(descriptor));
-    operands.insert(operands.begin() + 1, im.emit("reshape", {value}, {{"shape", im.type(descriptor).shape}}));
-    im.emit("descriptor_store", operands);
+    const Shape shape = im.type(op.name.ends_with("scatter") ? value : descriptor).shape;
+    operands.insert(operands.begin() + 1, im.emit("reshape", {value}, {{"shape", shape}}));
+    im.emit("descriptor_store", operands, descriptor_update(op));
     commit(im, DescriptorStores);
     return;
   }
@@ -243,8 +244,10 @@ bool import_effect(Importer& im, const Operation& op) {
     copy_async(im, op);
   } else if (op.name == "ttng.tensormap_create") {
     create_descriptor(im, op);
-  } else if (is_among(op.name, "ttng.async_tma_copy_global_to_local ttng.async_tma_copy_local_to_global")) {
-    copy_box(im, op, op.name.ends_with("local"));
+  } else if (is_among(op.name, "ttng.async_tma_copy_global_to_local ttng.async_tma_gather")) {
+    copy_box(im, op, true);
+  } else if (is_among(op.name, "ttng.async_tma_copy_local_to_global ttng.async_tma_reduce ttng.async_tma_scatter")) {
+    copy_box(im, op, false);
   } else if (op.name == "tt.print") {
     print(im, op);
   } else if (op.name == "ttg.local_dealloc") {

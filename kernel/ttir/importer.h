@@ -134,6 +134,8 @@ class Importer {
 
 // Each returns whether the op is one of its own.
 bool import_arithmetic(Importer& importer, const Operation& op);
+// The attributes of the descriptor_store that stands for the op.
+Attrs descriptor_update(const Operation& op);
 bool import_access(Importer& importer, const Operation& op);
 bool import_tile_op(Importer& importer, const Operation& op);
 bool import_gpu_op(Importer& importer, const Operation& op);

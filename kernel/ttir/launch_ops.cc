@@ -1,5 +1,5 @@
 // Imports what only a script's launch can hold: any combiner, map_elementwise, addresses as integers, and the
-// descriptor ops that the model lacks.
+// descriptor ops in more forms than the model's own have.
 #include <algorithm>
 
 #include "kernel/ops/unprinted.h"
@@ -90,9 +90,7 @@ void reduce_through_descriptor(Importer& im, const Operation& op) {
     coordinates.push_back(
         im.emit("add", {positions(im, block.shape.size(), axis, block.shape[axis]), item(at, 1 + axis)}));
   const auto [pointers, mask] = described(im, at[0], coordinates);
-  const std::string_view kind = item(Words{"add", "min", "max", "inc", "dec", "and", "or", "xor"},
-                                     static_cast<std::size_t>(op.number("kind")) - 1);
-  im.emit(fmt::format("atomic_{}", kind), {pointers, im.as(im.whole(op, 1), block.dtype), mask});
+  im.emit("atomic_" + descriptor_update(op).text("combine"), {pointers, im.as(im.whole(op, 1), block.dtype), mask});
 }
 
 void gather_or_scatter(Importer& im, const Operation& op) {

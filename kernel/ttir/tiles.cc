@@ -192,6 +192,11 @@ class Fold {
       return combine({im_.as(tiles_[k - 1], im_.dtype(tile)), tile}, "mul,linear");
     if (follows("or") && is("where(b{1},b{0},add(a{0},b{0}))")) return combine({tiles_[k - 1], tile}, "or,segments");
     if (follows("or") && is("where(b{1},b{0},a{0})")) return combine({tiles_[k - 1], tile}, "or,latest");
+    // A script's floats are no whole numbers, so launch_ops.cc does better for those.
+    if (!im_.is_of_launch() && follows("fmul") && is("fadd(b{0},fmul(a{0},b{1}))"))
+      return combine({tiles_[k - 1], tile}, "fmul,flinear");
+    if (!im_.is_of_launch() && follows("or") && is("where(b{1},b{0},fadd(a{0},b{0}))"))
+      return combine({tiles_[k - 1], tile}, "or,fsegments");
     throw BadInput("the model does not know the combiner {:.100}", text);
   }
 

@@ -1,15 +1,7 @@
-"""The faults of planted_bench. Test equipment: tridiff neither ships nor loads this file.
+"""Faults in the PTX, such as one wrong lowering rule would make."""
 
-Without arguments it lists the faults. Otherwise it runs a worker script with Triton's PTX stage
-patched: a compilation gets the fault that PLANTED_FAULT names, or else notes which would fit.
-"""
-
-import os
 import re
-import runpy
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 Rewrite = Callable[[str], str]
@@ -158,32 +150,3 @@ FAULTS = [
     atomic("atomic xor made or", sub(rf"({_ATOM})\.xor", r"\1.or")),
     atomic("atomic cas always exchanges", sub(rf"({_ATOM})\.cas(\.b(?:32|64) %\w+, \[[^]]*\]), %\w+,", r"\1.exch\2,")),
 ]
-
-
-def planted(ptx: str) -> str:
-    name = os.environ.get("PLANTED_FAULT")
-    if name is None:
-        fitting = [fault.name for fault in FAULTS if fault.plant(ptx) != ptx]
-        Path(os.environ["TRITON_CACHE_DIR"], "faults.txt").write_text("\n".join(fitting))
-        return ptx
-    changed = next(fault for fault in FAULTS if fault.name == name).plant(ptx)
-    if changed == ptx:
-        raise ValueError(f"the fault '{name}' changes nothing in this kernel")
-    return changed
-
-
-def run_worker() -> None:
-    from triton.backends.nvidia.compiler import CUDABackend  # noqa: PLC0415
-
-    make_ptx = CUDABackend.make_ptx
-    CUDABackend.make_ptx = lambda *args: planted(make_ptx(*args))
-    del sys.argv[0]
-    sys.path[0] = str(Path(sys.argv[0]).parent)
-    runpy.run_path(sys.argv[0], run_name="__main__")
-
-
-if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        run_worker()
-    else:
-        print("\n".join(f"{fault.name}\t{fault.profile}" for fault in FAULTS))
