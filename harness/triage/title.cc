@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/triage/subject.h"
+#include "kernel/model/model.h"
 #include "kernel/ops/elementwise.h"
 #include "kernel/program/op.h"
 
@@ -39,7 +40,11 @@ std::string result_text(const Case& c, const Failure& failure) {
   if (failure.kind == FailureKind::Hang) return "never ends";
   if (failure.kind == FailureKind::OverflowCheck) return fmt::format("has a {} with debug=True", failure.signature);
   if (!failure.mismatch) return "fails with " + failure.signature;
-  const DType type = c.buffers[failure.mismatch->buffer].dtype;
+  const std::size_t buffer = failure.mismatch->buffer;
+  if (c.inputs[0].buffers[buffer].empty() &&
+      failure.mismatch->actual == initial_bits(c, 0, {buffer, failure.mismatch->index}))
+    return "leaves elements unwritten";
+  const DType type = c.buffers[buffer].dtype;
   const Allowed& allowed = failure.mismatch->expected;
   return fmt::format("gives {} instead of {}{}", number_text(type, failure.mismatch->actual),
                      allowed.is_tight() ? "" : "about ", number_text(type, example_of(type, allowed)));

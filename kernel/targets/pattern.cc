@@ -171,6 +171,23 @@ void add_nesting_traits(const Program& program, const DataFlow& flow, const Numb
   }
 }
 
+// Whether the row at which a descriptor is accessed is also the column of that access, or of a store.
+bool reuses_row_offset(const Program& program, const Numbers& numbers) {
+  std::vector<const Statement*> accesses;
+  for (const auto& [statement, number] : numbers) {
+    if (is_op<"descriptor_load", "descriptor_store">(statement->op) && program.type(statement->operands[0]).shape.size() > 1)
+      accesses.push_back(statement);
+  }
+  return std::ranges::any_of(accesses, [&](const Statement* access) {
+    const ValueId row = access->operands[access->operands.size() - 2];
+    const std::optional<Bits>& literal = program.values[row].constant;
+    return std::ranges::any_of(accesses, [&](const Statement* other) {
+      const ValueId column = other->operands.back();
+      return (other == access || other->op->has_effect) && (row == column || (literal && literal == program.values[column].constant));
+    });
+  });
+}
+
 void add_operand_traits(const Program& program, const Statement& statement, Traits& traits) {
   if (statement.op->is_plumbing) return;
   for (const ValueId id : statement.operands) {
@@ -311,11 +328,13 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
   const bool stores = std::ranges::any_of(program.kernel.body, [&](const Statement& statement) {
     return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
   });
+  const bool has_equal_offsets = reuses_row_offset(program, numbers);
   for (const auto& [statement, number] : numbers) {
     for (const auto& [op, count] : ops) {
       if (count > 1 || op != statement->op) add_op(traits[number], "beside", *op);
     }
     if (stores) traits[number].insert("kernel:stores");
+    if (has_equal_offsets) traits[number].insert("kernel:equal-offsets");
     add_operand_traits(program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     for (std::size_t i = 0; i < statement->operands.size(); ++i) {
