@@ -38,22 +38,16 @@ def test_upstream_is_not_taken_for_the_fork(cli):
     ("chip", "cases", "seed", "skips", "failures"),
     [
         (
-            *("Ascend910B4", 12, 7, {"interpreter: lacks an op": 4}),
+            *("Ascend910B4", 12, 7, {"interpreter: lacks an op": 3}),
             {
-                ("ascend-compile", "other value used in masked load"): 2,
-                ("ascend-compile", "expected offsets to be non-negative"): 1,
-                ("ascend-compile", "an unresolved materialization"): 1,
-                ("interpreter", "wrong-result"): 1,
-                ("interpreter", "stray-write"): 1,
+                ("ascend-compile", "other value used in masked load"): 1,
+                ("interpreter", "no attribute 'get_int1_ty'"): 1,
+                ("interpreter", "stray-write"): 2,
             },
         ),
         (
             *("Ascend910_9589", 4, 1, {}),
-            {
-                ("ascend-compile", "failed to legalize operation 'linalg.reduce'"): 1,
-                ("ascend-compile", "succeeded(collapseResult)"): 1,
-                ("interpreter", "no attribute 'get_bf16'"): 1,
-            },
+            {("ascend-compile", "Cannot destroy a value that still has uses"): 1, ("interpreter", "wrong-result"): 2},
         ),
     ],
 )

@@ -20,24 +20,23 @@ BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 # Of the 25 cases of seed 11, how many the interpreter skips, and how many fail in each way.
 EXPECTED = {
     "3.2.0": (
-        4,
+        1,
         {
-            ("cuda-compile", "Unexpected rank of ConvertLayout"): 1,
-            ("interpreter", "no attribute 'get_bf16'"): 1,
-            ("interpreter", "wrong-result"): 2,
+            ("cuda-compile", "TritonGPUConversion.cpp: unreachable"): 1,
+            ("interpreter", "no attribute 'get_int1_ty'"): 1,
+            ("interpreter", "wrong-result"): 1,
             ("interpreter", "stray-write"): 1,
         },
     ),
-    "3.6.0": (
-        3,
+    "3.6.0": (0, {("cuda-compile", "WGMMA type or shape is not supported"): 1, ("interpreter", "wrong-result"): 3}),
+    "3.9.0": (
+        0,
         {
-            ("cuda-compile", "failed to legalize operation 'ttg.convert_layout'"): 1,
-            ("cuda-compile", "'llvm.and' op requires the same type"): 1,
-            ("interpreter", "no attribute 'get_bf16'"): 1,
-            ("interpreter", "wrong-result"): 3,
+            ("cuda-compile", "WGMMA type or shape is not supported"): 1,
+            ("interpreter", "mask has unsupported dtype"): 4,
+            ("interpreter", "wrong-result"): 2,
         },
     ),
-    "3.9.0": (3, {("interpreter", "mask has unsupported dtype"): 2, ("interpreter", "wrong-result"): 2}),
 }
 
 # The front end raises these on valid kernels. Each was reduced, and is Triton's bug.
@@ -64,7 +63,7 @@ def test_a_release_gets_only_what_it_offers(cli, tally, release):
     assert [finding["title"] for finding in summary["findings"] if is_our_error(finding)] == []
     if release in EXPECTED and CASES == "25":
         skipped, failures = EXPECTED[release]
-        assert summary["skips"] == {"interpreter: lacks an op": skipped}
+        assert summary["skips"] == ({"interpreter: lacks an op": skipped} if skipped else {})
         assert tally(summary, failures) == failures
     # If we drove a backend wrongly, few cases would pass on it.
     for backend in summary["backends"]:

@@ -298,6 +298,22 @@ Traits static_traits(const Program& program, const Statement& statement, const s
   return traits;
 }
 
+// What a loop carries unchanged is the same value after it, since the printed loop never assigns it.
+void add_alias_traits(const Program& program, const Numbers& numbers, std::vector<Traits>& traits) {
+  std::map<ValueId, ValueId> first_name;
+  const auto named = [&](ValueId id) { return first_name.contains(id) ? first_name.at(id) : id; };
+  walk(program.kernel, [&](const Statement& statement) {
+    if (!statement.op->is_loop) return;
+    const Region& body = statement.regions.front();
+    std::set<ValueId> starts;
+    for (std::size_t i = 0; i < statement.results.size(); ++i) {
+      const ValueId start = named(statement.operands[kLoopBounds + i]);
+      if (!starts.insert(start).second) traits[numbers.at(&statement)].insert("operands:repeated");
+      if (body.yields[i] == body.params[1 + i]) first_name[statement.results[i]] = start;
+    }
+  });
+}
+
 void add_option_traits(const Options& options, Traits& traits) {
   if (options.debug) traits.insert("option:debug");
   if (options.num_ctas != 1) traits.insert("option:num_ctas");
@@ -346,6 +362,7 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
     add_value_traits(frame, statement, traits[numbers.at(&statement)]);
     add_extent_traits(frame, statement, traits[numbers.at(&statement)]);
   });
+  add_alias_traits(program, numbers, traits);
   const DataFlow flow(program);
   add_flow_traits(program, flow, numbers, traits);
   for (const auto& [statement, number] : numbers) add_nesting_traits(program, flow, numbers, *statement, traits);
