@@ -377,7 +377,7 @@ TEST_F(WithTriton, IssuesAreActiveAsListedAndEveryFailureOfTheirCasesIsClaimed) 
     parallel_for(issues.size(), host_testbed().jobs(), [&](std::size_t i) {
       const Cause& cause = issues[i]->cause;
       if (backend->is_interpreter() || cause.kind == FailureKind::CompileCrash) {
-        EXPECT_EQ(is_active(i), is_listed_for_3_6_0(cause.id) && !cause.id.starts_with("sm1")) << cause.id;
+        EXPECT_EQ(is_active(i), is_listed_for_3_6_0(cause.id) && !cause.id.starts_with("sm")) << cause.id;
       }
       if (!failures[i]) return;
       const Match match = match_cause(*backend, {issues[i]->c, *failures[i]}, active);
