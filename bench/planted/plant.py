@@ -1,7 +1,8 @@
 """Plants the faults of planted_bench. Test equipment: tridiff neither ships nor loads this folder.
 
-Without arguments it lists the faults in the place that PLANTED_IN names. Otherwise it runs a worker script with that stage of
-Triton patched. A compilation gets the fault that PLANTED_FAULT names. With PLANTED_SURVEY, it notes which would fit, and stops.
+Without arguments it lists the faults in the place that PLANTED_IN names. Otherwise it runs a worker script with
+that stage of Triton patched. A compilation gets the fault that PLANTED_FAULT names. With PLANTED_SURVEY, it notes
+which would fit, and stops.
 """
 
 import os

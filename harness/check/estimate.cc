@@ -75,7 +75,8 @@ void choose_values(Frame& frame, const Statement& statement, Choice choice) {
     const TileRef given = frame.get(id);
     if (given->is_plain() || type.pointer) continue;
     const bool is_sum = statement.op->family == Family::Reduction;
-    const double terms = is_sum ? static_cast<double>(frame.get(statement.operands[0])->size()) / static_cast<double>(given->size()) : 1;
+    const double terms =
+        is_sum ? static_cast<double>(frame.get(statement.operands[0])->size()) / static_cast<double>(given->size()) : 1;
     Tile chosen(given->size());
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       const Allowed allowed = given->allowed(i);

@@ -135,7 +135,7 @@ Isolation::Isolation(Case c, const Sites& all, const Sites& kept) {
     for (std::size_t i = 0; i < stored.values->size(); ++i) {
       const Address address = Address::of(stored.pointers->bits()[i]);
       expected_[0].buffers[address.buffer].allowed.set(static_cast<std::size_t>(address.index), {Allowed::any()});
-      is_exact_ = is_exact_ && stored.values->is_exact(i);
+      is_exact_ = is_exact_ && stored.values->allowed(i).is_tight();
     }
   }
 }

@@ -165,7 +165,9 @@ TEST(Lines, CombineSeveralTiles) {
 
 TEST(Lines, CombineFloatsWhileNoOrderWouldRound) {
   const auto recurrence = [](std::string_view type, std::string_view a, std::string_view b) {
-    return fmt::format("a = tile {0} {1}; b = tile {0} {2}; p x = associative_scan a b axis=0 combine=fmul,flinear; result x", type, a, b);
+    return fmt::format(
+        "a = tile {0} {1}; b = tile {0} {2}; p x = associative_scan a b axis=0 combine=fmul,flinear; result x", type, a,
+        b);
   };
   expect_verdicts({
       {recurrence("fp32", "2 -3", "5 7"), "5.0 -8.0"},
@@ -173,7 +175,8 @@ TEST(Lines, CombineFloatsWhileNoOrderWouldRound) {
       {recurrence("fp32", "2 3", "5 -0.0"), "5.0 any"},
       // The total is 0, but the factors that one order multiplies first are not.
       {recurrence("fp16", "1 64 64 1", "0 0 0 0"), "0.0 0.0 any any"},
-      {"a = tile fp16 1000 -1000; b = tile fp64 4 -4; x y = reduce a b axis=0 combine=fadd,fmin; result x; result y", "any; -4.0"},
+      {"a = tile fp16 1000 -1000; b = tile fp64 4 -4; x y = reduce a b axis=0 combine=fadd,fmin; result x; result y",
+       "any; -4.0"},
       {"f = tile int1 0 0 1 0; v = tile fp32 1 2 3 4; g s = associative_scan f v axis=0 combine=or,fsegments; result s",
        "1.0 3.0 3.0 7.0"},
   });
@@ -277,17 +280,21 @@ TEST(Windows, PadLoadsAndClipStores) {
 TEST(Windows, DescriptorsGatherScatterAndUpdate) {
   const std::string input = fmt::format("p = buffer int32{}{}; ", repeated("1", 8), repeated("2", 8));
   const std::string rows = "d = make_descriptor p 2 8 8 shape=[1,8]; r = tile int32 1 0 2 1 1 9 0 0; ";
-  const std::string block = "p = buffer int32 1 2 3 4; d = make_descriptor p 1 3 4 shape=[1,4]; x = broadcast 2 shape=[1,4]; ";
+  const std::string block =
+      "p = buffer int32 1 2 3 4; d = make_descriptor p 1 3 4 shape=[1,4]; x = broadcast 2 shape=[1,4]; ";
   expect_verdicts({
       {input + rows + "x = descriptor_load d r 0; s = sum x axis=1; result s", "16 8 0 16 16 0 8 8"},
-      {"p = output int32 16; d = make_descriptor p 2 2 8 shape=[1,8]; r = tile int32 7 6 5 4 3 2 1 0; c = expand_dims r axis=1; "
+      {"p = output int32 16; d = make_descriptor p 2 2 8 shape=[1,8]; r = tile int32 7 6 5 4 3 2 1 0; c = expand_dims "
+       "r axis=1; "
        "x = broadcast c shape=[8,8]; descriptor_store d x r 0",
        "0 0 _ _ _ _ _ _ 1 1 _ _ _ _ _ _"},
       {block + "descriptor_store d x 0 0 combine=add", "3 4 5 _"},
       {block + "descriptor_store d x 0 0 combine=min", "1 2 2 _"},
   });
-  expect_undefined({{input + rows + "x = broadcast 5 shape=[8,8]; k = arange start=0 shape=[8]; "
-                     "j = expand_dims k axis=1; y = add x j; descriptor_store d y r 0", "race"}});
+  expect_undefined({{input + rows +
+                         "x = broadcast 5 shape=[8,8]; k = arange start=0 shape=[8]; "
+                         "j = expand_dims k axis=1; y = add x j; descriptor_store d y r 0",
+                     "race"}});
 }
 
 // The generator and the reducer take BadInput for an edit that does not fit, and would go on without a word.

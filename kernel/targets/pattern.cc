@@ -171,11 +171,28 @@ void add_nesting_traits(const Program& program, const DataFlow& flow, const Numb
   }
 }
 
+// What a loop carries unchanged is the same value after it, since the printed loop never assigns it.
+void add_alias_traits(const Program& program, const Numbers& numbers, std::vector<Traits>& traits) {
+  std::map<ValueId, ValueId> first_name;
+  const auto named = [&](ValueId id) { return first_name.contains(id) ? first_name.at(id) : id; };
+  walk(program.kernel, [&](const Statement& statement) {
+    if (!statement.op->is_loop) return;
+    const Region& body = statement.regions.front();
+    std::set<ValueId> starts;
+    for (std::size_t i = 0; i < statement.results.size(); ++i) {
+      const ValueId start = named(statement.operands[kLoopBounds + i]);
+      if (!starts.insert(start).second) traits[numbers.at(&statement)].insert("operands:repeated");
+      if (body.yields[i] == body.params[1 + i]) first_name[statement.results[i]] = start;
+    }
+  });
+}
+
 // Whether the row at which a descriptor is accessed is also the column of that access, or of a store.
 bool reuses_row_offset(const Program& program, const Numbers& numbers) {
   std::vector<const Statement*> accesses;
   for (const auto& [statement, number] : numbers) {
-    if (is_op<"descriptor_load", "descriptor_store">(statement->op) && program.type(statement->operands[0]).shape.size() > 1)
+    if (is_op<"descriptor_load", "descriptor_store">(statement->op) &&
+        program.type(statement->operands[0]).shape.size() > 1)
       accesses.push_back(statement);
   }
   return std::ranges::any_of(accesses, [&](const Statement* access) {
@@ -183,7 +200,8 @@ bool reuses_row_offset(const Program& program, const Numbers& numbers) {
     const std::optional<Bits>& literal = program.values[row].constant;
     return std::ranges::any_of(accesses, [&](const Statement* other) {
       const ValueId column = other->operands.back();
-      return (other == access || other->op->has_effect) && (row == column || (literal && literal == program.values[column].constant));
+      return (other == access || other->op->has_effect) &&
+             (row == column || (literal && literal == program.values[column].constant));
     });
   });
 }
@@ -296,22 +314,6 @@ Traits static_traits(const Program& program, const Statement& statement, const s
   traits.insert(fmt::format("elements:{}", count_of(first.shape)));
   if (std::ranges::count(first.shape, 1) != 0) traits.insert("shape:unit-axis");
   return traits;
-}
-
-// What a loop carries unchanged is the same value after it, since the printed loop never assigns it.
-void add_alias_traits(const Program& program, const Numbers& numbers, std::vector<Traits>& traits) {
-  std::map<ValueId, ValueId> first_name;
-  const auto named = [&](ValueId id) { return first_name.contains(id) ? first_name.at(id) : id; };
-  walk(program.kernel, [&](const Statement& statement) {
-    if (!statement.op->is_loop) return;
-    const Region& body = statement.regions.front();
-    std::set<ValueId> starts;
-    for (std::size_t i = 0; i < statement.results.size(); ++i) {
-      const ValueId start = named(statement.operands[kLoopBounds + i]);
-      if (!starts.insert(start).second) traits[numbers.at(&statement)].insert("operands:repeated");
-      if (body.yields[i] == body.params[1 + i]) first_name[statement.results[i]] = start;
-    }
-  });
 }
 
 void add_option_traits(const Options& options, Traits& traits) {

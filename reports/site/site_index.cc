@@ -56,7 +56,8 @@ Values sections_values(const Overview& overview, const std::vector<Section>& sec
     Counts blames;
     for (const Entry& entry : section.entries) {
       entries.push_back(finding_values(overview, entry, needs_action && section.entries.size() <= kMostInFull));
-      if (entries.size() <= kMostUnfolded) entries.back()["command_span"] = verbatim(entry.has_case() ? code_span(entry.command()) : "");
+      if (entries.size() <= kMostUnfolded)
+        entries.back()["command_span"] = verbatim(entry.has_case() ? code_span(entry.command()) : "");
       if (entry.finding.blame) ++blames[entry.finding.blame->culprit];
     }
     values.push_back({{"anchor", gate + section.name},
