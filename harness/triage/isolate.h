@@ -41,7 +41,8 @@ class Isolation {
   const Case& variant() const { return variant_; }
   // By input set. It allows anything for what the kept sites store.
   const std::vector<Expectation>& expected() const { return expected_; }
-  // False if the model allows several values for a kept site, so that its users may have got another than before.
+  // False if the model allows several values, other than NaNs, for a kept site, so that its users may have got another
+  // than before.
   bool is_exact() const { return is_exact_; }
 
   // `image` is the memory after a launch of the variant.

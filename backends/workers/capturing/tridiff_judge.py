@@ -89,7 +89,7 @@ class Judge:
         try:
             yield
         finally:
-            repeats: list[Header] = list((context.timed or {}).values())
+            repeats: list[dict[str, Any]] = list((context.timed or {}).values())
             context.is_timed, context.is_trial, context.timed = before
             with self.link() as link:
                 for each in repeats:
