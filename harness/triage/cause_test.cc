@@ -37,6 +37,29 @@ TEST(Cause, ATotalThatItsLoopReadsIsACauseOfItsOwn) {
   EXPECT_TRUE(std::ranges::none_of(traits_of(reading), [&](const Traits& each) { return plain.matches(each); }));
 }
 
+bool has_trait(const std::string& text, const std::string& trait) {
+  return std::ranges::any_of(traits_of(sketch(text)), [&](const Traits& each) { return each.contains(trait); });
+}
+
+TEST(Traits, AValueThatALoopLeavesUnchangedIsStillTheSame) {
+  const auto loops = [](std::string_view yielded) {
+    return fmt::format(
+        "t = tile int32 1; u = tile int32 2; y = for 0 2 1 t {{ i a; yield {}; }};"
+        "v w = for 0 2 1 y t {{ j b c; yield c b; }}; result v",
+        yielded);
+  };
+  EXPECT_TRUE(has_trait(loops("a"), "operands:repeated"));
+  EXPECT_FALSE(has_trait(loops("u"), "operands:repeated"));
+}
+
+TEST(Traits, EqualOffsetsAreThoseOfOneAccessOrOfAStore) {
+  const std::string descriptor =
+      "p = buffer int32 1 2 3 4; d = make_descriptor p 1 4 4 shape=[1,4]; x = descriptor_load d ";
+  EXPECT_TRUE(has_trait(descriptor + "4 4", "kernel:equal-offsets"));
+  EXPECT_TRUE(has_trait(descriptor + "4 0; descriptor_store d x 1 4", "kernel:equal-offsets"));
+  EXPECT_FALSE(has_trait(descriptor + "4 0; y = descriptor_load d 1 4", "kernel:equal-offsets"));
+}
+
 TEST(Cause, ALoopWithAnOptionIsNamedAndMayRaiseAnything) {
   const Case c = sketch(
       "t = tile int32 1; e = expand_dims t axis=0 implicit=1;"

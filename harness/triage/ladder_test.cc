@@ -105,6 +105,15 @@ TEST(AxisFacts, AreNotBlamedForAFailureThatStaysWithoutThem) {
   EXPECT_FALSE(find_fact_to_blame(compiler(), c, steps, [](const std::string&) { return false; }));
 }
 
+TEST(ModuleCheck, RunsADescriptorsAtomicUpdate) {
+  Lowered lowered(
+      sketch("p = buffer int32 1 2 3 4; d = make_descriptor p 1 4 4 shape=[1,4]; x = tile int32 5 6 7 8; "
+             "y = reshape x shape=[1,4]; descriptor_store d y 0 0 combine=add"));
+  EXPECT_EQ(lowered.verdict(), Kind::Right);
+  lowered.replace("kind = 1 ", "kind = 2 ");
+  EXPECT_EQ(lowered.verdict(), Kind::Wrong);
+}
+
 TEST(ModuleCheck, RunsInlinePtxThatDependsOnlyOnItsOperands) {
   Lowered lowered(sketch("a = tile uint8 18 52 86 120; l h = asm_nibbles a; result l; result h"));
   EXPECT_EQ(lowered.verdict(), Kind::Right);
