@@ -140,7 +140,7 @@ def test_a_stopped_campaign_stays_whole_beside_one_of_the_new_generator(cli, tmp
     assert report["cases"] == 20
     campaigns = summary(cli("report", "stopped", "--json"), 0)["campaigns"]
     old, new = sorted(campaigns, key=lambda campaign: campaign["started"])
-    assert (old, new["finished"]) == (before, True)
+    assert (old, new["finished"]) == (before | {"latest": False}, True)
 
 
 @pytest.mark.parametrize("same_toolchain", [True, False])
@@ -326,7 +326,7 @@ def python_example(number):
 
 @pytest.mark.usefixtures("users_files")
 def test_the_python_example_of_a_night(monkeypatch, capsys):
-    small = {"cases": 4, "seed": 7, "input_sets": 1, "backends": ["interpreter"], "known": ["none"], "jobs": 1}
+    small = {"cases": 12, "seed": 1, "input_sets": 1, "backends": ["interpreter"], "known": ["none"], "jobs": 1}
     monkeypatch.setattr(tridiff, "fuzz", functools.partial(tridiff.fuzz, **small))
     exec(python_example(0), {})
     assert "@triton.jit" in capsys.readouterr().out

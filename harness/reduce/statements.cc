@@ -170,6 +170,8 @@ std::vector<Edit> drop_extras(const Case& c) {
       edits.emplace_back([=](Case& changed) { locate(changed.program, n).statement().operands.resize(kept); });
     }
     for (const auto& attr : statement.attrs.items) {
+      // Another rounding may meet another bug. Only the normal form drops it, so the cause covers both.
+      if (attr.first == "rounding") continue;
       edits.emplace_back(
           [n, name = attr.first](Case& changed) { locate(changed.program, n).statement().attrs.items.erase(name); });
     }
