@@ -92,6 +92,12 @@ def sinkhorn(x, out):
     tl.store(out + square, weights)
 
 
+@triton.jit
+def running_sum(x, out):
+    i = tl.arange(0, 128)
+    tl.store(out + i, tl.cumsum(tl.load(x + i)))
+
+
 def right_kernels():
     from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: PLC0415
 
@@ -125,6 +131,8 @@ def right_kernels():
     top_two[(1,)](normal(16), zeros(2), ints([0, 0]))
     case("long chain")
     sinkhorn[(1,)](normal(4, 4), zeros(4, 4))
+    case("long scan")
+    running_sum[(1,)](normal(128), zeros(128))
     case("smallest remainder")
     modulo_minus_one[(1,)](ints([-128, 5] * 32, "int8"), zeros(64, dtype="int8"))
 
@@ -151,7 +159,7 @@ def test_a_right_launch_is_held_exactly(right, name, elements):
     assert (launch["verdict"], launch["judged_share"], launch["elements"]["exact"]) == ("right", 1, elements)
 
 
-@pytest.mark.parametrize("name", ["top two", "long chain"])
+@pytest.mark.parametrize("name", ["top two", "long chain", "long scan"])
 def test_an_estimate_holds_what_ranges_cannot(right, name):
     (launch,) = right.of(name)
     assert (launch["verdict"], launch["elements"]["wider"], launch["elements"]["not_held"]) == ("right", 0, 0)

@@ -11,9 +11,9 @@ namespace {
 
 using Choice = Variation::Choice;
 
-constexpr double kMargin = 4;        // times the largest difference between the two runs, in a tensor
-constexpr double kWidest = 0.25;     // of an estimate that is still of use, as Precision measures widths
-constexpr double kTermsInARow = 16;  // of a sum. Its range is for adding all terms in a row, and a GPU adds a tree.
+constexpr double kMargin = 4;       // times the largest difference between the two runs, in a tensor
+constexpr double kWidest = 0.25;    // of an estimate that is still of use, as Precision measures widths
+constexpr double kTermsInARow = 2;  // of a sum. Its range is for adding all terms in a row, and a GPU adds a tree.
 
 double middle_of(DType type, const Allowed& allowed) {
   return decode(type, allowed.lo) / 2 + decode(type, allowed.hi) / 2;
@@ -67,6 +67,13 @@ std::optional<Allowed> estimate_of(const Write& proven, const Allowed& middle, d
                  : std::nullopt;
 }
 
+// That a reduction or a scan combines into one result, at most. It is 1 for other ops.
+double count_terms(const Frame& frame, const Statement& statement) {
+  if (statement.op->family != Family::Reduction && statement.op->family != Family::Scan) return 1;
+  const auto axis = static_cast<std::size_t>(statement.attrs.number("axis"));
+  return static_cast<double>(frame.type(statement.operands[0]).shape.at(axis));
+}
+
 }  // namespace
 
 void choose_values(Frame& frame, const Statement& statement, Choice choice) {
@@ -74,9 +81,7 @@ void choose_values(Frame& frame, const Statement& statement, Choice choice) {
     const Type& type = frame.type(id);
     const TileRef given = frame.get(id);
     if (given->is_plain() || type.pointer) continue;
-    const bool is_sum = statement.op->family == Family::Reduction;
-    const double terms =
-        is_sum ? static_cast<double>(frame.get(statement.operands[0])->size()) / static_cast<double>(given->size()) : 1;
+    const double terms = count_terms(frame, statement);
     Tile chosen(given->size());
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       const Allowed allowed = given->allowed(i);

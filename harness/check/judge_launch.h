@@ -15,7 +15,7 @@ class Script {
   // False if the memory cannot be read, as after a fault of the GPU.
   virtual bool read(Bits address, std::span<char> bytes) = 0;
   virtual void write(Bits address, std::span<char> bytes) = 0;
-  // Makes the launch, and waits for it. Returns its error, if it has one.
+  // Makes the launch, and waits for it. Returns the error of the GPU or the interpreter, if there is one.
   virtual std::string launch() = 0;
   // Any other request that tridiff_link.py serves.
   virtual Message ask(const Message& request) = 0;

@@ -82,7 +82,7 @@ Answer LaunchJudge::judge_tuning() {
 Answer LaunchJudge::judge_ending(const ptx::Result& result) {
   const bool has_strayed = result.end == End::Finished;
   const std::string text = "In the simulator: " + std::string(trim(has_strayed ? result.stray_access : result.text));
-  is_harmful_ = result.end != End::AssertionFailed && result.end != End::Race && !has_strayed;
+  is_harmful_ = result.end != End::AssertionFailed && result.end != End::Race;
   if (result.end == End::AssertionFailed &&
       (!expected_ || !expected_->traps.possible.empty() || !assumed_order().empty()))
     return verdict(Kind::Kernel, "An assertion of the kernel fails. " + text);

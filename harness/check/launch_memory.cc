@@ -9,7 +9,7 @@
 namespace tridiff {
 namespace {
 
-// A GPU maps memory in pieces of this size, so a load that is further out is likely to fault.
+// A GPU maps memory in aligned pieces of this size, so a load beyond an allocation's pieces may fault.
 constexpr Bits kMappedBytes = 2 << 20;
 constexpr int kMostIdleAtomics = 100'000;
 
@@ -77,8 +77,8 @@ void LaunchMemory::aim_elsewhere(Address address, bool writes_there) {
       throw BadInput("it {} the address {:#x}, at which tridiff knows of no tensor", verb, at);
     OutOfBounds error("It {} {}, which is out of bounds{}", verb, launch_.element_text(at, type, param),
                       own != nullptr ? fmt::format(": {} has {}", own->name, own->layout) : "");
-    error.is_harmful = writes_there || own == nullptr ||
-                       at - (own->allocation->address - kMappedBytes) > own->allocation->size + 2 * kMappedBytes;
+    error.is_harmful = writes_there || own == nullptr || at / kMappedBytes < own->allocation->address / kMappedBytes ||
+                       at / kMappedBytes > (own->allocation->end() - 1) / kMappedBytes;
     throw OutOfBounds(error);
   }
   target_.allocation = allocation;

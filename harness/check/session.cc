@@ -16,6 +16,8 @@ using Kind = LaunchVerdict::Kind;
 
 // The script has ended, or was interrupted, in the middle of a launch.
 struct HungUp {};
+// Triton's launcher has raised an error and started nothing. The script reports that as it does any other error.
+struct Refused {};
 
 constexpr std::size_t kMostWrittenAtOnce = 16 << 20;
 
@@ -65,9 +67,10 @@ class CheckServer::Session final : public Script {
   }
 
   std::string launch() override {
-    std::string error = ask({json_text({{"status", "launch"}, {"keeps_inputs", after_launch_ != nullptr}})}).payload;
-    has_launched_ = error.empty();
-    return error;
+    Message reply = ask({json_text({{"status", "launch"}, {"keeps_inputs", after_launch_ != nullptr}})});
+    if (Json::parse(reply.header).at("is_refused")) throw Refused();
+    has_launched_ = reply.payload.empty();
+    return std::move(reply.payload);
   }
 
   Message ask(const Message& request) override {
@@ -100,6 +103,8 @@ class CheckServer::Session final : public Script {
     } catch (const HungUp&) {
       verdict = {Kind::NotJudged, "The script ended during this launch."};
       is_there = false;
+    } catch (const Refused&) {
+      return send_message(socket_, {json_text({{"status", "done"}, {"seconds", clock.seconds()}})});
     } catch (const InvalidLaunch& error) {
       verdict = {Kind::Kernel, error.what(), 1};
     } catch (const std::exception& error) {

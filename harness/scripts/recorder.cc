@@ -122,6 +122,7 @@ std::vector<RecordedLaunch> Recorder::finish(const std::vector<LaunchRecord>& re
       launches_[n].timing = {};
     }
   }
+  std::erase_if(launches_, [](const RecordedLaunch& each) { return each.count == 0; });  // the launcher refused it
   return {std::make_move_iterator(launches_.begin()), std::make_move_iterator(launches_.end())};
 }
 

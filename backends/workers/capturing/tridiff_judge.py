@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tridiff_link import Link
+from tridiff_link import Link, Refused
 
 # A launch is judged every time until that has taken so long, and from then on its 2nd, 4th, 8th time and so on.
 _SECONDS_FOR_REPEATS = 0.25
@@ -51,6 +51,23 @@ def _caller() -> str:
 
 def _test() -> str:
     return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+
+
+def _launch_and_wait(really: Callable[[], object], errors: list[Exception]) -> str:
+    """Returns the GPU's fault, if it has one. `errors` gets what the script is to see."""
+    try:
+        really()
+    except Exception as error:
+        errors.append(error)
+    try:
+        sys.modules["torch"].cuda.synchronize()
+    except RuntimeError as fault:
+        errors.append(fault)
+        vars(errors[0])["tridiff_has_seen"] = True
+        return str(fault).partition("\n")[0] or type(fault).__name__
+    if errors:
+        raise Refused
+    return ""
 
 
 class Judge:
@@ -165,13 +182,7 @@ class Judge:
             history.was_withheld = False
             if runner == "interpreter" and context.interpret:
                 return context.interpret(described.storages)
-            try:
-                really()
-                sys.modules["torch"].cuda.synchronize()
-            except Exception as error:
-                errors.append(error)
-                return str(error).partition("\n")[0] or type(error).__name__
-            return ""
+            return _launch_and_wait(really, errors)
 
         if runner == "device":
             sys.modules["torch"].cuda.synchronize()

@@ -14,6 +14,10 @@ from tridiff_replay import Replay
 _SIZES = struct.Struct("<QQ")
 
 
+class Refused(Exception):
+    """The launcher has raised an error, and has started nothing."""
+
+
 class Link:
     """Framed as support/channel.h describes. One thread at a time may use it."""
 
@@ -40,7 +44,7 @@ class Link:
     def ask(
         self, header: dict[str, Any], storages: Sequence[Any] = (), launch: Callable[[], str] = str
     ) -> dict[str, Any]:
-        """Lends the storages until the answer comes. `launch` returns its error, if it has one."""
+        """Lends the storages until the answer comes. `launch` returns the error of the kernel's run, if any."""
         try:
             self.send(header)
             while (message := self._receive())[0]["status"] != "done":
@@ -61,7 +65,10 @@ class Link:
     ) -> None:
         if request["status"] == "launch":
             self._replay = Replay(storages) if request["keeps_inputs"] else None
-            self.send({}, launch().encode(errors="replace"))
+            try:
+                self.send({"is_refused": False}, launch().encode(errors="replace"))
+            except Refused:
+                self.send({"is_refused": True})
         elif self._replay and request["status"] in ("compare", "time"):
             self.send(*self._replay.serve(request))
         elif request["status"] == "write":
