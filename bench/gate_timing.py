@@ -9,6 +9,7 @@ work in one of them. The first gate should pass, and the second should fail and 
 import argparse
 import collections
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -20,13 +21,13 @@ from pathlib import Path
 KERNELS = Path(__file__).with_name("gate_timing_kernels.py")
 
 
-def gate(tridiff: str, slowed: str) -> tuple[str, float]:
+def gate(tridiff: str, jobs: int, slowed: str) -> tuple[str, float]:
     """What came of it, and its seconds."""
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as out:
         Path(out, "plant.sh").write_text(f"export SLOWED={slowed}\n")
         sides = ["--baseline", sys.executable, "--candidate", sys.executable, "--candidate-script", f"{out}/plant.sh"]
-        options = ["--allow-same", "--known", "none", "--json", "--out", f"{out}/gate"]
+        options = ["--allow-same", "--known", "none", "--jobs", str(jobs), "--json", "--out", f"{out}/gate"]
         done = subprocess.run([tridiff, "gate", *sides, *options, KERNELS], capture_output=True, text=True)
     if not done.stdout:
         sys.exit(done.stderr)
@@ -49,8 +50,9 @@ if __name__ == "__main__":
     parser.add_argument("tridiff")
     given = parser.parse_args()
     plants = [name for run in range(given.runs) for name in ("", f"polynomial_{run % 4}")]
+    share = max(len(os.sched_getaffinity(0)) // given.at_once, 1)
     with ThreadPoolExecutor(given.at_once) as pool:
-        outcomes, seconds = zip(*pool.map(lambda name: gate(given.tridiff, name), plants), strict=True)
+        outcomes, seconds = zip(*pool.map(lambda name: gate(given.tridiff, share, name), plants), strict=True)
     for outcome, count in sorted(collections.Counter(outcomes).items()):
         print(f"{outcome}: {count} of {given.runs}")
     print(f"The median gate took {statistics.median(seconds):.1f} s.")
