@@ -27,7 +27,18 @@ def gate(tridiff: str, jobs: int, slowed: str) -> tuple[str, float]:
     with tempfile.TemporaryDirectory() as out:
         Path(out, "plant.sh").write_text(f"export SLOWED={slowed}\n")
         sides = ["--baseline", sys.executable, "--candidate", sys.executable, "--candidate-script", f"{out}/plant.sh"]
-        options = ["--allow-same", "--known", "none", "--jobs", str(jobs), "--json", "--out", f"{out}/gate"]
+        options = [
+            "--allow-same",
+            "--known",
+            "none",
+            "--budget",
+            "0.02s",
+            "--jobs",
+            str(jobs),
+            "--json",
+            "--out",
+            f"{out}/gate",
+        ]
         done = subprocess.run([tridiff, "gate", *sides, *options, KERNELS], capture_output=True, text=True)
     if not done.stdout:
         sys.exit(done.stderr)

@@ -1,6 +1,7 @@
-"""Launches five kinds of kernel at four sizes, each under a name of its own. SLOWED names one that gets more work."""
+"""Launches 20 kernels, or as many as its argument says: five kinds, at four sizes. SLOWED names one to get more work."""
 
 import os
+import sys
 from collections.abc import Callable
 
 import torch
@@ -44,19 +45,21 @@ def polynomial(x: tl.tensor, terms: tl.constexpr) -> None:
     tl.store(x + i, value)
 
 
-def launch(function: Callable[..., None], size: int, grid: tuple[int, ...], *arguments: object) -> None:
-    kernel = triton.jit(function, repr=lambda _: f"{function.__name__}_{size}")
-    kernel[grid](*arguments, num_stages=size + 1)  # Triton's cache would otherwise give all sizes one kernel
+def launch(function: Callable[..., None], number: int, grid: tuple[int, ...], *arguments: object) -> None:
+    kernel = triton.jit(function, repr=lambda _: f"{function.__name__}_{number}")
+    # Or Triton's cache would give all numbers one kernel.
+    kernel[grid](*arguments, num_stages=number % 5 + 1, num_warps=(4, 8, 2, 16)[number // 5 % 4])
 
 
-for size, width in enumerate((256, 1024, 2048, 4096)):
+for number in range(int(sys.argv[1]) // 5 if sys.argv[1:] else 4):
+    width = (256, 1024, 2048, 4096)[number % 4]
     matrix = torch.randn(width, width, device="cuda")
     result = torch.zeros_like(matrix)
     grid = (matrix.numel() // 1024,)
-    launch(add, size, grid, matrix, matrix, result)
-    launch(softmax, size, grid, matrix, result)
-    launch(count_positive, size, grid, matrix, torch.zeros(1, dtype=torch.int32, device="cuda"))
-    launch(matmul, size, (width // 64, width // 64), matrix.half(), matrix.half(), result, width)
-    integers = torch.ones(4096 << size, 1024, dtype=torch.int32, device="cuda")
-    terms = 460 if os.getenv("SLOWED") == f"polynomial_{size}" else 400
-    launch(polynomial, size, (len(integers),), integers, terms)
+    launch(add, number, grid, matrix, matrix, result)
+    launch(softmax, number, grid, matrix, result)
+    launch(count_positive, number, grid, matrix, torch.zeros(1, dtype=torch.int32, device="cuda"))
+    launch(matmul, number, (width // 64, width // 64), matrix.half(), matrix.half(), result, width)
+    integers = torch.ones(4096 << number % 4, 1024, dtype=torch.int32, device="cuda")
+    terms = 460 if os.getenv("SLOWED") == f"polynomial_{number}" else 400
+    launch(polynomial, number, (len(integers),), integers, terms)

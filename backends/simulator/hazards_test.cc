@@ -190,6 +190,23 @@ TEST(Tma, FillsOutsideTheTensorAndStoresWholeChunks) {
   EXPECT_EQ(store_at("0, 0", "%smem+16").end, End::MisalignedAddress);
 }
 
+TEST(Tma, HasNoBitwiseReductionOfSigned64Bits) {
+  const auto reduce = [](int type, std::string_view op) {
+    return run_lines(with_tensor_map(fmt::format(R"(@%p0 tensormap.replace.tile.global.b1024.elemtype.b32 [%d0], {};
+      @%p0 tensormap.replace.tile.global.b1024.box_dim.b32 [%d0], 0, 4;
+      st.shared.b32 [%r1], 5; fence.proxy.async; bar.sync 0;
+      @%p0 cp.reduce.async.bulk.tensor.2d.global.shared::cta.{}.bulk_group [%d0, {{0, 0}}], [%smem];
+      cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;)",
+                                                 type, op)))
+        .end;
+  };
+  constexpr int kU64 = 4;
+  constexpr int kS64 = 5;
+  EXPECT_EQ(reduce(kU64, "xor"), End::Finished);
+  EXPECT_EQ(reduce(kS64, "max"), End::Finished);
+  EXPECT_EQ(reduce(kS64, "xor"), End::IllegalInstruction);
+}
+
 TEST(Races, BetweenTheBlocksOfACluster) {
   expect_each_is_needed(
       R"(mad.lo.u32 %r1, %tid, 4, %smem; st.shared.b32 [%r1], 1; |barrier.cluster.arrive; barrier.cluster.wait;|

@@ -1,5 +1,8 @@
 #include "harness/scripts/recorder.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <bit>
 
 #include "harness/scripts/bits.h"
@@ -8,6 +11,7 @@
 #include "harness/scripts/replay.h"
 #include "support/json.h"
 #include "support/lists.h"
+#include "support/process.h"
 
 namespace tridiff {
 namespace {
@@ -21,6 +25,14 @@ std::string shapes_text(const ScriptLaunch& launch, const Json& request) {
       add_once(shapes, fmt::format("{} {}", fmt::join(shape, "x"), name_of(launch.arguments[i].type.dtype)));
   }
   return fmt::to_string(fmt::join(shapes, ", "));
+}
+
+// Gates, and the processes of one script, would spoil each other's timings. The turn lasts as long as the descriptor.
+FileDescriptor wait_for_turn_on_gpu() {
+  const int driver = open("/dev/nvidiactl", O_RDONLY | O_CLOEXEC);
+  if (driver < 0) return {};
+  flock(driver, LOCK_EX);
+  return FileDescriptor(driver);
 }
 
 }  // namespace
@@ -98,7 +110,7 @@ std::function<void()> Recorder::watch(const Seen& seen) {
     launch->timing = {Timing::Speed::CouldNotTell, "it faults, or reaches memory that tridiff cannot restore"};
   if (!before.verdict.can_be_replayed) return {};
   return [this, own = launch, is_first, sides, &made = seen.launch, &script = seen.script] {
-    const std::scoped_lock lock(gpu_mutex_);
+    const FileDescriptor turn = wait_for_turn_on_gpu();
     const Replayed found =
         replay_sides(sides, made, script, is_first ? std::optional(settings_.slower_by) : std::nullopt);
     own->bits = found.bits;

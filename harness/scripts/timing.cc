@@ -15,7 +15,8 @@ constexpr int kMostRounds = 512;
 constexpr double kMostSeconds = 2;  // of the kernels' own time, after which no further rounds are started
 // The events of some GPUs count in steps of 1.024 microseconds.
 constexpr double kLeastDifference = 1.5e-6;
-constexpr double kMostSpread = 0.2;  // between the quartiles of one side's times, as a share of their median
+constexpr double kMostSpread = 0.2;    // between the quartiles of one side's times, as a share of their median
+constexpr double kUsualJitter = 3e-6;  // between the quartiles too, however short the kernel is
 
 template <typename Value>
 std::vector<double> sorted(const std::vector<Round>& rounds, const Value& value_of) {
@@ -47,7 +48,7 @@ Timing judge(const std::vector<Round>& rounds, double slower_by) {
     if (times.empty() || times.front() <= 0) return {Speed::CouldNotTell, "the GPU reported no time"};
     const double median = timing.seconds.at(side) = median_of(times);
     const double spread = times[3 * times.size() / 4] - times[times.size() / 4];
-    if (spread > std::max(kMostSpread * median, kLeastDifference))
+    if (spread > std::max(kMostSpread * median, kUsualJitter))
       timing.why_not = fmt::format("the GPU is noisy: the times of one side vary by {:.0f}%", 100 * spread / median);
   }
   const std::vector<double> ratios =

@@ -66,6 +66,10 @@ TEST(Timing, AStepOfACoarseTimerIsNoSlowdown) {
   EXPECT_EQ(coarse.speeds(), std::set{Speed::NoSlower});
 }
 
+TEST(Timing, TheJitterOfAShortKernelIsNoNoise) {
+  EXPECT_EQ((Gpu{.seconds = 5.5e-6, .jitter = 0.2}.speeds()), std::set{Speed::NoSlower});
+}
+
 TEST(Timing, CannotTellAtTheThreshold) {
   const Timing timing = Gpu{.ratio = 1.1}.time(1);
   EXPECT_EQ(timing.speed, Speed::CouldNotTell);

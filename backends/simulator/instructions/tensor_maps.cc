@@ -226,6 +226,10 @@ Action store_box(Decoder& d, std::size_t rank, std::optional<Reduction> reductio
       const Type& type = box.type();
       if (reduction && type.is_float() && (type.name == "tf32" || *reduction > Reduction::Max))
         throw Refusal("a bulk reduction of this kind on {}", type.name);
+      // Measured on an H100, which takes u64 and s32.
+      if (type.name == "s64" &&
+          (reduction == Reduction::And || reduction == Reduction::Or || reduction == Reduction::Xor))
+        warp.fail(End::IllegalInstruction, kWholeWarp, "makes a bitwise reduction through a tensor map of s64");
       Access reader(warp, Unit::BulkRead);
       Access writer(warp, Unit::BulkWrite, reduction.has_value());
       reader.require_alignment(locate(warp, from, lane), 128, kWholeWarp);

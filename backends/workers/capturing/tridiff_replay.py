@@ -121,14 +121,14 @@ class Replay:
             for _ in range(_WARM_UP_ROUNDS + rounds)
         ]
         with self._borrowing():
-            for number, sides in enumerate(events):
-                for side in (number % 2, 1 - number % 2):
-                    start, end = sides[side]
+            # Each launch follows the other side's, since code that has just run starts sooner.
+            for sides in events:
+                for code, (start, end) in zip(self._codes, sides, strict=True):
                     self._restore()
                     # It also keeps the GPU busy until the launch is queued, so that Python's time does not count.
                     flush.zero_()
                     start.record()
-                    self._codes[side].launch()
+                    code.launch()
                     end.record()
         seconds = [[start.elapsed_time(end) / 1e3 for start, end in sides] for sides in events[_WARM_UP_ROUNDS:]]
         return {"seconds": seconds}, b""
