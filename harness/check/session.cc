@@ -144,12 +144,13 @@ class CheckServer::Session final : public Script {
     LaunchWatcher* const watcher = server_.watcher_;
     after_launch_ = watcher != nullptr ? watcher->watch({about, kernel.description, message, launch, *this}) : nullptr;
     has_launched_ = false;
+    const bool is_one_of_many = is_timed || !about.test.empty();
     LaunchVerdict verdict = judge_launch(launch, *this,
                                          {.runner = runner == "device"        ? Runner::Device
                                                     : runner == "interpreter" ? Runner::Interpreter
                                                                               : Runner::Simulator,
                                           .jobs = server_.jobs_,
-                                          .seconds = server_.seconds_ / (is_timed ? 4 : 1),
+                                          .seconds = server_.seconds_ / (is_one_of_many ? 4 : 1),
                                           .needs_output = !is_timed,
                                           .is_trial = is_timed,
                                           .tuning = tuning.empty() ? nullptr : &trials_});

@@ -208,6 +208,7 @@ class OwnFindings {
       std::erase_if(issues, [&](const KnownIssue& issue) { return !is_active(issue.cause.id); });
       for (const KnownIssue& issue : issues) results_.exposures.push_back({issue.cause.id, issue.cause.title});
     }
+    if (settings_.console.interrupted()) results_.exposures.clear();  // the probes are not complete
     for (const LaunchPair& pair : pairs) {
       OwnLaunch& row = results_.launches.emplace_back(pair.row);
       for (const Exposure& exposure : results_.exposures) {

@@ -109,6 +109,14 @@ TEST_F(OwnKernels, ASlowerKernelFailsAndComesFirstInEveryForm) {
   EXPECT_EQ(stored.summary.findings.at(0).difference, campaign.summary.findings.at(0).difference);
 }
 
+TEST_F(OwnKernels, AChangeThatAGpuCannotShowHasNoPercentageAndDoesNotComeFirst) {
+  candidate_[3].timing = {Speed::NoSlower, "", {4.5e-6, 5e-6}, 1.11, 1.05, 1.2};
+  candidate_[25].timing = {Speed::NoSlower, "", {1e-4, 1.05e-4}, 1.05, 1.04, 1.06};
+  const std::string text = gate_text(gate());
+  EXPECT_THAT(text, testing::ContainsRegex("time \\(us\\)[^\n]*\n  kernel<25>[^\n]* 105.0 \\(\\+5%\\)"));
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("4.5 -> 5.0"), testing::Not(HasSubstr("11%"))));
+}
+
 TEST_F(OwnKernels, ThePrintedWaiverCoversOnlyThatSlowdown) {
   candidate_[3].timing = {Speed::Slower, "", {1e-4, 1.15e-4}, 1.15, 1.14, 1.16};
   const Finding finding = gate().summary.findings.at(0);

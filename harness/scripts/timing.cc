@@ -12,9 +12,7 @@ using Speed = Timing::Speed;
 
 constexpr int kFirstRounds = 16;  // an interval at kTimingConfidence needs 11
 constexpr int kMostRounds = 512;
-constexpr double kMostSeconds = 2;  // of the kernels' own time, after which no further rounds are started
-// The events of some GPUs count in steps of 1.024 microseconds.
-constexpr double kLeastDifference = 1.5e-6;
+constexpr double kMostSeconds = 2;     // of the kernels' own time, after which no further rounds are started
 constexpr double kMostSpread = 0.2;    // between the quartiles of one side's times, as a share of their median
 constexpr double kUsualJitter = 3e-6;  // between the quartiles too, however short the kernel is
 

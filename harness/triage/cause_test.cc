@@ -60,6 +60,15 @@ TEST(Traits, EqualOffsetsAreThoseOfOneAccessOrOfAStore) {
   EXPECT_FALSE(has_trait(descriptor + "4 0; y = descriptor_load d 1 4", "kernel:equal-offsets"));
 }
 
+TEST(Cause, TraitsTellACarriedVariableFromACounterAndSeeBf16) {
+  EXPECT_TRUE(
+      has_trait("t = tile int32 1; y = for 0 2 1 t { i a; b = add a t; yield b; }; result y", "operand:carried"));
+  EXPECT_FALSE(
+      has_trait("t = tile int32 1; y = for 0 2 1 t { i a; b = add i i; yield t; }; result y", "operand:carried"));
+  EXPECT_TRUE(has_trait("t = tile fp32 1; y = cast t to=bf16; result y", "kernel:bf16"));
+  EXPECT_FALSE(has_trait("t = tile fp32 1; y = cast t to=fp16; result y", "kernel:bf16"));
+}
+
 TEST(Cause, ALoopWithAnOptionIsNamedAndMayRaiseAnything) {
   const Case c = sketch(
       "t = tile int32 1; e = expand_dims t axis=0 implicit=1;"

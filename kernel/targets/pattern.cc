@@ -161,6 +161,10 @@ void add_nesting_traits(const Program& program, const DataFlow& flow, const Numb
       add_op(own, "holds", *inner.op);
       add_op(others, "within", *outer.op);
       for (const auto& [name, value] : outer.attrs.items) others.insert("within:" + name);
+      const auto is_carried = [&](ValueId id) {
+        return std::ranges::count(std::span(region.params).subspan(1), id) != 0;
+      };
+      if (outer.op->is_loop && std::ranges::any_of(inner.operands, is_carried)) others.insert("operand:carried");
       if (others.contains("bounds:inverted")) own.insert("bounds:inverted");
       if (!outer.op->is_loop || !inner.op->is_loop) return;
       for (const ValueId first : std::span(inner.operands).subspan(kLoopBounds)) {
@@ -347,11 +351,14 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
     return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
   });
   const bool has_equal_offsets = reuses_row_offset(program, numbers);
+  const bool has_bf16 =
+      std::ranges::any_of(program.values, [](const Value& each) { return each.type.dtype == DType::BF16; });
   for (const auto& [statement, number] : numbers) {
     for (const auto& [op, count] : ops) {
       if (count > 1 || op != statement->op) add_op(traits[number], "beside", *op);
     }
     if (stores) traits[number].insert("kernel:stores");
+    if (has_bf16) traits[number].insert("kernel:bf16");
     if (has_equal_offsets) traits[number].insert("kernel:equal-offsets");
     add_operand_traits(program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");

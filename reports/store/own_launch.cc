@@ -1,6 +1,7 @@
 #include "reports/store/own_launch.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/json.h"
 #include "support/lists.h"
@@ -26,6 +27,10 @@ Json side_json(const OwnLaunch& launch, std::size_t n) {
 }
 
 }  // namespace
+
+double Timing::significant_ratio() const {
+  return is_measured() && std::abs(ratio - 1) * seconds[kBaseline] < kLeastDifference ? 1 : ratio;
+}
 
 bool OwnLaunch::has_same_code() const {
   const auto& [before, now] = sides;

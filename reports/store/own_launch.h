@@ -27,6 +27,8 @@ struct BitsChange {
 };
 
 inline constexpr double kTimingConfidence = 0.999;
+// In seconds. Two loads of the same machine code differ by up to this much, and some GPUs count in steps of 1.024 us.
+inline constexpr double kLeastDifference = 1.5e-6;
 
 struct Timing {
   enum class Speed : std::uint8_t { Untested, NoSlower, Slower, CouldNotTell };
@@ -41,6 +43,8 @@ struct Timing {
   double high = 0;
 
   bool is_measured() const { return ratio != 0; }
+  // It is 1 if the sides differ by less than a GPU can show.
+  double significant_ratio() const;
 };
 
 struct OwnLaunch {

@@ -25,7 +25,8 @@ Rank rank_of(const OwnLaunch& launch) {
 
 // Launches that are alike stay in their order.
 bool is_worse(const OwnLaunch* one, const OwnLaunch* other) {
-  return std::tuple(rank_of(*one), -one->timing.ratio, one) < std::tuple(rank_of(*other), -other->timing.ratio, other);
+  return std::tuple(rank_of(*one), -one->timing.significant_ratio(), one) <
+         std::tuple(rank_of(*other), -other->timing.significant_ratio(), other);
 }
 
 std::string from_to(const BySide<std::string>& texts) {
@@ -56,9 +57,9 @@ std::string time_cell(const OwnLaunch& launch) {
                                 : timing.speed == Speed::CouldNotTell ? "could not tell"
                                                                       : "";
   if (!timing.is_measured()) return std::string(word);
-  return fmt::format("{:.1f} -> {:.1f} ({:+.0f}%){}{}", 1e6 * timing.seconds[kBaseline],
-                     1e6 * timing.seconds[kCandidate], std::round(100 * (timing.ratio - 1)) + 0.0,
-                     word.empty() ? "" : " ", word);
+  const double percent = std::round(100 * (timing.significant_ratio() - 1));
+  return fmt::format("{:.1f} -> {:.1f}{}{}{}", 1e6 * timing.seconds[kBaseline], 1e6 * timing.seconds[kCandidate],
+                     percent == 0 ? "" : fmt::format(" ({:+.0f}%)", percent), word.empty() ? "" : " ", word);
 }
 
 template <std::int64_t CodeFacts::* kFact>
@@ -111,7 +112,7 @@ std::string caption_of(const std::vector<OwnLaunch>& launches) {
     kernels.insert(launch.kernel);
     if (launch.timing.speed != Speed::Slower && launch.timing.speed != Speed::NoSlower) continue;
     ++times;
-    logarithms += std::log(launch.timing.ratio);
+    logarithms += std::log(launch.timing.significant_ratio());
   }
   const auto right = std::ranges::count_if(launches, [](const OwnLaunch& each) {
     return each.sides[kCandidate] && each.sides[kCandidate]->verdict == "right";
