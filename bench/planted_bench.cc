@@ -7,7 +7,7 @@
 #include <set>
 
 #include "bench/bench.h"
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/execute/trial.h"
 #include "support/channel.h"
 #include "support/files.h"
@@ -63,7 +63,7 @@ class Hunter {
   // Runs the kernel as it is, and then once with each fault that is still at large and fits it.
   void try_kernel(Profile profile, std::uint64_t index) {
     if (std::ranges::none_of(hunts_, [&](const Hunt& hunt) { return wants(hunt, profile, index); })) return;
-    const Case c = generate({testbed_.target(), profile}, seed_, index);
+    const Case c = campaign_case({testbed_.target(), profile}, seed_, index);
     const std::vector<std::size_t> sets = c.all_sets();
     ++kernels_;
     const std::string listed = survey(c, sets);

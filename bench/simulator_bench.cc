@@ -7,7 +7,7 @@
 #include "backends/simulator/cuda_sim.h"
 #include "bench/bench.h"
 #include "bench/recording.h"
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/capture/case_files.h"
 #include "harness/execute/cross_check.h"
 #include "harness/triage/probe.h"
@@ -44,7 +44,7 @@ class Census {
     std::vector<std::filesystem::path> files;
     if (!options_.text("cases").empty()) files = find_cases({options_.text("cases")});
     parallel_for(files.empty() ? options_.number("kernels") : files.size(), testbed_.lanes(), [&](std::size_t i) {
-      const Case c = files.empty() ? generate(generator_, options_.number("seed"), i) : load_case(files[i]);
+      const Case c = files.empty() ? campaign_case(generator_, options_.number("seed"), i) : load_case(files[i]);
       Compilation compiled = backend("cuda-sim").compiler().compile({c, {0}});
       const std::string heading = compiled.ptx.empty() ? "does not compile" : examine(c, compiled, i);
       if (std::isupper(heading[0]) != 0) {

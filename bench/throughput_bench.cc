@@ -8,7 +8,7 @@
 
 #include "backends/core/request.h"
 #include "bench/bench.h"
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/campaign/campaign.h"
 #include "support/parallel.h"
 
@@ -206,7 +206,9 @@ class Race {
     return settings;
   }
 
-  Case case_at(std::uint64_t index) const { return generate(generator_, options_.number("seed"), index % period_); }
+  Case case_at(std::uint64_t index) const {
+    return campaign_case(generator_, options_.number("seed"), index % period_);
+  }
 
   std::vector<Case> first_cases(std::size_t count) const {
     std::vector<Case> cases(count);

@@ -97,8 +97,12 @@ Case generate(const GeneratorSettings& settings, Choices& choices) {
   return d.finish();
 }
 
-Case generate(const GeneratorSettings& settings, std::uint64_t seed, std::uint64_t index) {
-  Choices choices(mix(seed, index));
+Choices choices_for(std::uint64_t seed, std::uint64_t index, std::uint64_t candidate) {
+  return Choices(candidate == 0 ? mix(seed, index) : mix(mix(seed, index), candidate));
+}
+
+Case generate(const GeneratorSettings& settings, std::uint64_t seed, std::uint64_t index, std::uint64_t candidate) {
+  Choices choices = choices_for(seed, index, candidate);
   Case c = generate(settings, choices);
   c.note = fmt::format("generator {}, seed {}, index {}, profile {}, target {}", kGeneratorVersion, seed, index,
                        kProfileNames.at(static_cast<std::size_t>(settings.profile)), settings.target.name);

@@ -8,11 +8,13 @@
 namespace tridiff {
 
 // Changes whenever the same choices may give another case.
-inline constexpr int kGeneratorVersion = 3;
+inline constexpr int kGeneratorVersion = 4;
 
 Case generate(const GeneratorSettings& settings, Choices& choices);
 
-// The case with this index in the campaign with this seed.
-Case generate(const GeneratorSettings& settings, std::uint64_t seed, std::uint64_t index);
+// Those of one candidate for this index in the campaign with this seed. campaign_case() chooses among the candidates.
+Choices choices_for(std::uint64_t seed, std::uint64_t index, std::uint64_t candidate);
+
+Case generate(const GeneratorSettings& settings, std::uint64_t seed, std::uint64_t index, std::uint64_t candidate = 0);
 
 }  // namespace tridiff

@@ -5,6 +5,7 @@
 #include "backends/core/worker.h"
 #include "fuzzers/generator/generator.h"
 #include "fuzzers/guidance/guide_protocol.h"
+#include "fuzzers/guidance/steering.h"
 #include "kernel/printing/source.h"
 #include "support/text.h"
 
@@ -32,6 +33,16 @@ Case generate_from(const GeneratorSettings& settings, std::string_view bytes) {
   const std::vector<std::uint8_t> data(bytes.begin(), bytes.end());
   Choices choices(data);
   return generate(settings, choices);
+}
+
+std::string steered_input(const GeneratorSettings& settings, std::uint64_t seed) {
+  std::vector<std::uint8_t> bytes;  // of the candidate at hand
+  const auto candidate = [&](std::uint64_t number) {
+    const std::string input = fresh_input(mix(seed, number));
+    bytes.assign(input.begin(), input.end());
+    return Choices(bytes);
+  };
+  return fresh_input(mix(seed, choose_candidate(settings, seed, candidate)));
 }
 
 }  // namespace
@@ -112,7 +123,8 @@ Case Guide::next(std::uint64_t index) {
   is_mutant_ = false;
   if (replays_next_) stale_ = corpus_.take_stale();
   replays_next_ = !replays_next_;
-  Case c = stale_ ? make(stale_->bytes, "stored", index) : make(fresh_input(mix(seed_, index)), "fresh", index);
+  Case c =
+      stale_ ? make(stale_->bytes, "stored", index) : make(steered_input(settings_, mix(seed_, index)), "fresh", index);
   corpus_.claim(input_.kernel);
   return c;
 }

@@ -1,5 +1,5 @@
 // tridiff gen
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/cli/commands.h"
 #include "kernel/case_file/case_file.h"
 #include "support/files.h"
@@ -25,7 +25,7 @@ Action gen_command(Arguments arguments) {
   return [given] {
     const GeneratorSettings settings{Arch::parse(given->arch).target(), parse_profile(given->profile),
                                      given->input_sets};
-    const Case c = generate(settings, given->seed, given->index);
+    const Case c = campaign_case(settings, given->seed, given->index);
     if (given->out.empty()) {
       print(case_text(c));
     } else {

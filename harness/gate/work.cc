@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backends/core/image.h"
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "fuzzers/sweep/sweep.h"
 #include "harness/capture/case_files.h"
 #include "harness/reduce/passes.h"
@@ -109,7 +109,7 @@ class Plan final : public Agenda {
       case Suite::User: return {suite, settings_.files[i], load_runnable_case(settings_.files[i], settings_.trust)};
       case Suite::Known: return work_of(settings_.known[i]);
       case Suite::Corpus: return {suite, corpus_[i].stem(), load_case(corpus_[i])};
-      case Suite::Fresh: return {suite, fmt::format("seed {} index {}", seed, i), generate(generator_, seed, i)};
+      case Suite::Fresh: return {suite, fmt::format("seed {} index {}", seed, i), campaign_case(generator_, seed, i)};
       case Suite::Smaller: return smaller_[i];
       case Suite::Sweeps: break;
     }

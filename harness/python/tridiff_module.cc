@@ -8,7 +8,7 @@
 #include <future>
 #include <thread>
 
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/capture/case_files.h"
 #include "harness/python/arrays.h"
 #include "harness/python/runner.h"
@@ -36,7 +36,7 @@ Case generate_case(const py::object& seed, const py::object& index, const std::s
   const GeneratorSettings settings{Arch::parse(arch).target(), parse_profile(profile),
                                    integer_of<std::uint64_t>("input_sets", input_sets, 1, kMostGeneratedSets)};
   const py::gil_scoped_release unlocked;
-  return generate(settings, campaign, nth);
+  return campaign_case(settings, campaign, nth);
 }
 
 // pip puts share/ under the prefix that also holds the module, but how far up depends on the scheme.

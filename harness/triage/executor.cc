@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fuzzers/generator/generator.h"
+#include "fuzzers/guidance/steering.h"
 #include "harness/execute/confirm.h"
 #include "harness/execute/differential.h"
 #include "kernel/case_file/case_file.h"
@@ -78,7 +78,7 @@ void LocalExecutor::check_toolchain() const {
 }
 
 CaseResult LocalExecutor::test(const CampaignConfig& config, std::uint64_t index, const std::optional<Case>& given) {
-  const Case c = given ? *given : generate(generator(config), config.seed, index);
+  const Case c = given ? *given : campaign_case(generator(config), config.seed, index);
   CaseResult result;
   std::optional<std::vector<Expectation>> expected = check_generated(c, result);
   if (!expected) return result;
