@@ -98,6 +98,13 @@ def running_sum(x, out):
     tl.store(out + i, tl.cumsum(tl.load(x + i)))
 
 
+@triton.jit
+def norms(x, out):
+    rows = tl.arange(0, 2)
+    tile = tl.load(x + rows[:, None] * 2048 + tl.arange(0, 2048)[None, :])
+    tl.store(out + rows, tl.sum(tile * tile, 1))
+
+
 def right_kernels():
     from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: PLC0415
 
@@ -133,6 +140,8 @@ def right_kernels():
     sinkhorn[(1,)](normal(4, 4), zeros(4, 4))
     case("long scan")
     running_sum[(1,)](normal(128), zeros(128))
+    case("sum in 16 bits")
+    norms[(1,)](normal(2, 2048, dtype="float16"), zeros(2, dtype="float16"))
     case("smallest remainder")
     modulo_minus_one[(1,)](ints([-128, 5] * 32, "int8"), zeros(64, dtype="int8"))
 
@@ -159,7 +168,7 @@ def test_a_right_launch_is_held_exactly(right, name, elements):
     assert (launch["verdict"], launch["judged_share"], launch["elements"]["exact"]) == ("right", 1, elements)
 
 
-@pytest.mark.parametrize("name", ["top two", "long chain", "long scan"])
+@pytest.mark.parametrize("name", ["top two", "long chain", "long scan", "sum in 16 bits"])
 def test_an_estimate_holds_what_ranges_cannot(right, name):
     (launch,) = right.of(name)
     assert (launch["verdict"], launch["elements"]["wider"], launch["elements"]["not_held"]) == ("right", 0, 0)

@@ -74,6 +74,26 @@ double count_terms(const Frame& frame, const Statement& statement) {
   return static_cast<double>(frame.type(statement.operands[0]).shape.at(axis));
 }
 
+// The model has no bound for a sum of 16-bit floats with many terms, although a tree of additions stays close.
+Allowed likely_sum(const Frame& frame, const Statement& sum, std::size_t position, Choice choice) {
+  const Type& from = frame.type(sum.operands[0]);
+  const DType type = frame.type(sum.results[0]).dtype;
+  const auto axis = static_cast<std::size_t>(sum.attrs.number("axis"));
+  const auto length = static_cast<std::size_t>(from.shape[axis]);
+  const auto stride = static_cast<std::size_t>(strides_of(from.shape)[axis]);
+  const TileRef terms = frame.get(sum.operands[0]);
+  double total = 0;
+  double magnitudes = 0;
+  for (std::size_t n = 0; n < length; ++n) {
+    const Allowed term = terms->allowed((position / stride * length + n) * stride + position % stride);
+    if (!is_number(from.dtype, term)) return Allowed::any();
+    total += middle_of(from.dtype, term);
+    magnitudes += std::abs(middle_of(from.dtype, term));
+  }
+  const double error = std::ldexp(kTermsInARow * magnitudes, -format_of(type).fraction - 1);
+  return Allowed::exact(encode(type, choice == Choice::Middle ? total : total + error));
+}
+
 }  // namespace
 
 void choose_values(Frame& frame, const Statement& statement, Choice choice) {
@@ -84,7 +104,9 @@ void choose_values(Frame& frame, const Statement& statement, Choice choice) {
     const double terms = count_terms(frame, statement);
     Tile chosen(given->size());
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-      const Allowed allowed = given->allowed(i);
+      Allowed allowed = given->allowed(i);
+      if (allowed.is_unknown() && is_op<"sum">(statement.op) && is_float(type.dtype))
+        allowed = likely_sum(frame, statement, i, choice);
       const bool has_choice = allowed.kind == Allowed::Kind::Range || allowed.kind == Allowed::Kind::Pair;
       chosen.set(i,
                  {has_choice ? Allowed::exact(choose(type.dtype, allowed, choice, std::min(1.0, kTermsInARow / terms)))

@@ -46,6 +46,8 @@ std::string result_text(const Case& c, const Failure& failure) {
     return "leaves elements unwritten";
   const DType type = c.buffers[buffer].dtype;
   const Allowed& allowed = failure.mismatch->expected;
+  if (is_nan(type, failure.mismatch->actual) && is_nan(type, example_of(type, allowed)))
+    return "changes the bits of a NaN";
   return fmt::format("gives {} instead of {}{}", number_text(type, failure.mismatch->actual),
                      allowed.is_tight() ? "" : "about ", number_text(type, example_of(type, allowed)));
 }
