@@ -140,6 +140,13 @@ Isolation::Isolation(Case c, const Sites& all, const Sites& kept) {
   }
 }
 
+bool Isolation::is_in_kept_site(const Failure& failure) const {
+  return failure.mismatch && failure.kind == FailureKind::WrongResult &&
+         std::ranges::any_of(stored_, [&](const Stored& each) {
+           return Address::of(each.pointers->bits()[0]).buffer == failure.mismatch->buffer;
+         });
+}
+
 void Isolation::each_wrong(const std::string& image,
                            const std::function<void(const Site&, const WrongValue&)>& visit) const {
   const ImageLayout layout(variant_);

@@ -8,6 +8,7 @@
 
 #include "harness/triage/deviation.h"
 #include "kernel/model/model.h"
+#include "oracles/failure.h"
 
 namespace tridiff {
 
@@ -44,6 +45,9 @@ class Isolation {
   // False if the model allows several values, other than NaNs, for a kept site, so that its users may have got another
   // than before.
   bool is_exact() const { return is_exact_; }
+
+  // Whether the failure is a wrong value that a kept site has stored. The oracle for dots does not ask `expected()`.
+  bool is_in_kept_site(const Failure& failure) const;
 
   // `image` is the memory after a launch of the variant.
   void each_wrong(const std::string& image, const std::function<void(const Site&, const WrongValue&)>& visit) const;

@@ -494,6 +494,15 @@ TEST_F(WithTriton, AnIssueAboutALoopsOptionHidesNothingElseInThatLoop) {
   EXPECT_EQ(with_body("b = fneg x; yield b"), "none");
 }
 
+TEST_F(WithTriton, AnIssueIsKnownWhenItSpoilsAStoreInItsLoopOrFollowsADot) {
+  const Testbed testbed(test_settings({"cuda-sim"}));
+  Backend& simulator = *testbed.find("cuda-sim");
+  for (const std::string_view id : {"aliased-loop-variables", "negate-zero"}) {
+    const Case c = load_case(fmt::format(TRIDIFF_SOURCE_DIR "/harness/triage/samples/cases/{}.json", id));
+    EXPECT_EQ(claimant(simulator, c, causes_of({id})), id);
+  }
+}
+
 TEST_F(WithTriton, AKnownExceptionIsKnownEvenIfTheRestOfItsKernelIsSlow) {
   const Case c = sketch(
       "a = tile uint32 1; b = not a; result b; r = arange start=0 shape=[32768]; x = reduce r axis=0 combine=min; "

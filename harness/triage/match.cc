@@ -338,7 +338,7 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
   const bool all_described = kept == all && std::ranges::all_of(suspects, describes_result, [](const Suspect& each) {
                                return std::cref(*each.cause);
                              });
-  if (trial.failure) {
+  if (trial.failure && !isolation.is_in_kept_site(*trial.failure)) {
     // The failure is elsewhere in the kernel, or the statements do more harm than a wrong result.
     const auto without = run_without(all);
     if (without && without->second.failure && is_alike(failing_.failure, *without->second.failure))
@@ -367,6 +367,7 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
       if (found != suspects.end()) results.cause = std::max(results.cause.value_or(0), found->position);
     });
   }
+  if (odd.empty() && trial.failure) return {};  // it may cover a failure elsewhere
   if (odd.empty())
     return !results.cause && all_described && isolation.is_exact() ? OwnResults{.rest = failing_} : results;
   // Reduction must not be led to the statements that are wrong in known ways.

@@ -95,6 +95,17 @@ void shield_flag(Case& c, std::size_t number, ValueId flag) {
   point.region->body[index].operands[1] = flag;
 }
 
+// Gives each variable of the loop a value of its own to start from.
+void separate_starts(InsertionPoint& loop) {
+  for (std::size_t i = kLoopBounds; i < loop.statement().operands.size(); ++i) {
+    const std::span earlier = std::span(loop.statement().operands).subspan(kLoopBounds, i - kLoopBounds);
+    const ValueId start = loop.statement().operands[i];
+    if (loop.program->type(start).pointer || std::ranges::count(earlier, start) == 0) continue;
+    const ValueId copy = loop.insert("where", {loop.program->add_constant(DType::I1, 1), start, start});
+    loop.statement().operands[i] = copy;
+  }
+}
+
 }  // namespace
 
 Trace::Trace(const Case& c) {
@@ -170,6 +181,7 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
         point.erase();
         continue;
       }
+      if (statement.op->is_loop) separate_starts(point);
     }
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {
       Value operand = changed.program.values[statement.operands[i]];

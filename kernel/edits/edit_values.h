@@ -38,8 +38,8 @@ void load_result(Case& c, const Trace& trace, std::size_t number, std::size_t re
 void store_after(Case& c, const Trace& trace, std::size_t number, ValueId value, Indexing indexing);
 
 // The case without these statements' own work, in which all else is still checked: their results
-// are loaded, and their operands stored. A store to a window becomes a plain one, and any other
-// statement without such results has its float literals and arguments loaded.
+// are loaded, and their operands stored. No two variables of a loop start as one value. A store to a window becomes a
+// plain one, and any other statement without such results has its float literals and arguments loaded.
 Case without_statements(const Case& c, const std::vector<std::size_t>& numbers);
 
 }  // namespace tridiff

@@ -263,10 +263,10 @@ bool Pattern::may_match(const Traits& static_traits) const {
 }
 
 void Pattern::check() const {
-  constexpr std::array<std::string_view, 24> kKeys{"start",  "shared",  "argument", "elements", "option",  "result",
-                                                   "op",     "family",  "type",     "to",       "from0",   "from1",
-                                                   "from2",  "attr",    "in",       "shape",    "literal", "operands",
-                                                   "within", "operand", "bounds",   "edge",     "carries", "kernel"};
+  constexpr std::array<std::string_view, 25> kKeys{
+      "start",    "shared", "argument", "elements", "option", "result",  "op",    "family", "type",
+      "to",       "from0",  "from1",    "from2",    "from3",  "attr",    "in",    "shape",  "literal",
+      "operands", "within", "operand",  "bounds",   "edge",   "carries", "kernel"};
   constexpr std::array<std::string_view, 6> kKeysOfOps{"beside", "after0", "after1", "after2", "feeds", "holds"};
   require(!clauses.empty(), "a pattern needs a clause");
   for (const std::string& clause : clauses) {
