@@ -94,18 +94,18 @@ def one_case(cli, *more):
 
 def test_an_adopted_finding_no_longer_fails_the_night(cli, tmp_path, first_night):
     shutil.copytree(first_night, tmp_path / "out")
-    one_case(cli, "--cases", 1, "--seed", 1, "--known", "none", "--out", "out")
+    one_case(cli, "--cases", 1, "--seed", 5, "--known", "none", "--out", "out")
     assert cli("report", "out", "--check").returncode == 1
     for finding in (BF16_LITERAL, FP8_CAST):
         assert cli("adopt", f"out/findings/{finding}", "--into", "ours").returncode == 0
     time.sleep(1.1)  # campaigns in the same second ran at the same time
-    one_case(cli, "--cases", 1, "--seed", 1, "--known", "ours", "--out", "out")
+    one_case(cli, "--cases", 1, "--seed", 5, "--known", "ours", "--out", "out")
     assert cli("report", "out", "--check").returncode == 0
 
 
 def test_merge_and_report_count_every_run_of_a_night_and_none_of_another(cli, tmp_path):
     def run(out, *more):
-        one_case(cli, "--known", "none", "--triage-share", 0, "--seed", 1, "--out", out, *more)
+        one_case(cli, "--known", "none", "--triage-share", 0, "--seed", 5, "--out", out, *more)
         time.sleep(1.1)
 
     def counts(*folders):
@@ -123,7 +123,7 @@ def test_merge_and_report_count_every_run_of_a_night_and_none_of_another(cli, tm
 
 
 def test_another_build_does_not_take_over_a_verdict(cli, tmp_path):
-    command = ["--cases", 1, "--seed", 1, "--known", "none"]
+    command = ["--cases", 1, "--seed", 5, "--known", "none"]
     one_case(cli, *command)
     assert "complete already" in one_case(cli, *command).stderr
     with contextlib.closing(sqlite3.connect(tmp_path / "tridiff-out" / "results.db")) as database, database:

@@ -38,16 +38,15 @@ def test_upstream_is_not_taken_for_the_fork(cli):
     ("chip", "cases", "seed", "skips", "failures"),
     [
         (
-            *("Ascend910B4", 12, 7, {"interpreter: lacks an op": 3}),
+            *("Ascend910B4", 12, 7, {"interpreter: lacks an op": 5}),
             {
                 ("ascend-compile", "other value used in masked load"): 1,
-                ("interpreter", "no attribute 'get_int1_ty'"): 1,
-                ("interpreter", "stray-write"): 2,
+                ("ascend-compile", "'int' object has no attribute 'type'"): 1,
             },
         ),
         (
-            *("Ascend910_9589", 4, 1, {}),
-            {("ascend-compile", "Cannot destroy a value that still has uses"): 1, ("interpreter", "wrong-result"): 2},
+            *("Ascend910_9589", 4, 1, {"interpreter: lacks an op": 1}),
+            {("ascend-compile", "failed to legalize operation 'linalg.reduce'"): 1, ("interpreter", "stray-write"): 1},
         ),
     ],
 )

@@ -20,21 +20,31 @@ BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 # Of the 25 cases of seed 11, how many the interpreter skips, and how many fail in each way.
 EXPECTED = {
     "3.2.0": (
-        1,
+        0,
         {
             ("cuda-compile", "TritonGPUConversion.cpp: unreachable"): 1,
+            ("cuda-compile", "argument of incompatible type"): 1,
+            ("cuda-compile", "LinearLayout.cpp: assertion getTotalInDimSize"): 1,
             ("interpreter", "no attribute 'get_int1_ty'"): 1,
             ("interpreter", "wrong-result"): 1,
-            ("interpreter", "stray-write"): 1,
+            ("interpreter", "stray-write"): 2,
         },
     ),
-    "3.6.0": (0, {("cuda-compile", "WGMMA type or shape is not supported"): 1, ("interpreter", "wrong-result"): 3}),
+    "3.6.0": (
+        1,
+        {
+            ("cuda-compile", "WGMMA type or shape is not supported"): 1,
+            ("cuda-compile", "isWarpLocal"): 1,
+            ("interpreter", "SIGSEGV"): 1,
+            ("interpreter", "wrong-result"): 2,
+        },
+    ),
     "3.9.0": (
         0,
         {
             ("cuda-compile", "WGMMA type or shape is not supported"): 1,
-            ("interpreter", "mask has unsupported dtype"): 4,
-            ("interpreter", "wrong-result"): 2,
+            ("interpreter", "mask has unsupported dtype"): 1,
+            ("interpreter", "wrong-result"): 3,
         },
     ),
 }
@@ -76,7 +86,7 @@ def test_a_release_gets_only_what_it_offers(cli, tally, release):
 def test_no_worker_waits_for_pytorch_to_load(cli, release, tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("open(__file__ + '.imported', 'w')\nraise ImportError\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    result = cli("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", 1, "--seed", 1, "--known", "none")
+    result = cli("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", 1, "--seed", 2, "--known", "none")
     assert result.returncode == 0, result.stderr
     assert not (tmp_path / "torch.py.imported").exists()
 
