@@ -1,4 +1,4 @@
-"""Launches 20 kernels, or as many as its argument says: five kinds, at four sizes. SLOWED names one to get more work."""
+"""Launches 20 kernels, or as many as its argument says: five kinds at four sizes. SLOWED names one to get more work."""
 
 import os
 import sys

@@ -87,7 +87,7 @@ class Combinations {
 
 // One sample serves every target and seed, so that a case depends on no other case.
 const std::unordered_map<std::uint64_t, int>& usual_counts() {
-  static const auto counts = [] {
+  static const auto kCounts = [] {
     std::unordered_map<std::uint64_t, int> found;
     const GeneratorSettings settings{.target = cuda_target(90), .input_sets = 1};
     for (std::uint64_t index = 0; index < kSampled; ++index) {
@@ -95,7 +95,7 @@ const std::unordered_map<std::uint64_t, int>& usual_counts() {
     }
     return found;
   }();
-  return counts;
+  return kCounts;
 }
 
 // A large kernel is slow to compile, and its first bug hides the others.

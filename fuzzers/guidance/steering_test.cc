@@ -11,7 +11,7 @@
 namespace tridiff {
 namespace {
 
-const GeneratorSettings kSettings{.target = cuda_target(90), .input_sets = 1};
+GeneratorSettings usual() { return {.target = cuda_target(90), .input_sets = 1}; }
 
 TEST(Steering, AnOpCombinesWithItsTypeItsLoopAndTheOptions) {
   const auto looped = [](std::string_view type, std::string_view attribute) {
@@ -39,23 +39,23 @@ TEST(Steering, ReachesMoreCombinationsForEachStatement) {
     }
     return static_cast<double>(reached.size());
   };
-  EXPECT_GT(yield_of([](std::uint64_t index) { return campaign_case(kSettings, 7, index); }),
-            1.1 * yield_of([](std::uint64_t index) { return generate(kSettings, 7, index); }));
+  EXPECT_GT(yield_of([](std::uint64_t index) { return campaign_case(usual(), 7, index); }),
+            1.1 * yield_of([](std::uint64_t index) { return generate(usual(), 7, index); }));
 }
 
 TEST(Steering, KeepsTheKernelsThatAimAtFacts) {
   int kept = 0;
   for (std::uint64_t index = 0; index < 100; ++index) {
     Choices choices = choices_for(7, index, 0);
-    if (Policy(kSettings, choices).idiom != Idiom::Facts) continue;
-    EXPECT_EQ(case_text(campaign_case(kSettings, 7, index)), case_text(generate(kSettings, 7, index)));
+    if (Policy(usual(), choices).idiom != Idiom::Facts) continue;
+    EXPECT_EQ(case_text(campaign_case(usual(), 7, index)), case_text(generate(usual(), 7, index)));
     ++kept;
   }
   EXPECT_GT(kept, 0);
 }
 
 TEST(Steering, LeavesTheOtherProfilesAlone) {
-  GeneratorSettings settings = kSettings;
+  GeneratorSettings settings = usual();
   settings.profile = Profile::Fp8;
   for (std::uint64_t index = 0; index < 8; ++index)
     EXPECT_EQ(case_text(campaign_case(settings, 7, index)), case_text(generate(settings, 7, index)));
