@@ -36,6 +36,7 @@ std::optional<Change> change_in_pair(const LaunchPair& pair) {
   if (now.kind == Kind::Right) return before.fails() ? std::optional(Change::Fixed) : std::nullopt;
   // As in a test of an error.
   if (before.has_raised && now.has_raised) return {};
+  if (now.has_raised && before.kind == Kind::Right) return Change::Regression;
   // The bits may be those of another repeat, and a race may leave the right ones.
   if (now.fails() && before.kind == Kind::Right && !pair.row.has_same_code()) return Change::Regression;
   if (pair.row.has_same_code() || pair.row.bits.kind == BitsChange::Kind::Same)

@@ -102,18 +102,14 @@ class Scripts {
       return;
     }
     ++results_.done;
-    const bool is_broken = add_failure(script, first, second) == Change::Regression;
+    add_failure(script, first, second);
     for (const std::size_t side : {kBaseline, kCandidate}) {
       for (RecordedLaunch& launch : first.at(side).launches) {
         if (!launch.verdict.failing_module.empty()) confirm_crash(*testbeds_.at(side), launch.verdict);
       }
     }
-    for (LaunchPair& pair : pair_launches(script.name(), {first[kBaseline].launches, first[kCandidate].launches})) {
-      // The script's regression explains why the candidate has not come to a launch.
-      const bool is_cut_short = pair.row.test.empty() || first[kCandidate].failed_tests.contains(pair.row.test);
-      if (is_broken && is_cut_short && pair.sides[kCandidate] == nullptr) pair.row.change.reset();
-      pairs_.push_back(std::move(pair));
-    }
+    std::ranges::move(pair_launches(script.name(), {first[kBaseline].launches, first[kCandidate].launches}),
+                      std::back_inserter(pairs_));
     if (given.must_launch && first[kCandidate].launches.empty() && first[kCandidate].passed()) {
       results_.obstacles.push_back(
           checks_on_ ? fmt::format("The script {} launched no Triton kernel on the candidate.", script.name())
@@ -121,9 +117,8 @@ class Scripts {
     }
   }
 
-  // Nothing if neither side has failed.
-  std::optional<Change> add_failure(const UserScript& script, const Runs& first, const std::optional<Runs>& second) {
-    if (first[kBaseline].passed() && first[kCandidate].passed()) return {};
+  void add_failure(const UserScript& script, const Runs& first, const std::optional<Runs>& second) {
+    if (first[kBaseline].passed() && first[kCandidate].passed()) return;
     const std::set<std::string> newly = failures_only_on(kCandidate, first);
     std::set<std::string> recurring;
     if (second)
@@ -167,12 +162,12 @@ class Scripts {
                                      second ? 2 : 1};
     finding.difference = std::move(difference);
     // Two scripts may have one name.
-    if (results_.folders.contains(finding.key())) return change;
+    if (results_.folders.contains(finding.key())) return;
     // They may hold secrets, so they stay out of the verdict.
     results_.folders[finding.key()] = {{"baseline.log", first[kBaseline].log},
                                        {"candidate.log", first[kCandidate].log}};
     results_.findings.push_back(std::move(finding));
-    if (change != Change::Both) return change;
+    if (change != Change::Both) return;
     const bool has_run_tests = !failures_of(first[kBaseline]).contains(first[kBaseline].ending);
     if (are_tests && has_run_tests && !first[kCandidate].launches.empty()) {
       results_.untested.push_back(fmt::format("What follows the failure in {} of {} that both sides fail.",
@@ -181,7 +176,6 @@ class Scripts {
       results_.obstacles.push_back(
           fmt::format("The script {} fails on both sides, and so says nothing about the candidate.", name));
     }
-    return change;
   }
 
   BySide<const Testbed*> testbeds_;

@@ -214,20 +214,6 @@ def test_a_kernel_that_the_candidate_refuses_or_skips_does_not_pass(cli, tmp_pat
     ]
 
 
-def breaks_before_its_launch():
-    if IS_PLANTED:
-        raise ValueError
-    pad[(1,)](ints(range(20)), ints([0] * 32), 20)
-
-
-def test_a_script_that_breaks_is_one_finding_however_many_launches_it_loses(cli, monkeypatch):
-    monkeypatch.delenv("PYTEST_CURRENT_TEST")
-    gate = ["gate", *SIMULATED, *PLANTED, "--known", "none", "--json", __file__, "breaks_before_its_launch"]
-    verdict = verdict_of(cli(*gate), 1)
-    assert [each["change"] for each in verdict["findings"]] == ["regression"]
-    assert rows_of(verdict)["pad"]["candidate"] is None
-
-
 def test_a_baseline_that_runs_no_test_excuses_no_failure(cli, tmp_path):
     (tmp_path / "suite.py").write_text(SUITE + "assert 'TRITON_ALWAYS_COMPILE' in os.environ")
     gate = ["gate", *SIMULATED, *PLANTED, "--known", "none", "--json", "-m", "pytest", "suite.py"]

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <bit>
+#include <thread>
 
 #include "harness/scripts/bits.h"
 #include "harness/scripts/code_facts.h"
@@ -11,6 +12,7 @@
 #include "harness/scripts/replay.h"
 #include "support/json.h"
 #include "support/lists.h"
+#include "support/parallel.h"
 #include "support/process.h"
 
 namespace tridiff {
@@ -27,11 +29,14 @@ std::string shapes_text(const ScriptLaunch& launch, const Json& request) {
   return fmt::to_string(fmt::join(shapes, ", "));
 }
 
-// Gates, and the processes of one script, would spoil each other's timings. The turn lasts as long as the descriptor.
+// Gates would spoil each other's timings. The turn lasts as long as the descriptor.
 FileDescriptor wait_for_turn_on_gpu() {
   const int driver = open("/dev/nvidiactl", O_RDONLY | O_CLOEXEC);
   if (driver < 0) return {};
-  flock(driver, LOCK_EX);
+  // The other gate may have been suspended. Without a turn, the timing can still tell that the GPU is noisy.
+  const Stopwatch waited;
+  while (flock(driver, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && waited.seconds() < 30)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   return FileDescriptor(driver);
 }
 
@@ -110,6 +115,7 @@ std::function<void()> Recorder::watch(const Seen& seen) {
     launch->timing = {Timing::Speed::CouldNotTell, "it faults, or reaches memory that tridiff cannot restore"};
   if (!before.verdict.can_be_replayed) return {};
   return [this, own = launch, is_first, sides, &made = seen.launch, &script = seen.script] {
+    const std::scoped_lock lock(gpu_mutex_);
     const FileDescriptor turn = wait_for_turn_on_gpu();
     const Replayed found =
         replay_sides(sides, made, script, is_first ? std::optional(settings_.slower_by) : std::nullopt);
@@ -134,7 +140,13 @@ std::vector<RecordedLaunch> Recorder::finish(const std::vector<LaunchRecord>& re
       launches_[n].timing = {};
     }
   }
-  std::erase_if(launches_, [](const RecordedLaunch& each) { return each.count == 0; });  // the launcher refused it
+  // Only a launch that Triton's launcher has refused lacks a record. It keeps its place, so that later ones pair up.
+  for (RecordedLaunch& launch : launches_) {
+    if (launch.count != 0) continue;
+    launch.count = 1;
+    launch.verdict = {.reason = "Triton's launcher has refused it.", .has_raised = true};
+    launch.timing = {};
+  }
   return {std::make_move_iterator(launches_.begin()), std::make_move_iterator(launches_.end())};
 }
 

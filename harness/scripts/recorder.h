@@ -59,7 +59,8 @@ class Recorder final : public LaunchWatcher {
 
   const RecorderSettings& settings_;
   Numbers baseline_numbers_;
-  std::mutex mutex_;
+  std::mutex gpu_mutex_;  // one process at a time is timed
+  std::mutex mutex_;      // for the rest
   std::deque<RecordedLaunch> launches_;
   Numbers numbers_;
   std::map<std::string, std::pair<RecordedLaunch*, std::uint64_t>> by_identity_;

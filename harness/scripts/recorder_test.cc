@@ -19,6 +19,7 @@ struct Call {
   std::string code = "one";
   int programs = 1;
   bool is_trial = false;
+  bool is_refused = false;  // by the launcher
 
   Message kernel() const {
     const auto param = [](const char* type, bool is_pointer) {
@@ -86,9 +87,11 @@ class RecorderTest : public testing::Test, public Script {
       const ScriptKernel kernel(description);
       const ScriptLaunch launch(kernel, request);
       LaunchRecord& about =
-          records.emplace_back(LaunchRecord{"scale", "", "", {}, 1, 1, std::to_string(records.size())});
+          records.emplace_back(LaunchRecord{"scale", "", "", {}, 1, 1, std::to_string(&call - calls.data())});
       about.verdict.can_be_replayed = is_made;
-      if (const auto after = recorder.watch({about, description, request, launch, *this})) after();
+      const auto after = recorder.watch({about, description, request, launch, *this});
+      if (call.is_refused) records.pop_back();
+      if (after && !call.is_refused) after();
     }
     return std::move(recorder).finish(records);
   }
@@ -128,6 +131,15 @@ TEST_F(RecorderTest, VariantsArePairedInTheirOrderUnlessOneSideHasMore) {
   const RecordedLaunch alone = record({{.code = "new gelu"}}, before).at(0);
   EXPECT_EQ(alone.counterpart, std::nullopt);
   EXPECT_EQ(alone.timing.speed, Speed::Untested);
+}
+
+TEST_F(RecorderTest, ARefusedLaunchDoesNotUnpairItsFallback) {
+  const std::vector<Call> calls{{.code = "with TMA", .is_refused = true}, {.code = "fallback"}};
+  ratio_ = 1.2;
+  const auto now = record(calls, record(calls));
+  EXPECT_TRUE(now.at(0).verdict.has_raised);
+  EXPECT_EQ(now[0].timing.speed, Speed::Untested);
+  EXPECT_EQ(now.at(1).timing.speed, Speed::Slower);
 }
 
 TEST_F(RecorderTest, WhatCannotBeReplayedIsNoPass) {

@@ -58,6 +58,7 @@ TEST(Traits, EqualOffsetsAreThoseOfOneAccessOrOfAStore) {
   EXPECT_TRUE(has_trait(descriptor + "4 4", "kernel:equal-offsets"));
   EXPECT_TRUE(has_trait(descriptor + "4 0; descriptor_store d x 1 4", "kernel:equal-offsets"));
   EXPECT_FALSE(has_trait(descriptor + "4 0; y = descriptor_load d 1 4", "kernel:equal-offsets"));
+  EXPECT_TRUE(has_trait(descriptor + "4 0; y = descriptor_load d 1 4", "kernel:any-equal-offsets"));
 }
 
 TEST(Cause, TraitsTellACarriedVariableFromACounterAndSeeBf16) {

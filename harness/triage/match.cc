@@ -367,9 +367,9 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
       if (found != suspects.end()) results.cause = std::max(results.cause.value_or(0), found->position);
     });
   }
-  if (odd.empty() && trial.failure) return {};  // it may cover a failure elsewhere
-  if (odd.empty())
-    return !results.cause && all_described && isolation.is_exact() ? OwnResults{.rest = failing_} : results;
+  if (odd.empty() && !results.cause && all_described && isolation.is_exact()) return {.rest = failing_};
+  // A failure in a kept site may cover one elsewhere.
+  if (odd.empty()) return trial.failure ? OwnResults() : results;
   // Reduction must not be led to the statements that are wrong in known ways.
   const Case alone = odd == all ? failing_.c : Isolation(failing_.c, all, odd).variant();
   const std::optional<Failure> failure = run(alone, expect_all(alone)).failure;

@@ -191,8 +191,9 @@ void add_alias_traits(const Program& program, const Numbers& numbers, std::vecto
   });
 }
 
-// Whether the row at which a descriptor is accessed is also the column of that access, or of a store.
-bool reuses_row_offset(const Program& program, const Numbers& numbers) {
+// Whether the row at which a descriptor is accessed is also the column of that access, or of a store, or
+// `with_loads` of any other access.
+bool reuses_row_offset(const Program& program, const Numbers& numbers, bool with_loads) {
   std::vector<const Statement*> accesses;
   for (const auto& [statement, number] : numbers) {
     if (is_op<"descriptor_load", "descriptor_store">(statement->op) &&
@@ -204,7 +205,7 @@ bool reuses_row_offset(const Program& program, const Numbers& numbers) {
     const std::optional<Bits>& literal = program.values[row].constant;
     return std::ranges::any_of(accesses, [&](const Statement* other) {
       const ValueId column = other->operands.back();
-      return (other == access || other->op->has_effect) &&
+      return (with_loads || other == access || other->op->has_effect) &&
              (row == column || (literal && literal == program.values[column].constant));
     });
   });
@@ -350,7 +351,8 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
   const bool stores = std::ranges::any_of(program.kernel.body, [&](const Statement& statement) {
     return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
   });
-  const bool has_equal_offsets = reuses_row_offset(program, numbers);
+  const bool has_equal_offsets = reuses_row_offset(program, numbers, false);
+  const bool has_any_equal_offsets = reuses_row_offset(program, numbers, true);
   const bool has_bf16 =
       std::ranges::any_of(program.values, [](const Value& each) { return each.type.dtype == DType::BF16; });
   for (const auto& [statement, number] : numbers) {
@@ -359,6 +361,7 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
     }
     if (stores) traits[number].insert("kernel:stores");
     if (has_bf16) traits[number].insert("kernel:bf16");
+    if (has_any_equal_offsets) traits[number].insert("kernel:any-equal-offsets");
     if (has_equal_offsets) traits[number].insert("kernel:equal-offsets");
     add_operand_traits(program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
