@@ -216,7 +216,8 @@ class Judge:
             history.given, history.left = given, [each.read(each.start, each.size) for each in described.storages]
         history.seconds += answer["seconds"]
         if runner == "device" and history.was_withheld and not answer["fails"]:
-            make()  # tridiff gave up before it came to that
+            with contextlib.suppress(Refused):  # `errors` has the launcher's own
+                make()  # tridiff gave up before it came to that
         self._tell(about, answer)
         if errors:
             raise errors[0]
