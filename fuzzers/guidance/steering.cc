@@ -7,6 +7,7 @@
 
 #include "fuzzers/generator/generator.h"
 #include "kernel/program/op.h"
+#include "kernel/targets/pattern.h"
 
 namespace tridiff {
 namespace {
@@ -21,10 +22,8 @@ using Names = std::vector<std::string_view>;
 class Combinations {
  public:
   explicit Combinations(const Case& c) : case_(c) {
-    // Not `debug`, since each trap costs a CUDA context.
-    if (c.options.num_ctas != 1) options_.emplace_back("num_ctas");
-    if (c.options.maxnreg != 0) options_.emplace_back("maxnreg");
-    if (!c.options.tuning.empty()) options_.emplace_back("tuning");
+    add_option_traits(c.options, options_);
+    options_.erase("option:debug");  // since each trap costs a CUDA context
     visit(c.program.kernel, {});
   }
 
@@ -81,7 +80,7 @@ class Combinations {
   }
 
   const Case& case_;
-  Names options_;
+  Traits options_;
   std::vector<std::uint64_t> found_;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/capture/assess.h"
+#include "kernel/ops/lines.h"
 #include "kernel/program/op.h"
 
 namespace tridiff {
@@ -70,22 +71,19 @@ std::optional<Allowed> estimate_of(const Write& proven, const Allowed& middle, d
 // That a reduction or a scan combines into one result, at most. It is 1 for other ops.
 double count_terms(const Frame& frame, const Statement& statement) {
   if (statement.op->family != Family::Reduction && statement.op->family != Family::Scan) return 1;
-  const auto axis = static_cast<std::size_t>(statement.attrs.number("axis"));
-  return static_cast<double>(frame.type(statement.operands[0]).shape.at(axis));
+  return static_cast<double>(Lines(frame.type(statement.operands[0]).shape, statement.attrs).length);
 }
 
 // The model has no bound for a sum of 16-bit floats with many terms, although a tree of additions stays close.
-Allowed likely_sum(const Frame& frame, const Statement& sum, std::size_t position, Choice choice) {
+Allowed likely_sum(const Frame& frame, const Statement& sum, std::size_t line, Choice choice) {
   const Type& from = frame.type(sum.operands[0]);
   const DType type = frame.type(sum.results[0]).dtype;
-  const auto axis = static_cast<std::size_t>(sum.attrs.number("axis"));
-  const auto length = static_cast<std::size_t>(from.shape[axis]);
-  const auto stride = static_cast<std::size_t>(strides_of(from.shape)[axis]);
+  const Lines lines(from.shape, sum.attrs);
   const TileRef terms = frame.get(sum.operands[0]);
   double total = 0;
   double magnitudes = 0;
-  for (std::size_t n = 0; n < length; ++n) {
-    const Allowed term = terms->allowed((position / stride * length + n) * stride + position % stride);
+  for (std::size_t n = 0; n < lines.length; ++n) {
+    const Allowed term = terms->allowed(lines.at(line, n));
     if (!is_number(from.dtype, term)) return Allowed::any();
     total += middle_of(from.dtype, term);
     magnitudes += std::abs(middle_of(from.dtype, term));

@@ -211,6 +211,22 @@ bool reuses_row_offset(const Program& program, const Numbers& numbers, bool with
   });
 }
 
+// "kernel:" and "option:", which every statement has alike.
+Traits kernel_traits(const Program& program, const Options& options, const Numbers& numbers,
+                     const std::vector<Traits>& traits) {
+  const auto stores_plainly = [&](const Statement& statement) {
+    return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
+  };
+  const auto is_bf16 = [](const Value& each) { return each.type.dtype == DType::BF16; };
+  Traits all;
+  add_option_traits(options, all);
+  if (std::ranges::any_of(program.kernel.body, stores_plainly)) all.insert("kernel:stores");
+  if (std::ranges::any_of(program.values, is_bf16)) all.insert("kernel:bf16");
+  if (reuses_row_offset(program, numbers, false)) all.insert("kernel:equal-offsets");
+  if (reuses_row_offset(program, numbers, true)) all.insert("kernel:any-equal-offsets");
+  return all;
+}
+
 void add_operand_traits(const Program& program, const Statement& statement, Traits& traits) {
   if (statement.op->is_plumbing) return;
   for (const ValueId id : statement.operands) {
@@ -348,27 +364,17 @@ std::vector<Traits> traits_of(const Program& program, const Options& options,
   const std::vector<int> uses = count_uses(program);
   std::map<const Op*, int> ops;
   for (const auto& [statement, number] : numbers) ++ops[statement->op];
-  const bool stores = std::ranges::any_of(program.kernel.body, [&](const Statement& statement) {
-    return Pattern{{"op:store", "operands:2"}}.matches(traits[numbers.at(&statement)]);
-  });
-  const bool has_equal_offsets = reuses_row_offset(program, numbers, false);
-  const bool has_any_equal_offsets = reuses_row_offset(program, numbers, true);
-  const bool has_bf16 =
-      std::ranges::any_of(program.values, [](const Value& each) { return each.type.dtype == DType::BF16; });
+  const Traits of_kernel = kernel_traits(program, options, numbers, traits);
   for (const auto& [statement, number] : numbers) {
     for (const auto& [op, count] : ops) {
       if (count > 1 || op != statement->op) add_op(traits[number], "beside", *op);
     }
-    if (stores) traits[number].insert("kernel:stores");
-    if (has_bf16) traits[number].insert("kernel:bf16");
-    if (has_any_equal_offsets) traits[number].insert("kernel:any-equal-offsets");
-    if (has_equal_offsets) traits[number].insert("kernel:equal-offsets");
+    traits[number].insert(of_kernel.begin(), of_kernel.end());
     add_operand_traits(program, *statement, traits[number]);
     if (statement->results.size() == 1 && uses[statement->results[0]] == 0) traits[number].insert("result:unused");
     for (std::size_t i = 0; i < statement->operands.size(); ++i) {
       if (uses[statement->operands[i]] > 1) traits[number].insert(fmt::format("shared:{}", i));
     }
-    add_option_traits(options, traits[number]);
   }
   run([&](const Frame& frame, const Statement& statement) {
     add_value_traits(frame, statement, traits[numbers.at(&statement)]);

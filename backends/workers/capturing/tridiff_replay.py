@@ -121,7 +121,7 @@ class Replay:
             for _ in range(_WARM_UP_ROUNDS + rounds)
         ]
         with self._borrowing():
-            # Each launch follows the other side's, since code that has just run starts sooner.
+            # Each launch follows the other side's, since code that has just run may start sooner.
             for sides in events:
                 for code, (start, end) in zip(self._codes, sides, strict=True):
                     self._restore()
