@@ -1,6 +1,6 @@
-// How long a report takes for ten nights with a million cases in all. The findings are made up: each is a whole
+// How long a report takes for nights of 100,000 cases each. The findings are made up: each is a whole
 // generated case, which is larger than a reduced one, with every seventh element of a buffer wrong.
-//   ./dev bench report [FINDINGS [FOLDER]]
+//   ./dev bench report [FINDINGS [NIGHTS [FOLDER]]]
 #include <algorithm>
 #include <chrono>
 
@@ -14,7 +14,6 @@
 namespace tridiff {
 namespace {
 
-constexpr int kNights = 10;
 constexpr std::int64_t kCasesANight = 100'000;
 constexpr double kSecondsANight = 8 * 3600;
 
@@ -35,10 +34,11 @@ Files folder_of(std::uint64_t index) {
 }
 
 // A night meets the later half of the last one's findings again.
-void write_night(const std::filesystem::path& dir, int night, std::int64_t findings) {
+void write_night(const std::filesystem::path& dir, int night, int nights, std::int64_t findings) {
   StoredCampaign campaign;
-  campaign.started = fmt::format("2026-01-{:02}T01:00:00Z", night + 1);
-  campaign.updated = fmt::format("2026-01-{:02}T09:00:00Z", night + 1);
+  const std::string day = fmt::format("{}-{:02}-{:02}", 2025 + night / 336, night / 28 % 12 + 1, night % 28 + 1);
+  campaign.started = day + "T01:00:00Z";
+  campaign.updated = day + "T09:00:00Z";
   Summary& summary = campaign.summary;
   summary.triton = fmt::format("3.6.{}", night);
   summary.backends = {"cuda"};
@@ -47,8 +47,8 @@ void write_night(const std::filesystem::path& dir, int night, std::int64_t findi
   summary.seconds = kSecondsANight;
   for (int n = 0; n < 10'000; ++n) summary.features[fmt::format("feature {}", n)] = n + 1;
   Changes changes;
-  const std::int64_t end = findings * (night + 1) / kNights;
-  for (std::int64_t n = std::max<std::int64_t>(0, end - findings * 3 / 2 / kNights - 1); n < end; ++n) {
+  const std::int64_t end = findings * (night + 1) / nights;
+  for (std::int64_t n = std::max<std::int64_t>(0, end - findings * 3 / 2 / nights - 1); n < end; ++n) {
     summary.findings.push_back({.id = fmt::format("cuda-{}", n),
                                 .title = fmt::format("finding {} of the benchmark", n),
                                 .backend = "cuda",
@@ -71,8 +71,9 @@ int main(int argc, char** argv) {
   using namespace tridiff;
   const ScratchDir scratch;
   const std::int64_t findings = argc > 1 ? parse_number<std::int64_t>(argv[1]) : 1000;
-  const std::filesystem::path dir = argc > 2 ? argv[2] : scratch.path();
-  for (int night = 0; night < kNights; ++night) write_night(dir, night, findings);
+  const int nights = argc > 2 ? parse_number<int>(argv[2]) : 10;
+  const std::filesystem::path dir = argc > 3 ? argv[3] : scratch.path();
+  for (int night = 0; night < nights; ++night) write_night(dir, night, nights, findings);
   for (int run = 0; run < 3; ++run) {
     const auto start = std::chrono::steady_clock::now();
     const std::clock_t processor = std::clock();

@@ -94,6 +94,9 @@ enum class TimeLimit : std::uint8_t {
   Short,
 };
 
+// How far a Compiler goes. If it stops early, the outcome is Compiled and nothing is launched.
+enum class Through : std::uint8_t { Passes, Lowering, Everything };
+
 struct Job {
   const Case& c;
   std::vector<std::size_t> sets;  // to run, in this order
@@ -106,6 +109,11 @@ struct Job {
   bool sanitize = false;
   // If set, a Compiler takes this IR or crash reproducer in place of the case, and its result cannot be launched.
   std::string module = {};
+  Through through = Through::Everything;
+  // An earlier compilation of the same kernel will do, so a compiler whose code varies goes unnoticed.
+  bool may_reuse_code = false;
+  // This many of the last sets are expected to trap. A device may observe that in a way that spares its context.
+  std::size_t trapping = 0;
 
   bool needs_fresh_worker() const { return time_limit == TimeLimit::Long; }
   double limit(double usual_seconds) const {

@@ -19,7 +19,19 @@ class TritonCompiler final : public Compiler {
   std::vector<std::string> passes() override { return workers_.lease()->greeting().at("passes"); }
 
   Compilation compile(const Job& job) override {
-    return compilation_of(ask(job, request_for(job, job.module.empty() ? "kernel" : "module")));
+    if (!job.may_reuse_code) return compile_anew(job);
+    const std::string key = fmt::format("{} {}", compile_key(job), static_cast<int>(job.through));
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find(recent_, key, &decltype(recent_)::value_type::first);
+    if (found != recent_.end()) return found->second;
+    lock.unlock();
+    Compilation compilation = compile_anew(job);
+    // The time limit may have been another.
+    if (compilation.outcome.ran_out_of_time()) return compilation;
+    lock.lock();
+    recent_.emplace_front(key, compilation);
+    if (recent_.size() > kMostRecent) recent_.pop_back();
+    return compilation;
   }
 
   std::optional<Steps> compile_in_steps(const Job& job, bool each_llvm_pass) override {
@@ -68,6 +80,14 @@ class TritonCompiler final : public Compiler {
   }
 
  private:
+  static constexpr std::size_t kMostRecent = 256;
+
+  Compilation compile_anew(const Job& job) {
+    constexpr std::array<std::string_view, 3> kKinds{"kernel through passes", "kernel through lowering", "kernel"};
+    const std::string_view kind = job.module.empty() ? kKinds.at(static_cast<std::size_t>(job.through)) : "module";
+    return compilation_of(ask(job, request_for(job, kind)));
+  }
+
   // workers/compile.py lists the kinds.
   static Json request_for(const Job& job, std::string_view kind) {
     Json request = describe_job(job);
@@ -87,7 +107,7 @@ class TritonCompiler final : public Compiler {
   }
 
   static Compilation compilation_of(Reply reply) {
-    if (reply.status == "compiled module") return {{Outcome::Status::Compiled}};
+    if (reply.status == "compiled in part") return {{Outcome::Status::Compiled}};
     if (reply.status != "compiled") return {compile_failure(std::move(reply))};
     const Json& facts = reply.header;
     const std::string launch = json_text(facts.at("kernel"));
@@ -114,13 +134,16 @@ class TritonCompiler final : public Compiler {
 
   int capability_;
   WorkerPool workers_;
+  std::mutex mutex_;
+  std::deque<std::pair<std::string, Compilation>> recent_;  // of the jobs that may reuse code, the latest first
 };
 
 }  // namespace
 
 std::vector<Outcome> CompilingBackend::run(const Job& job) {
   const Compilation compiled = compiler().compile(job);
-  if (compiled.outcome.status != Outcome::Status::Compiled) return {compiled.outcome};
+  if (compiled.outcome.status != Outcome::Status::Compiled || job.through != Through::Everything)
+    return {compiled.outcome};
   std::vector<Outcome> outcomes = launch(job, compiled);
   if (outcomes.empty()) return outcomes;
   outcomes.front().features = compiled.outcome.features;

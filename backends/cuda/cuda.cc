@@ -5,6 +5,7 @@
 #include "backends/core/compiler.h"
 #include "backends/core/gpu.h"
 #include "backends/core/request.h"
+#include "backends/cuda/soft_trap.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -12,6 +13,8 @@ namespace {
 
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
 constexpr std::size_t kMostRunners = 5;  // for each GPU
+// Of the kernels that are expected to trap, one in this many does so with exactly the code that Triton made.
+constexpr std::size_t kRealTrapEvery = 16;
 
 Device ask_device(WorkerPool& runners, const Installation& installation) {
   if (!std::filesystem::exists(installation.cuda_runner())) throw NoDevice("this tridiff was built without CUDA");
@@ -48,6 +51,35 @@ class Cuda final : public CompilingBackend {
   std::string remark() const override { return can_sanitize() ? "with compute-sanitizer" : ""; }
 
   std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
+    const bool softens = job.trapping != 0 && ++trapping_kernels_ % kRealTrapEvery != 0;
+    return softens ? launch_softly(job, compiled) : launch_as_compiled(job, compiled);
+  }
+
+ private:
+  // The sets that are expected to trap get soft traps. Whatever else those do is left to the compiled code.
+  std::vector<Outcome> launch_softly(const Job& job, const Compilation& compiled) {
+    Compilation soft = compiled;
+    soft.ptx = with_soft_traps(compiled.ptx);
+    soft.cubin = soft.ptx.empty() ? "" : compiler_->assemble(job, soft.ptx);
+    if (soft.cubin.empty()) return launch_as_compiled(job, compiled);
+    Job part = job;
+    part.sets.resize(job.sets.size() - job.trapping);
+    std::vector<Outcome> outcomes = launch_as_compiled(part, compiled);
+    const auto goes_on = [&] {
+      const Outcome::Status last = outcomes.empty() ? Outcome::Status::Ran : outcomes.back().status;
+      return outcomes.size() < job.sets.size() && (last == Outcome::Status::Ran || last == Outcome::Status::Trapped);
+    };
+    while (goes_on()) {
+      part.sets = {job.sets[outcomes.size()]};
+      Outcome outcome = launch_as_compiled({job.c, part.sets, {}, TimeLimit::Short}, soft).front();
+      const bool has_trapped = outcome.status == Outcome::Status::Ran && outcome.log.starts_with(kSoftTrap);
+      if (has_trapped) outcome.status = Outcome::Status::Trapped;
+      outcomes.push_back(has_trapped ? std::move(outcome) : launch_as_compiled(part, compiled).front());
+    }
+    return outcomes;
+  }
+
+  std::vector<Outcome> launch_as_compiled(const Job& job, const Compilation& compiled) {
     std::vector<Outcome> outcomes;
     if (job.sanitize) {
       WorkerPool sanitized({{"compute-sanitizer", "--print-limit", "4", runner_}}, scratch_, 1, cancelled_);
@@ -58,7 +90,6 @@ class Cuda final : public CompilingBackend {
     return outcomes;
   }
 
- private:
   // The first kernel that ran, which is the self-test's.
   struct Canary {
     Case c;
@@ -98,6 +129,7 @@ class Cuda final : public CompilingBackend {
     std::vector<Outcome> outcomes = run_sets(runner, job, kLaunchSeconds, [&](std::size_t first) {
       Json request = describe_job(job, first);
       request["kernel"] = Json::parse(compiled.launch);
+      request["prints"] = job.c.options.debug;
       request["driver_loads_cubins"] = driver_loads_cubins_.load();
       runner.send(std::move(request), images_of(job, first) + compiled.cubin);
       return std::nullopt;
@@ -115,6 +147,7 @@ class Cuda final : public CompilingBackend {
   std::unique_ptr<Compiler> compiler_;
   // Until the driver has loaded one cubin of this toolchain, a refusal means that the driver is too old.
   std::atomic<bool> driver_loads_cubins_ = false;
+  std::atomic<std::size_t> trapping_kernels_ = 0;
   std::mutex mutex_;
   std::optional<Canary> canary_;  // is set once
   std::set<const Worker*> suspects_;

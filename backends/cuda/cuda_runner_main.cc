@@ -83,6 +83,7 @@ class Driver {
 #define TRIDIFF_CUDA(function, ...) driver_.call<decltype(function)>(TRIDIFF_QUOTE(function) __VA_OPT__(, ) __VA_ARGS__)
 
 void reply(const Json& header, std::string payload = {}) {
+  fflush(nullptr);  // the text of a failed assertion
   if (!send_message(kChannelFd, {json_text(header), std::move(payload)})) _exit(1);
 }
 
@@ -167,7 +168,10 @@ class Runner {
       launch(function, kernel, grid, cluster, pointers.data());
       TRIDIFF_CUDA(cuCtxSynchronize);
       TRIDIFF_CUDA(cuMemcpyDtoH, image.data(), memory_, size);
-      reply({{"id", request.at("id")}, {"status", "ran"}}, std::move(image));
+      Json answer{{"id", request.at("id")}, {"status", "ran"}};
+      // An answer with a text comes with what was printed.
+      if (request.value("prints", false)) answer["text"] = "";
+      reply(answer, std::move(image));
     }
     if (memory_ != allocation_) release();
   }
@@ -342,7 +346,6 @@ int serve(Runner& runner) {
       answer = report(runner, error);
     }
     answer["id"] = request.at("id");
-    fflush(nullptr);  // the text of a failed assertion
     reply(answer);
     if (answer.contains("last")) return 1;
   }

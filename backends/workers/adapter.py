@@ -8,6 +8,7 @@ import sys
 import traceback
 import types
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import triton
@@ -90,7 +91,14 @@ def _ascend_traits(rules: Any) -> dict[str, bool]:
         "dot.bf16x3": False,
         "dot.bf16x6": False,
         "dot.small": True,
+        "gluon": False,
     }
+
+
+def _has_gluon() -> bool:
+    """Whether it has all that generated kernels use of Gluon, which is quicker to read than to import."""
+    names = Path(triton.__path__[0], "experimental", "gluon", "language", "__init__.py")
+    return names.exists() and all(name in names.read_text() for name in ("histogram", "CoalescedLayout"))
 
 
 def _cuda_traits() -> dict[str, bool]:
@@ -99,6 +107,7 @@ def _cuda_traits() -> dict[str, bool]:
     return {
         "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
         **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
+        "gluon": _has_gluon(),
         "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(tl.float16, tl.float16)[0] < 16,
     }
 
@@ -160,7 +169,7 @@ def missing_op_in(source: str) -> str:
     """
     from triton.runtime.interpreter import interpreter_builder  # noqa: PLC0415
 
-    missing = [r"libdevice\.\w*", r"tl\.inline_asm_elementwise(?=\()"]
+    missing = [r"(?<=@)gluon\.jit", r"libdevice\.\w*", r"tl\.inline_asm_elementwise(?=\()"]
     # triton-ascend has added the last three to the compiler alone.
     ops = ("map_elementwise", "dot_scaled", *(("flip", "gather", "make_tensor_descriptor") if is_ascend() else ()))
     missing += [rf"tl\.{op}(?=\()" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]

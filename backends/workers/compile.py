@@ -61,7 +61,13 @@ def warm_up(capability: int) -> list[str]:
 
 def compile_module(request: Header) -> Reply:
     modules.compile_module(request)
-    return "compiled module", {}, b""
+    return "compiled in part", {}, b""
+
+
+def compile_through(request: Header, stage: str) -> Reply:
+    with steps.stopping_after(stage):
+        compile_kernel(request)
+    return "compiled in part", {}, b""
 
 
 def in_steps(channel: Channel, request: Header, compile_whole: Callable[[], Reply]) -> Reply:
@@ -75,6 +81,8 @@ def in_steps(channel: Channel, request: Header, compile_whole: Callable[[], Repl
 def handle(channel: Channel, request: Header, payload: bytearray) -> bool:
     answers: dict[str, Callable[[], Reply]] = {
         "kernel": lambda: ("compiled", *compile_kernel(request)),
+        "kernel through passes": lambda: compile_through(request, "passes"),
+        "kernel through lowering": lambda: compile_through(request, "lowering"),
         "module": lambda: compile_module(request),
         "kernel in steps": lambda: in_steps(channel, request, answers["kernel"]),
         "module in steps": lambda: in_steps(channel, request, answers["module"]),

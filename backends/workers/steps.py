@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import triton
-from triton._C.libtriton import ir, llvm
+from triton._C.libtriton import ir, llvm, passes
 
 import adapter
 import kernels
@@ -19,8 +19,8 @@ _FIRST_LOWERING = "convert.scf_to_cf"
 _LLVM_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After (\w+).*\n", re.MULTILINE)
 
 
-class _Translated(BaseException):
-    """Ends a compilation, with its PTX."""
+class _Stopped(BaseException):
+    """Ends a compilation, with what is wanted of it."""
 
 
 @contextlib.contextmanager
@@ -32,6 +32,18 @@ def _replacing(owner: Any, **values: object) -> Iterator[None]:
         yield
     finally:
         vars(owner).update(originals)
+
+
+@contextlib.contextmanager
+def stopping_after(stage: str) -> Iterator[None]:
+    """Ends a compilation quietly after its "passes" or its "lowering"."""
+
+    def stop(*_args: object) -> None:
+        raise _Stopped
+
+    owner, next_step = (passes.convert, "add_scf_to_cf") if stage == "passes" else (llvm, "to_module")
+    with _replacing(owner, **{next_step: stop}), contextlib.suppress(_Stopped):
+        yield
 
 
 def debug_log(work: Callable[[], object], **environment: str) -> str:
@@ -153,7 +165,7 @@ def lower(request: Header, ttgir: str) -> str:
     translate = llvm.translate_to_asm
 
     def translate_and_stop(*args: object, **keywords: object) -> None:
-        raise _Translated(translate(*args, **keywords))
+        raise _Stopped(translate(*args, **keywords))
 
     with (
         kernels.loaded(request),
@@ -163,6 +175,6 @@ def lower(request: Header, ttgir: str) -> str:
         path.write_text(ttgir)
         try:
             triton.compile(str(path), options=request["options"])
-        except _Translated as translated:
+        except _Stopped as translated:
             return str(translated.args[0])
     raise RuntimeError("Triton made no PTX")

@@ -52,18 +52,33 @@ ValueId any_pointers(Draft& d, DType dtype, std::optional<Fill> fill, ValueId in
   return pointers(d, d.buffer_parameter(dtype, std::move(formula)), index);
 }
 
+// Random bits for each cell of a buffer, in each input set.
+class RandomCells {
+ public:
+  // Buffers are shifted by different amounts, so that each set pairs other elements.
+  explicit RandomCells(Draft& d) : seed_(d.choices.bits()), shift_(d.policy.overlaps_sets ? 1 + 2 * (seed_ % 16) : 0) {}
+
+  std::uint64_t operator()(std::size_t set, std::int64_t index) const {
+    return mix(shift_ == 0 ? seed_ + set : seed_, static_cast<std::uint64_t>(index) + set * shift_);
+  }
+
+ private:
+  std::uint64_t seed_;
+  std::uint64_t shift_;
+};
+
 }  // namespace
 
 Formula fill_formula(Draft& d, DType dtype, Fill fill) {
-  return [dtype, fill, seed = d.choices.bits()](std::size_t set, std::int64_t index) {
-    return draw_value(dtype, fill, mix(seed + set, static_cast<std::uint64_t>(index)));
+  return [dtype, fill, random = RandomCells(d)](std::size_t set, std::int64_t index) {
+    return draw_value(dtype, fill, random(set, index));
   };
 }
 
 Formula range_formula(Draft& d, DType dtype, std::int64_t lo, std::int64_t hi) {
-  return [=, seed = d.choices.bits()](std::size_t set, std::int64_t index) {
-    const std::uint64_t random = mix(seed + set, static_cast<std::uint64_t>(index));
-    return value_of(dtype, lo + static_cast<std::int64_t>(random % static_cast<std::uint64_t>(hi - lo + 1)));
+  return [=, random = RandomCells(d)](std::size_t set, std::int64_t index) {
+    return value_of(dtype,
+                    lo + static_cast<std::int64_t>(random(set, index) % static_cast<std::uint64_t>(hi - lo + 1)));
   };
 }
 
@@ -75,8 +90,10 @@ Formula wide_formula(Draft& d, DType dtype, int spare_bits) {
 
 Fill any_fill(Draft& d) { return static_cast<Fill>(d.choices.weighted(d.policy.fills)); }
 
-Attrs any_caching(Draft& d, bool stores) {
+Attrs any_caching(Draft& d, bool stores, bool may_be_atomic) {
   if (!d.choices.percent(d.policy.caching)) return {};
+  if (may_be_atomic && !d.target.missing.contains(stores ? "atomic_store" : "atomic_load") && d.choices.percent(50))
+    return {{"sem", d.choices.pick({"relaxed", stores ? "release" : "acquire"})}};
   switch (d.choices.weighted({3, 3, stores ? 0 : 1})) {
     case 0:
       return {{"cache_modifier",
@@ -109,7 +126,7 @@ ValueId load(Draft& d, DType dtype, const Shape& shape, Fill fill) {
     operands.push_back(d.choices.percent(45) ? partner(d, dtype, shape)
                                              : d.constant(dtype, draw_value(dtype, Fill::Small, d.choices.bits())));
   }
-  return d.emit("load", operands, any_caching(d, false));
+  return d.emit("load", operands, any_caching(d, false, operands.size() < 3));
 }
 
 ValueId load_plainly(Draft& d, DType dtype, const Shape& shape, Formula formula) {
@@ -130,7 +147,7 @@ void store(Draft& d, ValueId value, std::optional<ValueId> mask) {
   std::vector<ValueId> operands{any_pointers(d, d.type(value).dtype, {}, distinct_index(d, shape)), value};
   if (!mask && d.facts(value).exact && d.choices.percent(d.policy.mask / 2)) mask = any_mask(d, shape);
   if (mask) operands.push_back(*mask);
-  d.emit("store", operands, any_caching(d, true));
+  d.emit("store", operands, any_caching(d, true, true));
 }
 
 ValueId across_barrier(Draft& d) {

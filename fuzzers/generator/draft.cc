@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "fuzzers/generator/steps.h"
 #include "kernel/edits/edit.h"
+#include "kernel/program/gluon.h"
 #include "kernel/program/op.h"
 #include "kernel/program/verify.h"
 
@@ -124,7 +126,21 @@ ValueId Draft::emit(std::string_view op, std::vector<ValueId> operands, Attrs at
   return results.empty() ? 0 : results[0];
 }
 
+void Draft::choose_layout(Statement& statement) {
+  if (!gluon_has(case_.program, statement)) reject();
+  const Layouts rule = statement.op->layouts;
+  if (statement.operands.empty() || statement.op->annotates || rule == Layouts::Chooses || rule == Layouts::NeedsSlice)
+    return;
+  // These ops move elements between threads, so their code depends most on the layout.
+  const bool moves = rule != Layouts::Keeps;
+  ValueId& operand = statement.operands[choices.below(statement.operands.size())];
+  const bool accesses = statement.op->reads_memory || statement.op->has_effect || statement.attrs.has("axis");
+  if (!type(operand).is_scalar() && choices.percent(policy.layouts * (moves ? 12 : accesses ? 6 : 1) / 4))
+    operand = with_any_layout(*this, operand);
+}
+
 std::vector<ValueId> Draft::emit(Statement statement) {
+  if (policy.layouts != 0) choose_layout(statement);
   for (Type& result : infer_results(case_.program, statement)) {
     if (count_of(result.shape) > policy.max_elements) reject();
     statement.results.push_back(add_value(std::move(result)));
@@ -144,6 +160,7 @@ void Draft::avoid_known_issues(const Statement& statement) {
   if (policy.avoid.empty()) return;
   Traits traits = static_traits(case_.program, statement, makers_, !counters.empty());
   add_option_traits(policy.options, traits);
+  if (policy.layouts != 0) traits.insert("kernel:gluon");
   for (const Pattern& pattern : policy.avoid) {
     if (pattern.matches(traits)) reject();
     if (pattern.may_match(traits) && !statement.results.empty()) watched_[statement.results[0]] = traits;

@@ -87,6 +87,8 @@ class Draft {
  private:
   ValueId add_value(Type type);
   void define(ValueId id, const std::function<Allowed(std::size_t set)>& value);
+  // Now and then it converts one operand to a new layout.
+  void choose_layout(Statement& statement);
   void avoid_known_issues(const Statement& statement);
   void run(const Statement& statement);
   void learn(const Statement& statement, ValueId result);

@@ -8,7 +8,7 @@
 namespace tridiff {
 
 // Changes whenever the same choices may give another case.
-inline constexpr int kGeneratorVersion = 4;
+inline constexpr int kGeneratorVersion = 5;
 
 Case generate(const GeneratorSettings& settings, Choices& choices);
 

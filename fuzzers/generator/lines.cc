@@ -81,7 +81,9 @@ ValueId sort(Draft& d) {
   if (type.shape.back() > 16 || count_of(type.shape) > 256 || !d.facts(value).exact)
     value = load(d, type.dtype, shape, d.choices.pick({Fill::Small, Fill::Ordinary}));
   if (kind == 0) return d.emit("sort", {value}, direction);
-  return d.emit("topk", {value}, {{"k", power_up_to(d, d.type(value).shape.back())}});
+  Attrs attrs{{"k", power_up_to(d, d.type(value).shape.back())}};
+  if (!d.target.missing.contains("topk.descending") && d.choices.percent(40)) attrs.items["smallest"] = 1;
+  return d.emit("topk", {value}, attrs);
 }
 
 ValueId histogram(Draft& d) {
@@ -181,7 +183,7 @@ ValueId reduce_all(Draft& d) {
 }  // namespace
 
 Values move_elements(Draft& d) {
-  const std::size_t kind = d.choices.weighted({3, 2, 3, 2, 6, 1, 1, 1});
+  const std::size_t kind = d.choices.weighted({3, 2, 3, 2, 6, 1, 1, 1, d.target.missing.contains("cat.dim") ? 0 : 2});
   const ValueId value = kind == 0 ? any_value(d, kAllTypes) : any_tile(d, kAllTypes);
   const Type type = d.type(value);
   switch (kind) {
@@ -195,7 +197,11 @@ Values move_elements(Draft& d) {
     case 4: return {gather(d, value)};
     case 5: return emit_all(d, "broadcast_both", {value, partner(d, d.choices.pick(d.policy.types), type.shape)});
     case 6: return {as_line(d, value)};
-    default: return emit_all(d, "zeros_like", {value});
+    case 7: return emit_all(d, "zeros_like", {value});
+    default: {
+      const ValueId other = broadcast(d, partner(d, type.dtype, type.shape), type.shape);
+      return emit_all(d, "cat", {value, other}, {{"axis", d.choices.between(0, std::ssize(type.shape) - 1)}});
+    }
   }
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 // Known issues are still visited this often, in percent, so that their neighbourhood is tested.
 constexpr int kIgnoreKnownIssues = 2;
+constexpr int kGluonShare = 20;  // of the kernels without an idiom, in percent
 
 Shape draw_shape(int max_bits, Choices& choices) {
   const auto drawn = static_cast<int>(choices.weighted({1, 1, 2, 2, 3, 5, 7, 9, 10, 10, 8, 4, 1}));
@@ -92,10 +93,13 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   if (theme == Profile::Fp8 && !has_fp8)
     throw BadInput("there is no fp8 on {} with this toolchain; choose another profile", target.name);
   if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, 1, 5}));
-  const int tile_bits = std::min(settings.max_tile_bits, target.max_tile_bits);
   const bool contended = theme == Profile::Atomics;
   if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({42, 13, 2, 5, 3, 6, 9, 12, 8}));
+  const bool may_be_gluon = idiom == Idiom::None && theme != Profile::Overflow && !target.missing.contains("gluon");
+  if (may_be_gluon && choices.percent(kGluonShare)) layouts = choices.pick({10, 20, 35});
   const bool multiplies = idiom == Idiom::Matmul || idiom == Idiom::Attention;
+  // An odd layout may leave a few threads with all elements.
+  const int tile_bits = std::min({settings.max_tile_bits, target.max_tile_bits, layouts != 0 ? 10 : 20});
   const std::int64_t largest = std::int64_t{1} << tile_bits;
   shape = draw_shape(idiom, tile_bits - (contended ? 4 : 0), choices);
   max_elements = multiplies ? largest : std::min(std::max<std::int64_t>(2 * count_of(shape), 64), largest);
@@ -105,7 +109,8 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   if (idiom == Idiom::Facts) options.num_warps = count_of(shape) > 256 ? choices.pick({1, 2}) : 1;
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
-  if (choices.percent(spreads ? 12 : 3) && theme == Profile::Default && target.offers(Options{.num_ctas = 2}))
+  if (choices.percent(spreads ? 12 : 3) && theme == Profile::Default && layouts == 0 &&
+      target.offers(Options{.num_ctas = 2}))
     options.num_ctas = choices.pick({2, 2, 4});
   if (choices.percent(3) && target.offers(Options{.maxnreg = 64}))
     options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
@@ -151,6 +156,11 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   loop_options = choices.pick({0, 30, 80});
   vary = choices.pick({0, 10, 25});
   early_return = 5;
+  if (layouts != 0) {
+    // No pass runs that these would tempt.
+    windows = loop_options = weight(Step::Rewrite) = weight(Step::Call) = 0;
+    for (const Step moves : {Step::Reshape, Step::Fold, Step::Move, Step::Order}) weight(moves) += 3;
+  }
   specializes = multiplies && !target.missing.contains("range.warp_specialize") && choices.percent(12);
   if (specializes) {
     vary = 0;
@@ -162,6 +172,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   }
   approximate = choices.percent(5);
   if (approximate) weight(Step::Math) += 8;
+  overlaps_sets = settings.overlaps_sets;
   if (!choices.percent(kIgnoreKnownIssues)) avoid = target.avoid;
 }
 

@@ -27,6 +27,8 @@ struct GeneratorSettings {
   Profile profile = Profile::Default;
   std::size_t input_sets = 16;
   int max_tile_bits = 13;  // a tile has at most 2 to this power of elements
+  // A buffer's input sets are shifted copies of one random sequence, so that all compress to little more than one.
+  bool overlaps_sets = false;
 };
 
 // The kinds of step by which a kernel grows.
@@ -99,12 +101,14 @@ struct Policy {
   int loop_options = 0;   // that a loop is not a plain range
   int vary = 0;           // that something comes between two parts of an idiom
   int early_return = 0;
+  int layouts = 0;  // that a statement takes a tile in a new layout; any but 0 makes the kernel one in Gluon
   // The idiom's loop is warp-specialized, and as simple as that needs.
   bool specializes = false;
   // Results may be ranges: approximate ops, fusion and rounded sums are allowed.
   bool approximate = false;
   // The last input set goes one past a boundary that the others just reach.
   bool crosses_boundary = false;
+  bool overlaps_sets = false;
   std::vector<Pattern> avoid;
 };
 

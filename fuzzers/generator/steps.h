@@ -44,6 +44,10 @@ ValueId rely_on_facts(Draft& d);
 // A few ops that some rewrite matches, or nearly matches.
 ValueId tempt_rewrite(Draft& d);
 
+// layouts.cc
+
+ValueId with_any_layout(Draft& d, ValueId tile);
+
 // hints.cc
 
 // The index, now and then with hints that are true of it.
@@ -57,7 +61,8 @@ Formula fill_formula(Draft& d, DType dtype, Fill fill);
 Formula range_formula(Draft& d, DType dtype, std::int64_t lo, std::int64_t hi);
 // Whole numbers with as many bits as the type holds, or as fp32 holds beside `spare_bits`. A lost bit shows in them.
 Formula wide_formula(Draft& d, DType dtype, int spare_bits);
-Attrs any_caching(Draft& d, bool stores);
+// A hint about caching, or a "sem" that makes the access atomic, if it `may_be_atomic`.
+Attrs any_caching(Draft& d, bool stores, bool may_be_atomic = false);
 Fill any_fill(Draft& d);
 ValueId pointers(Draft& d, ValueId base, ValueId index);
 ValueId load(Draft& d, DType dtype, const Shape& shape, Fill fill);

@@ -8,6 +8,7 @@
 #include "fuzzers/generator/generator.h"
 #include "kernel/program/op.h"
 #include "kernel/targets/pattern.h"
+#include "support/parallel.h"
 
 namespace tridiff {
 namespace {
@@ -89,8 +90,11 @@ const std::unordered_map<std::uint64_t, int>& usual_counts() {
   static const auto kCounts = [] {
     std::unordered_map<std::uint64_t, int> found;
     const GeneratorSettings settings{.target = cuda_target(90), .input_sets = 1};
-    for (std::uint64_t index = 0; index < kSampled; ++index) {
-      for (const std::uint64_t each : combinations_in(generate(settings, 0, index))) ++found[each];
+    std::vector<std::vector<std::uint64_t>> sample(kSampled);
+    parallel_for(kSampled, usable_cores(),
+                 [&](std::size_t i) { sample[i] = combinations_in(generate(settings, 0, i)); });
+    for (const std::vector<std::uint64_t>& combinations : sample) {
+      for (const std::uint64_t each : combinations) ++found[each];
     }
     return found;
   }();

@@ -67,6 +67,7 @@ ExitStatus bundle(BundleOptions& options, Arguments arguments) {
   if (for_gate) suites = {Suite::Known, Suite::Corpus, Suite::Sweeps};
   if (for_gate || work.paths.empty() || arguments.given("--cases")) suites.push_back(Suite::Fresh);
   work.resolve(arguments, options.testbed.installation, suites);
+  work.settings.overlaps_sets = true;
   require_writable(options.out);
 
   options.testbed.backends = {"cuda-compile"};

@@ -20,7 +20,10 @@ class Differential final : public Backend {
     const std::vector<Expectation> expected = expect_all(job.c);
     Trial trial = try_case(own_, job, expected);
     if (!trial.failure) return std::move(trial.outcomes);
-    Trial control = try_case(control_, job, expected);
+    // The control must not crash at a later stage either.
+    Job whole = job;
+    whole.through = Through::Everything;
+    Trial control = try_case(control_, whole, expected);
     if (control.passed()) return std::move(trial.outcomes);
     if (control.is_skipped()) return {Outcome::skipped(*control.skip())};
     // If both fail and there is no memory to compare, nothing is left that is this side's own.

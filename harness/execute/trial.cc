@@ -65,7 +65,12 @@ CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectatio
     for (const Trial& earlier : all.trials) {
       if (earlier.failure) add_once(sets, earlier.failure->set);
     }
-    all.trials.push_back(try_offered(testbed, *backend, {c, sets}, all.expected));
+    Job job{c, sets};
+    const auto may_trap = [&](std::size_t set) { return !all.expected[set].traps.possible.empty(); };
+    // A case that the user names meets the driver's own traps.
+    if (which != Sets::All)
+      job.trapping = static_cast<std::size_t>(std::find_if_not(sets.rbegin(), sets.rend(), may_trap) - sets.rbegin());
+    all.trials.push_back(try_offered(testbed, *backend, job, all.expected));
   }
   return all;
 }

@@ -28,7 +28,11 @@ constexpr std::array<std::pair<Status, std::string_view>, 4> kStatuses{{{Status:
 std::string pack(const Json& json) {
   const std::vector<std::uint8_t> bytes = Json::to_cbor(json);
   std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size = ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), kCompressionLevel);
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kCompressionLevel);
+  // Input sets repeat each other's long runs, which the usual search does not find among so many short matches.
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_enableLongDistanceMatching, 1);
+  const std::size_t size = ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) throw CannotTest("cannot compress: {}", ZSTD_getErrorName(size));
   frame.resize(size);
   return frame;

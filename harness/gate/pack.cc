@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "backends/simulator/cuda_sim.h"
 #include "harness/triage/match.h"
+#include "harness/triage/probe.h"
 #include "kernel/program/verify.h"
+#include "oracles/judge.h"
 #include "support/parallel.h"
 
 namespace tridiff {
@@ -17,6 +20,22 @@ constexpr int kMoreAttempts = 4;
 Compiler& compiler_of(const Testbed& testbed) { return dynamic_cast<Compiler&>(*testbed.backends().front()); }
 
 Status status_of(const BundledKernel& kernel) { return kernel.attempts.front().outcome.status; }
+
+bool is_right_in_simulator(const Case& c, const std::vector<Expectation>& expected, const Compilation& compiled) {
+  std::vector<Outcome> outcomes = simulate({c, c.all_sets()}, compiled);
+  for (std::size_t set = 0; set < outcomes.size(); ++set) {
+    if (outcomes[set].status == Status::Skipped || judge_on("cuda-sim", c, set, expected[set], outcomes[set]))
+      return false;
+  }
+  return true;
+}
+
+// Whether the cause may make a kernel fail whose PTX is right.
+bool may_follow_ptx(const Cause& cause) {
+  using enum Blame::Stage;
+  const Blame::Stage stage = cause.evidence.stage;
+  return cause.kind != FailureKind::Race && (stage == Ptxas || stage == Launcher || stage == Unknown);
+}
 
 // Compiles each variant that it is asked for once, and says that all pass.
 class Recorder final : public Backend {
@@ -60,7 +79,7 @@ class Packer {
       if (!testbeds_[side]->why_not(compiler_of(*testbeds_[side]), work.c))
         kernels.push_back({side, "", {attempt(side, work.hangs ? TimeLimit::Short : TimeLimit::Usual)}});
     }
-    if (kernels.size() == 2 && status_of(kernels[0]) == status_of(kernels[1])) return kernels;
+    if (kernels.size() == 2 ? status_of(kernels[0]) == status_of(kernels[1]) : work.hangs) return kernels;
     for (BundledKernel& kernel : kernels) {
       if (status_of(kernel) != Status::CompileHang) continue;
       // If it now takes next to no time, it was not slow but had hung.
@@ -77,20 +96,23 @@ class Packer {
     return kernels;
   }
 
-  // Telling a wrong result from a known issue's takes the kernel without the statements that the
-  // issue matches. Which input set will fail, and which issues are active, is not known yet.
-  void add_variants(const Case& c, std::vector<BundledKernel>& kernels) const {
+  // Telling a wrong result from a known issue's takes the kernel without the statements that the issue matches. Which
+  // issues are active is not known yet, so each is tried alone, and then all together.
+  void add_variants(const Case& c, const std::vector<Expectation>& expected, std::vector<BundledKernel>& kernels) {
     if (std::ranges::count(kernels, Status::Compiled, status_of) == 0) return;
+    const std::vector<const KnownIssue*> possible = possible_issues(c, expected, kernels);
     Recorder recorder(testbeds_, kernels);
     std::set<std::vector<bool>> seen;
-    for (std::size_t set = 0; set < c.inputs.size(); ++set) {
+    for (std::size_t set = 0; set < c.inputs.size() && !possible.empty(); ++set) {
       const Case one = c.with_input(set);
       const std::vector<Traits> traits = traits_of(one);
       std::vector<bool> matches;
       std::vector<Cause> suspects;
-      for (const KnownIssue* issue : issues_) {
+      for (const KnownIssue* issue : possible) {
         const auto matching = [&](const Traits& each) { return matches.emplace_back(issue->cause.matches(each)); };
-        if (std::ranges::count_if(traits, matching) != 0) suspects.push_back(issue->cause);
+        if (std::ranges::count_if(traits, matching) == 0) continue;
+        suspects.push_back(issue->cause);
+        need(issue);
       }
       if (!seen.insert(matches).second) continue;
       for (const Cause& cause : suspects) {
@@ -101,9 +123,49 @@ class Packer {
     }
   }
 
+  void note_crashes(const Case& c, const std::vector<BundledKernel>& kernels) {
+    for (const BundledKernel& kernel : kernels) {
+      for (const Compilation& attempt : kernel.attempts) {
+        const std::optional<Failure> crash = judge(c, 0, {}, attempt.outcome);
+        for (const KnownIssue* issue : issues_) {
+          if (crash && issue->cause.can_show_as(*crash)) need(issue);
+        }
+      }
+    }
+  }
+
+  // Those that may account for a failure of the cases so far.
+  std::vector<const KnownIssue*> needed_issues() const { return {needed_.begin(), needed_.end()}; }
+
  private:
+  // Where the simulator finds the PTX right, a device can still meet only the bugs of what comes after the PTX.
+  std::vector<const KnownIssue*> possible_issues(const Case& c, const std::vector<Expectation>& expected,
+                                                 const std::vector<BundledKernel>& kernels) const {
+    const bool is_right = std::ranges::all_of(kernels, [&](const BundledKernel& kernel) {
+      return status_of(kernel) != Status::Compiled || is_right_in_simulator(c, expected, kernel.attempts.front());
+    });
+    const bool all_compile = std::ranges::count(kernels, Status::Compiled, status_of) == std::ssize(kernels);
+    const std::vector<Traits> traits = traits_of(c.with_input(0));
+    std::vector<const KnownIssue*> possible = issues_;
+    std::erase_if(possible, [&](const KnownIssue* issue) {
+      const auto may_match = [&](const Pattern& pattern) {
+        return std::ranges::any_of(traits, [&](const Traits& each) { return pattern.may_match(each); });
+      };
+      if (symptom_of(issue->cause).is_in_compiler()) return all_compile;
+      return is_right && (!may_follow_ptx(issue->cause) || std::ranges::none_of(issue->cause.patterns, may_match));
+    });
+    return possible;
+  }
+
+  void need(const KnownIssue* issue) {
+    const std::scoped_lock lock(mutex_);
+    needed_.insert(issue);
+  }
+
   const std::vector<const Testbed*>& testbeds_;
   std::vector<const KnownIssue*> issues_;
+  std::mutex mutex_;
+  std::set<const KnownIssue*> needed_;
 };
 
 }  // namespace
@@ -111,7 +173,7 @@ class Packer {
 Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettings& work,
                    const PackSettings& settings) {
   const Testbed& first = *testbeds.front();
-  const Packer packer(testbeds, work.known);
+  Packer packer(testbeds, work.known);
   // Without a device it cannot be told which known issues are active.
   Target target = common_target(testbeds);
   for (const KnownIssue* issue : packer.device_issues())
@@ -121,9 +183,6 @@ Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettin
   BundleWriter writer;
   const auto probe = [&](const Work& each) { writer.add(each, packer.compile(each), true); };
   probe({Suite::Known, "self-test", self_test_case()});
-  if (!agenda->suites.contains(Suite::Known))
-    parallel_for(packer.device_issues().size(), first.jobs(),
-                 [&](std::size_t i) { probe(work_of(*packer.device_issues()[i])); });
 
   Packed packed{.cases = {}, .crashes = std::vector<std::int64_t>(testbeds.size())};
   std::mutex mutex;
@@ -131,16 +190,18 @@ Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettin
   std::atomic<bool> stop = false;
   const Stopwatch clock;
   const auto take = [&](const Work& next) {
+    std::vector<Expectation> expected;
     try {
       verify(next.c);
-      expect_all(next.c);
+      expected = expect_all(next.c);
     } catch (const BadInput&) {
       const std::scoped_lock lock(mutex);
       ++packed.invalid;
       return;
     }
     std::vector<BundledKernel> kernels = packer.compile(next);
-    packer.add_variants(next.c, kernels);
+    packer.add_variants(next.c, expected, kernels);
+    packer.note_crashes(next.c, kernels);
     writer.add(next, kernels);
     const std::scoped_lock lock(mutex);
     ++packed.cases[next.suite];
@@ -160,6 +221,10 @@ Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettin
       throw;
     }
   });
+  if (!agenda->suites.contains(Suite::Known)) {
+    const std::vector<const KnownIssue*> needed = packer.needed_issues();
+    parallel_for(needed.size(), first.jobs(), [&](std::size_t i) { probe(work_of(*needed[i])); });
+  }
   std::vector<Toolchain> toolchains;
   toolchains.reserve(testbeds.size());
   for (const Testbed* testbed : testbeds) toolchains.push_back(testbed->toolchain());

@@ -50,7 +50,11 @@ std::vector<Case> smaller_cases(const Case& c) {
 class Plan final : public Agenda {
  public:
   Plan(const WorkSettings& settings, const Installation& installation, Target target)
-      : settings_(settings), generator_{std::move(target), settings.profile, settings.input_sets} {
+      : settings_(settings),
+        generator_{.target = std::move(target),
+                   .profile = settings.profile,
+                   .input_sets = settings.input_sets,
+                   .overlaps_sets = settings.overlaps_sets} {
     seed = settings.seed;
     const auto chosen = [&](Suite suite) { return std::ranges::count(settings.suites, suite) != 0; };
     Choices choices(seed);

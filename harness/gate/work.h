@@ -52,7 +52,8 @@ struct WorkSettings {
   std::uint64_t cases = kNoEnd;  // fresh ones
   Profile profile = Profile::Default;
   std::size_t input_sets = 16;
-  bool trust = false;  // the own sources of the user's cases
+  bool overlaps_sets = false;  // as in GeneratorSettings
+  bool trust = false;          // the own sources of the user's cases
 };
 
 // The user's cases and the known issues come first. The other suites take turns, each in an order

@@ -23,7 +23,7 @@ class Run final : public Workload {
         is_stored_(is_stored),
         known_(testbed, settings.known) {}
 
-  const ActiveIssues& known() override { return known_.get(); }
+  const ActiveIssues& known() override { return settings_.triages ? known_.get() : none_; }
   std::optional<std::uint64_t> take(bool has_time) override { return Workload::take(has_time && !is_exhausted_); }
 
   CaseResult test(std::uint64_t /*index*/, std::size_t /*thread*/) override {
@@ -121,7 +121,7 @@ class Run final : public Workload {
   std::string record_failure(const NamedCase& named, const std::string& name, Backend& backend,
                              const FailingCase& failing, CaseResult& result, bool is_first = true) {
     std::string text(name_of(failing.failure.kind));
-    KnownMatch match = match_known(testbed_, backend, failing, known());
+    KnownMatch match = match_known(testbed_, backend, failing, settings_.triages ? known() : known_.get_for(failing.c));
     if (match.cause) text += ", the known issue " + match.cause->id;
     // Triage takes what is left without the known issues. Otherwise it is the user's case that the finding stands for.
     if (!match.cause && !settings_.triages) match.records = {FailureRecord::unexplained(failing)};
@@ -157,6 +157,7 @@ class Run final : public Workload {
   const RunSettings& settings_;
   const bool is_stored_;
   LazyIssues known_;
+  const ActiveIssues none_ = {};
   std::atomic<bool> is_exhausted_ = false;
   std::mutex mutex_;
 };

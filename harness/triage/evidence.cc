@@ -44,6 +44,7 @@ std::string_view trigger_of(const Case& reduced) {
   static const std::vector<std::pair<std::string_view, Pattern>> kTriggers{
       {"a loop that must not run", {{"bounds:inverted"}}},
       {kCall, {{"op:call", "attr:noinline"}}},
+      {"an explicit layout", {{"kernel:gluon"}}},
       {"several CTAs", {{"option:num_ctas"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from1:sum", "shared:0"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from0:sum", "shared:1"}}},

@@ -113,7 +113,11 @@ class Investigation {
   }
 
   std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected) const {
-    const Job job{c, {0}, {}, time_limit_for(best_.failure.kind)};
+    const Job job{.c = c,
+                  .sets = {0},
+                  .time_limit = time_limit_for(best_.failure.kind),
+                  .through = through_,
+                  .may_reuse_code = confirmation_.repeats.compiles == 1};
     std::optional<Failure> failure = try_repeatedly(backend_, job, expected, confirmation_.repeats).failure;
     return failure && failure->looks_like(best_.failure) ? failure : std::nullopt;
   }
@@ -141,9 +145,20 @@ class Investigation {
     best_.c = reduce(best_.c, passes, {interesting, settings_.threads, stop, settings_.improved});
   }
 
+  // Most smaller cases do not crash the compiler, and need not be compiled past the stage in which this one does.
+  void stop_at_crash() {
+    if (best_.failure.kind != FailureKind::CompileCrash || confirmation_.rate < 1) return;
+    for (const Through stage : {Through::Passes, Through::Lowering}) {
+      through_ = stage;
+      if (recurs(best_.c, expect_all(best_.c))) return;
+    }
+    through_ = Through::Everything;
+  }
+
   // Only the normal form may lead into a cause that was learned; then the two are one cause.
   void reduce_fully() {
     const Stopwatch stopwatch;
+    stop_at_crash();
     reduce_with(kStructure, request_.learned);
     // Other failures will look like this one, and not like its normal form.
     as_found_ = cause_of(best_.c, backend_.name(), best_.failure);
@@ -293,6 +308,7 @@ class Investigation {
   FailingCase original_;
   FailingCase best_;
   Confirmation confirmation_;
+  Through through_ = Through::Everything;  // for the smaller cases
   Cause as_found_;
   bool is_anonymous_ = false;
   bool is_reproduced_ = true;               // the best case is the reduced one

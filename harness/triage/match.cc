@@ -556,6 +556,12 @@ bool may_account_for(std::span<const Cause> causes, const FailingCase& failing) 
   return std::ranges::any_of(causes, [&](const Cause& cause) { return matches_any(cause, traits); });
 }
 
+std::function<bool(const Cause&)> bears_on(const Case& c) {
+  return [traits = traits_or_options(c)](const Cause& cause) {
+    return matches_any(cause, traits) || cause.evidence.effect == Evidence::Effect::DeadFold;
+  };
+}
+
 Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries) {
   constexpr std::size_t kMostOthers = 8;  // matching one may meet more
   std::vector<FailingCase> others;

@@ -20,6 +20,9 @@ struct Match {
 // Whether a pattern of one of the causes matches the case. Nothing is compiled.
 bool may_account_for(std::span<const Cause> causes, const FailingCase& failing);
 
+// Whether match_cause() can give a cause the failure of this case, or of what it makes of the case.
+std::function<bool(const Cause&)> bears_on(const Case& c);
+
 // A crash with a specific signature is a duplicate if a cause has that signature, and has no patterns or matches the
 // kernel. Any other failure is one only if it happens again, the statements that the causes match are wrong in no
 // other way than the causes say, and the case passes without those statements. So no cause hides another bug.

@@ -25,10 +25,6 @@ struct Probe {
   std::string text() const { return case_text(issue->c) + json_text(cause_json(issue->cause)); }
 };
 
-Failure symptom_of(const Cause& cause) {
-  return {cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
-}
-
 // The backend that can show the issue on this implementation, if the testbed has one.
 Backend* backend_for(const Testbed& testbed, const KnownIssue& issue, std::string_view implementation) {
   // Only the fork's interpreter can have an issue that was found with the fork.
@@ -61,6 +57,10 @@ void run_probe(Probe& probe, ProbeCache& cache) {
 }
 
 }  // namespace
+
+Failure symptom_of(const Cause& cause) {
+  return {cause.kind, cause.signature.empty() ? cause.symptom : cause.signature};
+}
 
 FailureRecord FailureRecord::unexplained(FailingCase failing) {
   Finding finding = raw_finding(failing.c, failing.backend, failing.failure);
@@ -165,6 +165,14 @@ KnownMatch match_known(const Testbed& testbed, Backend& backend, const FailingCa
 
 KnownMatch match_known(const Testbed& testbed, const Case& c, const Trial& trial, const ActiveIssues& known) {
   return match_known(testbed, *trial.backend, FailingCase::of(c, trial.failure.value(), trial.backend->name()), known);
+}
+
+ActiveIssues LazyIssues::get_for(const Case& c) {
+  constexpr int kMostPartial = 3;  // a failure for each backend
+  if (++asked_ > kMostPartial) return get();
+  std::vector<KnownIssue> some;
+  std::ranges::copy_if(issues_, std::back_inserter(some), bears_on(c), &KnownIssue::cause);
+  return probe_known_issues(testbed_, std::move(some));
 }
 
 const ActiveIssues& LazyIssues::get() {

@@ -54,6 +54,9 @@ struct ActiveIssues {
   std::optional<Finding> finding(std::string_view backend, std::string_view cause) const;
 };
 
+// The kind and the signature of the failures that a cause explains.
+Failure symptom_of(const Cause& cause);
+
 // An issue whose case still fails is active. One that passes suppresses nothing.
 ActiveIssues probe_known_issues(const Testbed& testbed, std::vector<KnownIssue> issues);
 
@@ -79,12 +82,16 @@ class LazyIssues {
  public:
   LazyIssues(const Testbed& testbed, std::vector<KnownIssue> issues) : testbed_(testbed), issues_(std::move(issues)) {}
   const ActiveIssues& get();
+  // Enough to match a failure of this case, which has one input set. People mostly replay one case, so for the first
+  // only the issues that bear on it are probed.
+  ActiveIssues get_for(const Case& c);
 
  private:
   const Testbed& testbed_;
   std::vector<KnownIssue> issues_;
   std::mutex mutex_;
   std::optional<ActiveIssues> active_;
+  std::atomic<int> asked_ = 0;
 };
 
 }  // namespace tridiff

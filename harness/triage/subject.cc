@@ -56,6 +56,8 @@ std::optional<int> accumulator_of(const Traits& traits) {
 
 Weight weight_of(const Program& program, const Statement& statement, const Traits& traits) {
   if (statement.op->annotates || accumulator_of(traits)) return Weight::Informs;
+  // A layout is there for the op that takes it, if that is more than an access.
+  if (statement.op->layouts == Layouts::Chooses) return Weight::Where;
   // Reduction has tried to make a plain `for` of every loop.
   if (!requests_of(statement).empty() || is_op<"while">(statement.op))
     return statement.regions.empty() ? Weight::Optional : Weight::OptionalRegion;
@@ -144,6 +146,9 @@ void describe_requests(Subject& subject, const Statement& statement) {
     subject.clauses.push_back("option:" + option);
   }
   if (!names.empty()) subject.text += fmt::format(" with {}", fmt::join(names, " and "));
+  if (!subject.traits.contains("kernel:gluon")) return;
+  subject.text += " in Gluon";
+  subject.clauses.emplace_back("kernel:gluon");
 }
 
 // Reduction has cut off all after the first wrong value, so it is the last of the weightiest statements.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 
 namespace tridiff {
 namespace {
@@ -60,6 +61,7 @@ constexpr Op kAddPtr{
         },
     .print = [](Printer& p, const Statement& s) { p.define(s, p.fill("{0} + {1}", s.operands, Literals::Natural)); },
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 // cast_pointer(pointer[, bytes]). With a number of bytes to move by, it goes through an int64.
@@ -98,6 +100,7 @@ constexpr Op kCastPointer{
             from = fmt::format("({}.to(tl.int64) + {})", from, p.operand(s.operands[1], Literals::Natural));
           p.define(s, fmt::format("{}.to(tl.pointer_type({}))", from, format_of(p.type(s.results[0]).dtype).spelling));
         },
+    .layouts = Layouts::Keeps,
 };
 
 // The element of `type` at this index, from a buffer of another type. Memory is little-endian.
@@ -127,7 +130,8 @@ void store_as(Memory& memory, DType type, Address address, const Allowed& value)
 }
 
 std::string cache_keywords(const Statement& s) {
-  return text_keyword(s, "cache_modifier") + text_keyword(s, "eviction_policy") + flag_keyword(s, "volatile");
+  return text_keyword(s, "cache_modifier") + text_keyword(s, "eviction_policy") + flag_keyword(s, "volatile") +
+         text_keyword(s, "sem");
 }
 
 // No more than one, since PTX has no instruction for most pairs.
@@ -135,15 +139,22 @@ void check_caching(const TypeQuery& s, std::string_view modifiers) {
   s.choice("cache_modifier", modifiers);
   s.choice("eviction_policy", "evict_first evict_last");
   s.attrs.flag("volatile");
-  require(s.attrs.items.size() <= 1, "takes at most one hint about caching");
+  require(s.attrs.items.size() <= 1, "takes at most one hint about caching, or else a \"sem\"");
+}
+
+// An access with a "sem" is atomic. A case must not rely on that, so it means the same as a plain one.
+std::string function_of(const Statement& s) {
+  return fmt::format("tl.{}{}", s.attrs.has("sem") ? "atomic_" : "", s.op->name);
 }
 
 // load(pointer[, mask[, other]]). Without `other`, a masked-off lane is undefined.
 constexpr Op kLoad{
     .name = "load",
-    .requests = "cache_modifier eviction_policy volatile",
+    .requests = "cache_modifier eviction_policy volatile sem",
+    .needs = {Need{"atomic_load", has_attr<"sem">}},
     .infer = [](const TypeQuery& s) -> Types {
-      s.expect(1, 3);
+      s.expect(1, s.attrs.has("sem") ? 2 : 3);
+      s.choice("sem", "relaxed acquire");
       check_caching(s, ".ca .cg .cv");
       return {infer_access(s, 1)};
     },
@@ -171,19 +182,22 @@ constexpr Op kLoad{
     .print =
         [](Printer& p, const Statement& s) {
           const std::string other = s.operands.size() > 2 ? ", other=" + p.converted_argument(s.operands[2]) : "";
-          p.define(s, fmt::format("tl.load({}{}{}{})", p.argument(s.operands[0]), mask_keyword(p, s, 1), other,
-                                  cache_keywords(s)));
+          p.define(s, fmt::format("{}({}{}{}{})", function_of(s), p.argument(s.operands[0]), mask_keyword(p, s, 1),
+                                  other, cache_keywords(s)));
         },
     .reads_memory = true,
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 // store(pointer, value[, mask]).
 constexpr Op kStore{
     .name = "store",
-    .requests = "cache_modifier eviction_policy",
+    .requests = "cache_modifier eviction_policy sem",
+    .needs = {Need{"atomic_store", has_attr<"sem">}},
     .infer = [](const TypeQuery& s) -> Types {
       s.expect(2, 3);
+      s.choice("sem", "relaxed release");
       check_caching(s, ".wb .cg .cs .wt");
       infer_access(s, 2);
       return {};
@@ -211,11 +225,12 @@ constexpr Op kStore{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.line(fmt::format("tl.store({}, {}{}{})", p.argument(s.operands[0]), p.converted_argument(s.operands[1]),
-                             mask_keyword(p, s, 2), cache_keywords(s)));
+          p.line(fmt::format("{}({}, {}{}{})", function_of(s), p.argument(s.operands[0]),
+                             p.converted_argument(s.operands[1]), mask_keyword(p, s, 2), cache_keywords(s)));
         },
     .has_effect = true,
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 // Orders one program's loads and stores, unless the program is spread over several blocks.
@@ -232,6 +247,7 @@ constexpr Op kBarrier{
         },
     .print = [](Printer& p, const Statement&) { p.line("tl.debug_barrier()"); },
     .has_effect = true,
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array kOps{kAddPtr, kCastPointer, kLoad, kStore, kBarrier};

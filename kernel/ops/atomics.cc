@@ -69,6 +69,7 @@ constexpr Op atomic(std::string_view name, DTypeSet types) {
           },
       .has_effect = true,
       .types = types,
+      .layouts = Layouts::Keeps,
   };
 }
 

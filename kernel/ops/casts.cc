@@ -49,6 +49,7 @@ constexpr Op kCast{
         [](Printer& p, const Statement& s) {
           print_to(p, s, rounding_of(s.attrs) == Rounding::TowardZero ? ", fp_downcast_rounding=\"rtz\"" : "");
         },
+    .layouts = Layouts::Keeps,
 };
 
 constexpr Elementwise kBitcastLanes{
@@ -70,6 +71,7 @@ constexpr Op kBitcast{
     },
     .run = run_elementwise<kBitcastLanes>,
     .print = [](Printer& p, const Statement& s) { print_to(p, s, ", bitcast=True"); },
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array kOps{kCast, kBitcast};

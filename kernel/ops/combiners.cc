@@ -211,6 +211,7 @@ constexpr Op kReduce{
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, false); },
     .print = print_combined,
     .may_trap = true,
+    .layouts = Layouts::Derives,
 };
 
 constexpr Op kScan{
@@ -222,6 +223,7 @@ constexpr Op kScan{
     .run = [](Frame& frame, const Statement& s) { run_combined(frame, s, true); },
     .print = print_combined,
     .may_trap = true,
+    .layouts = Layouts::NeedsBlocked,
 };
 
 // reduce_all(x) or reduce_all(x, y): every element, combined into a scalar. It is where the ops stand
@@ -323,6 +325,7 @@ constexpr Op kCumProd{
         },
     .may_trap = true,
     .types = kMultiplied,
+    .layouts = Layouts::NeedsBlocked,
 };
 
 constexpr std::array kOps{kCumProd, kReduce, kScan, kReduceAll};

@@ -102,6 +102,7 @@ constexpr Op kWhere{
           const std::string choices = p.fill("{0}, {1}", {s.operands[1], s.operands[2]}, Literals::Weak);
           p.define(s, fmt::format("tl.where({}, {})", p.argument(s.operands[0]), choices));
         },
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array kOps{declare<kLess>(),

@@ -101,6 +101,7 @@ constexpr Op kFor{
         },
     .is_loop = true,
     .takes_windows = true,
+    .layouts = Layouts::Keeps,
 };
 
 // The same as a while loop. If it is "guarded", it also ends once its first carried value is false.
@@ -128,6 +129,7 @@ constexpr Op kWhile{
         },
     .is_loop = true,
     .takes_windows = true,
+    .layouts = Layouts::Keeps,
 };
 
 // if(condition), with a region for each arm. Its results are what the arm that runs yields. With
@@ -156,6 +158,7 @@ constexpr Op kIf{
           p.block(fmt::format("if {}:", p.argument(s.operands[0])), s.regions[0], variables);
           if (!s.results.empty() || !s.regions[1].body.empty()) p.block("else:", s.regions[1], variables);
         },
+    .layouts = Layouts::Keeps,
 };
 
 // Runs its region as a function of its own. "noinline" holds where only scalars go in and out.
@@ -211,6 +214,7 @@ constexpr Op kAssert{
         },
     .has_effect = true,
     .may_trap = true,
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array kOps{kFor, kWhile, kIf, kCall, kAssert};

@@ -225,6 +225,7 @@ constexpr Op declare() {
       .index_types = kOp.index_types,
       .types = kOp.types,
       .elementwise = &kOp,
+      .layouts = Layouts::Keeps,
   };
 }
 

@@ -180,6 +180,7 @@ constexpr Op declare() {
       .print = [](Printer& p, const Statement& s) { print_fold(kFold, p, s); },
       .may_trap = true,
       .types = kFold.types,
+      .layouts = kFold.is_scan ? Layouts::NeedsBlocked : Layouts::Derives,
   };
 }
 

@@ -22,6 +22,7 @@ constexpr Op kAssume{
         },
     .print = [](Printer& p, const Statement& s) { p.line(fmt::format("tl.assume({})", p.argument(s.operands[0]))); },
     .has_effect = true,
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array<std::string_view, 3> kHints{"multiple_of", "max_contiguous", "max_constancy"};
@@ -90,6 +91,7 @@ constexpr Op kHint{
           p.define(s, std::move(code));
         },
     .annotates = true,
+    .layouts = Layouts::Keeps,
 };
 
 // An int32 that is a constexpr parameter of the kernel.
@@ -108,6 +110,7 @@ constexpr Op kConstexpr{
         },
     .print = [](Printer& p, const Statement& s) { p.name_constexpr(s.results[0], s.attrs.number("value")); },
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 constexpr std::array kOps{kConstexpr, kAssume, kHint};

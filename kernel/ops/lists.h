@@ -23,5 +23,6 @@ std::span<const Op> atomic_ops();
 std::span<const Op> math_ops();
 std::span<const Op> random_ops();
 std::span<const Op> custom_ops();
+std::span<const Op> layout_ops();
 
 }  // namespace tridiff

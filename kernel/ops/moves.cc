@@ -37,6 +37,7 @@ constexpr Op kJoin{
     },
     .run = alternate,
     .print = print_call,
+    .layouts = Layouts::Derives,
 };
 
 // interleave(a, b) takes from each in turn along the last axis.
@@ -50,6 +51,37 @@ constexpr Op kInterleave{
     },
     .run = alternate,
     .print = print_call,
+    .layouts = Layouts::Derives,
+};
+
+// cat(a, b) has the elements of b after those of a, along its axis.
+constexpr Op kCat{
+    .name = "cat",
+    .attrs = "axis",
+    .needs = {Need{"cat.dim"}},
+    .infer = [](const TypeQuery& s) -> Types {
+      s.expect(2);
+      Type type = s.operands[0];
+      require(type == s.operands[1], "its operands differ in type");
+      type.shape[s.axis(type.shape.size())] *= 2;
+      return {type};
+    },
+    .run =
+        [](Frame& frame, const Statement& s) {
+          const Lines from(frame.type(s.operands[0]).shape, s.attrs);
+          const Lines to(frame.type(s.results[0]).shape, s.attrs);
+          const std::array<TileRef, 2> tiles{frame.get(s.operands[0]), frame.get(s.operands[1])};
+          Tile result(2 * tiles[0]->size());
+          for (std::size_t line = 0; line < to.count; ++line) {
+            for (std::size_t i = 0; i < to.length; ++i)
+              result.set(to.at(line, i), tiles.at(i / from.length)->at(from.at(line, i % from.length)));
+          }
+          frame.set(s.results[0], std::move(result));
+        },
+    .print =
+        [](Printer& p, const Statement& s) {
+          p.define(s, fmt::format("tl.cat({}, dim={})", p.arguments(s.operands), s.attrs.number("axis")));
+        },
 };
 
 constexpr Op kSplit{
@@ -141,6 +173,7 @@ constexpr Op kGather{
           frame.set(s.results[0], std::move(result));
         },
     .print = print_call,
+    .layouts = Layouts::Keeps,
 };
 
 // Both operands, in the shape that they have in common.
@@ -171,7 +204,7 @@ constexpr Op kZerosLike{
     .print = print_call,
 };
 
-constexpr std::array kOps{kJoin, kInterleave, kSplit, kFlip, kGather, kBroadcastBoth, kZerosLike};
+constexpr std::array kOps{kJoin, kInterleave, kSplit, kFlip, kGather, kBroadcastBoth, kZerosLike, kCat};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include "kernel/model/frame.h"
 #include "kernel/ops/lines.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {
@@ -80,7 +81,7 @@ void run_sort(Frame& frame, const Statement& s) {
   const Type& type = frame.type(s.operands[0]);
   const Lines lines(type.shape, type.shape.size() - 1);
   const auto kept = static_cast<std::size_t>(frame.type(s.results[0]).shape.back());
-  const int sign = s.attrs.has("k") || s.attrs.flag("descending") ? -1 : 1;
+  const int sign = (s.attrs.has("k") && !s.attrs.flag("smallest")) || s.attrs.flag("descending") ? -1 : 1;
   const TileRef input = frame.get(s.operands[0]);
   frame.count_work(8 * input->size());
   Tile result(lines.count * kept);
@@ -129,22 +130,24 @@ constexpr Op kBitonicMerge{.name = "bitonic_merge",
                            .run = run_sort,
                            .print = print_sort};
 
-// The k largest, from the largest on.
+// The k largest, from the largest on, or else the k smallest.
 constexpr Op kTopK{
     .name = "topk",
     .family = Family::Sort,
-    .attrs = "k",
-    .needs = {Need{"topk"}},
+    .attrs = "k smallest",
+    .needs = {Need{"topk"}, Need{"topk.descending", has_attr<"smallest">}},
     .infer =
         [](const TypeQuery& s) {
           s.attrs.number("k");
+          s.attrs.flag("smallest");
           return infer_sort(s);
         },
     .run = run_sort,
     .print =
         [](Printer& p, const Statement& s) {
           // It goes through tl.max, which widens narrow types.
-          p.define(s, fmt::format("tl.topk({}, {}){}", p.argument(s.operands[0]), s.attrs.number("k"),
+          p.define(s, fmt::format("tl.topk({}, {}{}){}", p.argument(s.operands[0]), s.attrs.number("k"),
+                                  s.attrs.flag("smallest") ? ", descending=False" : "",
                                   narrowing(p.type(s.operands[0]).dtype)));
         },
 };
@@ -187,9 +190,11 @@ constexpr Op kHistogram{
         },
     .print =
         [](Printer& p, const Statement& s) {
-          p.define(s, fmt::format("tl.histogram({}, {}{})", p.argument(s.operands[0]), s.attrs.list("shape")[0],
-                                  s.operands.size() > 1 ? ", mask=" + p.argument(s.operands[1]) : ""));
+          const std::string arguments = fmt::format("{}, {}{}", p.argument(s.operands[0]), s.attrs.list("shape")[0],
+                                                    s.operands.size() > 1 ? ", mask=" + p.argument(s.operands[1]) : "");
+          p.define(s, p.new_tile("histogram", arguments, s));
         },
+    .layouts = Layouts::Makes,
 };
 
 constexpr std::array kOps{

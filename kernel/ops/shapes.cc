@@ -50,6 +50,7 @@ constexpr Op kProgramId{
     .print = print_grid_query,
     .is_plumbing = true,
     .variable = "pid",
+    .layouts = Layouts::Keeps,
 };
 
 constexpr Op kNumPrograms{
@@ -59,6 +60,7 @@ constexpr Op kNumPrograms{
     .run = [](Frame& frame, const Statement& s) { set_grid_query(frame, s, frame.launch().grid); },
     .print = print_grid_query,
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 constexpr Op kArange{
@@ -81,11 +83,20 @@ constexpr Op kArange{
     .print =
         [](Printer& p, const Statement& s) {
           const std::int64_t start = s.attrs.number("start");
-          p.define(s, fmt::format("tl.arange({}, {})", start, start + s.attrs.list("shape")[0]));
+          p.define(s, p.new_tile("arange", fmt::format("{}, {}", start, start + s.attrs.list("shape")[0]), s));
         },
     .is_plumbing = true,
     .variable = "r",
+    .layouts = Layouts::Keeps,
 };
+
+// The statement's result with the scalar in each element. Gluon broadcasts no scalar by itself.
+std::string filled(Printer& p, const Statement& s, const std::string& scalar) {
+  const Type& type = p.type(s.results[0]);
+  const std::string shape = python_tuple(type.shape);
+  if (type.pointer) return fmt::format("{} + {}", scalar, p.new_tile("zeros", shape + ", tl.int32", s));
+  return p.new_tile("full", fmt::format("{}, {}, {}", shape, scalar, format_of(type.dtype).spelling), s);
+}
 
 // A scalar to any tile, or a tile's axes of size 1 to any size.
 constexpr Op kBroadcast{
@@ -104,15 +115,17 @@ constexpr Op kBroadcast{
           const DType dtype = p.type(from).dtype;
           const std::string shape = python_tuple(s.attrs.list("shape"));
           if (p.program().values[from].constant == Bits{0} && !kFp8.has(dtype)) {
-            p.define(s, fmt::format("tl.zeros({}, {})", shape, format_of(dtype).spelling));
+            p.define(s, p.new_tile("zeros", fmt::format("{}, {}", shape, format_of(dtype).spelling), s));
           } else if (p.program().is_constant(from) && !kFp8.has(dtype)) {
-            p.define(s, fmt::format("tl.full({}, {}, {})", shape, p.argument(from, Literals::Weak),
-                                    format_of(dtype).spelling));
+            p.define(s, filled(p, s, p.argument(from, Literals::Weak)));
+          } else if (p.is_gluon() && p.type(from).is_scalar()) {
+            p.define(s, filled(p, s, p.argument(from)));
           } else {
             p.define(s, fmt::format("tl.broadcast_to({}, {})", p.argument(from), shape));
           }
         },
     .is_plumbing = true,
+    .layouts = Layouts::Keeps,
 };
 
 // Inserts an axis of size 1. An "implicit" one is left to Triton where it would add it by itself.
@@ -132,7 +145,8 @@ constexpr Op kExpandDims{
         [](Printer& p, const Statement& s) {
           const auto axis = static_cast<std::size_t>(s.attrs.number("axis"));
           if (p.type(s.operands[0]).is_scalar()) {
-            p.define(s, fmt::format("tl.expand_dims({}, 0)", p.argument(s.operands[0])));
+            const std::string scalar = p.argument(s.operands[0]);
+            p.define(s, p.is_gluon() ? filled(p, s, scalar) : fmt::format("tl.expand_dims({}, 0)", scalar));
             return;
           }
           std::string code = p.operand(s.operands[0]);
@@ -151,6 +165,7 @@ constexpr Op kExpandDims{
         },
     .is_plumbing = true,
     .only_reshapes = true,
+    .layouts = Layouts::NeedsSlice,
 };
 
 constexpr Op kReshape{
@@ -173,6 +188,7 @@ constexpr Op kReshape{
         },
     .is_plumbing = true,
     .only_reshapes = true,
+    .layouts = Layouts::Derives,
 };
 
 Shape permuted(const Shape& items, const Shape& order) {
@@ -206,6 +222,7 @@ constexpr Op kPermute{
         },
     .is_plumbing = true,
     .only_reshapes = true,
+    .layouts = Layouts::Derives,
 };
 
 constexpr std::array kOps{kProgramId, kNumPrograms, kArange, kBroadcast, kExpandDims, kReshape, kPermute};

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernel/program/gluon.h"
 #include "kernel/program/op.h"
 #include "kernel/program/own_source.h"
 #include "support/text.h"
@@ -121,6 +122,21 @@ Printer::Printer(const Case& c)
     const Value& value = c.program.values[id];
     if (value.constant) texts_[id] = {python_literal(value.type.dtype, *value.constant), true};
   }
+  if (!tridiff::is_gluon(c.program)) return;
+  layouts_.emplace(c);
+  import("from triton.experimental import gluon");
+  import("from triton.experimental.gluon import language as gl");
+}
+
+std::string Printer::new_tile(std::string_view function, std::string_view arguments, const Statement& statement) {
+  if (!is_gluon()) return fmt::format("tl.{}({})", function, arguments);
+  return fmt::format("gl.{}({}, layout={})", function, arguments,
+                     layouts().text({}, type(statement.results[0]).shape.size()));
+}
+
+std::string Printer::in_layout(ValueId id, const Layout& layout) {
+  if (!is_gluon() || type(id).is_scalar() || layouts().of(id) == layout) return argument(id);
+  return fmt::format("gl.convert_layout({}, {})", argument(id), layouts().text(layout, type(id).shape.size()));
 }
 
 bool Printer::takes_literal(ValueId id, Literals literals) const {
@@ -137,8 +153,9 @@ std::string Printer::argument(ValueId id, Literals literals) const {
   const Value& value = program().values[id];
   const std::string_view dtype = format_of(value.type.dtype).spelling;
   if (!value.constant) return fmt::format("tl.cast({}, {})", text.code, dtype);
-  if (!kFp8.has(value.type.dtype)) return fmt::format("tl.full((), {}, {})", text.code, dtype);
-  return fmt::format("tl.full((), {:#04x}, tl.uint8).to({}, bitcast=True)", *value.constant, dtype);
+  const std::string_view full = is_gluon() ? "gl.full" : "tl.full";
+  if (!kFp8.has(value.type.dtype)) return fmt::format("{}((), {}, {})", full, text.code, dtype);
+  return fmt::format("{}((), {:#04x}, tl.uint8).to({}, bitcast=True)", full, *value.constant, dtype);
 }
 
 std::string Printer::operand(ValueId id, Literals literals) const {
@@ -196,11 +213,13 @@ std::string Printer::fill(std::string_view spelling, const std::vector<ValueId>&
 
 void Printer::define(const Statement& statement, std::string expression) {
   const std::vector<ValueId>& results = statement.results;
-  const bool movable =
-      results.size() == 1 && !statement.op->has_effect && !statement.op->reads_memory && statement.regions.empty();
+  // Other tiles may have to ask for its layout.
+  const bool needs_name = is_gluon() && statement.op->layouts == Layouts::Derives;
+  const bool movable = results.size() == 1 && !statement.op->has_effect && !statement.op->reads_memory &&
+                       statement.regions.empty() && !needs_name;
   if (movable && uses_[results[0]] == 1 && !used_in_region_[results[0]] && expression.size() <= kLongestFolded) {
     texts_[results[0]] = {std::move(expression)};
-    if (statement.attrs.flag("implicit") && !texts_[statement.operands[0]].is_number)
+    if (statement.attrs.flag("implicit") && !is_gluon() && !texts_[statement.operands[0]].is_number)
       texts_[results[0]].implicit = statement.operands[0];
   } else if (results.empty() || (statement.op->has_effect && uses_[results[0]] == 0)) {
     line(expression);
@@ -233,8 +252,30 @@ void Printer::name_constexpr(ValueId id, std::int64_t value) {
 
 void Printer::line(std::string_view text) { body_ += fmt::format("{:{}}{}\n", "", 4 * depth_, text); }
 
+// In Gluon the op sees its operands converted to the layout that it needs.
+void Printer::print(const Statement& statement) {
+  if (!is_gluon()) {
+    statement.op->print(*this, statement);
+    return;
+  }
+  const Layout common = layouts().for_operands(statement);
+  std::vector<std::tuple<ValueId, Text, Layout>> own;
+  for (const ValueId id : statement.operands) {
+    if (type(id).is_scalar() || layouts().of(id) == common) continue;
+    own.emplace_back(id, std::exchange(texts_[id], {in_layout(id, common)}), layouts().of(id));
+    layouts().of(id) = common;
+  }
+  statement.op->print(*this, statement);
+  for (auto& [id, text, layout] : own) std::tie(texts_[id], layouts().of(id)) = std::tie(text, layout);
+  const Layouts rule = statement.op->layouts;
+  for (const ValueId id : statement.results) {
+    if (rule == Layouts::Keeps || rule == Layouts::NeedsBlocked) layouts().of(id) = common;
+    if (rule == Layouts::Derives) layouts().of(id) = {texts_[id].code + ".type.layout", false, false};
+  }
+}
+
 void Printer::print(const Region& region) {
-  for (const Statement& statement : region.body) statement.op->print(*this, statement);
+  for (const Statement& statement : region.body) print(statement);
 }
 
 void Printer::block(std::string_view header, const Region& region, const std::vector<std::string>& targets,
@@ -247,7 +288,7 @@ void Printer::block(std::string_view header, const Region& region, const std::ve
   std::vector<std::string> right;
   bool at_once = false;  // a later value reads a variable that an earlier one replaces
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    std::string value = argument(region.yields[i]);
+    std::string value = in_layout(region.yields[i], {});
     if (value == targets[i]) continue;
     at_once |= std::ranges::any_of(left, [&](const auto& name) { return value.find(name) != std::string::npos; });
     left.push_back(targets[i]);
@@ -264,7 +305,7 @@ void Printer::block(std::string_view header, const Region& region, const std::ve
 void Printer::print_function(const Region& region, bool must_return) {
   for (const Statement& statement : region.body) {
     if (&statement != &region.body.back() || !statement.attrs.flag("returns") || statement.results != region.yields) {
-      statement.op->print(*this, statement);
+      print(statement);
       continue;
     }
     line(fmt::format("if {}:", argument(statement.operands[0])));
@@ -320,7 +361,10 @@ std::string Printer::finish() {
   if (body_.empty()) line("pass");
   std::string source;
   for (const std::string& helper : helpers_) source += helper + "\n\n\n";
-  return source + fmt::format("@triton.jit\ndef kernel({}):\n{}", fmt::join(names, ", "), body_);
+  source += fmt::format("{}\ndef kernel({}):\n", decorator(), fmt::join(names, ", "));
+  for (const std::string& each : is_gluon() ? layouts().declarations() : std::vector<std::string>())
+    source += fmt::format("    {}\n", each);
+  return source + body_;
 }
 
 std::string Printer::imports() const {

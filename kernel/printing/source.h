@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernel/printing/layouts.h"
 #include "kernel/program/case.h"
 
 namespace tridiff {
@@ -56,6 +57,12 @@ class Printer {
   const Program& program() const { return case_.program; }
   const Type& type(ValueId id) const { return program().type(id); }
 
+  bool is_gluon() const { return layouts_.has_value(); }
+  // Only for a kernel in Gluon.
+  KernelLayouts& layouts() { return layouts_.value(); }
+  // A call of the function that makes the statement's result, to which Gluon needs a layout added.
+  std::string new_tile(std::string_view function, std::string_view arguments, const Statement& statement);
+
   // An expression for the value, which is a tensor of exactly its type unless `literals` lets a
   // plain number stand for it. It is in brackets where needed to be an operand.
   std::string operand(ValueId id, Literals literals = Literals::None) const;
@@ -84,8 +91,8 @@ class Printer {
              std::string_view last_line = {});
   // Makes a function of the region, and returns a call that passes the values which it uses.
   std::string call(const Region& region, bool noinline);
-  // Adds a @triton.jit function, given from its `def` on, before the kernel.
-  void helper(const std::string& function) { helpers_.insert("@triton.jit\n" + function); }
+  // Adds a jitted function, given from its `def` on, before the kernel.
+  void helper(const std::string& function) { helpers_.insert(decorator() + "\n" + function); }
   // Adds a line such as "from triton.language.extra import libdevice".
   void import(std::string line) { imports_.insert(std::move(line)); }
 
@@ -100,12 +107,17 @@ class Printer {
     std::optional<ValueId> implicit = {};  // it only casts this value, or gives it a leading axis
   };
 
+  std::string decorator() const { return is_gluon() ? "@gluon.jit" : "@triton.jit"; }
+  // As argument(), and converted if the value is a tile of another layout.
+  std::string in_layout(ValueId id, const Layout& layout);
+  void print(const Statement& statement);
   void print(const Region& region);
   void print_function(const Region& region, bool must_return);
   bool is_promoted(ValueId id, ValueId beside, std::string_view spelling) const;
   bool takes_literal(ValueId id, Literals literals) const;
 
   const Case& case_;
+  std::optional<KernelLayouts> layouts_;
   std::vector<Text> texts_;
   std::vector<int> uses_;
   std::vector<bool> used_in_region_;  // inside a region deeper than the one that makes it

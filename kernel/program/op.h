@@ -46,6 +46,17 @@ enum class Family : std::uint8_t { None, Arithmetic, Compare, Reduction, Scan, S
 // As patterns and `sweep --op` spell it: "arithmetic", "scan", ... Empty for None.
 std::string_view name_of(Family family);
 
+// What an op does with layouts in Gluon. All tiles among its operands have the same one.
+enum class Layouts : std::uint8_t {
+  NotInGluon,
+  Keeps,         // its results have that layout too
+  NeedsBlocked,  // likewise, and it must be a blocked layout
+  NeedsSlice,    // that layout is its result's without the new axis
+  Derives,       // Gluon works out another for its results
+  Makes,         // it is told its result's
+  Chooses,       // its attributes describe its result's
+};
+
 // Something that a toolchain must offer for an op.
 struct Need {
   static constexpr bool always(const Program& /*program*/, const Statement& /*statement*/) { return true; }
@@ -120,6 +131,7 @@ struct Op {
   // For ops that the generator, the sweep and the reducer treat alike: the types of their operands.
   DTypeSet types = {};
   const Elementwise* elementwise = nullptr;
+  Layouts layouts = Layouts::NotInGluon;
 
   bool is_request(std::string_view attr) const;
   bool takes(std::string_view attr) const;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "kernel/program/gluon.h"
 #include "kernel/program/op.h"
 #include "support/text.h"
 
@@ -194,6 +195,7 @@ void verify(const Case& c) {
                      type_text(c.program.type(id)));
     }
   });
+  verify_gluon(c);
 }
 
 }  // namespace tridiff

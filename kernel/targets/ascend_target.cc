@@ -89,6 +89,11 @@ Target ascend_target(const Arch& arch) {
   Target target{
       .name = arch.chip, .types = common, .arithmetic = common, .special_conversions = {}, .max_tile_bits = 12};
   target.missing = {"ptx",
+                    "gluon",
+                    "atomic_load",
+                    "atomic_store",
+                    "cat.dim",
+                    "topk.descending",
                     "dot.tf32",
                     "dot.tf32x3",
                     "range.warp_specialize",

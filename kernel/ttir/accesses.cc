@@ -132,8 +132,14 @@ ValueId make_descriptor(Importer& im, const Operation& op) {
   return im.emit("make_descriptor", operands, {{"shape", read_type(item(op.result_types, 0)).shape}});
 }
 
+// A case's own atomic loads and stores have no races. Those of a user's kernel may, which a plain access would be
+// blamed for.
+bool is_plain_atomic(const Importer& im, const Operation& op, std::string_view name) {
+  return op.name == name && im.is_of_case();
+}
+
 std::optional<ValueId> value_of(Importer& im, const Operation& op) {
-  if (op.name == "tt.load") return load(im, op);
+  if (op.name == "tt.load" || is_plain_atomic(im, op, "tt.atomic_load")) return load(im, op);
   if (op.name == "tt.atomic_rmw" || op.name == "tt.atomic_cas") return atomic(im, op);
   if (op.name == "tt.make_tensor_descriptor") return make_descriptor(im, op);
   if (op.name == "tt.descriptor_load" || op.name == "tt.descriptor_gather")
@@ -171,7 +177,7 @@ Attrs descriptor_update(const Operation& op) {
 bool import_access(Importer& im, const Operation& op) {
   if (const std::optional<ValueId> value = value_of(im, op)) {
     im.bind(op, {*value});
-  } else if (op.name == "tt.store") {
+  } else if (op.name == "tt.store" || is_plain_atomic(im, op, "tt.atomic_store")) {
     store(im, op);
   } else if (op.name == "tt.descriptor_store" || op.name == "tt.descriptor_reduce") {
     Ids operands = window_operands(im, op, 2);

@@ -48,6 +48,8 @@ class Importer {
       : module_(module), case_(c), order_(order), launched_(launched) {}
 
   bool is_of_launch() const { return launched_ != nullptr; }
+  // It imports what the compiler has made of a case.
+  bool is_of_case() const { return order_ && !is_of_launch(); }
   void assume_order(std::string_view what) const { launched_->assumed_order = what; }
 
   const std::optional<OpenOrder>& order() const { return order_; }
