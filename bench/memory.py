@@ -1,6 +1,6 @@
-"""Runs a campaign, and prints the peak memory of tridiff and of its workers after a tenth of its cases and after all.
+"""Runs a campaign, and prints the peak memory of tridiff and of its workers in each period of that many seconds.
 
-Run as: python bench/memory.py TRIDIFF fuzz --cases N --out DIR ...
+Run as: python bench/memory.py SECONDS TRIDIFF fuzz --out DIR ...
 """
 
 import contextlib
@@ -33,22 +33,22 @@ def cases_in(out: Path) -> int:
 
 
 def main() -> None:
-    command = sys.argv[1:]
-    cases, out = int(command[command.index("--cases") + 1]), Path(command[command.index("--out") + 1])
-    marks = [cases // 10, cases]
-    own = worker = 0.0
+    period, command = float(sys.argv[1]), sys.argv[2:]
+    out = Path(command[command.index("--out") + 1])
+    start = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as campaign:
-        while marks:
-            has_ended = campaign.poll() is not None
-            with contextlib.suppress(OSError):
-                own = max(own, resident_mib(campaign.pid))
-                worker = max([worker, *map(resident_mib, descendants(campaign.pid))])
-            if has_ended or (len(marks) > 1 and cases_in(out) >= marks[0]):
+        while campaign.poll() is None:
+            own = worker = 0.0
+            end = time.monotonic() + period
+            while campaign.poll() is None and time.monotonic() < end:
+                with contextlib.suppress(OSError):
+                    own = max(own, resident_mib(campaign.pid))
+                    worker = max([worker, *map(resident_mib, descendants(campaign.pid))])
+                time.sleep(0.5)
+            with contextlib.suppress(OSError):  # a file may be replaced meanwhile
                 disk = sum(path.stat().st_size for path in out.rglob("*")) / 2**20
                 sizes = f"tridiff {own:.0f}, largest worker {worker:.0f}, results {disk:.1f}"
-                print(f"MiB after {cases_in(out)} cases: {sizes}")
-                marks.pop(0)
-            time.sleep(0.5)
+                print(f"MiB after {time.monotonic() - start:.0f} s and {cases_in(out)} cases: {sizes}", flush=True)
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ struct Job {
   Through through = Through::Everything;
   // An earlier compilation of the same kernel will do, so a compiler whose code varies goes unnoticed.
   bool may_reuse_code = false;
-  // This many of the last sets are expected to trap. A device may observe that in a way that spares its context.
+  // This many of the last sets may well trap. A device may observe that in a way that spares its context.
   std::size_t trapping = 0;
 
   bool needs_fresh_worker() const { return time_limit == TimeLimit::Long; }

@@ -13,7 +13,7 @@ namespace {
 
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
 constexpr std::size_t kMostRunners = 5;  // for each GPU
-// Of the kernels that are expected to trap, one in this many does so with exactly the code that Triton made.
+// Of the kernels that may well trap, one in this many does so with exactly the code that Triton made.
 constexpr std::size_t kRealTrapEvery = 16;
 
 Device ask_device(WorkerPool& runners, const Installation& installation) {
@@ -56,7 +56,7 @@ class Cuda final : public CompilingBackend {
   }
 
  private:
-  // The sets that are expected to trap get soft traps. Whatever else those do is left to the compiled code.
+  // The sets that may well trap get soft traps. Whatever else those do is left to the compiled code.
   std::vector<Outcome> launch_softly(const Job& job, const Compilation& compiled) {
     Compilation soft = compiled;
     soft.ptx = with_soft_traps(compiled.ptx);

@@ -23,7 +23,7 @@ Action gen_command(Arguments arguments) {
   arguments.option("--arch", given->arch, "The architecture whose features it may use");
   arguments.option("--out", given->out, "The case file to write (default: stdout)");
   return [given] {
-    const GeneratorSettings settings{Arch::parse(given->arch).target(), parse_profile(given->profile),
+    const GeneratorSettings settings{portable_target(Arch::parse(given->arch)), parse_profile(given->profile),
                                      given->input_sets};
     const Case c = campaign_case(settings, given->seed, given->index);
     if (given->out.empty()) {

@@ -119,6 +119,7 @@ Confirmation confirm(Backend& backend, const FailingCase& failing, const Confirm
 
 Trial try_repeatedly(Backend& backend, Job job, const std::vector<Expectation>& expected, Repeats repeats) {
   for (const std::size_t set : std::exchange(job.sets, {})) job.sets.insert(job.sets.end(), repeats.launches, set);
+  if (job.trapping != 0) job.trapping = job.sets.size();
   Trial trial = try_case(backend, job, expected);
   for (std::size_t n = 1; n < repeats.compiles && trial.passed(); ++n) trial = try_case(backend, job, expected);
   return trial;

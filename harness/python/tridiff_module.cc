@@ -33,7 +33,7 @@ Case generate_case(const py::object& seed, const py::object& index, const std::s
                    const py::object& input_sets, const std::string& arch) {
   const auto campaign = integer_of<std::uint64_t>("seed", seed, 0, UINT64_MAX);
   const auto nth = integer_of<std::uint64_t>("index", index, 0, UINT64_MAX);
-  const GeneratorSettings settings{Arch::parse(arch).target(), parse_profile(profile),
+  const GeneratorSettings settings{portable_target(Arch::parse(arch)), parse_profile(profile),
                                    integer_of<std::uint64_t>("input_sets", input_sets, 1, kMostGeneratedSets)};
   const py::gil_scoped_release unlocked;
   return campaign_case(settings, campaign, nth);

@@ -117,7 +117,8 @@ class Investigation {
                   .sets = {0},
                   .time_limit = time_limit_for(best_.failure.kind),
                   .through = through_,
-                  .may_reuse_code = confirmation_.repeats.compiles == 1};
+                  .may_reuse_code = confirmation_.repeats.compiles == 1,
+                  .trapping = c.options.debug ? 1U : 0U};
     std::optional<Failure> failure = try_repeatedly(backend_, job, expected, confirmation_.repeats).failure;
     return failure && failure->looks_like(best_.failure) ? failure : std::nullopt;
   }

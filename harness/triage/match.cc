@@ -167,6 +167,7 @@ class Matcher {
   bool recurs(const Suspects& suspects);
   bool is_no_luck(const Suspects& suspects);
   bool needs_them_each_time(const Suspects& suspects);
+  Job job_for(const Case& c, const Switches& switches = {}) const;
   Trial run(const Case& c, const std::vector<Expectation>& expected, const Switches& switches = {},
             bool insists = true);
   std::optional<std::pair<Case, Trial>> run_without(const Sites& sites, bool insists = true);
@@ -234,10 +235,17 @@ void Matcher::keep_those_cured(Suspects& suspects) {
   }
 }
 
+Job Matcher::job_for(const Case& c, const Switches& switches) const {
+  return {.c = c,
+          .sets = std::vector<std::size_t>(launches_, 0),
+          .switches = switches,
+          .trapping = c.options.debug ? launches_ : 0};
+}
+
 // Until it fails or is skipped, `tries_` times at most. If it `insists`, the interpreter gets more time where needed.
 Trial Matcher::run(const Case& c, const std::vector<Expectation>& expected, const Switches& switches, bool insists) {
   for (std::size_t n = 1;; ++n) {
-    Trial trial = try_case(backend_, {c, std::vector<std::size_t>(launches_, 0), switches}, expected);
+    Trial trial = try_case(backend_, job_for(c, switches), expected);
     // An exception may have cut short a kernel that takes the interpreter long.
     if (insists && trial.is_skipped() && trial.outcomes.back().ran_out_of_time())
       trial = try_case(backend_, {c, {0}, switches, TimeLimit::Long}, expected);
@@ -269,7 +277,8 @@ bool Matcher::can_run_again() const {
 bool Matcher::recurs(const Suspects& suspects) {
   const Failure& first = failing_.failure;
   const auto again = [&] {
-    const Job job{failing_.c, std::vector<std::size_t>(launches_, 0), {}, time_limit_for(first.kind)};
+    Job job = job_for(failing_.c);
+    job.time_limit = time_limit_for(first.kind);
     Trial trial = try_case(backend_, job, expected_);
     note(failing_.c, trial);
     return trial;

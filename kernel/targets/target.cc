@@ -180,6 +180,12 @@ Target cuda_target(int capability) {
   return target;
 }
 
+Target portable_target(const Arch& arch) {
+  Target target = arch.target();
+  target.remove({"atomic_load", "atomic_store", "cat.dim", "topk.descending"});
+  return target;
+}
+
 Target interpreter_target() {
   Target target{"interpreter", kAllTypes, kAllTypes, {}};
   target.accuracy = &interpreter_accuracy({});

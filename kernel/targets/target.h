@@ -97,6 +97,10 @@ int parse_arch(std::string_view arch);
 // An NVIDIA GPU of this compute capability.
 Target cuda_target(int capability);
 
+// The same as Arch::target(), without what releases after Triton 3.6 have added. It is for cases that are generated
+// without a toolchain.
+Target portable_target(const Arch& arch);
+
 // A chip of the family A2, A3 or 950.
 Target ascend_target(const Arch& arch);
 
