@@ -114,6 +114,8 @@ struct Job {
   bool may_reuse_code = false;
   // This many of the last sets may well trap. A device may observe that in a way that spares its context.
   std::size_t trapping = 0;
+  // It is one of many that do not depend on each other, so it lets other jobs have a compiler first.
+  bool can_wait = false;
 
   bool needs_fresh_worker() const { return time_limit == TimeLimit::Long; }
   double limit(double usual_seconds) const {

@@ -97,7 +97,7 @@ class TritonCompiler final : public Compiler {
 
   Reply ask(const Job& job, Json request, std::string payload = {},
             const std::function<void(const Reply&)>& on_step = {}) {
-    const WorkerPool::Lease worker = workers_.lease();
+    const WorkerPool::Lease worker = workers_.lease(job.can_wait);
     if (job.needs_fresh_worker()) worker->replace();
     worker->send(std::move(request), std::move(payload));
     Reply reply = worker->receive(job.limit(kCompileSeconds));

@@ -261,20 +261,22 @@ void WorkerPool::set_most(std::size_t most) {
   most_ = most;
 }
 
-WorkerPool::Lease WorkerPool::lease() {
+WorkerPool::Lease WorkerPool::lease(bool can_wait) {
   std::unique_lock lock(mutex_);
   constexpr std::chrono::milliseconds kPatience(20);
   Worker* worker = nullptr;
   ++waiting_;
   const auto leave = [](std::size_t* count) { --*count; };
   const std::unique_ptr<std::size_t, decltype(leave)> waits(&waiting_, leave);
+  urgent_ += can_wait ? 0 : 1;
+  const std::unique_ptr<std::size_t, decltype(leave)> hurries(can_wait ? nullptr : &urgent_, leave);
   for (int round = 0; worker == nullptr; ++round) {
     if (cancelled_ != nullptr && *cancelled_) throw Cancelled("cancelled");
     for (; !aside_.empty() && aside_.front().first < Clock::now(); aside_.pop_front())
       idle_.push_back(aside_.front().second);
     if ((round != 0 || workers_.empty()) && workers_.size() < most_ && idle_.size() < waiting_) add();
     const auto started = std::ranges::find_if(idle_, &Worker::has_started);
-    if (started == idle_.end()) {
+    if (started == idle_.end() || (can_wait && urgent_ >= idle_.size())) {
       returned_.wait_for(lock, kPatience);
     } else {
       worker = *started;
@@ -284,7 +286,7 @@ WorkerPool::Lease WorkerPool::lease() {
   return {worker, [this](Worker* done) {
             const std::scoped_lock returning(mutex_);
             idle_.push_back(done);
-            returned_.notify_one();
+            returned_.notify_all();
           }};
 }
 

@@ -90,7 +90,8 @@ class WorkerPool {
 
   // Waits until a worker is free and has started, so that nobody waits for a slow start while another
   // worker could serve. A call that has to wait adds a worker, up to the most, unless one is starting for it.
-  Lease lease();
+  // One that `can_wait` lets the others go first.
+  Lease lease(bool can_wait = false);
   // Calls `work` with a leased worker. If that throws DeviceBusy, the worker is set aside for a while and another
   // gets the work. The last worker is tried again and again, and CannotTest is thrown after `patience` seconds.
   // Until some work has succeeded, the patience is at most ten seconds.
@@ -113,6 +114,7 @@ class WorkerPool {
   std::deque<Worker*> idle_;
   std::deque<std::pair<Deadline, Worker*>> aside_;  // and until when
   std::size_t waiting_ = 0;                         // calls of lease()
+  std::size_t urgent_ = 0;                          // those of them that cannot wait
   std::atomic<bool> has_served_ = false;
 };
 

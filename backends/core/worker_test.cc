@@ -273,5 +273,18 @@ TEST_F(Workers, AreLentToOneThreadAtATime) {
   EXPECT_EQ(third.get().get(), returned);
 }
 
+TEST_F(Workers, AreLentFirstToWhoCannotWait) {
+  WorkerPool pool(script(), scratch_.path(), 1);
+  WorkerPool::Lease first = pool.lease();
+  auto patient = std::async(std::launch::async, [&] { return pool.lease(true); });
+  EXPECT_EQ(patient.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  auto urgent = std::async(std::launch::async, [&] { return pool.lease(); });
+  EXPECT_EQ(urgent.wait_for(std::chrono::milliseconds(500)), std::future_status::timeout);
+  first.reset();
+  ASSERT_EQ(urgent.wait_for(std::chrono::seconds(60)), std::future_status::ready);
+  urgent.get().reset();
+  EXPECT_NE(patient.get(), nullptr);
+}
+
 }  // namespace
 }  // namespace tridiff

@@ -4,6 +4,7 @@
 
 #include "fuzzers/generator/generator.h"
 #include "harness/testing.h"
+#include "kernel/case_file/case_file.h"
 
 namespace tridiff {
 namespace {
@@ -21,6 +22,18 @@ TEST(Compiler, MakesTheSameCodeWithTheBriefCache) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(kept.path()))
     stages.insert(entry.path().extension());
   EXPECT_TRUE(stages.contains(".ttir") && stages.contains(".llir"));
+}
+
+TEST(Compiler, StopsAfterTheStageThatAJobAsksFor) {
+  Backend& compiler = *host_testbed().find("cuda-compile");
+  if (host_testbed().toolchain().triton_version != "3.6.0") GTEST_SKIP() << "the case crashes the lowering of 3.6.0";
+  const Case c = load_case(TRIDIFF_SOURCE_DIR "/corpus/known/histogram-type/case.json");
+  const auto status = [&](Through through) {
+    return compiler.run({.c = c, .sets = {0}, .through = through, .may_reuse_code = true}).front().status;
+  };
+  EXPECT_EQ(status(Through::Passes), Outcome::Status::Compiled);
+  EXPECT_EQ(status(Through::Lowering), Outcome::Status::CompileCrash);
+  EXPECT_TRUE(compiler.run({self_test_case(), {0}}).front().code);
 }
 
 }  // namespace

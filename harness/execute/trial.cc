@@ -65,7 +65,7 @@ CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectatio
     for (const Trial& earlier : all.trials) {
       if (earlier.failure) add_once(sets, earlier.failure->set);
     }
-    Job job{c, sets};
+    Job job{.c = c, .sets = sets, .can_wait = true};
     const auto may_trap = [&](std::size_t set) { return !all.expected[set].traps.possible.empty(); };
     // A case that the user names meets the driver's own traps.
     if (which != Sets::All)

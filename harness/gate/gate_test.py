@@ -188,3 +188,17 @@ def test_a_damaged_bundle_is_refused(cli, bundle, tmp_path, damage, cause):
 def test_a_bundle_for_another_gpu_is_refused(on_device, bundle):
     result = on_device("gate", "--bundle", bundle, STAND_IN_SM="80")
     assert (result.returncode, "compiled for sm_90, and this GPU is sm_80" in result.stderr) == (2, True)
+
+
+def test_a_bundle_holds_what_recognizes_its_own_failures(cli):
+    known = Path(__file__).parents[2] / "corpus" / "known"
+    issues = ["histogram-type", "negative-other"]
+    assert cli("bundle", *(known / name for name in issues), "--out", "two.bundle").returncode == 0
+    found = findings(cli("run", "two.bundle", "--backend", "cuda-sim", "--json"), 1)
+    assert sorted((each["id"], each["status"]) for each in found) == [(name, "known") for name in issues]
+
+
+def test_further_input_sets_add_little_to_a_bundle(cli, tmp_path):
+    for sets in (1, 16):
+        cli("bundle", "--cases", 10, "--seed", 1, "--input-sets", sets, "--known", "none", "--out", f"{sets}.bundle")
+    assert (tmp_path / "16.bundle").stat().st_size < 2 * (tmp_path / "1.bundle").stat().st_size

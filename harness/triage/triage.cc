@@ -344,7 +344,10 @@ std::optional<FailureKey> Triage::most_urgent(std::size_t jobs, std::uint64_t ho
     const bool is_early = settings_.in_order && task != Task::Match &&
                           (key.index >= horizon || (task == Task::Rematch && ahead[key.implementation] >= most));
     ahead[key.implementation] += kept.waiting && !kept.has_name ? 1 : 0;
-    if (kept.task != 0 || is_early || (investigates && load.investigating >= (kept.has_name ? 1 : most))) continue;
+    // Once the common bugs are known, the failures that are left mostly differ.
+    const bool are_mixed = !settings_.in_order && std::cmp_greater_equal(turns_[kept.symptom], jobs);
+    const int most_alike = kept.has_name ? 1 : are_mixed ? 2 * most : most;
+    if (kept.task != 0 || is_early || (investigates && load.investigating >= most_alike)) continue;
     // Where all will be triaged, the order of the cases wastes least.
     const int turns = settings_.keeps_all ? kMostFloodTurns : turns_[kept.symptom];
     const bool interpreted = is_interpreter(key.implementation);
