@@ -30,7 +30,7 @@ def compile_kernel(request: Header) -> dict[str, object]:
         compiled = kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
         return {
             "seconds": spent.pop(),
-            "kernel": adapter.launch_facts(kernel, compiled),
+            "kernel": adapter.launch_facts(kernel, compiled, arguments),
             "digest": cubin.digest(compiled.asm["cubin"], os.fsencode(tempfile.gettempdir())),
         }
 

@@ -10,6 +10,19 @@ function(share_headers target kind)
                                               <mutex> <optional> <set> <span> <variant> <fmt/format.h> <fmt/ranges.h> ${ARGN})
 endfunction()
 
+# With TRIDIFF_UNITY, the target compiles each room as one file, since its files instantiate the same templates.
+function(join_rooms target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TRIDIFF_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  # Each file of these two rooms has a table of the same name.
+  list(FILTER sources EXCLUDE REGEX "/(kernel/ops|simulator/instructions)/")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH room)
+    cmake_path(GET room FILENAME room)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${room})
+  endforeach()
+endfunction()
+
 # tridiff_folder(NAME LIBRARY...) builds the sources below a folder, by the ends of their names:
 #   *_test.cc    together, the test executable NAME_test
 #   *_bench.cc   each a benchmark, built only when it is named
@@ -24,10 +37,11 @@ function(tridiff_folder name)
   list(FILTER sources EXCLUDE REGEX "(_(test|bench|main)|/harness/cli/[a-z_]*)\\.cc$")
   add_library(tridiff_${name} STATIC ${sources})
   target_link_libraries(tridiff_${name} PUBLIC tridiff_options ${ARGN})
+  join_rooms(tridiff_${name})
   # These spend their time waiting for the others, and build much sooner so. Clang shares no header across levels.
   if(name MATCHES "^(reports|harness)$")
     target_compile_options(tridiff_${name} PRIVATE -O1)
-    share_headers(tridiff_${name} light)
+    share_headers(tridiff_${name} light <nlohmann/json.hpp>)
   else()
     share_headers(tridiff_${name} library)
   endif()

@@ -19,6 +19,7 @@ target_compile_definitions(sanitized PUBLIC _GLIBCXX_ASSERTIONS TRIDIFF_SANITIZE
 target_link_options(sanitized PUBLIC -fsanitize=fuzzer,address,undefined LINKER:--gc-sections,-z,start-stop-gc)
 target_link_libraries(sanitized PUBLIC tridiff_options)
 share_headers(sanitized sanitized)
+join_rooms(sanitized)
 
 # Further arguments are patterns of files to start from.
 function(fuzz_target source)

@@ -15,7 +15,7 @@ namespace {
 using Real = long double;
 static_assert(std::numeric_limits<Real>::digits >= 64, "it must hold any integer, and the midpoint of two doubles");
 
-constexpr std::array<std::string_view, 9> kNames{
+constexpr std::array<std::string_view, 9> kErrorNames{
     "tie",       "lost carry", "double rounding", "rounding direction", "saturation",
     "subnormal", "NaN",        "signed zero",     "wrong value"};
 
@@ -182,7 +182,7 @@ std::uint64_t steps_outside(DType type, const Sample& sample) {
 
 }  // namespace
 
-std::string_view name_of(ErrorKind kind) { return kNames.at(static_cast<std::size_t>(kind)); }
+std::string_view name_of(ErrorKind kind) { return kErrorNames.at(static_cast<std::size_t>(kind)); }
 
 std::vector<ErrorGroup> diagnose(const Operation& operation, std::span<const Sample> samples) {
   const std::optional<Route> route = find_route(operation, samples);

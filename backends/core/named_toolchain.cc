@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kMarker = "requirement.txt";  // workers/environments.py writes it last
+constexpr std::string_view kRequirementFile = "requirement.txt";  // workers/environments.py writes it last
 
 fs::path folder_in(const char* variable) {
   const char* const value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets it
@@ -69,7 +69,7 @@ std::string python_for(const Installation& installation, const std::string& name
                   is_file ? fs::last_write_time(name).time_since_epoch().count() : 0);
   const std::string words = std::regex_replace(fs::path(shown).filename().string(), std::regex("[^A-Za-z0-9.]+"), "-");
   const fs::path folder = cache_folder() / fmt::format("{:.40}-{:.8}", words, stable_hash(identity));
-  if (!fs::exists(folder / kMarker)) {
+  if (!fs::exists(folder / kRequirementFile)) {
     fmt::print(stderr, "Installing {} into {}.\n", shown, folder.string());
     make_folders(folder.parent_path());
     ask_pip(installation, {"install", folder, requirement, shown}, "install " + shown);
@@ -81,7 +81,7 @@ std::vector<CachedToolchain> cached_toolchains() {
   std::vector<CachedToolchain> all;
   if (!fs::exists(cache_folder())) return all;
   for (const fs::directory_entry& entry : fs::directory_iterator(cache_folder())) {
-    const fs::path marker = entry.path() / kMarker;
+    const fs::path marker = entry.path() / kRequirementFile;
     if (entry.is_directory()) all.push_back({fs::exists(marker) ? read_file(marker, 1 << 16) : "", entry});
   }
   std::ranges::sort(all, {}, &CachedToolchain::folder);

@@ -1,5 +1,6 @@
 #include "backends/core/request.h"
 
+#include "backends/core/arguments.h"
 #include "backends/core/image.h"
 #include "kernel/printing/source.h"
 #include "support/text.h"
@@ -45,17 +46,11 @@ Json launch_options(const Options& options) {
 Json describe_job(const Job& job, std::size_t first) {
   const Case& c = job.c;
   const ImageLayout layout(c);
-  Json params = Json::array();
-  for (std::size_t i = 0; i < c.params().size(); ++i) {
-    const Type& type = c.program.type(c.params()[i]);
-    params.push_back({{"type", name_of(type.dtype)}});
-    if (type.pointer) params.back()["at"] = layout.pointer(i);
-  }
   Json scalars = Json::array();
-  for (std::size_t i = first; i < job.sets.size(); ++i) scalars.push_back(c.inputs[job.sets[i]].scalars);
+  for (std::size_t i = first; i < job.sets.size(); ++i) scalars.push_back(describe_scalars(c, job.sets[i]));
   Json request{
       {"source", kernel_source(c)},
-      {"params", params},
+      {"params", describe_params(c)},
       {"grid", c.grid},
       {"options", launch_options(c.options)},
       {"scalars", scalars},

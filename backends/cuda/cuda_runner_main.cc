@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <thread>
 #include <vector>
 
-#include "kernel/numbers/number.h"
+#include "backends/core/arguments.h"
 #include "support/channel.h"
 #include "support/error.h"
 #include "support/json.h"
@@ -158,11 +159,11 @@ class Runner {
     }
     reserve(request.at("gap"), total);
     for (std::size_t set = 0; set < sets.size(); ++set) {
-      std::vector<Bits> values = arguments(request, sets[set]);
-      for (const std::size_t at : scratch) values.push_back(at == 0 ? 0 : memory_ + at);
+      std::vector<std::string> values = passed_arguments(kernel, request.at("params"), sets[set], memory_, std::bind_front(&Runner::encode_tensor_map, this));
+      for (const std::size_t at : scratch) values.push_back(passed_number(at == 0 ? 0 : memory_ + at));
       std::vector<void*> pointers;
       pointers.reserve(values.size());
-      for (Bits& value : values) pointers.push_back(&value);
+      for (std::string& value : values) pointers.push_back(value.data());
       std::string image(size, '\0');
       TRIDIFF_CUDA(cuMemcpyHtoD, memory_, &payload[size * set], size);
       launch(function, kernel, grid, cluster, pointers.data());
@@ -291,16 +292,30 @@ class Runner {
     memory_ = allocation_ + gap;
   }
 
-  // Each is sign-extended, so its low bytes are right whichever width the JIT chose for it.
-  std::vector<Bits> arguments(const Json& request, const Json& scalars) const {
-    std::vector<Bits> values;
-    for (const std::size_t i : request.at("kernel").at("passed")) {
-      const Json& param = request.at("params").at(i);
-      values.push_back(param.contains("at") ? memory_ + param["at"].get<Bits>()
-                                            : static_cast<Bits>(to_int(parse_dtype(param.at("type").get<std::string>()),
-                                                                       scalars.at(i))));
-    }
-    return values;
+  // As Triton's launcher does it.
+  std::string encode_tensor_map(const Json& map, Bits address) const {
+    std::vector<cuuint64_t> sizes = map.at("sizes");
+    std::vector<cuuint64_t> strides = map.at("strides");
+    std::vector<cuuint32_t> box = map.at("box");
+    cuuint64_t span = strides.back();
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis) span += (sizes[axis] - 1) * strides[axis];
+    std::ranges::reverse(sizes);
+    std::ranges::reverse(strides);
+    std::ranges::reverse(box);
+    const std::vector<cuuint32_t> steps(box.size(), 1);
+    // The driver numbers three types in another order than the GPU does.
+    const int type = map.at("element_type");
+    const int drivers_type = type == 8 ? 10 : type == 9 || type == 10 ? type - 1 : type;
+    CUtensorMap made{};
+    TRIDIFF_CUDA(cuTensorMapEncodeTiled, &made, static_cast<CUtensorMapDataType>(drivers_type),
+                 static_cast<cuuint32_t>(box.size()), std::bit_cast<void*>(address), sizes.data(), strides.data() + 1,
+                 box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, map.at("swizzle").get<CUtensorMapSwizzle>(),
+                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    // Drivers up to CUDA 13.1 set a bit that is wrong for a small tensor.
+    int version = 0;
+    TRIDIFF_CUDA(cuDriverGetVersion, &version);
+    if (version <= 13010 && span < 128 << 10) made.opaque[1] &= ~(cuuint64_t{1} << 21);
+    return {reinterpret_cast<const char*>(&made), sizeof made};
   }
 
   Driver driver_;

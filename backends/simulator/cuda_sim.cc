@@ -1,8 +1,10 @@
 // The `cuda-sim` backend: it compiles as `cuda` does, and launches the PTX in the simulator.
 #include "backends/simulator/cuda_sim.h"
 
+#include "backends/core/arguments.h"
 #include "backends/core/image.h"
 #include "backends/core/request.h"
+#include "backends/simulator/tensor_map.h"
 
 namespace tridiff {
 namespace {
@@ -22,13 +24,12 @@ std::int64_t most_shared_bytes(int capability) {
   return (capability < 90 || capability >= 120 ? 99 : 227) << 10;
 }
 
-std::string bytes_of(Bits value) { return {reinterpret_cast<const char*>(&value), sizeof value}; }
-
 class CaseLaunch {
  public:
   CaseLaunch(const Job& job, const Compilation& compiled)
       : job_(job),
         layout_(job.c),
+        params_(describe_params(job.c)),
         facts_(Json::parse(compiled.launch)),
         kernel_(compiled.ptx, facts_.at("name").get<std::string>()) {
     launch_.cluster = facts_.at("cluster");
@@ -97,24 +98,16 @@ class CaseLaunch {
   }
 
   ptx::Result run_once(std::size_t set, std::string& image) {
-    const Case& c = job_.c;
     image = layout_.image(set);
     launch_.memory = {{kImageAddress, image, buffers_}};
-    launch_.arguments.clear();
-    // Each is sign-extended, so its low bytes are right whichever width the JIT chose for it.
-    for (const std::size_t i : facts_.at("passed")) {
-      const Type& type = c.program.type(c.params().at(i));
-      launch_.arguments.push_back(bytes_of(type.pointer
-                                               ? kImageAddress + static_cast<Bits>(layout_.pointer(i))
-                                               : static_cast<Bits>(to_int(type.dtype, c.inputs[set].scalars[i]))));
-    }
+    launch_.arguments = passed_arguments(facts_, params_, describe_scalars(job_.c, set), kImageAddress, ptx::encode_tensor_map);
     // Triton's hidden parameters point to scratch memory, of this many bytes for each block.
     std::deque<std::string> scratch;
     for (const std::size_t size : facts_.at("scratch")) {
       const Bits address = kScratchAddress + (Bits{scratch.size()} << 40);
       scratch.emplace_back(size * launch_.grid[0] * launch_.grid[1] * launch_.grid[2], static_cast<char>(kMarker));
       if (size != 0) launch_.memory.push_back({address, scratch.back()});
-      launch_.arguments.push_back(bytes_of(size != 0 ? address : 0));
+      launch_.arguments.push_back(passed_number(size != 0 ? address : 0));
     }
     return kernel_.run(launch_);
   }
@@ -149,6 +142,7 @@ class CaseLaunch {
 
   const Job& job_;
   ImageLayout layout_;
+  Json params_;
   Json facts_;
   ptx::Kernel kernel_;
   ptx::Launch launch_;

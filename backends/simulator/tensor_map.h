@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/simulator/simulator.h"
+#include "support/json.h"
 
 namespace tridiff::ptx {
 
@@ -23,6 +24,9 @@ struct TensorMap {
   Word unused;
 };
 static_assert(sizeof(TensorMap) == 128);
+
+// What the driver does for a descriptor that is made on the host. It is a MakeTensorMap (core/arguments.h).
+std::string encode_tensor_map(const Json& map, Bits address);
 
 // Where a byte of shared memory lies once rows of `span` bytes are swizzled; 16 means that they are not.
 constexpr Word swizzled(Word address, Word span) { return address ^ ((address >> 3) & (span - 16)); }

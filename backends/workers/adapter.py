@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import itertools
 import re
 import sys
 import traceback
@@ -75,6 +76,7 @@ def traits() -> dict[str, bool]:
         "descriptor.gather": hasattr(rules, "descriptor_gather"),
         "descriptor.scatter": hasattr(rules, "descriptor_scatter"),
         "descriptor.atomic": hasattr(rules, "descriptor_atomic_add"),
+        "descriptor.host": Path(triton.__path__[0], "tools", "tensor_descriptor.py").exists() and not is_ascend(),
         **(_ascend_traits(rules) if is_ascend() else _cuda_traits()),
     }
 
@@ -127,7 +129,15 @@ def exceeds_tensor_memory(compiled: Any) -> bool:
     return (getattr(compiled.metadata, "tmem_size", None) or 0) > columns
 
 
-def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
+def _descriptor_facts(metadata: Any, descriptors: list[Any]) -> Iterator[tuple[dict[str, object], int]]:
+    """For each descriptor from the host, what the compiler has made of it, and how many parameters that adds."""
+    for descriptor, made in itertools.zip_longest(descriptors, getattr(metadata, "tensordesc_meta", None) or ()):
+        numbers = 2 * len(descriptor.shape)
+        flags = sum(hasattr(descriptor, name) for name in ("padding", "round_f32_to_tf32"))
+        yield (dict(made), numbers) if made else ({"flags": flags}, 2 * numbers + flags)
+
+
+def launch_facts(kernel: Any, compiled: Any, arguments: list[object]) -> dict[str, object]:
     """What a launcher of our own must know about a compiled kernel."""
     metadata = compiled.metadata
     signature = compiled.src.signature
@@ -145,9 +155,12 @@ def launch_facts(kernel: Any, compiled: Any) -> dict[str, object]:
         ],
         "scratch": [getattr(metadata, field) or 0 for field in hidden if hasattr(metadata, field)],
     }
+    added: tuple[int, ...] = ()
+    if descriptors := [each for each in arguments if hasattr(each, "block_shape")]:
+        facts["descriptors"], added = zip(*_descriptor_facts(metadata, descriptors), strict=True)
     # A release with one more hidden parameter must fail the self-test, and not read past our arguments.
     declared = compiled.asm["ptx"].partition(".entry ")[2].partition(")")[0].count(".param ")
-    if declared != len(facts["passed"]) + len(facts["scratch"]):
+    if declared != len(facts["passed"]) + sum(added) + len(facts["scratch"]):
         raise RuntimeError(f"the kernel takes {declared} parameters, and tridiff does not know them all")
     return facts
 

@@ -38,7 +38,7 @@ def compile_kernel(request: Header) -> tuple[dict[str, object], bytes]:
             raise OutOfTensorMemory
         code = compiled.asm["cubin"]
         return {
-            "kernel": adapter.launch_facts(kernel, compiled),
+            "kernel": adapter.launch_facts(kernel, compiled, arguments),
             "features": features.read(compiled.asm["ttgir"], compiled.asm["ptx"]),
             "digest": cubin.digest(code, os.fsencode(tempfile.gettempdir())),
             "seconds": seconds,

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import linecache
 import os
+import re
 import shlex
 import shutil
 import struct
@@ -89,11 +90,16 @@ def long_name(dtype: str) -> str:
     return "bool" if dtype == "int1" else dtype.replace("fp", "float").replace("bf16", "bfloat16")
 
 
-def arguments(request: Header, scalars: list[int], pointer: Callable[[str, int], object]) -> list[object]:
+def arguments(request: Header, scalars: list[Any], pointer: Callable[[str, int], object]) -> list[object]:
     """One input set's arguments; `pointer` makes one from a type and a byte offset in the image."""
     values: list[object] = []
     for param, bits in zip(request["params"], scalars, strict=True):
-        if "at" in param:
+        if "block" in param:
+            from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: PLC0415
+
+            base = pointer(param["type"], param["at"])
+            values.append(TensorDescriptor(base, bits["sizes"], bits["strides"], param["block"]))
+        elif "at" in param:
             values.append(pointer(param["type"], param["at"]))
         else:
             values.append(struct.unpack_from(_SCALAR_CODES[param["type"]], bits.to_bytes(8, "little"))[0])
@@ -107,6 +113,14 @@ def input_sets(request: Header, payload: bytearray) -> Iterator[tuple[list[int],
         yield scalars, memoryview(payload)[i * size : (i + 1) * size]
 
 
+class _ElementType(collections.UserString):
+    """Triton 3.2 would take a str for a signature."""
+
+    @property
+    def itemsize(self) -> int:
+        return int(re.findall(r"\d+", self.data)[0]) // 8
+
+
 class Pointer:
     """Stands in for a tensor: the JIT needs its type and address, the interpreter a way to copy it.
 
@@ -114,7 +128,7 @@ class Pointer:
     """
 
     def __init__(self, dtype: str, address: int) -> None:
-        self.dtype = collections.UserString(long_name(dtype))  # Triton 3.2 would take a str for a signature
+        self.dtype = _ElementType(long_name(dtype))
         self.device = "cpu"
         self._address = address % 2**64
 

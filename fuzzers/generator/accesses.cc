@@ -1,5 +1,6 @@
 // Loads and stores.
 #include "fuzzers/generator/steps.h"
+#include "kernel/ops/casts.h"
 #include "fuzzers/generator/tensors.h"
 
 namespace tridiff {
@@ -11,7 +12,7 @@ ValueId far_pointers(Draft& d, DType dtype, Formula formula, ValueId index) {
   const std::int64_t edge = std::int64_t{1} << (longer ? 32 : 31);
   const std::int64_t start = edge - d.choices.pick({1, 16, 32, 100});
   const ValueId base = d.buffer_parameter(dtype, std::move(formula), {.origin = edge});
-  const auto widened = [&](DType to) { return d.emit("cast", {index}, {{"to", std::string(name_of(to))}}); };
+  const auto widened = [&](DType to) { return d.emit("cast", {index}, cast_to(to)); };
   switch (d.choices.weighted({3, 3, longer ? 0 : 2, longer ? 0 : 2})) {
     case 0: return d.emit("addptr", {base, d.emit("add", {widened(DType::I64), d.integer(start, DType::I64)})});
     case 1: {
@@ -34,7 +35,7 @@ ValueId cast_pointers(Draft& d, DType dtype, std::optional<Fill> fill, ValueId i
   if (others.empty()) reject();
   const DType held = d.choices.pick(others);
   const ValueId base = d.buffer_parameter(held, fill ? fill_formula(d, held, *fill) : Formula(), {.aligned = true});
-  const Attrs to{{"to", std::string(name_of(dtype))}};
+  const Attrs to = cast_to(dtype);
   const auto times = [&](int factor) { return factor == 1 ? index : d.emit("mul", {index, d.integer(factor)}); };
   switch (d.choices.weighted({3, 2, size_of(held) <= size_of(dtype) ? 3 : 0})) {
     case 0: return d.emit("addptr", {d.emit("cast_pointer", {base}, to), index});
@@ -110,7 +111,7 @@ ValueId pointers(Draft& d, ValueId base, ValueId index) {
     const Draft::Facts facts = d.facts(index);
     const DType to = d.choices.pick({DType::I64, DType::I64, DType::I64, DType::U32, DType::I16, DType::U8});
     if (to == DType::I64 || (d.counters.empty() && fits(to, facts.lo) && fits(to, facts.hi))) {
-      index = d.emit("cast", {index}, {{"to", std::string(name_of(to))}});
+      index = d.emit("cast", {index}, cast_to(to));
     }
   }
   if (d.choices.percent(10)) base = d.emit("addptr", {base, d.integer(d.choices.pick({1, 4, 16, -16}))});

@@ -4,15 +4,14 @@
 #include <numeric>
 
 #include "fuzzers/generator/steps.h"
+#include "kernel/ops/casts.h"
 #include "kernel/ops/elementwise.h"
 
 namespace tridiff {
 namespace {
 
-Attrs to_attr(DType dtype) { return {{"to", std::string(name_of(dtype))}}; }
-
 ValueId cast_by(Draft& d, ValueId value, const Conversion& conversion) {
-  if (conversion.rounding == Rounding::NearestEven) return d.emit("cast", {value}, to_attr(conversion.to));
+  if (conversion.rounding == Rounding::NearestEven) return d.emit("cast", {value}, cast_to(conversion.to));
   return d.emit("cast", {value}, {{"to", std::string(name_of(conversion.to))}, {"rounding", "rtz"}});
 }
 
@@ -123,8 +122,8 @@ ValueId fit_shape(Draft& d, ValueId value, const Shape& shape) {
 ValueId convert_to(Draft& d, ValueId value, DType dtype) {
   const DType from = d.type(value).dtype;
   if (from == dtype) return value;
-  if (!d.target.offers({from, dtype})) value = d.emit("cast", {value}, to_attr(DType::F32));
-  Attrs attrs = to_attr(dtype);
+  if (!d.target.offers({from, dtype})) value = d.emit("cast", {value}, cast_to(DType::F32));
+  Attrs attrs = cast_to(dtype);
   if (d.choices.percent(d.policy.implicit)) attrs.items["implicit"] = 1;
   if (!is_float(from) || !kIntegers.has(dtype)) return d.emit("cast", {value}, attrs);
   return d.first_of(2, [&](int tried) {
@@ -136,7 +135,7 @@ ValueId convert_to(Draft& d, ValueId value, DType dtype) {
         "lt", {size, d.constant(source, encode(source, static_cast<double>(max_int(dtype)), Rounding::TowardZero))});
     if (!is_signed(dtype))
       fits = d.emit("and", {fits, d.emit("gt", {value, d.constant(source, value_of(source, -1))})});
-    return d.emit("cast", {d.emit("where", {fits, value, d.constant(source, 0)})}, to_attr(dtype));
+    return d.emit("cast", {d.emit("where", {fits, value, d.constant(source, 0)})}, cast_to(dtype));
   });
 }
 
@@ -238,7 +237,7 @@ ValueId bitcast(Draft& d) {
   std::vector<DType> others = d.target.types.list();
   std::erase_if(others, [&](DType to) { return to == from || width_of(to) != width_of(from); });
   if (others.empty()) reject();
-  return d.emit("bitcast", {value}, to_attr(d.choices.pick(others)));
+  return d.emit("bitcast", {value}, cast_to(d.choices.pick(others)));
 }
 
 ValueId reshape(Draft& d) {

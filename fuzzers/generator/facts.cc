@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "fuzzers/generator/steps.h"
+#include "kernel/ops/casts.h"
 #include "kernel/ops/elementwise.h"
 
 namespace tridiff {
@@ -144,7 +145,7 @@ ValueId converted(Draft& d, ValueId value) {
     const Int end = Int{1} << (width_of(to) - d.choices.between(0, 1));
     value = d.emit("add", {value, d.integer(end - near_multiple(d), from)});
   }
-  return d.emit("cast", {value}, {{"to", std::string(name_of(to))}});
+  return d.emit("cast", {value}, cast_to(to));
 }
 
 // Its last axis stays long enough for a vector.

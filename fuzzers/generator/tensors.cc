@@ -64,7 +64,9 @@ Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, For
   std::vector<ValueId> operands{base_};
   operands.insert(operands.end(), sizes_.begin(), sizes_.end());
   operands.insert(operands.end(), strides_.begin(), strides_.end() - 1);
-  base_ = d.emit("make_descriptor", operands, {{"shape", picks_rows_ ? Shape{1, tile[1]} : tile}});
+  Attrs attrs{{"shape", picks_rows_ ? Shape{1, tile[1]} : tile}};
+  if (d.depth == 0 && !d.target.missing.contains("descriptor.host") && d.choices.percent(40)) attrs.items["host"] = 1;
+  base_ = d.emit("make_descriptor", operands, attrs);
 }
 
 Tensor::Offsets Tensor::at(std::size_t axis, ValueId position) const {

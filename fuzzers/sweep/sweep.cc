@@ -36,8 +36,6 @@ void add_elementwise(const Op& op, std::vector<Operation>& operations) {
   if (op.types.has(DType::F16) && op.needs.empty()) add(kFp8, false, DType::F16);
 }
 
-Attrs to(DType type) { return {{"to", std::string(name_of(type))}}; }
-
 }  // namespace
 
 std::vector<Operation> sweep_operations() {
@@ -59,15 +57,15 @@ ValueId append(Program& program, std::string_view op, std::vector<ValueId> opera
 }
 
 ValueId append(Program& program, const Operation& operation, std::vector<ValueId> operands) {
-  Attrs attrs = operation.changes_type() ? to(operation.result) : Attrs();
+  Attrs attrs = operation.changes_type() ? cast_to(operation.result) : Attrs();
   if (operation.rounding == Rounding::TowardZero) attrs.items.emplace("rounding", "rtz");
   if (operation.wraps) attrs.items.emplace("wrap", 1);
   if (operation.via) {
-    for (ValueId& operand : operands) operand = append(program, "cast", {operand}, to(*operation.via));
+    for (ValueId& operand : operands) operand = append(program, "cast", {operand}, cast_to(*operation.via));
   }
   const ValueId result = append(program, operation.op->name, std::move(operands), std::move(attrs));
   if (program.type(result).dtype == operation.result) return result;
-  return append(program, "cast", {result}, to(operation.result));
+  return append(program, "cast", {result}, cast_to(operation.result));
 }
 
 bool takes_tile(const Operation& operation, std::size_t tile) {

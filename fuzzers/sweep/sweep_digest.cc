@@ -15,8 +15,6 @@ constexpr std::int64_t kMostPrograms = 1 << 15;
 constexpr std::size_t kFirstBlockParam = 0;
 enum Part : std::uint8_t { kFirst, kLeast, kGreatest };  // the buffers
 
-Attrs to(DType type) { return {{"to", std::string(name_of(type))}}; }
-
 bool has_many_nans(DType type) {
   return format_of(type).encoding == Encoding::Ieee || format_of(type).encoding == Encoding::NanOnly;
 }
@@ -57,11 +55,11 @@ Case digest_case(const Operation& operation, Blocks blocks) {
   const ValueId block = append(program, "add", {first_block, id});
   const ValueId start = append(program, "shl", {block, number(kBlockBits)});
   const ValueId patterns = append(program, "or", {start, offsets});
-  const ValueId converted = append(program, operation, {append(program, "bitcast", {patterns}, to(DType::F32))});
+  const ValueId converted = append(program, operation, {append(program, "bitcast", {patterns}, cast_to(DType::F32))});
 
   const DType type = operation.result;
-  const ValueId raw = append(program, "bitcast", {converted}, to(width_of(type) == 8 ? DType::U8 : DType::U16));
-  ValueId results = append(program, "cast", {raw}, to(DType::I32));
+  const ValueId raw = append(program, "bitcast", {converted}, cast_to(width_of(type) == 8 ? DType::U8 : DType::U16));
+  ValueId results = append(program, "cast", {raw}, cast_to(DType::I32));
   if (has_many_nans(type)) {
     const ValueId size = append(program, "and", {results, number(sign_bit(type) - 1)});
     const ValueId nan = append(program, "gt", {size, number(step(type, max_finite(type), 1))});

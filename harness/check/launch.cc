@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "backends/core/arguments.h"
 #include "backends/simulator/tensor_map.h"
 #include "kernel/program/op.h"
 #include "support/json.h"
@@ -11,11 +12,6 @@
 
 namespace tridiff {
 namespace {
-
-template <typename T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 // The model takes every integer as signed, as TTIR does.
 Type type_of(const Json& param) {
@@ -27,25 +23,6 @@ Type type_of(const Json& param) {
   return {type, {}, is_pointer};
 }
 
-std::string tensor_map(const Json& map, Bits address) {
-  const std::vector<ptx::Word> sizes = map.at("sizes");
-  require(!sizes.empty() && sizes.size() <= ptx::TensorMap::kMostAxes, "a descriptor has 1 to 5 axes");
-  ptx::TensorMap made{};
-  made.address = address;
-  made.last_axis = static_cast<ptx::Word>(sizes.size() - 1);
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    const std::size_t theirs = sizes.size() - 1 - axis;
-    made.sizes.at(axis) = sizes[theirs];
-    made.box.at(axis) = map.at("box").at(theirs);
-    made.steps.at(axis) = 1;
-    if (axis != 0) made.strides.at(axis - 1) = map.at("strides").at(theirs);
-  }
-  made.element_type = map.at("element_type");
-  made.swizzle = map.at("swizzle");
-  made.fills_with_nan = map.at("fills_with_nan").get<bool>() ? 1 : 0;
-  return bytes_of(made);
-}
-
 Allocation allocation_of(const Json& json) {
   const Allocation allocation{json.at("address"), json.at("size"), json.at("starts_unwritten")};
   require(std::max<Bits>(allocation.address, allocation.size) < Bits{1} << 47, "a tensor lies beyond 2^47");
@@ -54,8 +31,8 @@ Allocation allocation_of(const Json& json) {
 
 Argument argument_of(const Json& json, const Type& type) {
   Argument argument{json.at("name"), type, json.at("bits")};
-  argument.passed.push_back(json.contains("map") ? tensor_map(json["map"], argument.bits) : bytes_of(argument.bits));
-  for (const Bits more : list_member(json, "followed_by")) argument.passed.push_back(bytes_of(more));
+  argument.passed.push_back(json.contains("map") ? ptx::encode_tensor_map(json["map"], argument.bits) : passed_number(argument.bits));
+  for (const Bits more : list_member(json, "followed_by")) argument.passed.push_back(passed_number(more));
   if (!json.contains("allocation")) return argument;
   argument.allocation = allocation_of(json["allocation"]);
   const std::vector<Bits> shape = json.at("shape");

@@ -88,9 +88,9 @@ Lines bypassed(const Lines& lines, std::size_t position, std::string_view operan
   return rest;
 }
 
-class Reducer {
+class PtxReducer {
  public:
-  Reducer(std::string_view ptx, const std::function<bool(const std::string&)>& fails, const std::function<bool()>& stop,
+  PtxReducer(std::string_view ptx, const std::function<bool(const std::string&)>& fails, const std::function<bool()>& stop,
           std::size_t threads)
       : best_(without_dead_code(read_ptx_lines(ptx))), fails_(fails), stop_(stop), threads_(threads) {}
 
@@ -182,7 +182,7 @@ class Reducer {
 
 std::string reduce_ptx(std::string_view ptx, const std::function<bool(const std::string&)>& fails,
                        const std::function<bool()>& stop, std::size_t threads) {
-  return Reducer(ptx, fails, stop, threads).run();
+  return PtxReducer(ptx, fails, stop, threads).run();
 }
 
 std::size_t count_instructions(std::string_view ptx) {

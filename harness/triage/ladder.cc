@@ -16,8 +16,6 @@ namespace tridiff {
 namespace {
 
 using Stage = Blame::Stage;
-using Kind = ModuleVerdict::Kind;
-
 class Ladder {
  public:
   Ladder(Compiler& compiler, const FailingCase& failing, Depth depth)
@@ -33,7 +31,7 @@ class Ladder {
     if (steps_.modules.empty() || steps_.llvm.empty()) return unknown("This Triton cannot be run one pass at a time.");
     passed_ = passed_params(steps_.compilation);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
-    if (last.kind != Kind::Right) {
+    if (last.kind != ModuleVerdict::Kind::Right) {
       if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
         return std::move(*found);
     }
@@ -56,7 +54,7 @@ class Ladder {
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
-    if (last.kind != Kind::Right)
+    if (last.kind != ModuleVerdict::Kind::Right)
       return unknown(
           fmt::format("Its PTX is wrong, but the model cannot clear the IR that was lowered: {}.", last.detail));
     if (!plain.failure) return in_llvm();
@@ -118,7 +116,7 @@ class Ladder {
   // ways that check_waits() does not follow.
   bool has_ir_every_wait(const Launched& launched) const {
     constexpr auto kCopies = ttir::AsyncUnit::Copies;
-    return unit_in_race(launched.outcome) == kCopies && waits(steps_.modules.size() - 1, kCopies).kind == Kind::Right;
+    return unit_in_race(launched.outcome) == kCopies && waits(steps_.modules.size() - 1, kCopies).kind == ModuleVerdict::Kind::Right;
   }
 
   // The first wrong module after the last that is right.
@@ -129,8 +127,8 @@ class Ladder {
     std::size_t first = modules.size();  // of those that are not right
     for (; first > 0; --first) {
       ModuleVerdict found = verdict_on(first - 1);
-      if (found.kind == Kind::Right) break;
-      if (found.kind == Kind::Wrong) std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
+      if (found.kind == ModuleVerdict::Kind::Right) break;
+      if (found.kind == ModuleVerdict::Kind::Wrong) std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
     }
     if (wrong == modules.size()) return {};
     if (wrong == 0) {

@@ -114,6 +114,15 @@ TEST(ModuleCheck, RunsADescriptorsAtomicUpdate) {
   EXPECT_EQ(lowered.verdict(), Kind::Wrong);
 }
 
+TEST(ModuleCheck, RunsADescriptorFromTheHost) {
+  Lowered lowered(
+      sketch("n = scalar int32 3; p = buffer int32 1 2 3 4; d = make_descriptor p 1 n 4 shape=[1,4] host=1; "
+             "x = descriptor_load d 0 0; y = add x 77; result y"));
+  EXPECT_EQ(lowered.verdict(), Kind::Right);
+  lowered.replace("<77>", "<78>");
+  EXPECT_EQ(lowered.verdict(), Kind::Wrong);
+}
+
 TEST(ModuleCheck, RunsInlinePtxThatDependsOnlyOnItsOperands) {
   Lowered lowered(sketch("a = tile uint8 18 52 86 120; l h = asm_nibbles a; result l; result h"));
   EXPECT_EQ(lowered.verdict(), Kind::Right);

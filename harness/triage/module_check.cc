@@ -9,8 +9,6 @@
 namespace tridiff {
 namespace {
 
-using Kind = ModuleVerdict::Kind;
-
 Allowed element_of(const Case& c, const Expectation& expected, std::size_t buffer, std::size_t i) {
   const Expectation::Contents& contents = expected.buffers[buffer];
   if (i < contents.written.size() && contents.written[i]) return contents.allowed.allowed(i);
@@ -83,16 +81,16 @@ ModuleVerdict check(const Case& c, const Expectation& expected, const Failure& f
                     const std::function<Case()>& import) try {
   const Expectation module = expect(import(), 0);
   if (std::string difference = first_difference(c, expected, module); !difference.empty())
-    return {Kind::Wrong, std::move(difference)};
-  if (rules_out(c, expected, module, failure)) return {Kind::Right};
-  return {Kind::Unclear, "the model allows it both the right result and the wrong one"};
+    return {ModuleVerdict::Kind::Wrong, std::move(difference)};
+  if (rules_out(c, expected, module, failure)) return {ModuleVerdict::Kind::Right};
+  return {ModuleVerdict::Kind::Unclear, "the model allows it both the right result and the wrong one"};
 } catch (const ProvenUndefined& error) {
   // A pass may compute ahead what the hardware does not mind, so this counts only beside an access that went astray.
   if (failure.kind != FailureKind::Fault && failure.kind != FailureKind::StrayWrite)
-    return {Kind::Unclear, error.what()};
-  return {Kind::Wrong, fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
+    return {ModuleVerdict::Kind::Unclear, error.what()};
+  return {ModuleVerdict::Kind::Wrong, fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
 } catch (const BadInput& error) {
-  return {Kind::Unclear, error.what()};
+  return {ModuleVerdict::Kind::Unclear, error.what()};
 }
 
 }  // namespace
@@ -112,16 +110,16 @@ ModuleVerdict check_module(const Case& c, const Expectation& expected, const Fai
                            const std::string& generic, const std::vector<std::size_t>& passed) {
   const auto has = [&](std::string_view text) { return generic.find(text) != std::string::npos; };
   ModuleVerdict usual = check(c, expected, failure, [&] { return import_module(generic, c, passed); });
-  if (usual.kind == Kind::Unclear && (has("tt.dot") || has("warp_group_dot") || has("tc_gen5_mma"))) {
+  if (usual.kind == ModuleVerdict::Kind::Unclear && (has("tt.dot") || has("warp_group_dot") || has("tc_gen5_mma"))) {
     const ModuleVerdict truncated =
         check(c, expected, failure, [&] { return with_truncated_dots(import_module(generic, c, passed)); });
-    if (truncated.kind == Kind::Wrong)
-      return {Kind::Wrong, "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
+    if (truncated.kind == ModuleVerdict::Kind::Wrong)
+      return {ModuleVerdict::Kind::Wrong, "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
   }
-  if (usual.kind != Kind::Right || !has("allow_reorder")) return usual;
+  if (usual.kind != ModuleVerdict::Kind::Right || !has("allow_reorder")) return usual;
   ModuleVerdict reversed =
       check(c, expected, failure, [&] { return import_module(generic, c, passed, OpenOrder::Reverse); });
-  if (reversed.kind == Kind::Wrong)
+  if (reversed.kind == ModuleVerdict::Kind::Wrong)
     reversed.detail = "a reshape may reorder its elements, and if it reverses them, " + reversed.detail;
   return reversed;
 }

@@ -10,7 +10,7 @@
 namespace tridiff {
 namespace {
 
-constexpr std::size_t kMostBytes = 1 << 22;
+constexpr std::size_t kMostCacheBytes = 1 << 22;
 constexpr std::array<std::string_view, 3> kWords{"shows", "passes", "other"};
 
 }  // namespace
@@ -27,7 +27,7 @@ ProbeCache::ProbeCache(const Testbed& testbed) : file_(testbed.probe_cache()), d
   platform_ = fmt::format("{} {} {} {} {} {}", this_build(), toolchain.fingerprint, toolchain.python, edited,
                           testbed.arch().name(), testbed.device_text());
   try {
-    const std::string text = read_file(file_, kMostBytes);
+    const std::string text = read_file(file_, kMostCacheBytes);
     if (!text.starts_with(day_)) return;
     for (const std::string_view line : split(text, "\n")) {
       const std::vector<std::string_view> words = split(line, " ");

@@ -36,7 +36,7 @@ Json issue_json(const ActiveIssues::Issue& issue) {
   return {{"side", issue.implementation}, {"cause", cause_json(issue.cause)}, {"finding", finding_json(issue.finding)}};
 }
 
-ActiveIssues::Issue parse_issue(const Json& json) {
+ActiveIssues::Issue parse_active_issue(const Json& json) {
   ActiveIssues::Issue issue{json.at("side"), parse_cause(json.at("cause")), parse_finding(json.at("finding"))};
   issue.finding.known = true;
   return issue;
@@ -93,7 +93,7 @@ Json active_issues_json(const ActiveIssues& known) {
 }
 
 ActiveIssues parse_active_issues(const Json& json) {
-  return {parse_list(json, "issues", parse_issue), parse_patterns(json, "avoid"), json.at("fixed"),
+  return {parse_list(json, "issues", parse_active_issue), parse_patterns(json, "avoid"), json.at("fixed"),
           parse_list(json, "changed", parse_record)};
 }
 

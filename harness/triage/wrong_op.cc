@@ -19,8 +19,8 @@ constexpr std::int64_t kMostElementsOfThread = 2048;
 constexpr std::size_t kMostPrints = 1 << 20;
 
 // The module with a tt.print after each op, as far as that is possible.
-struct Probed {
-  Probed(const std::string& module, std::int64_t threads) : parsed(ttir::read_module(module)) {
+struct Instrumented {
+  Instrumented(const std::string& module, std::int64_t threads) : parsed(ttir::read_module(module)) {
     const char* end = std::to_address(module.end());
     for (const ttir::Operation* op : list_operations(parsed)) {
       ops[1 + static_cast<std::size_t>(std::count(module.data(), std::to_address(op->name.begin()), '\n'))] = op->name;
@@ -76,7 +76,7 @@ std::map<Place, std::vector<Expected>> model_values(const Case& c, const Compila
 }
 
 // A print has the program's id, the element's indices, perhaps the prefix, and the value.
-std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, const Probed& probed,
+std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, const Instrumented& probed,
                                          const std::map<Place, std::vector<Expected>>& values) {
   std::optional<WrongOp> found;
   std::size_t earliest = SIZE_MAX;
@@ -115,7 +115,7 @@ std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, 
 }
 
 // All values are right. If memory is still wrong, that leaves the ops that write it.
-std::optional<WrongOp> wrong_store(const Case& c, const Compilation& printing, const Probed& probed) {
+std::optional<WrongOp> wrong_store(const Case& c, const Compilation& printing, const Instrumented& probed) {
   const std::optional<Failure> failure = judge(c, 0, expect(c, 0), simulate({c, {0}}, printing).front());
   std::set<std::string_view> writers;
   for (const auto& [line, name] : probed.ops) {
@@ -130,7 +130,7 @@ std::optional<WrongOp> wrong_store(const Case& c, const Compilation& printing, c
 std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Case& c, const Compilation& compilation,
                                      const std::string& module) try {
   const Job job{c, {0}};
-  const Probed probed(module, std::int64_t{32} * c.options.num_warps);
+  const Instrumented probed(module, std::int64_t{32} * c.options.num_warps);
   Compilation printing = compilation;
   printing.ptx = compiler.lower(job, probed.text);
   if (printing.ptx.empty()) return {};

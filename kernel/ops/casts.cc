@@ -78,6 +78,8 @@ constexpr std::array kOps{kCast, kBitcast};
 
 }  // namespace
 
+Attrs cast_to(DType type) { return {{"to", std::string(name_of(type))}}; }
+
 Rounding rounding_of(const Attrs& attrs) {
   return attrs.has("rounding") ? parse_rounding(attrs.text("rounding")) : Rounding::NearestEven;
 }

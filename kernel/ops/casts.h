@@ -6,6 +6,9 @@
 
 namespace tridiff {
 
+// The attributes of a cast or a bitcast.
+Attrs cast_to(DType type);
+
 // The rounding that a cast's attributes ask for.
 Rounding rounding_of(const Attrs& attrs);
 

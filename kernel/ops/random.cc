@@ -4,6 +4,7 @@
 
 #include "kernel/ops/composite.h"
 #include "kernel/ops/lists.h"
+#include "kernel/ops/casts.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {
@@ -71,7 +72,7 @@ Values philox(Composite& c, const Frame& frame, const Statement& s, DType word, 
 // The word without its sign, scaled to stay below 1 after rounding.
 ValueId uniform(Composite& c, ValueId word) {
   const DType type = width_of(c.dtype(word)) == 64 ? I64 : I32;
-  const ValueId x = c.run("bitcast", {word}, {{"to", std::string(name_of(type))}});
+  const ValueId x = c.run("bitcast", {word}, cast_to(type));
   const ValueId size = c.run("max", {x, c.run("not", {x})});
   return c.run("fmul",
                {c.run("cast", {size}, {{"to", "fp32"}}), c.fp32(type == I64 ? 0x1.fffffcp-64 : 0x1.fffffep-32)});

@@ -7,6 +7,7 @@
 #include "kernel/ops/lists.h"
 #include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
+#include "kernel/program/host_descriptors.h"
 
 namespace tridiff {
 namespace {
@@ -245,8 +246,10 @@ constexpr Op kBlockStore{
 constexpr Op kMakeDescriptor{
     .name = "make_descriptor",
     .attrs = "shape",
-    .needs = {Need{"make_tensor_descriptor"}},
+    .requests = "host",
+    .needs = {Need{"make_tensor_descriptor"}, Need{"descriptor.host", has_attr<"host">}},
     .infer = [](const TypeQuery& s) -> Types {
+      s.attrs.flag("host");
       const Type type = infer_window(s, Window::Descriptor, [](std::size_t rank) { return 2 * rank - 1; });
       require(type.shape.back() * size_of(type.dtype) >= 16, "its shape needs 16 bytes in the last axis");
       return {type};
@@ -269,6 +272,11 @@ constexpr Op kMakeDescriptor{
         },
     .print =
         [](Printer& p, const Statement& s) {
+          if (is_made_on_host(p.program(), s)) {
+            p.import("from triton.tools.tensor_descriptor import TensorDescriptor");
+            p.name(s.results[0], p.argument(s.operands[0]));
+            return;
+          }
           const std::size_t rank = s.attrs.list("shape").size();
           p.define(s, fmt::format("tl.make_tensor_descriptor({}, {}, [{}, 1], [{}])", p.argument(s.operands[0]),
                                   listed(p, Ids(s.operands).subspan(1, rank)),

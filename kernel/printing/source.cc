@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernel/program/gluon.h"
+#include "kernel/program/host_descriptors.h"
 #include "kernel/program/op.h"
 #include "kernel/program/own_source.h"
 #include "support/text.h"
@@ -409,6 +410,10 @@ std::string annotated_source(const Case& c) {
 
 std::string launch_source(const Case& c, const std::vector<std::string>& arguments) {
   std::vector<std::string> all = arguments;
+  for (const auto& [i, descriptor] : host_descriptors(c.program)) {
+    const auto [sizes, strides] = described_tensor(c, *descriptor, 0);
+    all.at(i) = fmt::format("TensorDescriptor({}, {}, {}, {})", all.at(i), sizes, strides, descriptor->attrs.list("shape"));
+  }
   const Options defaults;
   if (c.options.num_warps != defaults.num_warps) all.push_back(fmt::format("num_warps={}", c.options.num_warps));
   if (c.options.num_stages != defaults.num_stages) all.push_back(fmt::format("num_stages={}", c.options.num_stages));

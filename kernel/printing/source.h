@@ -24,7 +24,8 @@ std::string annotated_source(const Case& c);
 std::string kernel_imports(const Case& c);
 std::string kernel_functions(const Case& c);
 
-// "kernel[(2,)](in0, out0, 7, num_warps=4)", with only the options that differ from Triton's defaults.
+// "kernel[(2,)](in0, out0, 7, num_warps=4)", with only the options that differ from Triton's defaults. An argument
+// that is the base of a descriptor from the host gets that descriptor of the first input set around it.
 std::string launch_source(const Case& c, const std::vector<std::string>& arguments);
 
 // A number as a Python expression.

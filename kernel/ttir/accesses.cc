@@ -138,7 +138,7 @@ bool is_plain_atomic(const Importer& im, const Operation& op, std::string_view n
   return op.name == name && im.is_of_case();
 }
 
-std::optional<ValueId> value_of(Importer& im, const Operation& op) {
+std::optional<ValueId> access_value_of(Importer& im, const Operation& op) {
   if (op.name == "tt.load" || is_plain_atomic(im, op, "tt.atomic_load")) return load(im, op);
   if (op.name == "tt.atomic_rmw" || op.name == "tt.atomic_cas") return atomic(im, op);
   if (op.name == "tt.make_tensor_descriptor") return make_descriptor(im, op);
@@ -175,7 +175,7 @@ Attrs descriptor_update(const Operation& op) {
 }
 
 bool import_access(Importer& im, const Operation& op) {
-  if (const std::optional<ValueId> value = value_of(im, op)) {
+  if (const std::optional<ValueId> value = access_value_of(im, op)) {
     im.bind(op, {*value});
   } else if (op.name == "tt.store" || is_plain_atomic(im, op, "tt.atomic_store")) {
     store(im, op);

@@ -5,6 +5,7 @@
 #include "kernel/ops/elementwise.h"
 #include "kernel/ops/unprinted.h"
 #include "kernel/ttir/importer.h"
+#include "kernel/ops/casts.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {
@@ -217,7 +218,7 @@ std::optional<Imported> address(Importer& im, const Operation& op) {
   const DType to = read_type(item(op.result_types, 0)).dtype;
   const DType own = im.dtype(from.id);
   return Imported{im.emit("cast_pointer", {from.id, *from.bytes},
-                          {{"to", std::string(name_of(size_of(own) == size_of(to) ? own : to))}})};
+                          cast_to(size_of(own) == size_of(to) ? own : to))};
 }
 
 ValueId select(Importer& im, const Operation& op) {

@@ -67,7 +67,7 @@ ValueId allocate(Importer& im, const Operation& op) {
 }
 
 // Each element's position along the axis, in a tile like this one but of that size along the axis.
-ValueId positions(Importer& im, ValueId like, std::size_t axis, std::int64_t size) {
+ValueId positions_like(Importer& im, ValueId like, std::size_t axis, std::int64_t size) {
   Shape shape = im.type(like).shape;
   require(axis < shape.size(), "it names an axis that is not there");
   Shape along(shape.size(), 1);
@@ -82,7 +82,7 @@ ValueId gather(Importer& im, ValueId tile, ValueId indices, std::size_t axis) {
 
 // The part of a memdesc that starts at `start` along an axis.
 ValueId slice(Importer& im, ValueId offsets, std::size_t axis, ValueId start, std::int64_t size) {
-  return gather(im, offsets, im.emit("add", {positions(im, offsets, axis, size), start}), axis);
+  return gather(im, offsets, im.emit("add", {positions_like(im, offsets, axis, size), start}), axis);
 }
 
 std::optional<ValueId> view(Importer& im, const Operation& op) {
@@ -157,7 +157,7 @@ ValueId lengthened(Importer& im, ValueId tile, std::size_t axis_from_end, Bits z
   const std::int64_t size = item(type.shape, axis);
   const std::int64_t least = kLeastBytes / std::min<std::int64_t>(size_of(type.dtype), 2);
   if (size >= least) return tile;
-  const ValueId indices = positions(im, tile, axis, least);
+  const ValueId indices = positions_like(im, tile, axis, least);
   const ValueId last = im.literal(I32, static_cast<Bits>(size - 1));
   const ValueId terms = gather(im, tile, im.emit("min", {indices, last}), axis);
   return im.emit("where", {im.emit("le", {indices, last}), terms, im.literal(type.dtype, zero)});
@@ -179,7 +179,7 @@ ValueId widen_fp4(Importer& im, const Operation& op) {
   const Type to = read_type(item(op.result_types, 0));
   const auto axis = static_cast<std::size_t>(op.number("axis"));
   const ValueId bytes = im.converted(im.as(im.whole(op, 0), U8), I32);
-  const ValueId indices = positions(im, bytes, axis, item(to.shape, axis));
+  const ValueId indices = positions_like(im, bytes, axis, item(to.shape, axis));
   const ValueId pairs = gather(im, bytes, apply("shr", indices, 1), axis);
   const ValueId codes = im.emit("shr", {pairs, apply("shl", apply("and", indices, 1), 2)});
   const ValueId magnitudes = apply("and", codes, 7);
@@ -217,7 +217,7 @@ void import_assembly(Importer& im, const Operation& op) {
   }
 }
 
-std::optional<ValueId> value_of(Importer& im, const Operation& op) {
+std::optional<ValueId> gpu_value_of(Importer& im, const Operation& op) {
   if (is_among(op.name, "ttg.local_alloc ttng.tmem_alloc")) return allocate(im, op);
   if (is_among(op.name, "ttg.local_load ttng.tmem_load")) return contents(im, op, 0);
   if (op.name == "ttng.reinterpret_tensor_descriptor") return stored_descriptor(im, op);
@@ -282,7 +282,7 @@ bool import_gpu_op(Importer& im, const Operation& op) {
     for (std::size_t i = 0; i < op.result_types.size(); ++i) im.bind(op, i, im.imported(op, i));
     return true;
   }
-  const std::optional<ValueId> value = value_of(im, op);
+  const std::optional<ValueId> value = gpu_value_of(im, op);
   if (!value && !import_effect(im, op)) return false;
   // Any further results are tokens.
   for (std::size_t i = 0; i < op.result_types.size(); ++i)

@@ -7,12 +7,14 @@
 #include "kernel/edits/edit.h"
 #include "kernel/model/tile.h"
 #include "kernel/ops/unprinted.h"
+#include "kernel/program/host_descriptors.h"
+#include "kernel/ops/casts.h"
 #include "kernel/program/verify.h"
 
 namespace tridiff::ttir {
 namespace {
 
-constexpr int kMaxDepth = 100;      // of calls, regions and jumps together
+constexpr int kMaxCallDepth = 100;      // of calls, regions and jumps together
 constexpr int kMaxSteps = 100'000;  // with the ops that turn out to be unused
 constexpr Bits kMostTrips = 1 << 30;
 
@@ -96,8 +98,8 @@ ValueId Importer::as(ValueId id, DType to) {
       !is_nan(to, *value.constant))
     return literal(to, *value.constant);
   if (value.type.pointer && is_of_launch())
-    return emit({&kRetype, {id}, {{"to", std::string(name_of(to == DType::I1 ? DType::I8 : to))}}})[0];
-  return emit(value.type.pointer ? "cast_pointer" : "bitcast", {id}, {{"to", std::string(name_of(to))}});
+    return emit({&kRetype, {id}, cast_to(to == DType::I1 ? DType::I8 : to)})[0];
+  return emit(value.type.pointer ? "cast_pointer" : "bitcast", {id}, cast_to(to));
 }
 
 ValueId Importer::converted(ValueId id, DType to) {
@@ -105,7 +107,7 @@ ValueId Importer::converted(ValueId id, DType to) {
   if (value.type.dtype == to) return id;
   if (value.constant && !is_float(value.type.dtype) && kIntegers.has(to))
     return literal(to, wrap(to, to_int(value.type.dtype, *value.constant)));
-  return emit("cast", {id}, {{"to", std::string(name_of(to))}});
+  return emit("cast", {id}, cast_to(to));
 }
 
 ValueId Importer::shaped(ValueId id, const Shape& shape) {
@@ -197,7 +199,7 @@ bool Importer::attempt(const std::function<void()>& import, std::string* error) 
 
 // Runs on to the end of the region or the function, and returns what that yields. `types` gets their TTIR types.
 Importer::Values Importer::run(const Blocks& blocks, const Block& block, const Values& arguments, Words* types) {
-  require(++depth_ <= kMaxDepth, "calls and branches nest too deeply");
+  require(++depth_ <= kMaxCallDepth, "calls and branches nest too deeply");
   require(arguments.size() == block.params.size() && !block.operations.empty(), "a block is malformed");
   for (std::size_t i = 0; i < arguments.size(); ++i) scope_[std::string(block.params[i])] = arguments[i];
   require((steps_ += static_cast<int>(block.operations.size())) <= kMaxSteps, "the kernel has too many ops");
@@ -388,7 +390,7 @@ bool Importer::import_control(const Operation& op) {
     // Passes start a loop's variables with it, and no result may depend on those.
     const Type type = order_ || is_of_launch() ? read_type(item(op.result_types, 0)) : Type{.pointer = true};
     if (type.pointer && type.window == Window::None && is_of_launch()) {
-      bind(op, emit({&kRetype, {literal(DType::I64, 0)}, {{"to", std::string(name_of(type.dtype))}}}));
+      bind(op, emit({&kRetype, {literal(DType::I64, 0)}, cast_to(type.dtype)}));
     } else {
       bind(op, 0, Imported{literal(type.dtype, 0), type.pointer ? Imported::Kind::Poison : Imported::Kind::Plain});
     }
@@ -460,7 +462,18 @@ void Importer::translate(const Operation& op) {
   line_ = outer;
 }
 
-void Importer::import_kernel(const std::vector<std::size_t>& passed) {
+// After a descriptor from the host come its sizes and strides. Where a pass has made it a pointer, flags that are off
+// follow, and then those numbers again.
+void Importer::pass_numbers(const Ids& numbers, const Block& entry, Values& arguments) {
+  const bool is_pointer = read_type(entry.param_types[arguments.size() - 1]).window != Window::Descriptor;
+  const auto next_type = [&] { return read_type(item(entry.param_types, arguments.size())).dtype; };
+  for (int round = 0; round < (is_pointer ? 2 : 1); ++round) {
+    while (next_type() == DType::I1) arguments.push_back({literal(DType::I1, 0)});
+    for (const ValueId id : numbers) arguments.push_back({converted(id, next_type())});
+  }
+}
+
+void Importer::import_kernel(const std::vector<std::size_t>& passed, const std::map<std::size_t, Ids>& from_host) {
   const auto kernel = std::ranges::find_if(
       module_.functions, [](const Operation& function) { return function.text("sym_visibility") != "\"private\""; });
   require(kernel != module_.functions.end(), "the TTIR has no kernel");
@@ -472,6 +485,7 @@ void Importer::import_kernel(const std::vector<std::size_t>& passed) {
     // The JIT picks an integer's width by its value.
     const Type declared = read_type(item(entry.param_types, arguments.size()));
     arguments.push_back({declared.pointer ? id : converted(id, declared.dtype)});
+    if (const auto made = from_host.find(i); made != from_host.end()) pass_numbers(made->second, entry, arguments);
   }
   // A descriptor from the host is followed by its sizes and its strides.
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -493,10 +507,19 @@ Case import_module(std::string_view text, const Case& launch, const std::vector<
   c.program = {};
   for (const ValueId id : launch.params())
     c.program.kernel.params.push_back(c.program.add_value(launch.program.type(id)));
+  std::map<std::size_t, Ids> from_host;
+  for (const auto& [i, descriptor] : host_descriptors(launch.program)) {
+    for (const ValueId id : std::span(descriptor->operands).subspan(1)) {
+      const std::optional<Bits>& number = launch.program.values[id].constant;
+      from_host[i].push_back(number ? c.program.add_constant(DType::I32, *number)
+                                    : c.params()[position_of_param(launch.program, id)]);
+    }
+    from_host[i].push_back(c.program.add_constant(DType::I32, 1));
+  }
   // TTIR's arithmetic wraps, and its overflow checks are assertions of their own.
   if (!c.options.debug) c.options.sanitize_overflow = false;
   const Module module = read_module(text);
-  Importer(module, c, order, launched).import_kernel(passed);
+  Importer(module, c, order, launched).import_kernel(passed, from_host);
   return c;
 }
 

@@ -54,7 +54,8 @@ class Importer {
 
   const std::optional<OpenOrder>& order() const { return order_; }
 
-  void import_kernel(const std::vector<std::size_t>& passed);
+  // `from_host` has the sizes and strides of the parameters that are passed as descriptors.
+  void import_kernel(const std::vector<std::size_t>& passed, const std::map<std::size_t, Ids>& from_host);
 
   const Program& program() const { return case_.program; }
   Type type(ValueId id) const { return program().type(id); }
@@ -103,7 +104,8 @@ class Importer {
 
  private:
   using Values = std::vector<Imported>;
-  using Scope = std::map<std::string, Imported, std::less<>>;
+
+  void pass_numbers(const Ids& numbers, const Block& entry, Values& arguments);  using Scope = std::map<std::string, Imported, std::less<>>;
 
   ValueId plain_id(const Imported& value) const;
   int line_of(const Operation& op);

@@ -4,6 +4,7 @@
 
 #include "kernel/ops/unprinted.h"
 #include "kernel/ttir/importer.h"
+#include "kernel/ops/casts.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {
@@ -122,7 +123,7 @@ bool import_launch_op(Importer& im, const Operation& op) {
     im.bind(op, im.emit({&kAddressOf, {im.bits(op, 0)}}));
   } else if (op.name == "tt.int_to_ptr") {
     const DType to = read_type(item(op.result_types, 0)).dtype;
-    im.bind(op, im.emit({&kRetype, {im.operand(op, 0)}, {{"to", std::string(name_of(to == I1 ? I8 : to))}}}));
+    im.bind(op, im.emit({&kRetype, {im.operand(op, 0)}, cast_to(to == I1 ? I8 : to)}));
   } else if (op.name == "tt.elementwise_inline_asm") {
     import_arithmetic(im, op);
   } else if (op.name == "tt.map_elementwise") {

@@ -281,7 +281,7 @@ Imported reshape(Importer& im, const Operation& op) {
   return {im.type(from).shape == shape ? from : im.emit("reshape", {from}, {{"shape", shape}})};
 }
 
-std::optional<ValueId> value_of(Importer& im, const Operation& op) {
+std::optional<ValueId> tile_value_of(Importer& im, const Operation& op) {
   const auto axis = [&] { return Attrs{{"axis", op.number("axis")}}; };
   const auto shape = [&] { return read_type(item(op.result_types, 0)).shape; };
   if (op.name == "tt.get_program_id") return im.emit("program_id", {}, axis());
@@ -338,7 +338,7 @@ bool import_tile_op(Importer& im, const Operation& op) {
     im.bind(op, im.emit({kOpNamed<"split">, {moved(im, op, 0)}}));
   } else if (op.name == "tt.reduce" || op.name == "tt.scan") {
     im.bind(op, Fold(im, op).results());
-  } else if (const std::optional<ValueId> value = value_of(im, op)) {
+  } else if (const std::optional<ValueId> value = tile_value_of(im, op)) {
     im.bind(op, {*value});
   } else {
     return false;

@@ -5,6 +5,7 @@
 #include "backends/core/image.h"
 #include "kernel/edits/edit.h"
 #include "kernel/printing/source.h"
+#include "kernel/program/host_descriptors.h"
 #include "kernel/program/op.h"
 #include "oracles/judge.h"
 #include "oracles/signature.h"
@@ -126,6 +127,7 @@ struct Script {
     const std::string_view dtype = type.dtype == DType::I1 ? "bool" : format_of(type.dtype).spelling.substr(3);
     const std::int64_t address = offset * size % 16;
     if (interprets) return fmt::format("Tensor({}{}, \"{}\")", name, slice, dtype);
+    if (compiles && host_descriptors(c.program).contains(i)) return fmt::format("Pointer(tl.{})", dtype);
     if (compiles) return fmt::format("Pointer(\"{}\"{})", dtype, address == 0 ? "" : fmt::format(", {}", address));
     if (kFp8.has(type.dtype)) return fmt::format("triton.reinterpret({}{}, tl.{})", name, slice, dtype);
     return fmt::format("{}.view(torch.{}){}", name, dtype, slice);
@@ -182,6 +184,7 @@ std::string reproducer(const FindingReport& report, ScriptForm form) {
                 {"switches_checks_on", interprets && c.options.debug},
                 {"sanitize_overflow", verbatim(c.options.sanitize_overflow ? "True" : "False")},
                 {"allocates", has_descriptor && script.launches && !script.for_npu},
+                {"has_host_descriptor", !host_descriptors(c.program).empty()},
                 {"has_sparse_buffer", is_sparse && !script.compiles},
                 {"pads", script.padding != 0},
                 {"padding", script.padding},

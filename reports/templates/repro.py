@@ -41,6 +41,7 @@ class Tensor:
 
     def __init__(self, array, dtype):
         self.array, self.dtype, self.device = array, collections.UserString(dtype), "cpu"
+        self.dtype.itemsize = array.itemsize  # {{#has_host_descriptor}}
 
     def data_ptr(self):
         return self.array.ctypes.data
