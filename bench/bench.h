@@ -66,7 +66,7 @@ inline int run_bench(int argc, char** argv, BenchOptions::Values defaults, void 
 }
 
 // What the figures were measured on.
-inline std::string describe_rig(const Testbed& testbed) {
+inline std::string describe_testbed(const Testbed& testbed) {
   const std::optional<Device>& device = testbed.device();
   return fmt::format("device: {}\ndriver: {}\ntriton: {} (fingerprint {})\nbackends: {}\njobs: {}\n",
                      device ? fmt::format("{} (sm_{})", device->name, device->capability) : "none",

@@ -52,7 +52,7 @@ void compare(const BenchOptions& options) {
   TestbedSettings settings = options.testbed({"cuda-sim"});
   if (settings.jobs == 0) settings.jobs = std::max<std::size_t>(1, usable_cores() / kArms.size());
   const std::array<Testbed, 2> testbeds{Testbed(settings), Testbed(settings)};
-  fmt::print("{}seconds: {}\n\n", describe_rig(testbeds[0]), options.number("seconds"));
+  fmt::print("{}seconds: {}\n\n", describe_testbed(testbeds[0]), options.number("seconds"));
   fmt::print(
       "| Seed | Campaign | Cases | Features | Causes | At run time | Other failures "
       "|\n|---|---|--:|--:|--:|--:|--:|\n");

@@ -66,7 +66,7 @@ void compare(const BenchOptions& options) {
     interpreter.push_back(*theirs);
   });
   if (model.empty()) throw CannotTest("the interpreter ran none of the kernels");
-  fmt::print("{}\nThe interpreter ran {} of {} kernels to their end.\n\n", describe_rig(testbed), model.size(),
+  fmt::print("{}\nThe interpreter ran {} of {} kernels to their end.\n\n", describe_testbed(testbed), model.size(),
              options.number("kernels"));
   fmt::print("| Geometric mean | Model, ms | Interpreter, ms | Ratio |\n|---|--:|--:|--:|\n");
   for (const auto& [name, which] :

@@ -163,7 +163,7 @@ void hunt_all(const BenchOptions& options) {
   constexpr std::size_t kProfiles = kProfileNames.size();
   parallel_for(limit * kProfiles, testbed.jobs(),
                [&](std::size_t n) { hunter.try_kernel(static_cast<Profile>(n % kProfiles), n / kProfiles); });
-  fmt::print("{}seconds: {:.1f}\n\n", describe_rig(testbed), clock.seconds());
+  fmt::print("{}seconds: {:.1f}\n\n", describe_testbed(testbed), clock.seconds());
   hunter.report(limit);
 }
 

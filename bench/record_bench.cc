@@ -93,7 +93,7 @@ void record_all(const BenchOptions& options) {
     ++counts[heading];
   });
 
-  std::string origin = describe_rig(testbed) + fmt::format("cases: {}\n", cases.size());
+  std::string origin = describe_testbed(testbed) + fmt::format("cases: {}\n", cases.size());
   for (const auto& [heading, count] : counts) origin += fmt::format("{:6} {}\n", count, heading);
   write_file(agreeing / "origin.txt", origin);
   fmt::print("{}", origin);

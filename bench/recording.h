@@ -21,7 +21,7 @@ inline constexpr std::string_view kRecordingExtension = ".recording";
 inline std::set<std::string> assertions_in(std::string_view log) {
   std::set<std::string> assertions;
   for (const std::string_view line : split(log, "\n")) {
-    if (const std::size_t at = line.find("Assertion `"); at != std::string_view::npos) {
+    if (const std::size_t at = line.find(kAssertionStart); at != std::string_view::npos) {
       assertions.emplace(line.substr(at));
     }
   }

@@ -27,7 +27,7 @@ class Census {
       : options_(options), testbed_(settings_of(options, std::move(backends))), generator_{testbed_.target()} {
     generator_.target.avoid =
         probe_known_issues(testbed_, load_known_issues(Installation::of_this_executable(), {})).avoid;
-    fmt::print("{}arch: {}\n", describe_rig(testbed_), testbed_.arch().name());
+    fmt::print("{}arch: {}\n", describe_testbed(testbed_), testbed_.arch().name());
   }
 
   CompilingBackend& backend(std::string_view name) const {
@@ -101,7 +101,7 @@ class DeviceCheck {
  public:
   explicit DeviceCheck(const BenchOptions& options)
       : census_(options, {"cuda-sim"}), device_(options.testbed({"cuda"})), out_(options.text("out")) {
-    fmt::print("{}", describe_rig(device_));
+    fmt::print("{}", describe_testbed(device_));
   }
 
   void run() {

@@ -69,8 +69,8 @@ class Race {
  public:
   explicit Race(const BenchOptions& options)
       : options_(options), known_(load_known_issues(Installation::of_this_executable(), {})) {
-    const Testbed testbed(rig_settings({}));
-    fmt::print("{}\n", describe_rig(testbed));
+    const Testbed testbed(testbed_settings({}));
+    fmt::print("{}\n", describe_testbed(testbed));
     device_ = testbed.backends().front()->name();
     arch_ = testbed.arch().name();
     generator_.target = testbed.target();
@@ -87,7 +87,7 @@ class Race {
     const ScratchDir out;
     const Stopwatch clock;
     const std::vector<KnownIssue> known = load_known_issues(Installation::of_this_executable(), {});
-    const Testbed testbed(rig_settings({}));
+    const Testbed testbed(testbed_settings({}));
     const double ready = clock.seconds();
     LocalExecutor executor(testbed);
     Store store(out.path());
@@ -107,7 +107,7 @@ class Race {
   }
 
   Rate campaign_on(std::vector<std::string> backends, std::size_t kernels) const {
-    const Testbed testbed(rig_settings(std::move(backends)));
+    const Testbed testbed(testbed_settings(std::move(backends)));
     start_workers(testbed);
     const ScratchDir out;
     Pace pace(kernels, testbed.lanes());
@@ -141,7 +141,7 @@ class Race {
 
   Compiled stock(const std::vector<Case>& cases) const {
     const std::size_t kernels = cases.size();
-    const Testbed testbed(rig_settings({"cuda-compile"}));
+    const Testbed testbed(testbed_settings({"cuda-compile"}));
     const Toolchain& toolchain = testbed.toolchain();
     Command command = toolchain.worker("");
     command.arguments = {"env", "PYTHONPATH=" + command.arguments.back(), toolchain.python,
@@ -170,7 +170,7 @@ class Race {
 
   Compiled our_compiling(std::size_t kernels) const {
     const std::vector<Case> cases = first_cases(kernels);
-    const Testbed testbed(rig_settings({"cuda-compile"}));
+    const Testbed testbed(testbed_settings({"cuda-compile"}));
     start_workers(testbed);
     std::vector<std::string> digests(kernels);
     const double rate = rate_of(kernels, testbed.jobs(), [&](std::size_t i) {
@@ -182,7 +182,7 @@ class Race {
   // Every input set is launched through the JIT, and interpreted.
   Rate users_loop(std::size_t kernels) const {
     const std::vector<Case> cases = first_cases(kernels);
-    const Testbed testbed(rig_settings({"cuda-jit", "interpreter"}));
+    const Testbed testbed(testbed_settings({"cuda-jit", "interpreter"}));
     // Importing PyTorch takes longer.
     for (int n = 0; n < 3; ++n) start_workers(testbed);
     std::atomic<std::size_t> checked = 0;
@@ -199,7 +199,7 @@ class Race {
   }
 
  private:
-  TestbedSettings rig_settings(std::vector<std::string> backends) const {
+  TestbedSettings testbed_settings(std::vector<std::string> backends) const {
     TestbedSettings settings = options_.testbed(std::move(backends));
     settings.arch = arch_;
     settings.probe_cache = scratch_.path() / "probes";

@@ -10,13 +10,12 @@ namespace {
 
 // Every thread that fails prints "... Assertion `message` failed."
 std::set<std::string> messages_in(std::string_view log) {
-  constexpr std::string_view kOpen = "Assertion `";
   std::set<std::string> messages;
   for (const std::string_view line : split(log, "\n")) {
-    const std::size_t open = line.find(kOpen);
+    const std::size_t open = line.find(kAssertionStart);
     const std::size_t close = line.rfind("` failed");
-    if (open != std::string_view::npos && close != std::string_view::npos && close >= open + kOpen.size()) {
-      messages.emplace(line.substr(open + kOpen.size(), close - open - kOpen.size()));
+    if (open != std::string_view::npos && close != std::string_view::npos && close >= open + kAssertionStart.size()) {
+      messages.emplace(line.substr(open + kAssertionStart.size(), close - open - kAssertionStart.size()));
     }
   }
   return messages;

@@ -52,7 +52,7 @@ struct Simulation {
 struct Outcome {
   enum class Status : std::uint8_t {
     Ran,       // `image` is the memory afterwards
-    Compiled,  // and the backend runs nothing
+    Compiled,  // and nothing was to be launched
     Trapped,   // an assertion failed
     CompileCrash,
     CompileHang,
@@ -93,6 +93,9 @@ enum class TimeLimit : std::uint8_t {
   // With a fifth of the limits, for variants of a case that is known to hang.
   Short,
 };
+
+// In the log of a trap, this comes before each message.
+inline constexpr std::string_view kAssertionStart = "Assertion `";
 
 // How far a Compiler goes. If it stops early, the outcome is Compiled and nothing is launched.
 enum class Through : std::uint8_t { Passes, Lowering, Everything };

@@ -84,7 +84,7 @@ class CompilingBackend : public Backend {
 // The toolchain's compiler, or what the settings put in its place.
 std::unique_ptr<Compiler> make_compiler(const BackendSettings& settings, int capability);
 
-// The same for two jobs that compile alike: it covers all but the grid, the data and the time_limit.
+// The same for two jobs that compile alike: it covers the kernel, its specialization, its options and the switches.
 std::string compile_key(const Job& job);
 
 }  // namespace tridiff

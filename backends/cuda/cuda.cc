@@ -13,8 +13,6 @@ namespace {
 
 // Each holds a CUDA context. A few keep the device busy; the others cover for those that restart.
 constexpr std::size_t kMostRunners = 5;  // for each GPU
-// Of the kernels that may well trap, one in this many does so with exactly the code that Triton made.
-constexpr std::size_t kRealTrapEvery = 16;
 
 Device ask_device(WorkerPool& runners, const Installation& installation) {
   if (!std::filesystem::exists(installation.cuda_runner())) throw NoDevice("this tridiff was built without CUDA");
@@ -51,8 +49,7 @@ class Cuda final : public CompilingBackend {
   std::string remark() const override { return can_sanitize() ? "with compute-sanitizer" : ""; }
 
   std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
-    const bool softens = job.trapping != 0 && ++trapping_kernels_ % kRealTrapEvery != 0;
-    return softens ? launch_softly(job, compiled) : launch_as_compiled(job, compiled);
+    return job.trapping != 0 ? launch_softly(job, compiled) : launch_as_compiled(job, compiled);
   }
 
  private:
@@ -72,7 +69,7 @@ class Cuda final : public CompilingBackend {
     while (goes_on()) {
       part.sets = {job.sets[outcomes.size()]};
       Outcome outcome = launch_as_compiled({job.c, part.sets, {}, TimeLimit::Short}, soft).front();
-      const bool has_trapped = outcome.status == Outcome::Status::Ran && outcome.log.starts_with(kSoftTrap);
+      const bool has_trapped = outcome.status == Outcome::Status::Ran && outcome.log.starts_with(kAssertionStart);
       if (has_trapped) outcome.status = Outcome::Status::Trapped;
       outcomes.push_back(has_trapped ? std::move(outcome) : launch_as_compiled(part, compiled).front());
     }
@@ -147,7 +144,6 @@ class Cuda final : public CompilingBackend {
   std::unique_ptr<Compiler> compiler_;
   // Until the driver has loaded one cubin of this toolchain, a refusal means that the driver is too old.
   std::atomic<bool> driver_loads_cubins_ = false;
-  std::atomic<std::size_t> trapping_kernels_ = 0;
   std::mutex mutex_;
   std::optional<Canary> canary_;  // is set once
   std::set<const Worker*> suspects_;

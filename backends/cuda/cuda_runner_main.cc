@@ -159,7 +159,8 @@ class Runner {
     }
     reserve(request.at("gap"), total);
     for (std::size_t set = 0; set < sets.size(); ++set) {
-      std::vector<std::string> values = passed_arguments(kernel, request.at("params"), sets[set], memory_, std::bind_front(&Runner::encode_tensor_map, this));
+      std::vector<std::string> values = passed_arguments(kernel, request.at("params"), sets[set], memory_,
+                                                         std::bind_front(&Runner::encode_tensor_map, this));
       for (const std::size_t at : scratch) values.push_back(passed_number(at == 0 ? 0 : memory_ + at));
       std::vector<void*> pointers;
       pointers.reserve(values.size());

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backends/core/backend.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -42,7 +43,7 @@ std::string with_soft_traps(std::string_view ptx) {
   const std::size_t end = ptx.find(';', start);
   if (end == std::string_view::npos) return {};
   std::string text(ptx.substr(0, start));
-  const std::string message = fmt::format("{}%s` failed.\n", kSoftTrap);
+  const std::string message = fmt::format("{}%s` failed.\n", kAssertionStart);
   text += fmt::format(kDefinition, fmt::join(std::vector<int>(message.begin(), message.end()), ", "));
   for (const std::string_view line : split(ptx.substr(end + 1), "\n")) {
     // Line numbers refer to the debug sections, which a Compilation lacks.

@@ -7,9 +7,6 @@
 
 namespace tridiff {
 
-// How the message starts.
-inline constexpr std::string_view kSoftTrap = "Assertion `";
-
 // The PTX with soft traps in place of the driver's, and otherwise the same instructions. Empty if it has no assertion.
 // Only the first assertion that fails in a loaded module prints, because the other threads go on with wrong values.
 std::string with_soft_traps(std::string_view ptx);

@@ -100,7 +100,8 @@ class CaseLaunch {
   ptx::Result run_once(std::size_t set, std::string& image) {
     image = layout_.image(set);
     launch_.memory = {{kImageAddress, image, buffers_}};
-    launch_.arguments = passed_arguments(facts_, params_, describe_scalars(job_.c, set), kImageAddress, ptx::encode_tensor_map);
+    launch_.arguments =
+        passed_arguments(facts_, params_, describe_scalars(job_.c, set), kImageAddress, ptx::encode_tensor_map);
     // Triton's hidden parameters point to scratch memory, of this many bytes for each block.
     std::deque<std::string> scratch;
     for (const std::size_t size : facts_.at("scratch")) {

@@ -66,7 +66,6 @@ inline Mask mask_of(const Row& predicate) {
   return mask;
 }
 
-constexpr bool has_lane(Mask mask, Word lane) { return ((mask >> lane) & 1) != 0; }
 constexpr Word first_lane(Mask mask) { return static_cast<Word>(std::countr_zero(mask)); }
 
 // for (const Word lane : EachLane(mask))

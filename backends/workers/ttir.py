@@ -44,6 +44,7 @@ def handle(channel: Channel, request: Header, _payload: bytearray) -> bool:
         try:
             arguments = kernels.arguments(request, request["scalars"][0], kernels.Pointer)
             kernel.run(*arguments, grid=(1,), warmup=True, **request["options"])
+            channel.send("refused", reason="it makes no TTIR, as for a kernel in Gluon")
         except Made as made:
             channel.send("made", made.args[0].encode(), passed=made.args[1])
         except CompilationError as error:

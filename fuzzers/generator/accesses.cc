@@ -1,7 +1,7 @@
 // Loads and stores.
 #include "fuzzers/generator/steps.h"
-#include "kernel/ops/casts.h"
 #include "fuzzers/generator/tensors.h"
+#include "kernel/ops/casts.h"
 
 namespace tridiff {
 namespace {

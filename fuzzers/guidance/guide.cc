@@ -15,7 +15,7 @@ namespace {
 constexpr double kAnswerSeconds = 10;
 constexpr int kMostLosses = 5;
 // In one request. It must fit the socket, or sending it to a process that hangs would block.
-constexpr std::size_t kMostLessons = 24;
+constexpr std::size_t kMostShared = 24;
 // Generating is far cheaper than compiling, but not free.
 constexpr int kMostRepeats = 4;
 
@@ -77,22 +77,22 @@ Case Guide::make(std::string bytes, std::string_view origin, std::uint64_t index
 
 std::optional<std::string> Guide::mutant(std::uint64_t index) {
   for (;;) {
-    const std::vector<Corpus::Entry> entries = corpus_.entries(taught_, kMostLessons);
-    taught_ += entries.size();
-    if (taught_ == 0) return {};
+    const std::vector<Corpus::Entry> entries = corpus_.entries(sent_, kMostShared);
+    sent_ += entries.size();
+    if (sent_ == 0) return {};
     std::optional<std::string> bytes = ask(entries, index);
-    if (!bytes || entries.size() < kMostLessons) return bytes;
+    if (!bytes || entries.size() < kMostShared) return bytes;
   }
 }
 
-std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& lessons, std::uint64_t index) {
+std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& shared, std::uint64_t index) {
   // To libFuzzer a seed of 0 means the time.
   Json request{{"seed", 1 + mix(seed_, index) % (1U << 30)},
                {"reached", std::exchange(reached_, {})},
-               {"lessons", Json::array()}};
+               {"shared", Json::array()}};
   std::string inputs;
-  for (const Corpus::Entry& entry : lessons) {
-    request["lessons"].push_back(entry.counters);
+  for (const Corpus::Entry& entry : shared) {
+    request["shared"].push_back(entry.counters);
     inputs += entry.bytes;
   }
   Reply reply;
@@ -108,7 +108,7 @@ std::optional<std::string> Guide::ask(const std::vector<Corpus::Entry>& lessons,
   }
   if (++losses_ == kMostLosses)
     throw CannotTest("tridiff-guide failed {} times in a row: {}", losses_, trim(reply.log));
-  taught_ = 0;
+  sent_ = 0;
   return {};
 }
 

@@ -33,16 +33,16 @@ class Guide {
 
  private:
   Case make(std::string bytes, std::string_view origin, std::uint64_t index);
-  // These give nothing if the process is lost. The first teaches it all that is new in the corpus.
+  // These give nothing if the process is lost. The first sends it all that is new in the corpus.
   std::optional<std::string> mutant(std::uint64_t index);
-  std::optional<std::string> ask(const std::vector<Corpus::Entry>& lessons, std::uint64_t index);
+  std::optional<std::string> ask(const std::vector<Corpus::Entry>& shared, std::uint64_t index);
 
   const GeneratorSettings& settings_;
   Corpus& corpus_;
   std::uint64_t seed_;
   std::unique_ptr<Worker> worker_;
-  std::size_t taught_ = 0;  // of the corpus's entries, to the present process
-  int losses_ = 0;          // of processes, in a row
+  std::size_t sent_ = 0;  // of the corpus's entries, to the present process
+  int losses_ = 0;        // of processes, in a row
   GuidedInput input_;
   bool is_mutant_ = false;
   bool breeds_next_ = false;

@@ -21,24 +21,24 @@ namespace {
 // libFuzzer's callbacks take no context, and it finds the counters by their section.
 [[gnu::used, gnu::section("__libfuzzer_extra_counters")]] alignas(64) std::array<std::uint8_t, kCounters> counters;
 
-struct Lesson {
+struct SharedInput {
   std::string input;
   std::vector<std::uint32_t> reached;
 };
-std::list<Lesson> lessons;
+std::list<SharedInput> shared;
 
 void count(const std::vector<std::uint32_t>& reached) {
   for (const std::uint32_t counter : reached) counters[counter % kCounters] = 1;
 }
 
-// Sends a reply and returns the next request, whose lessons it queues.
+// Sends a reply and returns the next request, whose shared inputs it queues.
 Json exchange(const Message& reply) {
   const std::optional<Message> message = send_message(kChannelFd, reply) ? receive_message(kChannelFd) : std::nullopt;
   if (!message) std::_Exit(0);  // libFuzzer takes exit() for a crash
   Json request = Json::parse(message->header);
   std::size_t at = 0;
-  for (const Json& reached : request.at("lessons")) {
-    lessons.push_back({message->payload.substr(at, kInputSize), reached});
+  for (const Json& reached : request.at("shared")) {
+    shared.push_back({message->payload.substr(at, kInputSize), reached});
     at += kInputSize;
   }
   return request;
@@ -47,19 +47,19 @@ Json exchange(const Message& reply) {
 int test(const std::uint8_t* data, std::size_t size) {
   if (size != kInputSize) {
     counters[0] = 1;  // libFuzzer's own first input, without which it would not start
-  } else if (!lessons.empty()) {
-    count(lessons.front().reached);
-    lessons.pop_front();
+  } else if (!shared.empty()) {
+    count(shared.front().reached);
+    shared.pop_front();
   } else {
     count(exchange({R"({"status": "input"})", std::string(data, data + size)}).at("reached"));
   }
   return 0;
 }
 
-// A lesson poses as a mutant, which is how it gets into libFuzzer's corpus without a compilation.
+// A shared input poses as a mutant, which is how it gets into libFuzzer's corpus without a compilation.
 void mutate(std::span<std::uint8_t> input, std::size_t size, unsigned seed) {
-  if (!lessons.empty()) {
-    std::ranges::copy(lessons.front().input, input.begin());
+  if (!shared.empty()) {
+    std::ranges::copy(shared.front().input, input.begin());
     return;
   }
   std::mt19937 random(seed);
@@ -81,13 +81,14 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
 
 int main(int /*argc*/, char** argv) {
   const tridiff::Json first = tridiff::exchange({R"({"status": "ready"})"});
-  std::vector<std::string> arguments{
-      argv[0], "-seed=" + first.at("seed").dump(), "-max_len=" + std::to_string(tridiff::kInputSize), "-len_control=0",
-      // Lessons would upset whatever is learned about a mutant's parent. Without that, the latest finds breed most.
-      "-mutate_depth=1", "-entropic=0", "-reduce_inputs=0",
-      // The campaign keeps the limits, and no file is written here.
-      "-timeout=0", "-rss_limit_mb=0", "-report_slow_units=2000000000", "-exact_artifact_path=/dev/null",
-      "-verbosity=0"};
+  std::vector<std::string> arguments{argv[0], "-seed=" + first.at("seed").dump(),
+                                     "-max_len=" + std::to_string(tridiff::kInputSize), "-len_control=0",
+                                     // Shared inputs would upset whatever is learned about a mutant's parent. Without
+                                     // that, the latest finds breed most.
+                                     "-mutate_depth=1", "-entropic=0", "-reduce_inputs=0",
+                                     // The campaign keeps the limits, and no file is written here.
+                                     "-timeout=0", "-rss_limit_mb=0", "-report_slow_units=2000000000",
+                                     "-exact_artifact_path=/dev/null", "-verbosity=0"};
   std::vector<char*> pointers(arguments.size() + 1);
   std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
   int count = static_cast<int>(arguments.size());

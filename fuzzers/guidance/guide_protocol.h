@@ -1,6 +1,6 @@
 // What a campaign and tridiff-guide, its libFuzzer worker, agree on.
 //
-// A request has the counters that the worker's last input "reached", and "lessons": the counters of
+// A request has the counters that the worker's last input "reached", and "shared": the counters of
 // inputs that were found elsewhere, whose bytes are the payload. The first request also has a "seed".
 // The reply's payload is the next input.
 #pragma once

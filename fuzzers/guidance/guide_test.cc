@@ -126,13 +126,18 @@ TEST_F(Guided, TheSetupFollowsTheToolchainAndTheTarget) {
 TEST_F(Guided, LibFuzzerBreedsNewKernelsFromWhatAnotherGuideFound) {
   Corpus corpus(folder(), "setup");
   Guide finder = guide(corpus);
-  const Case parent = finder.next(2);
+  // A short kernel has few choices to change but those of its launch.
+  Case parent = finder.next(0);
+  for (std::uint64_t index = 1; parent.program.values.size() < 100; ++index) {
+    finder.learn({});
+    parent = finder.next(index);
+  }
   finder.learn({"rare"});
 
   Guide breeder = guide(corpus);
   std::set<std::string> kernels{annotated_source(parent)};
   std::map<bool, int> alike;  // by whether they are mutants
-  for (std::uint64_t index = 4; index < 104; ++index) {
+  for (std::uint64_t index = 100; index < 200; ++index) {
     const Case c = breeder.next(index);
     breeder.learn({});
     const bool is_mutant = c.note.find("mutated") != std::string::npos;

@@ -1,6 +1,6 @@
 #include "kernel/ttir/import.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <map>
 #include <mutex>
@@ -12,6 +12,7 @@
 #include "kernel/edits/edit.h"
 #include "kernel/model/model.h"
 #include "kernel/program/op.h"
+#include "kernel/testing.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -75,6 +76,8 @@ std::map<std::string, int> round_trips(const std::string& python, std::uint64_t 
   const Toolchain toolchain = Toolchain::probe(Installation::of_this_executable(), python);
   GeneratorSettings settings{cuda_target(90), Profile::Default, 2};
   settings.target.remove(toolchain.missing);
+  // A captured kernel's atomic loads and stores may race, so they are not imported as a case's.
+  settings.target.remove({"gluon", "atomic_load", "atomic_store"});
   // Triton's front end changes their meaning, so its TTIR does not have the case's.
   settings.target.avoid = {
       {{"op:fneg"}}, {{"literal:negative-zero"}}, {{"literal:bf16"}}, {{"op:for|op:while", "operands:repeated"}}};
@@ -111,6 +114,13 @@ void expect_round_trips(const std::string& python) {
   const char* const wanted = std::getenv("TRIDIFF_ROUND_TRIPS");  // NOLINT(concurrency-mt-unsafe): nothing sets it
   const std::uint64_t count = wanted != nullptr ? parse_number<std::uint64_t>(wanted) : kExactCases;
   for (const auto& [ending, cases] : round_trips(python, count)) fmt::print("{:6} {}\n", cases, ending);
+}
+
+TEST(Import, AKernelInGluonIsRefused) {
+  FrontEnd front_end(host_testbed().toolchain(), {90}, 1);
+  const Case c =
+      sketch("x = tile int32 1 2; y = convert_layout x per_thread=[1] lanes=[32] warps=[4] order=[0]; result y");
+  EXPECT_THAT(error_of([&] { front_end.import(c); }), testing::HasSubstr("Gluon"));
 }
 
 TEST(Import, GeneratedCasesKeepTheirResults) { expect_round_trips(test_settings({}).toolchain); }

@@ -31,7 +31,8 @@ Allocation allocation_of(const Json& json) {
 
 Argument argument_of(const Json& json, const Type& type) {
   Argument argument{json.at("name"), type, json.at("bits")};
-  argument.passed.push_back(json.contains("map") ? ptx::encode_tensor_map(json["map"], argument.bits) : passed_number(argument.bits));
+  argument.passed.push_back(json.contains("map") ? ptx::encode_tensor_map(json["map"], argument.bits)
+                                                 : passed_number(argument.bits));
   for (const Bits more : list_member(json, "followed_by")) argument.passed.push_back(passed_number(more));
   if (!json.contains("allocation")) return argument;
   argument.allocation = allocation_of(json["allocation"]);

@@ -1,5 +1,7 @@
 #include "harness/check/simulation.h"
 
+#include "backends/core/arguments.h"
+
 namespace tridiff {
 
 SimulatedLaunch::SimulatedLaunch(const ScriptLaunch& launch, const PagedMemory::Transfer& fetch, ptx::Launch how)
@@ -20,7 +22,7 @@ SimulatedLaunch::SimulatedLaunch(const ScriptLaunch& launch, const PagedMemory::
     const Bits address = size == 0 ? 0 : kScratchAddress + (Bits{scratch.size()} << 44);
     if (size != 0)
       how.memory.push_back({address, scratch.emplace_back(size * how.grid[0] * how.grid[1] * how.grid[2]).bytes()});
-    how.arguments.emplace_back(reinterpret_cast<const char*>(&address), sizeof address);
+    how.arguments.push_back(passed_number(address));
   }
   result = kernel.code.value().run(how);
 }

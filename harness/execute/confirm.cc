@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracles/judge.h"
 #include "support/parallel.h"
 
 namespace tridiff {
@@ -59,7 +60,7 @@ void allow_more_time(Trial& trial, const Job& job, const std::vector<Expectation
   if (std::optional<Trial> longer = try_with_more_time(*trial.backend, job, expected)) {
     trial = std::move(*longer);
   } else if (trial.is_skipped()) {
-    trial.failure = Failure{FailureKind::Hang, "hang while running", "A kernel whose loops all end must end."};
+    trial.failure = judge(job.c, 0, {}, {Outcome::Status::Hang}).value();
     trial.failure->set = trial.sets.at(trial.outcomes.size() - 1);
   }
 }

@@ -1,11 +1,10 @@
 // Descriptors that are made on the host, through real Triton.
-#include "kernel/program/host_descriptors.h"
-
 #include <gmock/gmock.h>
 
 #include "harness/execute/trial.h"
 #include "harness/testing.h"
 #include "kernel/printing/source.h"
+#include "kernel/program/host_descriptors.h"
 #include "kernel/testing.h"
 
 namespace tridiff {

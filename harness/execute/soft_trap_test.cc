@@ -37,7 +37,7 @@ TEST(SoftTraps, ShowWhatTheDriversWould) {
   ASSERT_EQ(trial.outcomes.size(), 4U);
   for (const std::size_t i : {1U, 3U}) {
     EXPECT_EQ(trial.outcomes[i].status, Outcome::Status::Trapped);
-    EXPECT_THAT(trial.outcomes[i].log, testing::StartsWith(std::string(kSoftTrap) + "int32 overflow"));
+    EXPECT_THAT(trial.outcomes[i].log, testing::StartsWith(std::string(kAssertionStart) + "int32 overflow"));
   }
 }
 

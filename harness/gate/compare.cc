@@ -228,7 +228,7 @@ void Comparison::compare_skips(const BySide<Trial>& trials) {
     if (!trials.at(side).is_skipped() || other.is_skipped() || other.failures == std::ssize(other.outcomes)) continue;
     const Skip& skip = *trials.at(side).skip();
     if (skip.reason == Skip::Reason::FreeMemory) continue;
-    const bool is_feature = skip.reason == Skip::Reason::MissingFeature && skip.key() != "lacks an op";
+    const bool is_feature = skip.reason == Skip::Reason::MissingFeature;
     // A feature that went away is a notice, unless the user's own cases need it.
     if (!is_stored && (side == kBaseline || skip.reason == Skip::Reason::MissingFeature)) continue;
     const std::string name(backend(side).name());

@@ -24,7 +24,10 @@ Status status_of(const BundledKernel& kernel) { return kernel.attempts.front().o
 bool is_right_in_simulator(const Case& c, const std::vector<Expectation>& expected, const Compilation& compiled) {
   std::vector<Outcome> outcomes = simulate({c, c.all_sets()}, compiled);
   for (std::size_t set = 0; set < outcomes.size(); ++set) {
-    if (outcomes[set].status == Status::Skipped || judge_on("cuda-sim", c, set, expected[set], outcomes[set]))
+    // Where PTX leaves it a choice, a device may take the one that shows a bug.
+    const bool is_open = outcomes[set].status == Status::Ran && !outcomes[set].simulation->is_determined;
+    if (is_open || outcomes[set].status == Status::Skipped ||
+        judge_on("cuda-sim", c, set, expected[set], outcomes[set]))
       return false;
   }
   return true;
@@ -98,9 +101,10 @@ class Packer {
 
   // Telling a wrong result from a known issue's takes the kernel without the statements that the issue matches. Which
   // issues are active is not known yet, so each is tried alone, and then all together.
-  void add_variants(const Case& c, const std::vector<Expectation>& expected, std::vector<BundledKernel>& kernels) {
+  void add_variants(const Work& work, const std::vector<Expectation>& expected, std::vector<BundledKernel>& kernels) {
     if (std::ranges::count(kernels, Status::Compiled, status_of) == 0) return;
-    const std::vector<const KnownIssue*> possible = possible_issues(c, expected, kernels);
+    const Case& c = work.c;
+    const std::vector<const KnownIssue*> possible = possible_issues(work, expected, kernels);
     Recorder recorder(testbeds_, kernels);
     std::set<std::vector<bool>> seen;
     for (std::size_t set = 0; set < c.inputs.size() && !possible.empty(); ++set) {
@@ -139,11 +143,14 @@ class Packer {
 
  private:
   // Where the simulator finds the PTX right, a device can still meet only the bugs of what comes after the PTX.
-  std::vector<const KnownIssue*> possible_issues(const Case& c, const std::vector<Expectation>& expected,
+  std::vector<const KnownIssue*> possible_issues(const Work& work, const std::vector<Expectation>& expected,
                                                  const std::vector<BundledKernel>& kernels) const {
-    const bool is_right = std::ranges::all_of(kernels, [&](const BundledKernel& kernel) {
-      return status_of(kernel) != Status::Compiled || is_right_in_simulator(c, expected, kernel.attempts.front());
-    });
+    const Case& c = work.c;
+    // A sweep's case has only a few of its inputs.
+    const bool is_right =
+        work.suite != Suite::Sweeps && std::ranges::all_of(kernels, [&](const BundledKernel& kernel) {
+          return status_of(kernel) != Status::Compiled || is_right_in_simulator(c, expected, kernel.attempts.front());
+        });
     const bool all_compile = std::ranges::count(kernels, Status::Compiled, status_of) == std::ssize(kernels);
     const std::vector<Traits> traits = traits_of(c.with_input(0));
     std::vector<const KnownIssue*> possible = issues_;
@@ -200,13 +207,15 @@ Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettin
       return;
     }
     std::vector<BundledKernel> kernels = packer.compile(next);
-    packer.add_variants(next.c, expected, kernels);
+    packer.add_variants(next, expected, kernels);
     packer.note_crashes(next.c, kernels);
     writer.add(next, kernels);
     const std::scoped_lock lock(mutex);
     ++packed.cases[next.suite];
-    for (const BundledKernel& kernel : kernels)
-      packed.crashes[kernel.side] += kernel.key.empty() && status_of(kernel) != Status::Compiled ? 1 : 0;
+    for (const BundledKernel& kernel : kernels) {
+      const bool has_crashed = status_of(kernel) == Status::CompileCrash || status_of(kernel) == Status::CompileHang;
+      packed.crashes[kernel.side] += kernel.key.empty() && has_crashed ? 1 : 0;
+    }
     if (!settings.go_on(++done)) stop = true;
   };
   parallel_for(first.jobs(), first.jobs(), [&](std::size_t) {
@@ -222,7 +231,9 @@ Packed pack_bundle(const std::vector<const Testbed*>& testbeds, const WorkSettin
     }
   });
   if (!agenda->suites.contains(Suite::Known)) {
-    const std::vector<const KnownIssue*> needed = packer.needed_issues();
+    // A gate also compares the issues' cases that have come to fail in another way.
+    const std::vector<const KnownIssue*> needed =
+        testbeds.size() == 2 ? packer.device_issues() : packer.needed_issues();
     parallel_for(needed.size(), first.jobs(), [&](std::size_t i) { probe(work_of(*needed[i])); });
   }
   std::vector<Toolchain> toolchains;

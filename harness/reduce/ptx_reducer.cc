@@ -90,8 +90,8 @@ Lines bypassed(const Lines& lines, std::size_t position, std::string_view operan
 
 class PtxReducer {
  public:
-  PtxReducer(std::string_view ptx, const std::function<bool(const std::string&)>& fails, const std::function<bool()>& stop,
-          std::size_t threads)
+  PtxReducer(std::string_view ptx, const std::function<bool(const std::string&)>& fails,
+             const std::function<bool()>& stop, std::size_t threads)
       : best_(without_dead_code(read_ptx_lines(ptx))), fails_(fails), stop_(stop), threads_(threads) {}
 
   std::string run() {

@@ -173,13 +173,6 @@ std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilati
 
 }  // namespace
 
-std::optional<FalseFact> find_false_fact(Compiler& compiler, const Case& c) {
-  const std::optional<Steps> steps = compiler.compile_in_steps({c, {0}}, false);
-  if (!steps || steps->modules.empty() || steps->compilation.outcome.status != Outcome::Status::Compiled) return {};
-  std::optional<Refuted> refuted = refute(compiler, c, steps->compilation, steps->modules.back().generic);
-  return refuted ? std::optional(std::move(refuted->fact)) : std::nullopt;
-}
-
 std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Case& c, const Steps& steps,
                                             const std::function<bool(const std::string& ptx)>& is_right) {
   std::string module = steps.modules.back().generic;

@@ -14,10 +14,6 @@ struct FalseFact {
   std::string evidence;  // a sentence
 };
 
-// The first false fact in the IR that the case's compilation lowers, on any of the case's input sets. The kernel may
-// be right all the same. Nothing also if the case does not compile, or if the model cannot run that IR.
-std::optional<FalseFact> find_false_fact(Compiler& compiler, const Case& c);
-
 // The false fact that a failure comes of: with hints that withdraw it, and the false facts before it, the module lowers
 // to PTX of which `is_right` holds. `steps` are those of the case, which has one input set.
 std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Case& c, const Steps& steps,

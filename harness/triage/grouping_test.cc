@@ -30,7 +30,7 @@ class OverlappingBugs final : public Executor {
   TriageResult triage(const ActiveIssues&, const TriageRequest& request) override {
     const Case& c = request.record.failing.c;
     for (const Cause& cause : request.learned) {
-      if (may_account_for({&cause, 1}, request.record.failing)) return {TriageResult::Kind::Duplicate, cause};
+      if (bears_on(request.record.failing.c)(cause)) return {TriageResult::Kind::Duplicate, cause};
     }
     if (!request.investigate) return {};
     const std::size_t op = parse_number<std::size_t>(c.note) % kOps.size();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "backends/core/arguments.h"
 #include "backends/simulator/simulator.h"
 #include "kernel/ttir/events.h"
 #include "support/text.h"
@@ -66,7 +67,7 @@ void launch(const std::string& kernel, std::size_t blocks, std::vector<Bits>& me
       ptx::Kernel(kernel, "kernel")
           .run({.grid = {static_cast<ptx::Word>(blocks), 1, 1},
                 .threads = kThreads,
-                .arguments = {std::string(reinterpret_cast<const char*>(&kAddress), sizeof kAddress)},
+                .arguments = {passed_number(kAddress)},
                 .memory = {{kAddress, {reinterpret_cast<char*>(memory.data()), sizeof(Bits) * memory.size()}}},
                 .most_steps = 10'000'000});
   require(result.end == ptx::Result::End::Finished && result.freedoms == 0 && result.uninitialized_register.empty(),

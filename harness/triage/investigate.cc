@@ -118,7 +118,7 @@ class Investigation {
                   .time_limit = time_limit_for(best_.failure.kind),
                   .through = through_,
                   .may_reuse_code = confirmation_.repeats.compiles == 1,
-                  .trapping = c.options.debug ? 1U : 0U};
+                  .trapping = softens_traps_ && c.options.debug ? 1U : 0U};
     std::optional<Failure> failure = try_repeatedly(backend_, job, expected, confirmation_.repeats).failure;
     return failure && failure->looks_like(best_.failure) ? failure : std::nullopt;
   }
@@ -156,10 +156,17 @@ class Investigation {
     through_ = Through::Everything;
   }
 
+  // A failure that comes of ptxas, or of an assertion other than the first, may need the driver's own traps.
+  void soften_traps() {
+    softens_traps_ = best_.c.options.debug && backend_.device();
+    if (softens_traps_ && !recurs(best_.c, expect_all(best_.c))) softens_traps_ = false;
+  }
+
   // Only the normal form may lead into a cause that was learned; then the two are one cause.
   void reduce_fully() {
     const Stopwatch stopwatch;
     stop_at_crash();
+    soften_traps();
     reduce_with(kStructure, request_.learned);
     // Other failures will look like this one, and not like its normal form.
     as_found_ = cause_of(best_.c, backend_.name(), best_.failure);
@@ -310,6 +317,7 @@ class Investigation {
   FailingCase best_;
   Confirmation confirmation_;
   Through through_ = Through::Everything;  // for the smaller cases
+  bool softens_traps_ = false;
   Cause as_found_;
   bool is_anonymous_ = false;
   bool is_reproduced_ = true;               // the best case is the reduced one

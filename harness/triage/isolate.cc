@@ -17,12 +17,10 @@ std::vector<ValueId> load_literals(Case& c, InsertionPoint& point) {
   std::vector<ValueId> tiles;
   for (std::size_t i = 0; i < point.statement().operands.size(); ++i) {
     const ValueId id = point.statement().operands[i];
-    Value operand = c.program.values[id];
-    if (const auto param = std::ranges::find(c.params(), id); param != c.params().end())
-      operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
-    if (!operand.constant || !operand.type.is(kFloats)) continue;
+    const std::optional<Bits> bits = known_bits(c, id, 0);
+    if (!bits || !c.program.type(id).is(kFloats)) continue;
     tiles.push_back(point.insert("broadcast", {id}, {{"shape", Shape{1}}}));
-    load_operand(c, point, i, *operand.constant);
+    load_operand(c, point, i, *bits);
   }
   return tiles;
 }

@@ -20,6 +20,10 @@
 namespace tridiff {
 namespace {
 
+bool has_statement(const Cause& cause, const Case& c) {
+  return bears_on(c)({.id = "", .title = "", .patterns = cause.patterns});
+}
+
 using Status = Outcome::Status;
 using testing::HasSubstr;
 
@@ -48,7 +52,7 @@ Failure own_failure(const Cause& cause) {
 
 // Whether the kernel and the failure's kind and message fit. For a crash with a signature, that decides.
 bool fits(const Cause& cause, const Case& c, const Failure& failure) {
-  return cause.can_show_as(failure) && may_account_for({&cause, 1}, {c, failure});
+  return cause.can_show_as(failure) && has_statement(cause, c);
 }
 
 bool uses(const Case& c, std::string_view op) {
@@ -124,7 +128,7 @@ TEST(ShippedIssue, FitsItsOwnCaseAndSteersAroundIt) {
     SCOPED_TRACE(issue.cause.id);
     EXPECT_TRUE(fits(issue.cause, issue.c, own_failure(issue.cause)));
     const Cause avoided{.id = "", .title = "", .patterns = issue.avoid};
-    EXPECT_TRUE(issue.avoid.empty() || may_account_for({&avoided, 1}, {issue.c, {}}));
+    EXPECT_TRUE(issue.avoid.empty() || has_statement(avoided, issue.c));
   }
 }
 
@@ -328,7 +332,7 @@ TEST(Steering, TheGeneratorAvoidsAPattern) {
     settings.target.avoid = avoid;
     int count = 0;
     for (std::uint64_t index = 0; index < 300; ++index)
-      count += may_account_for({&cause, 1}, {generate(settings, 1, index), {}}) ? 1 : 0;
+      count += has_statement(cause, generate(settings, 1, index)) ? 1 : 0;
     return count;
   };
   const int unsteered = hits({});

@@ -116,7 +116,8 @@ class Ladder {
   // ways that check_waits() does not follow.
   bool has_ir_every_wait(const Launched& launched) const {
     constexpr auto kCopies = ttir::AsyncUnit::Copies;
-    return unit_in_race(launched.outcome) == kCopies && waits(steps_.modules.size() - 1, kCopies).kind == ModuleVerdict::Kind::Right;
+    return unit_in_race(launched.outcome) == kCopies &&
+           waits(steps_.modules.size() - 1, kCopies).kind == ModuleVerdict::Kind::Right;
   }
 
   // The first wrong module after the last that is right.
@@ -128,7 +129,8 @@ class Ladder {
     for (; first > 0; --first) {
       ModuleVerdict found = verdict_on(first - 1);
       if (found.kind == ModuleVerdict::Kind::Right) break;
-      if (found.kind == ModuleVerdict::Kind::Wrong) std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
+      if (found.kind == ModuleVerdict::Kind::Wrong)
+        std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
     }
     if (wrong == modules.size()) return {};
     if (wrong == 0) {

@@ -87,14 +87,17 @@ TEST(MissingWait, ShowsInAModuleThatLeavesOneCopyTooManyInFlight) {
   EXPECT_EQ(verdict().kind, Kind::Wrong);
 }
 
-TEST(AxisFacts, AreCheckedOnEachInputSetOfACaseThatNeedNotFail) {
+TEST(AxisFacts, AreCheckedAgainstTheModelsValues) {
+  const auto false_fact_in = [](const Case& c) {
+    const Steps steps = compiler().compile_in_steps({c, {0}}, false).value();
+    return find_fact_to_blame(compiler(), c, steps, [](const std::string&) { return true; });
+  };
   Case c = sketch(
       "n = scalar int32 16; r = arange start=0 shape=[32]; s = add r n; q = div s 8; result q; x = tile fp32 1 2; "
       "result x");
-  EXPECT_FALSE(find_false_fact(compiler(), c));
-  c.inputs.push_back(c.inputs.front());
+  EXPECT_FALSE(false_fact_in(c));
   c.inputs.back().scalars.front() = wrap(DType::I32, -16);
-  const FalseFact fact = find_false_fact(compiler(), c).value();
+  const FalseFact fact = false_fact_in(c).value();
   EXPECT_EQ(fact.op, "arith.divsi");
   EXPECT_EQ(fact.property, "constancy");
 }

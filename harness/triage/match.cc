@@ -180,6 +180,7 @@ class Matcher {
   std::size_t tries_;
   std::vector<FailingCase>& others_;
   std::size_t launches_ = backend_.device() && !failing_.c.options.debug ? kLaunches : 1;
+  bool softens_traps_ = failing_.c.options.debug;  // until the failure proves to need the driver's
   std::optional<std::vector<Traits>> traits_;
   std::vector<Expectation> expected_;
 };
@@ -239,7 +240,7 @@ Job Matcher::job_for(const Case& c, const Switches& switches) const {
   return {.c = c,
           .sets = std::vector<std::size_t>(launches_, 0),
           .switches = switches,
-          .trapping = c.options.debug ? launches_ : 0};
+          .trapping = softens_traps_ ? launches_ : 0};
 }
 
 // Until it fails or is skipped, `tries_` times at most. If it `insists`, the interpreter gets more time where needed.
@@ -280,6 +281,11 @@ bool Matcher::recurs(const Suspects& suspects) {
     Job job = job_for(failing_.c);
     job.time_limit = time_limit_for(first.kind);
     Trial trial = try_case(backend_, job, expected_);
+    if (softens_traps_ && backend_.device() && !fails_alike(trial, first)) {
+      softens_traps_ = false;
+      job.trapping = 0;
+      trial = try_case(backend_, job, expected_);
+    }
     note(failing_.c, trial);
     return trial;
   };
@@ -558,12 +564,6 @@ Match Matcher::match(int layers) {
 }
 
 }  // namespace
-
-bool may_account_for(std::span<const Cause> causes, const FailingCase& failing) {
-  if (std::ranges::all_of(causes, [](const Cause& cause) { return cause.patterns.empty(); })) return false;
-  const std::vector<Traits> traits = traits_or_options(failing.c);
-  return std::ranges::any_of(causes, [&](const Cause& cause) { return matches_any(cause, traits); });
-}
 
 std::function<bool(const Cause&)> bears_on(const Case& c) {
   return [traits = traits_or_options(c)](const Cause& cause) {

@@ -17,9 +17,6 @@ struct Match {
   std::optional<FailingCase> other = {};
 };
 
-// Whether a pattern of one of the causes matches the case. Nothing is compiled.
-bool may_account_for(std::span<const Cause> causes, const FailingCase& failing);
-
 // Whether match_cause() can give a cause the failure of this case, or of what it makes of the case.
 std::function<bool(const Cause&)> bears_on(const Case& c);
 

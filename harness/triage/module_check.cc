@@ -88,7 +88,8 @@ ModuleVerdict check(const Case& c, const Expectation& expected, const Failure& f
   // A pass may compute ahead what the hardware does not mind, so this counts only beside an access that went astray.
   if (failure.kind != FailureKind::Fault && failure.kind != FailureKind::StrayWrite)
     return {ModuleVerdict::Kind::Unclear, error.what()};
-  return {ModuleVerdict::Kind::Wrong, fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
+  return {ModuleVerdict::Kind::Wrong,
+          fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
 } catch (const BadInput& error) {
   return {ModuleVerdict::Kind::Unclear, error.what()};
 }
@@ -114,7 +115,8 @@ ModuleVerdict check_module(const Case& c, const Expectation& expected, const Fai
     const ModuleVerdict truncated =
         check(c, expected, failure, [&] { return with_truncated_dots(import_module(generic, c, passed)); });
     if (truncated.kind == ModuleVerdict::Kind::Wrong)
-      return {ModuleVerdict::Kind::Wrong, "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
+      return {ModuleVerdict::Kind::Wrong,
+              "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
   }
   if (usual.kind != ModuleVerdict::Kind::Right || !has("allow_reorder")) return usual;
   ModuleVerdict reversed =

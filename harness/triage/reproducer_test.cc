@@ -49,9 +49,11 @@ TEST(Reproducer, SeesAReadBesideABufferOfZeros) {
 TEST(Reproducer, MakesADescriptorOnTheHost) {
   FindingReport report;
   report.arch = {90};
-  const Case c = sketch("p = buffer int32 1 2 3 4; d = make_descriptor p 1 3 4 shape=[1,4] host=1; "
-                        "x = descriptor_load d 0 0; result x");
-  report.failing = {c, {.kind = FailureKind::WrongResult, .mismatch = Mismatch{1, 3, Allowed::exact(0), 4, 1}}, "interpreter"};
+  const Case c = sketch(
+      "p = buffer int32 1 2 3 4; d = make_descriptor p 1 3 4 shape=[1,4] host=1; "
+      "x = descriptor_load d 0 0; result x");
+  report.failing = {
+      c, {.kind = FailureKind::WrongResult, .mismatch = Mismatch{1, 3, Allowed::exact(0), 4, 1}}, "interpreter"};
   EXPECT_EQ(status_of(reproducer(report)), 0);
   report.failing = {c, {.kind = FailureKind::CompileCrash, .signature = "a crash", .log = "a crash"}, "cuda-compile"};
   EXPECT_EQ(status_of(reproducer(report)), 0);

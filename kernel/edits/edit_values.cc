@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernel/model/model.h"
+#include "kernel/ops/layouts.h"
 #include "kernel/program/op.h"
 #include "kernel/program/verify.h"
 
@@ -160,6 +161,11 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
   for (const std::size_t number : last_first) {
     InsertionPoint point = locate(changed.program, number);
     const Statement statement = point.statement();
+    // Without any, the kernel would leave Gluon, and all of Gluon's bugs would go with it.
+    if (statement.op->layouts == Layouts::Chooses) {
+      point.statement().attrs = plain_layout(c.program.type(statement.operands[0]).shape.size(), c.options.num_warps);
+      continue;
+    }
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };
     const bool stores_window = statement.op->has_effect && statement.op->takes_windows;
     if (stores_window) {
@@ -184,11 +190,8 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
       if (statement.op->is_loop) separate_starts(point);
     }
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {
-      Value operand = changed.program.values[statement.operands[i]];
-      const auto param = std::ranges::find(c.params(), statement.operands[i]);
-      if (param != c.params().end())
-        operand.constant = c.inputs[0].scalars[static_cast<std::size_t>(param - c.params().begin())];
-      if (operand.constant && operand.type.is(kFloats)) load_operand(changed, point, i, *operand.constant);
+      const std::optional<Bits> bits = known_bits(changed, statement.operands[i], 0);
+      if (bits && changed.program.type(statement.operands[i]).is(kFloats)) load_operand(changed, point, i, *bits);
     }
   }
   verify(changed);

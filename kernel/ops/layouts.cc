@@ -19,12 +19,6 @@ const Shape& powers_of_two(const Attrs& attrs, std::string_view name, std::size_
   return list;
 }
 
-void check_order(const Attrs& attrs, std::string_view name, std::size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(axes, attrs.list(name))) throw BadInput("its \"{}\" must name each axis once", name);
-}
-
 void check_registers(const TypeQuery& s) {
   const Attrs& attrs = s.attrs;
   const std::size_t rank = s.operands[0].shape.size() + (attrs.has("slice") ? 1 : 0);
@@ -34,7 +28,7 @@ void check_registers(const TypeQuery& s) {
   if (!attrs.has("mma")) {
     require(count_of(powers_of_two(attrs, "per_thread", rank)) <= 256, "a thread gets more than 256 elements");
     require(count_of(powers_of_two(attrs, "lanes", rank)) == 32, "its lanes must multiply to 32");
-    check_order(attrs, "order", rank);
+    s.order("order", rank);
     return;
   }
   s.within("mma", 2, 3);
@@ -51,7 +45,7 @@ void check_shared(const TypeQuery& s) {
   const Type& type = s.operands[0];
   if (!s.attrs.has("swizzle") && !s.attrs.has("padding")) return;
   require(!type.pointer && type.dtype != DType::I1, "shared memory holds no pointers and no int1");
-  check_order(s.attrs, "shared_order", type.shape.size());
+  s.order("shared_order", type.shape.size());
   if (s.attrs.has("swizzle")) {
     powers_of_two(s.attrs, "swizzle", 3);
   } else {
@@ -115,7 +109,21 @@ constexpr std::array kOps{kConvertLayout};
 
 }  // namespace
 
-bool repeats_in_registers(const Attrs& attrs, Shape shape) {
+Attrs plain_layout(std::size_t rank, std::int64_t num_warps) {
+  const auto along_last = [&](std::int64_t count) {
+    Shape parts(rank, 1);
+    parts.back() = count;
+    return parts;
+  };
+  Shape order(rank);
+  std::iota(order.rbegin(), order.rend(), 0);
+  return {{"per_thread", along_last(1)}, {"lanes", along_last(32)}, {"warps", along_last(num_warps)}, {"order", order}};
+}
+
+bool repeats_in_registers(const Program& program, const Statement& statement) {
+  if (statement.op->layouts != Layouts::Chooses) return false;
+  const Attrs& attrs = statement.attrs;
+  Shape shape = program.type(statement.operands[0]).shape;
   if (attrs.has("mma")) return std::ranges::min(shape) < (attrs.has("operand") ? 8 * attrs.number("k_width") + 8 : 16);
   if (attrs.has("slice")) shape.insert(shape.begin() + attrs.number("slice"), 1);
   return !std::ranges::equal(attrs.list("per_thread"), shape, std::less_equal());

@@ -2,9 +2,9 @@
 #include <array>
 #include <numbers>
 
+#include "kernel/ops/casts.h"
 #include "kernel/ops/composite.h"
 #include "kernel/ops/lists.h"
-#include "kernel/ops/casts.h"
 #include "kernel/printing/source.h"
 
 namespace tridiff {

@@ -203,9 +203,7 @@ constexpr Op kPermute{
     .attrs = "order",
     .infer = [](const TypeQuery& s) -> Types {
       const Type& type = tile_operand(s);
-      Shape axes(type.shape.size());
-      std::iota(axes.begin(), axes.end(), 0);
-      require(std::ranges::is_permutation(axes, s.attrs.list("order")), "its order must name each axis once");
+      s.order("order", type.shape.size());
       return {type.with_shape(permuted(type.shape, s.attrs.list("order")))};
     },
     .run =

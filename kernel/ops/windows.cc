@@ -137,8 +137,7 @@ constexpr Op kMakeBlockPtr{
     .needs = {Need{"make_block_ptr"}},
     .infer = [](const TypeQuery& s) -> Types {
       const Type type = infer_window(s, Window::Block, [](std::size_t rank) { return 3 * rank; });
-      require(std::ranges::is_permutation(all_axes(type.shape.size()), s.attrs.list("order")),
-              "its order must name each axis once");
+      s.order("order", type.shape.size());
       return {type};
     },
     .run = [](Frame& frame, const Statement& s) { frame.set(s.results[0], View(frame, s).tile()); },

@@ -412,7 +412,8 @@ std::string launch_source(const Case& c, const std::vector<std::string>& argumen
   std::vector<std::string> all = arguments;
   for (const auto& [i, descriptor] : host_descriptors(c.program)) {
     const auto [sizes, strides] = described_tensor(c, *descriptor, 0);
-    all.at(i) = fmt::format("TensorDescriptor({}, {}, {}, {})", all.at(i), sizes, strides, descriptor->attrs.list("shape"));
+    all.at(i) =
+        fmt::format("TensorDescriptor({}, {}, {}, {})", all.at(i), sizes, strides, descriptor->attrs.list("shape"));
   }
   const Options defaults;
   if (c.options.num_warps != defaults.num_warps) all.push_back(fmt::format("num_warps={}", c.options.num_warps));

@@ -47,6 +47,15 @@ std::vector<std::string> param_names(const Case& c) {
   return names;
 }
 
+std::size_t position_of_param(const Program& program, ValueId id) {
+  return static_cast<std::size_t>(std::ranges::find(program.kernel.params, id) - program.kernel.params.begin());
+}
+
+std::optional<Bits> known_bits(const Case& c, ValueId id, std::size_t set) {
+  const std::size_t position = position_of_param(c.program, id);
+  return position < c.params().size() ? c.inputs[set].scalars[position] : c.program.values[id].constant;
+}
+
 std::string buffer_name(const Case& c, std::size_t buffer) {
   for (std::size_t i = 0; i < c.params().size(); ++i) {
     if (c.program.type(c.params()[i]).pointer && c.bindings[i].buffer == buffer) return param_names(c)[i];

@@ -90,6 +90,12 @@ inline constexpr std::uint8_t kMarker = 0xA5;
 // By kernel parameter: in0, out0, n0, ... as the printed kernel and the reports call them.
 std::vector<std::string> param_names(const Case& c);
 
+// The position of a value among the kernel's parameters, or their number if it is none.
+std::size_t position_of_param(const Program& program, ValueId id);
+
+// Of a literal or a scalar argument in that input set. Nothing for a value that the kernel computes.
+std::optional<Bits> known_bits(const Case& c, ValueId id, std::size_t set);
+
 // The name of the first parameter that points into the buffer.
 std::string buffer_name(const Case& c, std::size_t buffer);
 

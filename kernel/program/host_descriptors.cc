@@ -6,10 +6,6 @@
 
 namespace tridiff {
 
-std::size_t position_of_param(const Program& program, ValueId id) {
-  return static_cast<std::size_t>(std::ranges::find(program.kernel.params, id) - program.kernel.params.begin());
-}
-
 bool is_made_on_host(const Program& program, const Statement& statement) {
   const auto is_known = [&](ValueId id) {
     return program.is_constant(id) || position_of_param(program, id) < program.kernel.params.size();
@@ -31,8 +27,7 @@ DescribedTensor described_tensor(const Case& c, const Statement& host_descriptor
   DescribedTensor tensor;
   const std::size_t rank = host_descriptor.attrs.list("shape").size();
   for (const ValueId id : std::span(host_descriptor.operands).subspan(1)) {
-    const std::optional<Bits>& literal = c.program.values[id].constant;
-    const Bits bits = literal ? *literal : c.inputs[set].scalars[position_of_param(c.program, id)];
+    const Bits bits = known_bits(c, id, set).value();
     (tensor.sizes.size() < rank ? tensor.sizes : tensor.strides)
         .push_back(static_cast<std::int64_t>(to_int(DType::I32, bits)));
   }

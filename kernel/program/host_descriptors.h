@@ -15,9 +15,6 @@ bool is_made_on_host(const Program& program, const Statement& statement);
 // Those statements, by the position of their base among the parameters.
 std::map<std::size_t, const Statement*> host_descriptors(const Program& program);
 
-// The position of a value among the kernel's parameters, or their number if it is none.
-std::size_t position_of_param(const Program& program, ValueId id);
-
 struct DescribedTensor {
   Shape sizes;
   Shape strides;  // in elements

@@ -1,6 +1,7 @@
 #include "kernel/program/op.h"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -24,6 +25,12 @@ void TypeQuery::choice(std::string_view name, std::string_view choices) const {
   if (attrs.has(name) && std::ranges::count(split(choices, " "), attrs.text(name)) == 0) {
     throw BadInput("its \"{}\" must be one of: {}", name, choices);
   }
+}
+
+void TypeQuery::order(std::string_view name, std::size_t rank) const {
+  Shape axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!std::ranges::is_permutation(axes, attrs.list(name))) throw BadInput("its {} must name each axis once", name);
 }
 
 void TypeQuery::within(std::string_view name, std::int64_t least, std::int64_t most) const {

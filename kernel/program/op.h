@@ -30,6 +30,8 @@ struct TypeQuery {
   void expect(std::size_t count) const { expect(count, count); }
   // The "axis" attribute, which must be below `limit`.
   std::size_t axis(std::size_t limit) const;
+  // Throws unless the attribute names each of `rank` axes once.
+  void order(std::string_view name, std::size_t rank) const;
   // Throws unless the attribute is absent or one of `choices`, which are separated by spaces.
   void choice(std::string_view name, std::string_view choices) const;
   // Throws unless the attribute is absent or a number from `least` to `most`.

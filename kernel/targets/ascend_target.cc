@@ -90,7 +90,7 @@ Target ascend_target(const Arch& arch) {
       .name = arch.chip, .types = common, .arithmetic = common, .special_conversions = {}, .max_tile_bits = 12};
   target.missing = {"ptx",
                     "gluon",
-"descriptor.host",
+                    "descriptor.host",
                     "atomic_load",
                     "atomic_store",
                     "cat.dim",

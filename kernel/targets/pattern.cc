@@ -224,6 +224,9 @@ Traits kernel_traits(const Program& program, const Options& options, const Numbe
   add_option_traits(options, all);
   if (std::ranges::any_of(program.kernel.body, stores_plainly)) all.insert("kernel:stores");
   if (is_gluon(program)) all.insert("kernel:gluon");
+  walk(program.kernel, [&](const Statement& statement) {
+    if (repeats_in_registers(program, statement)) all.insert("kernel:repeats-in-registers");
+  });
   if (std::ranges::any_of(program.values, is_bf16)) all.insert("kernel:bf16");
   if (reuses_row_offset(program, numbers, false)) all.insert("kernel:equal-offsets");
   if (reuses_row_offset(program, numbers, true)) all.insert("kernel:any-equal-offsets");
@@ -337,8 +340,7 @@ Traits static_traits(const Program& program, const Statement& statement, const s
   traits.insert(fmt::format("shape:rank{}", first.shape.size()));
   traits.insert(fmt::format("elements:{}", count_of(first.shape)));
   if (std::ranges::count(first.shape, 1) != 0) traits.insert("shape:unit-axis");
-  if (statement.op->layouts == Layouts::Chooses && repeats_in_registers(statement.attrs, first.shape))
-    traits.insert("shape:repeats-in-registers");
+  if (repeats_in_registers(program, statement)) traits.insert("shape:repeats-in-registers");
   return traits;
 }
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <array>
 
+#include "kernel/ops/casts.h"
 #include "kernel/ops/elementwise.h"
 #include "kernel/ops/unprinted.h"
 #include "kernel/ttir/importer.h"
-#include "kernel/ops/casts.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {
@@ -217,8 +217,7 @@ std::optional<Imported> address(Importer& im, const Operation& op) {
   if (!from.bytes) return reinterpret(im, op, {from.id});
   const DType to = read_type(item(op.result_types, 0)).dtype;
   const DType own = im.dtype(from.id);
-  return Imported{im.emit("cast_pointer", {from.id, *from.bytes},
-                          cast_to(size_of(own) == size_of(to) ? own : to))};
+  return Imported{im.emit("cast_pointer", {from.id, *from.bytes}, cast_to(size_of(own) == size_of(to) ? own : to))};
 }
 
 ValueId select(Importer& im, const Operation& op) {

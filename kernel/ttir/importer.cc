@@ -6,15 +6,15 @@
 
 #include "kernel/edits/edit.h"
 #include "kernel/model/tile.h"
+#include "kernel/ops/casts.h"
 #include "kernel/ops/unprinted.h"
 #include "kernel/program/host_descriptors.h"
-#include "kernel/ops/casts.h"
 #include "kernel/program/verify.h"
 
 namespace tridiff::ttir {
 namespace {
 
-constexpr int kMaxCallDepth = 100;      // of calls, regions and jumps together
+constexpr int kMaxCallDepth = 100;  // of calls, regions and jumps together
 constexpr int kMaxSteps = 100'000;  // with the ops that turn out to be unused
 constexpr Bits kMostTrips = 1 << 30;
 
@@ -97,8 +97,7 @@ ValueId Importer::as(ValueId id, DType to) {
   if (value.constant && width_of(value.type.dtype) == width_of(to) && !is_nan(value.type.dtype, *value.constant) &&
       !is_nan(to, *value.constant))
     return literal(to, *value.constant);
-  if (value.type.pointer && is_of_launch())
-    return emit({&kRetype, {id}, cast_to(to == DType::I1 ? DType::I8 : to)})[0];
+  if (value.type.pointer && is_of_launch()) return emit({&kRetype, {id}, cast_to(to == DType::I1 ? DType::I8 : to)})[0];
   return emit(value.type.pointer ? "cast_pointer" : "bitcast", {id}, cast_to(to));
 }
 

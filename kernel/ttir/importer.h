@@ -91,7 +91,6 @@ class Importer {
   ValueId own_memory(DType type, ValueId offsets);
   // Runs `fill` only if the scalar holds.
   void only_if(ValueId condition, const std::function<void()>& fill);
-  void set_line(int line) { line_ = line; }
   // The operands of the descriptors that have been written to memory, by the name of their address.
   std::map<std::string_view, Ids> stored_descriptors;
 
@@ -105,7 +104,8 @@ class Importer {
  private:
   using Values = std::vector<Imported>;
 
-  void pass_numbers(const Ids& numbers, const Block& entry, Values& arguments);  using Scope = std::map<std::string, Imported, std::less<>>;
+  void pass_numbers(const Ids& numbers, const Block& entry, Values& arguments);
+  using Scope = std::map<std::string, Imported, std::less<>>;
 
   ValueId plain_id(const Imported& value) const;
   int line_of(const Operation& op);

@@ -2,9 +2,9 @@
 // descriptor ops in more forms than the model's own have.
 #include <algorithm>
 
+#include "kernel/ops/casts.h"
 #include "kernel/ops/unprinted.h"
 #include "kernel/ttir/importer.h"
-#include "kernel/ops/casts.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {

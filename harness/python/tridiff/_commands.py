@@ -24,7 +24,9 @@ def summarize(
     return summary_of(data, out, passed)
 
 
-def rig(toolchain: StrPath | None, backends: Sequence[str] | None, known: Known | None) -> dict[str, object]:
+def testbed_options(
+    toolchain: StrPath | None, backends: Sequence[str] | None, known: Known | None
+) -> dict[str, object]:
     return {"toolchain": sys.executable if toolchain is None else toolchain, "backends": backends, "known": known}
 
 
@@ -59,7 +61,7 @@ def fuzz(
 ) -> Summary:
     """Run a campaign, or continue the one in `out`."""
     options |= {"time": time, "cases": cases, "seed": seed, "profile": profile, "guided": guided, "corpus": corpus}
-    return summarize("fuzz", out, options | rig(toolchain, backends, known), progress)
+    return summarize("fuzz", out, options | testbed_options(toolchain, backends, known), progress)
 
 
 def sweep(
@@ -74,7 +76,9 @@ def sweep(
     **options: object,
 ) -> Summary:
     """Test single ops and conversions over whole input ranges. The table is in `json["rows"]`."""
-    return summarize("sweep", out, options | {"ops": ops, "types": types} | rig(toolchain, backends, known), progress)
+    return summarize(
+        "sweep", out, options | {"ops": ops, "types": types} | testbed_options(toolchain, backends, known), progress
+    )
 
 
 def reduce(
@@ -90,7 +94,9 @@ def reduce(
 ) -> Summary:
     """Minimize and blame a failing case, into the new folder `out`. The summary has one finding."""
     with files_for([case]) as paths:
-        return summarize("reduce", out, options | {"time": time} | rig(toolchain, backends, known), progress, paths)
+        return summarize(
+            "reduce", out, options | {"time": time} | testbed_options(toolchain, backends, known), progress, paths
+        )
 
 
 def gate(
@@ -137,7 +143,7 @@ def merge(
     **options: object,
 ) -> Summary:
     """Join results folders, such as those of shards, into `out`."""
-    return summarize("merge", out, options | rig(toolchain, None, None), progress, folders)
+    return summarize("merge", out, options | testbed_options(toolchain, None, None), progress, folders)
 
 
 def report(folder: StrPath) -> Path:
