@@ -25,6 +25,7 @@ EXPECTED = {
             ("cuda-compile", "TritonGPUConversion.cpp: unreachable"): 1,
             ("cuda-compile", "argument of incompatible type"): 1,
             ("cuda-compile", "LinearLayout.cpp: assertion getTotalInDimSize"): 1,
+            ("cuda-compile", "SIGSEGV"): 1,
             ("interpreter", "no attribute 'get_int1_ty'"): 1,
             ("interpreter", "wrong-result"): 1,
             ("interpreter", "stray-write"): 2,
@@ -33,16 +34,13 @@ EXPECTED = {
     "3.6.0": (
         1,
         {
-            ("cuda-compile", "WGMMA type or shape is not supported"): 1,
-            ("cuda-compile", "isWarpLocal"): 1,
-            ("interpreter", "SIGSEGV"): 1,
-            ("interpreter", "wrong-result"): 2,
+            ("cuda-compile", "'nvvm.mapa' op result"): 1,
+            ("interpreter", "wrong-result"): 3,
         },
     ),
     "3.9.0": (
-        0,
+        1,
         {
-            ("cuda-compile", "WGMMA type or shape is not supported"): 1,
             ("interpreter", "mask has unsupported dtype"): 1,
             ("interpreter", "wrong-result"): 3,
         },
@@ -91,11 +89,12 @@ def test_no_worker_waits_for_pytorch_to_load(cli, release, tmp_path, monkeypatch
     assert not (tmp_path / "torch.py.imported").exists()
 
 
-@pytest.mark.parametrize(("release", "feature"), [("3.2.0", "fmod"), ("3.9.0", "make_block_ptr"), ("3.6.0", None)])
+@pytest.mark.parametrize(("release", "feature"), [("3.2.0", "fmod"), ("3.9.0", "make_block_ptr"), ("3.6.0", "cat.dim")])
 def test_changes_of_meaning_and_removals_are_probed(cli, release, feature):
     if release not in PYTHONS:
         pytest.skip(f"./dev test installs Triton {release}")
     result = cli("doctor", "--toolchain", PYTHONS[release], "--backend", "interpreter")
     assert result.returncode == 0, result.stdout
     lacks = re.findall(r"[\w.]+", result.stdout.partition(" lacks ")[2].partition("\n")[0])
-    assert feature in lacks if feature else lacks == []
+    assert feature in lacks
+    assert release != "3.6.0" or set(lacks) == {"atomic_load", "atomic_store", "cat.dim", "topk.descending"}

@@ -86,11 +86,17 @@ void Cause::also_cover(const Cause& as_found) {
   if (patterns.size() != 1 || as_found.patterns.size() != 1 || as_found.patterns == patterns) return;
   Pattern other = as_found.patterns.front();
   if (std::ranges::count(other.clauses, "result:unused") != 0) return;  // it may have a second cause
-  // A type that the normal form could replace does not matter, and neither do the others of its class.
+  // A type that the normal form could replace does not matter, and neither do the others of its class, or of the class
+  // that has replaced it.
   for (std::string& clause : other.clauses) {
     const bool replaced = (clause.starts_with("type:") || clause.starts_with("to:")) &&
                           std::ranges::count(patterns.front().clauses, clause) == 0;
-    if (replaced) clause = by_class(clause);
+    if (!replaced) continue;
+    const std::string role = clause.substr(0, clause.find(':') + 1);
+    clause = by_class(clause);
+    for (const std::string& normal : patterns.front().clauses) {
+      if (normal.starts_with(role) && by_class(normal) != clause) clause += "|" + by_class(normal);
+    }
   }
   patterns.push_back(std::move(other));
 }

@@ -48,7 +48,7 @@ std::string_view trigger_of(const Case& reduced) {
       {"several CTAs", {{"option:num_ctas"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from1:sum", "shared:0"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from0:sum", "shared:1"}}},
-      {"a rearranged tile", {{"family:reduction", "!in:loop", "after0:reshape|after0:interleave|after0:flip"}}},
+      {"a rearranged tile", {{"family:reduction", "!in:loop", "after0:reshape|after0:interleave|after0:cat|after0:flip"}}},
       {"a negative dividend", {{"op:div|op:rem", "type:signed", "negative:0"}}},
       {"a column", {{"family:scan", "shape:unit-axis"}}},
       {"a carried value", {{"op:for", "attr:flatten|attr:loop_unroll_factor", "!operands:3"}}}};

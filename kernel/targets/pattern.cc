@@ -10,6 +10,7 @@
 #include "kernel/model/model.h"
 #include "kernel/ops/layouts.h"
 #include "kernel/program/gluon.h"
+#include "kernel/program/host_descriptors.h"
 #include "kernel/program/op.h"
 #include "support/text.h"
 
@@ -223,6 +224,7 @@ Traits kernel_traits(const Program& program, const Options& options, const Numbe
   Traits all;
   add_option_traits(options, all);
   if (std::ranges::any_of(program.kernel.body, stores_plainly)) all.insert("kernel:stores");
+  if (!host_descriptors(program).empty()) all.insert("kernel:host-descriptor");
   if (is_gluon(program)) all.insert("kernel:gluon");
   walk(program.kernel, [&](const Statement& statement) {
     if (repeats_in_registers(program, statement)) all.insert("kernel:repeats-in-registers");
