@@ -9,7 +9,7 @@ option(TRIDIFF_PYTHON "Build the Python module" OFF)
 option(TRIDIFF_TESTS "Build the tests, the benchmarks and the development tools" ON)
 option(TRIDIFF_PORTABLE "Link everything but the C library statically, and strip" OFF)
 option(TRIDIFF_SANITIZE "Build only the libFuzzer targets for our own code, which needs Clang" OFF)
-option(TRIDIFF_UNITY "Compile each subfolder as one file, which halves the time of a first build" ON)
+option(TRIDIFF_UNITY "Compile each subfolder as one file, which shortens a first build" ON)
 option(TRIDIFF_APT "Unpack missing libraries from the distribution's packages into the build folder" ON)
 
 set(CMAKE_CXX_STANDARD 20)

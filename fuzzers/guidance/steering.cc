@@ -24,7 +24,7 @@ class Combinations {
  public:
   explicit Combinations(const Case& c) : case_(c) {
     add_option_traits(c.options, options_);
-    options_.erase("option:debug");  // since each trap costs a CUDA context
+    options_.erase("option:debug");  // since a kernel that traps shows little else
     visit(c.program.kernel, {});
   }
 

@@ -48,7 +48,8 @@ std::string_view trigger_of(const Case& reduced) {
       {"several CTAs", {{"option:num_ctas"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from1:sum", "shared:0"}}},
       {"a total that its loop reads", {{"in:loop", "family:arithmetic", "from0:sum", "shared:1"}}},
-      {"a rearranged tile", {{"family:reduction", "!in:loop", "after0:reshape|after0:interleave|after0:cat|after0:flip"}}},
+      {"a rearranged tile",
+       {{"family:reduction", "!in:loop", "after0:reshape|after0:interleave|after0:cat|after0:flip"}}},
       {"a negative dividend", {{"op:div|op:rem", "type:signed", "negative:0"}}},
       {"a column", {{"family:scan", "shape:unit-axis"}}},
       {"a carried value", {{"op:for", "attr:flatten|attr:loop_unroll_factor", "!operands:3"}}}};
@@ -98,7 +99,9 @@ EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind ki
   // A crash's evidence is its symptom, which has the message or the pass.
   if (kind == FailureKind::CompileCrash) {
     const std::string op = subject_of(reduced, kind, false, false).clauses.front();
-    return {fmt::format("crash: {}, {}", op, reduced.options.num_ctas != 1), true};
+    const bool has_host_descriptor = std::ranges::any_of(
+        traits_of(reduced), [](const Traits& each) { return each.contains("kernel:host-descriptor"); });
+    return {fmt::format("crash: {}, {}, {}", op, reduced.options.num_ctas != 1, has_host_descriptor), true};
   }
   const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
                                         kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
