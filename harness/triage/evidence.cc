@@ -5,6 +5,7 @@
 
 #include "harness/execute/trial.h"
 #include "harness/triage/subject.h"
+#include "kernel/program/host_descriptors.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -99,8 +100,7 @@ EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind ki
   // A crash's evidence is its symptom, which has the message or the pass.
   if (kind == FailureKind::CompileCrash) {
     const std::string op = subject_of(reduced, kind, false, false).clauses.front();
-    const bool has_host_descriptor = std::ranges::any_of(
-        traits_of(reduced), [](const Traits& each) { return each.contains("kernel:host-descriptor"); });
+    const bool has_host_descriptor = !host_descriptors(reduced.program).empty();
     return {fmt::format("crash: {}, {}, {}", op, reduced.options.num_ctas != 1, has_host_descriptor), true};
   }
   const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,

@@ -8,6 +8,7 @@
 #include "kernel/case_file/case_file.h"
 #include "kernel/model/model.h"
 #include "kernel/program/gluon.h"
+#include "kernel/program/host_descriptors.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -58,6 +59,7 @@ Pattern crash_pattern(const Case& reduced, FailureKind kind) {
   if (reduced.options.num_ctas != 1) pattern.clauses.emplace_back("option:num_ctas");
   if (reduced.options.maxnreg != 0) pattern.clauses.emplace_back("option:maxnreg");
   if (is_gluon(reduced.program)) pattern.clauses.emplace_back("kernel:gluon");
+  if (!host_descriptors(reduced.program).empty()) pattern.clauses.emplace_back("kernel:host-descriptor");
   return pattern;
 }
 

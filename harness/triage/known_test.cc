@@ -306,6 +306,16 @@ TEST(KnownIssueFile, WhatIsAdoptedFromACrashFitsItsOwnCase) {
   }
 }
 
+TEST(KnownIssueFile, ACrashWithAHostDescriptorIsKeptApartFromOneWithout) {
+  const KnownIssue with = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/specialize-host-descriptor");
+  const KnownIssue without = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/specialize-argmin");
+  const Failure failure = own_failure(with.cause);
+  const Cause adopted = adoptable_issue(cause_of(with.c, "cuda", failure), {with.c, failure, "cuda"}).cause;
+  EXPECT_TRUE(fits(adopted, with.c, failure));
+  EXPECT_FALSE(fits(adopted, without.c, failure));
+  EXPECT_NE(with.cause.key, without.cause.key);
+}
+
 TEST(CauseJson, KeepsEveryShippedCauseAndReadsWhatVersion2OfTheResultsHolds) {
   for (const KnownIssue& issue : all_shipped()) {
     const Cause again = parse_cause(cause_json(issue.cause));
