@@ -6,6 +6,7 @@
 #include "backends/core/backend_info.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/program/host_descriptors.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -138,6 +139,9 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   // One slip in a pass goes wrong for several types and precisions, and reduction may not get from one to another.
   if (failure.kind == FailureKind::CompileCrash)
     key = fmt::format("{} {} {}", subject.clauses.front(), reduced.options.num_ctas != 1, failure.signature);
+  Pattern pattern{subject.clauses};
+  if (failure.kind == FailureKind::CompileCrash && !host_descriptors(reduced.program).empty())
+    key += pattern.clauses.emplace_back("kernel:host-descriptor");
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);
@@ -148,7 +152,7 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   const bool loops = Pattern{{"op:for|op:while"}}.matches(subject.traits);
   const auto is_option = [](const std::string& clause) { return clause.starts_with("attr:"); };
   if (!raised || !loops || std::ranges::none_of(subject.clauses, is_option)) cause.symptom = failure.signature;
-  cause.patterns.push_back({subject.clauses});
+  cause.patterns.push_back(std::move(pattern));
   return cause;
 }
 
