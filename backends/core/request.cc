@@ -83,14 +83,18 @@ std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
   if (job.needs_fresh_worker()) worker.replace();
   const std::size_t image_size = ImageLayout(job.c).size();
   std::vector<Outcome> outcomes;
+  bool repeats = false;
   while (outcomes.size() < job.sets.size()) {
-    if (outcomes.empty() || outcomes.back().status == Status::Trapped) {
+    if (outcomes.empty() || repeats || outcomes.back().status == Status::Trapped) {
       if (std::optional<Outcome> refused = start(outcomes.size())) {
         outcomes.push_back(std::move(*refused));
         break;
       }
     }
     Reply reply = worker.receive(job.limit(seconds));
+    // CUDA's driver may report a failed assertion without its text, which is judged. Such a set runs once more.
+    repeats = !repeats && reply.status == "trapped" && reply.log.find(kAssertionStart) == std::string::npos;
+    if (repeats) continue;
     if (reply.status == "ran" && reply.payload.size() == image_size) {
       outcomes.push_back({Status::Ran, std::move(reply.log), std::move(reply.payload)});
     } else if (reply.status == "trapped") {

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <future>
 
+#include "backends/core/request.h"
 #include "kernel/testing.h"
 
 namespace tridiff {
@@ -80,6 +81,23 @@ class Workers : public testing::Test {
   ScratchDir scratch_;
   Worker worker_{script(), scratch_.path()};
 };
+
+TEST_F(Workers, RunASetOnceMoreIfItsTrapHasNoText) {
+  const Case c = sketch("x = tile int32 1 2; result x");
+  const std::vector<std::string> texts{"", "Assertion `a` failed", "", "", "Assertion `b` failed"};
+  std::vector<std::size_t> firsts;
+  const std::vector<Outcome> outcomes = run_sets(worker_, {c, {0, 0, 0}}, kPatience, [&](std::size_t first) {
+    const std::string answer = fmt::format("channel.send('trapped', text='{}', last=True)", texts.at(firsts.size()));
+    worker_.send({{"do", answer + "; os._exit(0)"}}, {});
+    firsts.push_back(first);
+    return std::nullopt;
+  });
+  EXPECT_THAT(firsts, testing::ElementsAre(0, 0, 1, 1, 2));
+  ASSERT_EQ(outcomes.size(), 3U);
+  EXPECT_THAT(outcomes[0].log, HasSubstr("`a`"));
+  EXPECT_EQ(outcomes[1].status, Outcome::Status::Trapped);
+  EXPECT_THAT(outcomes[2].log, HasSubstr("`b`"));
+}
 
 TEST_F(Workers, AnswerInOneProcess) {
   const std::string large = std::string(4 << 20, '\0') + "ab";

@@ -204,7 +204,10 @@ class Investigation {
     Cause& cause = result_.cause;
     const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
                               !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
-    if (is_described) cause.title = title_of(best_.c, best_.failure, cause.goes_away_with);
+    // An optimizer only exposes what is already wrong before it.
+    const Blame::Stage stage = finding_.blame.value().stage;
+    const bool is_earlier = stage != Blame::Stage::Unknown && stage < Blame::Stage::Llvm;
+    if (is_described) cause.title = title_of(best_.c, best_.failure, is_earlier ? nullptr : cause.goes_away_with);
     if (add_evidence(cause, report)) avoid_namesake();
     if (best_.failure.kind == FailureKind::CompileCrash && !finding_.is_partly_reduced)
       cause.key = key_of({}, best_.c, best_.failure.kind).text;

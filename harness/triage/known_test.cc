@@ -223,7 +223,12 @@ TEST(ShippedIssue, ClaimsADescriptorStoreOnlyForWritesJustPastARaggedRow) {
     Planted device([&](const Job& job, Outcome& outcome) {
       if (uses(job.c, "descriptor_store")) spoil(job.c, outcome, 0, element);
     });
-    return claimant(device, c, causes_of({"descriptor-store-overrun"}));
+    const std::vector<Cause> causes = causes_of({"descriptor-store-overrun"});
+    std::string id = claimant(device, c, causes);
+    // The same evidence claims no more than the quick test, and no less.
+    const FailingCase failing{c, try_case(device, {c, {0}}, expect_all(c)).failure.value()};
+    EXPECT_EQ(match_evidence(device, failing, causes.front(), causes).has_value(), id != "none");
+    return id;
   };
   EXPECT_EQ(with_wrong(2, 3), "descriptor-store-overrun");
   EXPECT_EQ(with_wrong(2, 10), "descriptor-store-overrun");

@@ -91,6 +91,12 @@ bool describes_result(const Cause& cause) {
   return !cause.deviations.empty() && !has_deviation(cause, Deviation::RowOverrun);
 }
 
+// False if the cause overruns rows, and the failure is something else.
+bool may_be_its_overrun(const Cause& cause, const Case& c, const Failure& failure) {
+  if (!has_deviation(cause, Deviation::RowOverrun)) return true;
+  return failure.mismatch ? is_row_overrun(c, *failure.mismatch) : failure.kind == cause.kind;
+}
+
 bool is_alike(const Failure& a, const Failure& b) {
   if (a.kind == FailureKind::Hang) return b.kind == a.kind && a.is_in_compiler() == b.is_in_compiler();
   return symptom_class(a.kind) == symptom_class(b.kind) && a.signature == b.signature;
@@ -210,10 +216,7 @@ Suspects Matcher::find_suspects(const Failure& failure) {
     const Cause& cause = causes_[i];
     if (!cause.signature.empty() || !cause.can_show_as(failure)) continue;
     Sites sites = find_sites(cause.patterns, failing_.c, traits());
-    if (sites.empty()) continue;
-    if (has_deviation(cause, Deviation::RowOverrun) &&
-        !(failure.mismatch ? is_row_overrun(failing_.c, *failure.mismatch) : failure.kind == cause.kind))
-      continue;
+    if (sites.empty() || !may_be_its_overrun(cause, failing_.c, failure)) continue;
     suspects.push_back({i, &cause, std::move(sites)});
   }
   return suspects;
@@ -587,7 +590,9 @@ Match match_cause(Backend& backend, const FailingCase& failing, std::span<const 
 std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& failing, const Cause& own,
                                           std::span<const Cause> causes) {
   const auto is_same = [&](const Cause& cause) {
-    return !own.key.empty() && cause.key == own.key && cause.deviations.empty() && cause.can_show_as(failing.failure);
+    if (own.key.empty() || cause.key != own.key || !cause.can_show_as(failing.failure)) return false;
+    return cause.deviations.empty() || (!describes_result(cause) && matches_any(cause, traits_of(failing.c)) &&
+                                        may_be_its_overrun(cause, failing.c, failing.failure));
   };
   const auto found = std::ranges::find_if(causes, is_same);
   if (found == causes.end()) return {};
