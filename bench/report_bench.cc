@@ -77,7 +77,7 @@ int main(int argc, char** argv) {
   for (int run = 0; run < 3; ++run) {
     const auto start = std::chrono::steady_clock::now();
     const std::clock_t processor = std::clock();
-    const Overview overview = read_overview(dir);
+    const Overview overview = read_overview(dir, false, Database::Detail::ForSite);
     write_site(overview);
     fmt::print("{} findings: {:.2f} s, of which {:.2f} s on the processor\n", overview.results.findings.size(),
                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),

@@ -19,7 +19,8 @@ Action report_command(Arguments arguments) {
   arguments.flag("--share-captured", given->share_captured, "Also show the captured kernels that the results hold");
   arguments.json(given->json);
   return [given] {
-    const Overview overview = read_overview(given->dir, given->share_captured);
+    const Overview overview = read_overview(given->dir, given->share_captured,
+                                            given->json ? Database::Detail::Full : Database::Detail::ForSite);
     const std::filesystem::path folder = write_site(overview);
     print(given->json ? overview_json(overview) + "\n"
                       : printable(fmt::format("{}.\n{}\n", overview.headline(), overview.subtitle())));

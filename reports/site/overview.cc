@@ -338,10 +338,10 @@ TestSuite::Result Overview::verdict() const {
   return status == ExitStatus::Pass ? Passed : status == ExitStatus::Fail ? Failed : Errored;
 }
 
-Overview read_overview(const fs::path& dir, bool share_captured) {
+Overview read_overview(const fs::path& dir, bool share_captured, Database::Detail detail) {
   Overview overview{dir};
   overview.share_captured = share_captured;
-  if (fs::exists(dir / "results.db")) overview.results = read_results(dir);
+  if (fs::exists(dir / "results.db")) overview.results = read_results(dir, detail);
   Conclusion conclusion = add_gates(overview);
   std::erase_if(overview.results.campaigns, [](const StoredCampaign& each) { return each.gate.has_value(); });
   if (overview.gates.empty() && !fs::exists(dir / "results.db"))

@@ -107,7 +107,8 @@ struct Overview {
 };
 
 // Takes a folder with results.db, or with a gate's verdict.json in it or in a subfolder. Throws BadInput.
-Overview read_overview(const std::filesystem::path& dir, bool share_captured = false);
+Overview read_overview(const std::filesystem::path& dir, bool share_captured = false,
+                       Database::Detail detail = Database::Detail::Full);
 
 // From sweep_json(). Throws BadInput.
 StoredSweep parse_sweep(std::string text);

@@ -57,7 +57,7 @@ StoredCampaign campaign_in(const Database::Row& row, Database::Detail detail) {
   campaign.finished = row.integer(9) != 0;
   read_details(Json::parse(row.text(10)), campaign);
   campaign.state = row.text(12);
-  if (detail == Database::Detail::Brief) return campaign;
+  if (detail != Database::Detail::Full) return campaign;
   // An ordered object takes quadratic time to fill.
   nlohmann::json::parse(row.text(11)).get_to(summary.features);
   campaign.table = row.text(13);
@@ -236,6 +236,12 @@ std::vector<StoredCampaign> Database::select(const std::string& condition, Detai
 std::vector<StoredCampaign> Database::campaigns(Detail detail) const {
   std::vector<StoredCampaign> all = select("1", detail);
   mark_tonight(all);
+  for (StoredCampaign& each : all) {
+    if (detail != Detail::ForSite || !(each.tonight || each.setup.command == CommandName::Sweep)) continue;
+    StoredCampaign full = campaign(each.id);
+    each.summary.features = std::move(full.summary.features);
+    each.table = std::move(full.table);
+  }
   return all;
 }
 

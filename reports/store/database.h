@@ -41,8 +41,9 @@ class Database {
   };
 
   enum class Access : std::uint8_t { Read, Write };
-  // A brief campaign lacks its features and a sweep's table, which are large.
-  enum class Detail : std::uint8_t { Brief, Full };
+  // A brief campaign lacks its features and a sweep's table, which are large. With ForSite, only tonight's campaigns
+  // and the sweeps have them.
+  enum class Detail : std::uint8_t { Brief, ForSite, Full };
 
   // To write, it makes the file if need be, and brings it to the present format.
   Database(const std::filesystem::path& dir, Access access);

@@ -176,8 +176,8 @@ Conclusion StoredResults::conclusion() const {
   return conclusion;
 }
 
-StoredResults read_results(const std::filesystem::path& dir) {
-  StoredResults results{Database(dir, Database::Access::Read).campaigns(Database::Detail::Full), {}};
+StoredResults read_results(const std::filesystem::path& dir, Database::Detail detail) {
+  StoredResults results{Database(dir, Database::Access::Read).campaigns(detail), {}};
   for (StoredCampaign& campaign : results.campaigns) {
     const Checkpoint end = checkpoint_of(campaign.summary);
     std::erase_if(campaign.samples, [&](const Checkpoint& each) { return each.seconds >= end.seconds; });

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "reports/store/conclusion.h"
+#include "reports/store/database.h"
 
 namespace tridiff {
 
@@ -62,7 +63,7 @@ struct StoredResults {
 
 // Reads every format, and changes nothing. Each finding's `dir` begins with `dir`. Throws BadInput
 // if the folder has no results, or damaged ones, or ones of a later format.
-StoredResults read_results(const std::filesystem::path& dir);
+StoredResults read_results(const std::filesystem::path& dir, Database::Detail detail = Database::Detail::Full);
 
 // The campaigns' counts and findings together. They take as long as the longest, since shards run side by side.
 Summary sum_of(std::span<const StoredCampaign* const> campaigns);

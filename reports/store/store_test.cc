@@ -112,6 +112,19 @@ TEST_F(Results, AFolderOutsideTheResultsIsNeverTouched) {
   EXPECT_NE(error_of([&] { read_results(dir()); }).find("is not a finding's folder"), std::string::npos);
 }
 
+TEST_F(Results, TheSiteReadsOnlyTonightsFeatures) {
+  for (const int day : {11, 12}) {
+    StoredCampaign campaign;
+    campaign.started = campaign.updated = fmt::format("2026-01-{}T22:00:00Z", day);
+    campaign.summary.features["wgmma"] = day;
+    Store(dir()).commit(campaign);
+  }
+  const StoredResults site = read_results(dir(), Database::Detail::ForSite);
+  EXPECT_TRUE(site.campaigns.at(0).summary.features.empty());
+  EXPECT_EQ(site.campaigns.at(1).summary.features.at("wgmma"), 12);
+  EXPECT_EQ(read_results(dir()).campaigns.at(0).summary.features.at("wgmma"), 11);
+}
+
 TEST_F(Results, EachFindingHasItsStanding) {
   int day = 10;
   const auto night = [&](std::string_view met, const std::map<std::string, Replay>& replays) {
