@@ -1,5 +1,7 @@
 #include "backends/core/request.h"
 
+#include <utility>
+
 #include "backends/core/arguments.h"
 #include "backends/core/image.h"
 #include "kernel/printing/source.h"
@@ -83,21 +85,23 @@ std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
   if (job.needs_fresh_worker()) worker.replace();
   const std::size_t image_size = ImageLayout(job.c).size();
   std::vector<Outcome> outcomes;
-  bool repeats = false;
+  // CUDA's driver may report a failed assertion without its text, which is judged. Such a set runs once more to get the
+  // text, and has trapped whatever it does then.
+  std::optional<Outcome> silent_trap;
+  bool must_start = true;
   while (outcomes.size() < job.sets.size()) {
-    if (outcomes.empty() || repeats || outcomes.back().status == Status::Trapped) {
-      if (std::optional<Outcome> refused = start(outcomes.size())) {
-        outcomes.push_back(std::move(*refused));
-        break;
-      }
+    if (std::optional<Outcome> refused = must_start ? start(outcomes.size()) : std::nullopt) {
+      outcomes.push_back(std::move(silent_trap ? *silent_trap : *refused));
+      break;
     }
     Reply reply = worker.receive(job.limit(seconds));
-    // CUDA's driver may report a failed assertion without its text, which is judged. Such a set runs once more.
-    repeats = !repeats && reply.status == "trapped" && reply.log.find(kAssertionStart) == std::string::npos;
-    if (repeats) continue;
+    must_start = reply.status == "trapped";
+    const std::optional<Outcome> earlier = std::exchange(silent_trap, std::nullopt);
     if (reply.status == "ran" && reply.payload.size() == image_size) {
-      outcomes.push_back({Status::Ran, std::move(reply.log), std::move(reply.payload)});
-    } else if (reply.status == "trapped") {
+      outcomes.push_back(earlier ? *earlier : Outcome{Status::Ran, std::move(reply.log), std::move(reply.payload)});
+    } else if (must_start && !earlier && reply.log.find(kAssertionStart) == std::string::npos) {
+      silent_trap = {Status::Trapped, std::move(reply.log)};
+    } else if (must_start) {
       outcomes.push_back({Status::Trapped, std::move(reply.log)});
     } else {
       outcomes.push_back(failure(std::move(reply), Status::Fault, Status::Hang));

@@ -25,7 +25,8 @@ std::string code_digest(const Json& reply);
 Outcome compile_failure(Reply reply);
 
 // Runs the job's input sets. A trap ends the worker's request, so `start` is called for the first
-// set and again for the one after each trap; it sends the request, or returns why it cannot.
+// set and again after each trap, also to repeat a set whose trap had no text; it sends the request, or returns why it
+// cannot.
 std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
                               const std::function<std::optional<Outcome>(std::size_t first)>& start);
 

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <future>
 
+#include "backends/core/image.h"
 #include "backends/core/request.h"
 #include "kernel/testing.h"
 
@@ -97,6 +98,18 @@ TEST_F(Workers, RunASetOnceMoreIfItsTrapHasNoText) {
   EXPECT_THAT(outcomes[0].log, HasSubstr("`a`"));
   EXPECT_EQ(outcomes[1].status, Outcome::Status::Trapped);
   EXPECT_THAT(outcomes[2].log, HasSubstr("`b`"));
+}
+
+TEST_F(Workers, KeepATrapWithoutTextThatDoesNotRecur) {
+  const Case c = sketch("x = tile int32 1 2; result x");
+  int starts = 0;
+  const std::vector<Outcome> outcomes = run_sets(worker_, {c, {0}}, kPatience, [&](std::size_t) {
+    const std::string ran = fmt::format("channel.send('ran', bytes({}))", ImageLayout(c).size());
+    worker_.send({{"do", ++starts == 1 ? "channel.send('trapped', text='', last=True); os._exit(0)" : ran}}, {});
+    return std::nullopt;
+  });
+  EXPECT_EQ(starts, 2);
+  EXPECT_EQ(outcomes.at(0).status, Outcome::Status::Trapped);
 }
 
 TEST_F(Workers, AnswerInOneProcess) {

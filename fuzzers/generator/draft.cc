@@ -161,6 +161,8 @@ void Draft::avoid_known_issues(const Statement& statement) {
   Traits traits = static_traits(case_.program, statement, makers_, !counters.empty());
   add_option_traits(policy.options, traits);
   if (policy.layouts != 0) traits.insert("kernel:gluon");
+  has_host_descriptor_ |= traits.contains("attr:host");
+  if (has_host_descriptor_) traits.insert("kernel:host-descriptor");
   for (const Pattern& pattern : policy.avoid) {
     if (pattern.matches(traits)) reject();
     if (pattern.may_match(traits) && !statement.results.empty()) watched_[statement.results[0]] = traits;

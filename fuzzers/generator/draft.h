@@ -103,6 +103,7 @@ class Draft {
   std::vector<Statement> body_;                        // of the innermost open region
   std::vector<std::pair<std::string, ValueId>> made_;  // pure statements in scope
   std::map<ValueId, Traits> watched_;                  // by result: may match a pattern, given its values
+  bool has_host_descriptor_ = false;                   // so far
 };
 
 }  // namespace tridiff

@@ -40,8 +40,8 @@ Repeats repeats_for(const Confirmation& result, std::size_t launches) {
           compilation_varies ? std::min(compiles, kMostCompiles) : 1};
 }
 
-}  // namespace
-
+// For a job that ran out of time: its trial with a longer limit. Nothing if the kernel turns out not to be slow at all,
+// and so had hung.
 std::optional<Trial> try_with_more_time(Backend& backend, Job job, const std::vector<Expectation>& expected) {
   const bool was_short = job.time_limit == TimeLimit::Short;
   job.time_limit = was_short ? TimeLimit::Usual : TimeLimit::Long;
@@ -54,6 +54,8 @@ std::optional<Trial> try_with_more_time(Backend& backend, Job job, const std::ve
   const bool is_slow = try_case(backend, job, expected).ran_out_of_time() && seconds > 2 * (clock.seconds() - seconds);
   return is_slow ? std::optional(longer) : std::nullopt;
 }
+
+}  // namespace
 
 void allow_more_time(Trial& trial, const Job& job, const std::vector<Expectation>& expected) {
   if (!trial.ran_out_of_time()) return;

@@ -7,10 +7,6 @@
 
 namespace tridiff {
 
-// For a job that ran out of time: its trial with a longer limit. Nothing if the kernel turns out not to be slow at all,
-// and so had hung.
-std::optional<Trial> try_with_more_time(Backend& backend, Job job, const std::vector<Expectation>& expected);
-
 // If the job's trial ran out of time, replaces it by one with a longer limit, or makes it a hang.
 void allow_more_time(Trial& trial, const Job& job, const std::vector<Expectation>& expected);
 

@@ -25,7 +25,7 @@ std::vector<std::string> matching_issues(const ScriptLaunch& launch, Script& scr
   for (const auto& issue : issues) {
     const Cause& cause = issue.cause;
     if (contains(issue.sides, "cuda") && !Failure{cause.kind, cause.signature + cause.symptom}.is_in_compiler() &&
-        std::ranges::any_of(traits, [&](const Traits& each) { return cause.matches(each); }))
+        cause.matches_any(traits))
       ids.push_back(cause.id);
   }
   return ids;

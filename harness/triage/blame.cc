@@ -51,7 +51,7 @@ class Retrial {
 std::vector<Experiment> experiments(Backend& backend) {
   std::vector<Experiment> list;
   list.reserve(kOptimizers.size());
-  for (const auto& [name, off] : kOptimizers)
+  for (const auto& [name, off, stage] : kOptimizers)
     list.push_back({std::string(name), fmt::format("{}=1", off), {{{std::string(off), "1"}}}});
   std::vector<std::string> passes = backend.passes();
   std::ranges::reverse(passes);

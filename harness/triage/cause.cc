@@ -79,6 +79,10 @@ bool Cause::can_show_as(const Failure& failure) const {
          std::ranges::any_of(messages, [&](const std::string& start) { return failure.signature.starts_with(start); });
 }
 
+bool Cause::matches_any(const std::vector<Traits>& statements) const {
+  return std::ranges::any_of(statements, [&](const Traits& each) { return matches(each); });
+}
+
 bool Cause::matches(const Traits& traits) const {
   return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(traits); });
 }

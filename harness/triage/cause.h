@@ -15,11 +15,12 @@ namespace tridiff {
 struct Optimizer {
   std::string_view name;
   std::string_view off;  // the environment variable that switches it off
+  Blame::Stage stage;
 };
 
 // From the last one backwards.
-inline constexpr std::array<Optimizer, 2> kOptimizers{
-    {{"ptxas's optimizer", "DISABLE_PTXAS_OPT"}, {"LLVM's optimizer", "DISABLE_LLVM_OPT"}}};
+inline constexpr std::array<Optimizer, 2> kOptimizers{{{"ptxas's optimizer", "DISABLE_PTXAS_OPT", Blame::Stage::Ptxas},
+                                                       {"LLVM's optimizer", "DISABLE_LLVM_OPT", Blame::Stage::Llvm}}};
 
 // A compiler's crash or hang whose text is enough to tell it from others.
 bool has_specific_signature(const Failure& failure);
@@ -52,6 +53,7 @@ struct Cause {
   // By the failure's kind and signature alone.
   bool can_show_as(const Failure& failure) const;
   bool matches(const Traits& traits) const;
+  bool matches_any(const std::vector<Traits>& statements) const;
   // Makes the cause of a case in normal form also match what that case was before.
   void also_cover(const Cause& as_found);
   // Takes on what was proved of its reduced case, and the id that follows from that. The evidence has a stage.

@@ -31,10 +31,7 @@ constexpr std::array<Pass, 10> kEverything{shrink_shapes, drop_effects,  expose_
 // For each cause, whether it matches one of the statements.
 std::vector<bool> matching(std::span<const Cause> causes, const std::vector<Traits>& traits) {
   std::vector<bool> matches;
-  for (const Cause& cause : causes) {
-    matches.push_back(cause.signature.empty() &&
-                      std::ranges::any_of(traits, [&](const Traits& each) { return cause.matches(each); }));
-  }
+  for (const Cause& cause : causes) matches.push_back(cause.signature.empty() && cause.matches_any(traits));
   return matches;
 }
 
@@ -204,10 +201,12 @@ class Investigation {
     Cause& cause = result_.cause;
     const bool is_described = !best_.failure.is_in_compiler() && cause.limitation.empty() && !finding_.withheld &&
                               !best_.c.source && (best_.failure.mismatch || !backend_.is_interpreter());
-    // An optimizer only exposes what is already wrong before it.
+    // An optimizer that is not at fault only exposes the bug.
     const Blame::Stage stage = finding_.blame.value().stage;
-    const bool is_earlier = stage != Blame::Stage::Unknown && stage < Blame::Stage::Llvm;
-    if (is_described) cause.title = title_of(best_.c, best_.failure, is_earlier ? nullptr : cause.goes_away_with);
+    const Optimizer* const cure = cause.goes_away_with;
+    const bool is_cleared = cure != nullptr && stage != Blame::Stage::Unknown && stage != cure->stage;
+    if (is_cleared) cause.title = cause_of(best_.c, backend_.name(), best_.failure).title;
+    if (is_described) cause.title = title_of(best_.c, best_.failure, is_cleared ? nullptr : cure);
     if (add_evidence(cause, report)) avoid_namesake();
     if (best_.failure.kind == FailureKind::CompileCrash && !finding_.is_partly_reduced)
       cause.key = key_of({}, best_.c, best_.failure.kind).text;

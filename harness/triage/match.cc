@@ -78,10 +78,6 @@ std::vector<Traits> traits_or_options(const Case& c) {
   return traits;
 }
 
-bool matches_any(const Cause& cause, const std::vector<Traits>& traits) {
-  return std::ranges::any_of(traits, [&](const Traits& each) { return cause.matches(each); });
-}
-
 bool has_deviation(const Cause& cause, Deviation deviation) {
   return std::ranges::count(cause.deviations, deviation) != 0;
 }
@@ -203,7 +199,7 @@ std::optional<std::size_t> Matcher::with_signature() {
     if (causes_[i].signature != failing_.failure.signature) continue;
     if (causes_[i].patterns.empty()) {
       learned = learned.value_or(i);
-    } else if (matches_any(causes_[i], traits())) {
+    } else if (causes_[i].matches_any(traits())) {
       return i;
     }
   }
@@ -516,7 +512,7 @@ std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
   // Another known bug of the kernel may come earlier in the compiler.
   const auto earlier = std::ranges::find_if(causes_, [&](const Cause& cause) {
     return cause.evidence.stage != Stage::Unknown && cause.evidence.may_agree_with(found) && cause.signature.empty() &&
-           matches_any(cause, traits());
+           cause.matches_any(traits());
   });
   if (earlier == causes_.end()) return {};
   const bool is_proved = earlier->evidence == found && !found.place.empty() && earlier->can_show_as(failing_.failure);
@@ -570,7 +566,7 @@ Match Matcher::match(int layers) {
 
 std::function<bool(const Cause&)> bears_on(const Case& c) {
   return [traits = traits_or_options(c)](const Cause& cause) {
-    return matches_any(cause, traits) || cause.evidence.effect == Evidence::Effect::DeadFold;
+    return cause.matches_any(traits) || cause.evidence.effect == Evidence::Effect::DeadFold;
   };
 }
 
@@ -591,7 +587,7 @@ std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& f
                                           std::span<const Cause> causes) {
   const auto is_same = [&](const Cause& cause) {
     if (own.key.empty() || cause.key != own.key || !cause.can_show_as(failing.failure)) return false;
-    return cause.deviations.empty() || (!describes_result(cause) && matches_any(cause, traits_of(failing.c)) &&
+    return cause.deviations.empty() || (!describes_result(cause) && cause.matches_any(traits_of(failing.c)) &&
                                         may_be_its_overrun(cause, failing.c, failing.failure));
   };
   const auto found = std::ranges::find_if(causes, is_same);

@@ -46,6 +46,12 @@ void check(sqlite3* handle, int code, const fs::path& dir) {
   throw CannotTest("{}", message);
 }
 
+void read_large_parts(const Database::Row& row, StoredCampaign& campaign) {
+  // An ordered object takes quadratic time to fill.
+  nlohmann::json::parse(row.text(11)).get_to(campaign.summary.features);
+  campaign.table = row.text(13);
+}
+
 StoredCampaign campaign_in(const Database::Row& row, Database::Detail detail) {
   StoredCampaign campaign{.id = row.integer(0), .started = row.text(1), .updated = row.text(8)};
   read_setup(Json::parse(row.text(2)), campaign);
@@ -57,10 +63,7 @@ StoredCampaign campaign_in(const Database::Row& row, Database::Detail detail) {
   campaign.finished = row.integer(9) != 0;
   read_details(Json::parse(row.text(10)), campaign);
   campaign.state = row.text(12);
-  if (detail != Database::Detail::Full) return campaign;
-  // An ordered object takes quadratic time to fill.
-  nlohmann::json::parse(row.text(11)).get_to(summary.features);
-  campaign.table = row.text(13);
+  if (detail == Database::Detail::Full) read_large_parts(row, campaign);
   return campaign;
 }
 
@@ -226,6 +229,12 @@ std::vector<StoredCampaign> Database::select(const std::string& condition, Detai
         });
         campaign.summary.sort_findings();
       }
+      if (detail != Detail::ForSite) return;
+      mark_tonight(all);
+      for (StoredCampaign& each : all) {
+        if (each.tonight || each.setup.command == CommandName::Sweep)
+          run("SELECT * FROM campaigns WHERE id = ?", {each.id}, [&](const Row& row) { read_large_parts(row, each); });
+      }
     });
   } catch (const Json::exception& error) {
     throw BadInput("{} is damaged: {}", (dir_ / "results.db").string(), error.what());
@@ -236,12 +245,6 @@ std::vector<StoredCampaign> Database::select(const std::string& condition, Detai
 std::vector<StoredCampaign> Database::campaigns(Detail detail) const {
   std::vector<StoredCampaign> all = select("1", detail);
   mark_tonight(all);
-  for (StoredCampaign& each : all) {
-    if (detail != Detail::ForSite || !(each.tonight || each.setup.command == CommandName::Sweep)) continue;
-    StoredCampaign full = campaign(each.id);
-    each.summary.features = std::move(full.summary.features);
-    each.table = std::move(full.table);
-  }
   return all;
 }
 
