@@ -70,7 +70,8 @@ CaseTrials examine(const Testbed& testbed, const Case& c, std::vector<Expectatio
     const auto may_trap = [&](std::size_t set) { return !all.expected[set].traps.possible.empty(); };
     // A case that the user names meets the driver's own traps, and so does one generated case in 16.
     if (which != Sets::All && !stable_hash(c.note).ends_with('0'))
-      job.trapping = static_cast<std::size_t>(std::find_if_not(sets.rbegin(), sets.rend(), may_trap) - sets.rbegin());
+      job.trapping =
+          static_cast<std::size_t>(std::ranges::find_if_not(sets.rbegin(), sets.rend(), may_trap) - sets.rbegin());
     all.trials.push_back(try_offered(testbed, *backend, job, all.expected));
   }
   return all;
