@@ -61,10 +61,9 @@ def time_commands(seed: int, files: list[Path]) -> None:
     row("sweep", "`--op add`", command("sweep", "--op", "add"), "`--op compare`", command("sweep", "--op", "compare"))
     with_few_and_many("bundle", lambda n: ["bundle", "--cases", n, "--seed", seed, "--out", f"{n}.bundle"])
     with_few_and_many("run BUNDLE", lambda n: ["run", f"{n}.bundle", "--backend", "cuda-sim", "--out", f"ran-{n}"])
-    gate = ["gate", "--baseline", python, "--candidate", python, "--allow-same", "--suite", "fresh"]
-    with_few_and_many(
-        "gate", lambda n: [*gate, "--backend", "cuda-sim", "--cases", n, "--seed", seed, "--out", f"gate-{n}"]
-    )
+    gate = ["gate", "--baseline", python, "--candidate", python, "--allow-same", "--backend", "cuda-sim"]
+    gate += ["--suite", "fresh", "--min-cases", "1"]
+    with_few_and_many("gate", lambda n: [*gate, "--cases", n, "--seed", seed, "--out", f"gate-{n}"])
     with_few_and_many("merge", lambda n: ["merge", "first", f"fuzz-{n}", "--out", f"merged-{n}"])
     with_few_and_many("report", lambda n: ["report", f"fuzz-{n}"])
     row("conform", "`cuda-sim`", command("conform", "--backend", "cuda-sim"))
