@@ -187,10 +187,11 @@ def missing_op_in(source: str) -> str:
     ops = ("map_elementwise", "dot_scaled", *(("flip", "gather", "make_tensor_descriptor") if is_ascend() else ()))
     missing += [rf"tl\.{op}(?=\()" for op in ops if not hasattr(interpreter_builder, f"create_{op}")]
     if not hasattr(interpreter_builder, "create_descriptor_reduce"):
-        missing.append(r"(?<!\btl)\.atomic_\w+(?=\(\[)")
+        missing.append(r"(?<!\btl\.)(?<=\.)atomic_\w+(?=\(\[)")
     allowed = interpreter_builder.options.allowed_dot_input_precisions
     missing += [f'input_precision="{each}"' for each in ("bf16x3", "bf16x6") if each not in allowed]
-    return found[0] if (found := re.search("|".join(missing), source)) else ""
+    op = found[0] if (found := re.search("|".join(missing), source)) else ""
+    return f"a descriptor's {op}" if op.startswith("atomic_") else op
 
 
 def refused_op(error: BaseException) -> str:

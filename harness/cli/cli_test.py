@@ -140,6 +140,15 @@ def test_reduce_leaves_a_reproducer_that_fails(cli, cast_file, tmp_path):
     assert "Traceback" not in repro.stderr
 
 
+def test_a_reproducer_says_that_it_needs_a_gpu(cli, tmp_path):
+    case = Path(__file__).parents[2] / "corpus/known/negative-other"
+    assert cli("reduce", case, "--backend", "cuda-sim", "--known", "none", "--out", "bug").returncode == 1
+    (tmp_path / "bug/torch.py").write_text("class cuda:\n    is_available = lambda: False\n")
+    repro = subprocess.run([sys.executable, tmp_path / "bug/repro.py"], capture_output=True, text=True)
+    assert (repro.returncode, repro.stderr) == (125, "")
+    assert "needs an NVIDIA GPU" in repro.stdout
+
+
 @pytest.mark.usefixtures("without_gpu")
 def test_fuzz_without_a_gpu_says_so_and_keeps_stdout_for_json(cli, tmp_path):
     result = cli("fuzz", "--cases", 4, "--seed", 1, "--triage-share", 0, "--json")

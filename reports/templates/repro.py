@@ -25,7 +25,12 @@ try:
     import numpy as np  # {{^compiles}}
     import torch  # {{#launches}}
     import torch_npu  # {{#launches_on_npu}}
+
     # {{kernel_imports}}
+    # {{#launches_on_gpu}}
+    if not torch.cuda.is_available():
+        raise RuntimeError("it needs an NVIDIA GPU, and PyTorch finds none")
+    # {{/launches_on_gpu}}
 except Exception as error:
     pytest.skip(str(error), allow_module_level=True)  # {{#is_test}}
     print(f"cannot tell: {error}")  # {{^is_test}}
