@@ -104,6 +104,7 @@ class Steps:
                     steps._last_pass = name
                     if not steps._is_lowered:
                         steps._keep(module, name, pipeline)
+                steps._channel.send("running", stage="lowering" if steps._is_lowered else "unknown")
 
         def queued(name: str, add: Callable[..., None]) -> Callable[..., None]:
             def call(manager: Any, *args: object, **keywords: object) -> None:

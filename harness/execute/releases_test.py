@@ -98,3 +98,14 @@ def test_changes_of_meaning_and_removals_are_probed(cli, release, feature):
     lacks = re.findall(r"[\w.]+", result.stdout.partition(" lacks ")[2].partition("\n")[0])
     assert feature in lacks
     assert release != "3.6.0" or set(lacks) == {"atomic_load", "atomic_store", "cat.dim", "topk.descending"}
+
+
+@pytest.mark.skipif("3.9.0" not in PYTHONS, reason="./dev test installs Triton 3.9.0")
+def test_a_crash_after_the_last_pass_is_not_blamed_on_that_pass(cli):
+    case = FOLDER.parents[1] / "corpus" / "known" / "clamp-fp64"
+    result = cli(
+        *("run", case, "--toolchain", PYTHONS["3.9.0"], "--backend", "cuda-compile"),
+        *("--known", "none", "--out", "out", "--json"),
+    )
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (finding["stage"], finding["blame"]) == ("lowering", "translation to LLVM IR")
