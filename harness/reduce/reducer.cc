@@ -10,6 +10,7 @@
 #include "kernel/edits/edit.h"
 #include "kernel/program/op.h"
 #include "kernel/program/verify.h"
+#include "support/lists.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -22,7 +23,11 @@ using Size = std::array<std::int64_t, 9>;
 Size size_of(const Case& c) {
   enum Part : std::uint8_t { Distinct, Statements, Operands, Types, Ops, Elements, Options, Memory, Data };
   Size size{};
+  const std::vector<ValueId> unused = unused_results(c.program);
   walk(c.program.kernel, [&](const Statement& statement) {
+    // One unused result among several costs nothing, or their stores could not be dropped one by one.
+    const auto is_unused = [&](ValueId id) { return contains(unused, id); };
+    size[Distinct] += !statement.results.empty() && std::ranges::all_of(statement.results, is_unused) ? 1 : 0;
     size[Distinct] += (distinctness(c.program, statement) == 2 ? 1 : 0) + std::ssize(statement.regions);
     size[Statements] += 1;
     size[Operands] += std::ssize(statement.attrs.items);
@@ -34,7 +39,6 @@ Size size_of(const Case& c) {
     for (const ValueId id : statement.results)
       size[Elements] += count_of(c.program.type(id).shape) + std::ssize(c.program.type(id).shape);
   });
-  size[Distinct] += std::ssize(unused_results(c.program));
   size[Elements] = (size[Elements] + 1) * c.programs();
   const tridiff::Options usual;
   for (const bool differs :

@@ -52,6 +52,14 @@ TEST(Reducer, DropsEffects) {
             "rem store");
 }
 
+TEST(Reducer, DropsAnOpWithSeveralResultsFromAKernelThatNeedsTwoStores) {
+  const Case c = after(drop_effects,
+                       "n = scalar int32 7; a = div n 2; b = rem n 2; i j = swizzle2d 0 0 6 16 1; result a; result i; "
+                       "result b; result j",
+                       [](const Case& each) { return has("div")(each) && has("rem")(each); });
+  EXPECT_EQ(ops(c), "div rem store store");
+}
+
 TEST(Reducer, KeepsUnusedAndEqualStatementsThatTheFailureNeeds) {
   const Case c = after(drop_effects, "n = scalar int32 7; a = div n 2; b = div n 2; x = not n; y = neg n; result y",
                        [](const Case& each) { return count(each, "div") == 2; });
