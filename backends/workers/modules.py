@@ -65,6 +65,8 @@ def axis_facts(request: Header, text: str) -> list[list[object]]:
 
     A Triton that was built without assertions logs nothing.
     """
+    # The pass logs each pair of related accesses, and walks the whole module for every line. Stores have no facts.
+    text = re.sub(r'"tt\.store"\(.*', "", text)
 
     def coalesce() -> None:
         module = _parse(triton.compiler.make_backend(triton.runtime.driver.active.get_current_target()), text)

@@ -117,13 +117,17 @@ double promise_of(const Case& c) {
 
 std::vector<std::uint64_t> combinations_in(const Case& c) { return Combinations(c).distinct(); }
 
+bool aims_at_facts(const GeneratorSettings& settings, Choices choices) {
+  Policy policy(settings, choices);
+  return policy.idiom == Idiom::Facts || policy.weight(Step::Facts) != 0;
+}
+
 std::uint64_t choose_candidate(const GeneratorSettings& settings, std::uint64_t random,
                                const std::function<Choices(std::uint64_t number)>& candidate) {
   const std::uint64_t count = kCandidates.at(random % kCandidates.size());
   if (count == 1 || settings.profile != Profile::Default) return 0;
   // A kernel that aims at inferred facts is long, and what is rare in it are its values. It would never be chosen.
-  Choices first = candidate(0);
-  if (Policy policy(settings, first); policy.idiom == Idiom::Facts || policy.weight(Step::Facts) != 0) return 0;
+  if (aims_at_facts(settings, candidate(0))) return 0;
   // With one input set, most kernels come out the same, in a tenth of the time.
   GeneratorSettings quick = settings;
   quick.input_sets = 1;

@@ -13,6 +13,9 @@ namespace tridiff {
 // They are hashes, sorted and distinct, and mean nothing to another build.
 std::vector<std::uint64_t> combinations_in(const Case& c);
 
+// Whether the kernel that these choices give aims at the facts that the compiler infers about integers.
+bool aims_at_facts(const GeneratorSettings& settings, Choices choices);
+
 // The number of the candidate that has the rarest combinations for its size. `random` decides how many are made.
 // Only the default profile is steered, since the others have a subject of their own.
 std::uint64_t choose_candidate(const GeneratorSettings& settings, std::uint64_t random,

@@ -6,10 +6,14 @@
 #include "harness/triage/definitions.h"
 #include "harness/triage/module_check.h"
 #include "kernel/ttir/events.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
 namespace {
+
+using Property = FalseFact::Property;
+using enum Property;
 
 constexpr int kMostWithdrawn = 4;
 
@@ -40,16 +44,15 @@ class Values {
   Values(const ImageLayout& layout, Type type, TileRef tile)
       : layout_(layout), type_(std::move(type)), tile_(std::move(tile)), strides_(strides_of(type_.shape)) {}
 
-  // Its `op` is left empty, and its evidence goes on from the op's name.
+  // It has only its property, its axis and its evidence, which goes on from the op's name.
   std::optional<FalseFact> first_false(const AxisFacts& facts) const {
-    if (type_.is_scalar()) return indivisible(0, facts.divisibility.at(0), "");
+    if (type_.is_scalar()) return indivisible(0, 0, facts.divisibility.at(0));
     for (std::size_t axis = 0; axis < std::min(type_.shape.size(), facts.contiguity.size()); ++axis) {
-      const std::string along = fmt::format(" along axis {}", axis);
       for (std::size_t i = 0; i < tile_->size(); ++i) {
-        std::optional<FalseFact> found = out_of_step(i, axis, "constancy", facts.constancy.at(axis), 0);
-        if (!found) found = out_of_step(i, axis, "contiguity", facts.contiguity[axis], 1);
+        std::optional<FalseFact> found = out_of_step(i, axis, Constancy, facts.constancy.at(axis));
+        if (!found) found = out_of_step(i, axis, Contiguity, facts.contiguity[axis]);
         if (!found && position(i, axis) % facts.contiguity[axis] == 0)
-          found = indivisible(i, facts.divisibility.at(axis), along);
+          found = indivisible(i, axis, facts.divisibility.at(axis));
         if (found) return found;
       }
     }
@@ -79,23 +82,23 @@ class Values {
                                      : "is " + describe(type_.dtype, number(i)));
   }
 
-  // In each aligned group of `length` elements, each must be `step` more than the one before.
-  std::optional<FalseFact> out_of_step(std::size_t i, std::size_t axis, std::string_view property, std::int64_t length,
-                                       Bits step) const {
+  // In each aligned group of `length` elements, each must equal the one before, or be one more.
+  std::optional<FalseFact> out_of_step(std::size_t i, std::size_t axis, Property property, std::int64_t length) const {
+    const Bits step = property == Contiguity ? 1 : 0;
     if (position(i, axis) % length == 0 || (step != 0 && !is_number())) return {};
     const std::size_t before = i - static_cast<std::size_t>(strides_[axis]);
     const Bits difference = step * static_cast<Bits>(type_.pointer ? size_of(type_.dtype) : 1);
     if (!tile_->is_exact(i) || !tile_->is_exact(before) || ((number(before) + difference - number(i)) & mask()) == 0)
       return {};
-    return FalseFact{
-        {},
-        std::string(property),
-        fmt::format("a {} of {} along axis {}, but {} and {}.", property, length, axis, element(before), element(i))};
+    return FalseFact{property, axis,
+                     fmt::format("a {} of {} along axis {}, but {} and {}.", name_of(property), length, axis,
+                                 element(before), element(i))};
   }
 
-  std::optional<FalseFact> indivisible(std::size_t i, std::int64_t divisor, std::string_view along) const {
+  std::optional<FalseFact> indivisible(std::size_t i, std::size_t axis, std::int64_t divisor) const {
     if (!is_number() || !tile_->is_exact(i) || (number(i) & mask()) % static_cast<Bits>(divisor) == 0) return {};
-    return FalseFact{{}, "divisibility", fmt::format("a divisibility of {}{}, but {}.", divisor, along, element(i))};
+    const std::string along = type_.is_scalar() ? "" : fmt::format(" along axis {}", axis);
+    return FalseFact{Divisibility, axis, fmt::format("a divisibility of {}{}, but {}.", divisor, along, element(i))};
   }
 
   const ImageLayout& layout_;
@@ -105,14 +108,15 @@ class Values {
 };
 
 // The module with a hint on the op, which overrides what the analysis infers of that property.
-std::string withdrawn(std::string_view original, const Definition& definition, std::string_view property) {
+std::string withdrawn(std::string_view original, const Definition& definition, Property property) {
   std::string module(original);
   const auto offset_of = [&](std::string_view part) { return static_cast<std::size_t>(part.data() - original.data()); };
   const std::size_t rank = std::max<std::size_t>(ttir::read_type(definition.type).shape.size(), 1);
   std::vector<std::string> hints;
-  for (const std::string_view name : {"contiguity", "divisibility", "constancy"}) {
+  for (const Property each : {Contiguity, Divisibility, Constancy}) {
     // Divisibility is said of the first element of each contiguous group, so it goes with the contiguity.
-    if (name != property && (name != "divisibility" || property != "contiguity")) continue;
+    if (each != property && (each != Divisibility || property != Contiguity)) continue;
+    const std::string_view name = name_of(each);
     hints.push_back(fmt::format("tt.{} = dense<1> : tensor<{}xi32>", name, rank));
     // A hint that is there gets a name that nothing reads.
     const auto old = definition.op->attrs.find(fmt::format("tt.{}", name));
@@ -124,18 +128,29 @@ std::string withdrawn(std::string_view original, const Definition& definition, s
                        fmt::format(fmt::runtime(has_attrs ? ", {}" : " {{{}}}"), fmt::join(hints, ", ")));
 }
 
+bool has_facts(const Definition& definition) {
+  return definition.type.find('!') == definition.type.find("!tt.ptr<") &&
+         !definition.type.starts_with("!tt.ptr<tensor");
+}
+
+// The time of a check grows with the square of its probes, so ops that only pass facts on get none.
+bool is_inferred_integer(const Definition& definition) {
+  constexpr std::array<std::string_view, 4> kPassOn{"tt.splat", "tt.broadcast", "tt.make_range", "ttg.convert_layout"};
+  if (!has_facts(definition) || contains(kPassOn, definition.op->name)) return false;
+  const Type type = ttir::read_type(definition.type);
+  return !type.pointer && !is_float(type.dtype);
+}
+
 struct Refuted {
   FalseFact fact;
   std::string module;  // without the fact
 };
 
 std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilation& compilation,
-                              const std::string& module) try {
+                              const std::string& module, bool (*is_probed)(const Definition&)) try {
   const ttir::Module parsed = ttir::read_module(module);
   std::vector<Definition> definitions = list_definitions(parsed, module);
-  std::erase_if(definitions, [](const Definition& each) {
-    return each.type.find('!') != each.type.find("!tt.ptr<") || each.type.starts_with("!tt.ptr<tensor");
-  });
+  std::erase_if(definitions, std::not_fn(is_probed));
   const auto tensor =
       std::ranges::find_if(definitions, [](const Definition& each) { return each.type.starts_with("tensor<"); });
   if (tensor == definitions.end()) return {};
@@ -157,9 +172,11 @@ std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilati
       if (refuted || !event || event->kind != ttir::Event::Kind::Print) return;
       const auto claimed = facts.find(static_cast<std::size_t>(event->number));
       if (claimed == facts.end()) return;
-      std::optional<FalseFact> fact =
-          Values(layout, frame.type(s.operands[0]), frame.get(s.operands[0])).first_false(claimed->second);
+      const Type& type = frame.type(s.operands[0]);
+      const TileRef tile = frame.get(s.operands[0]);
+      std::optional<FalseFact> fact = Values(layout, type, tile).first_false(claimed->second);
       if (!fact) return;
+      std::tie(fact->claimed, fact->type, fact->tile, fact->set) = std::tie(claimed->second, type, tile, set);
       const Definition& definition = definitions.at(claimed->first);
       fact->op = definition.op->name;
       fact->evidence = fmt::format("Triton's axis analysis gives the result of {} {}", fact->op, fact->evidence);
@@ -173,11 +190,19 @@ std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilati
 
 }  // namespace
 
+std::optional<FalseFact> find_false_fact(Compiler& compiler, const Case& c) {
+  const std::optional<Steps> steps = compiler.compile_in_steps({.c = c, .sets = {0}, .can_wait = true}, false);
+  if (!steps || steps->modules.empty() || steps->compilation.outcome.status != Outcome::Status::Compiled) return {};
+  std::optional<Refuted> refuted =
+      refute(compiler, c, steps->compilation, steps->modules.back().generic, is_inferred_integer);
+  return refuted ? std::optional(std::move(refuted->fact)) : std::nullopt;
+}
+
 std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Case& c, const Steps& steps,
                                             const std::function<bool(const std::string& ptx)>& is_right) {
   std::string module = steps.modules.back().generic;
   for (int round = 0; round < kMostWithdrawn; ++round) {
-    std::optional<Refuted> refuted = refute(compiler, c, steps.compilation, module);
+    std::optional<Refuted> refuted = refute(compiler, c, steps.compilation, module, has_facts);
     if (!refuted) break;
     module = std::move(refuted->module);
     if (is_right(compiler.lower({c, {0}}, module))) return std::move(refuted->fact);

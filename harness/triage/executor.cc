@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fuzzers/generator/generator.h"
 #include "fuzzers/guidance/steering.h"
 #include "harness/execute/confirm.h"
 #include "harness/execute/differential.h"
+#include "harness/triage/fact_use.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/program/verify.h"
 #include "reports/finding/folder.h"
@@ -24,6 +26,22 @@ Repeats replay_repeats(Backend& backend, const Finding& finding, const Case& c) 
   const std::size_t launches = cheap_launches(backend, c, finding.kind);
   if (launches == 1) return {1, needed};
   return {std::max(launches, needed), std::min(needed, kMostCompilesOnDevice)};
+}
+
+// Of the kernels that aim at inferred facts, one in 16. A check costs three times as much as its case.
+bool has_facts_checked(const GeneratorSettings& settings, std::uint64_t seed, std::uint64_t index) {
+  return mix(seed, index) % 16 == 0 && aims_at_facts(settings, choices_for(seed, index, 0));
+}
+
+// Nothing unless the compiled kernel ran and was right, although the compiler infers something false about it.
+std::optional<Case> relying_on_false_fact(const Case& c, const CaseTrials& trials) {
+  for (const Trial& trial : trials.trials) {
+    auto* const compiling = dynamic_cast<CompilingBackend*>(trial.backend);
+    if (compiling == nullptr) continue;
+    const std::optional<FalseFact> fact = trial.passed() ? find_false_fact(compiling->compiler(), c) : std::nullopt;
+    return fact ? with_use_of(*fact, c) : std::nullopt;
+  }
+  return {};
 }
 
 }  // namespace
@@ -83,10 +101,16 @@ CaseResult LocalExecutor::test(const CampaignConfig& config, std::uint64_t index
   std::optional<std::vector<Expectation>> expected = check_generated(c, result);
   if (!expected) return result;
   const CaseTrials trials = examine(testbed_, c, std::move(*expected));
+  const auto add_failures = [&](const Case& tried, const CaseTrials& all) {
+    for (const Trial* trial : all.distinct_failures())
+      result.add(match_known(testbed_, tried, *trial, config.known).records);
+  };
   trials.count_in(result.counts);
   if (given) result.features = trials.features();
-  for (const Trial* trial : trials.distinct_failures())
-    result.add(match_known(testbed_, c, *trial, config.known).records);
+  add_failures(c, trials);
+  if (given || !has_facts_checked(generator(config), config.seed, index)) return result;
+  if (const std::optional<Case> relying = relying_on_false_fact(c, trials))
+    add_failures(*relying, examine(testbed_, *relying, expect_all(*relying)));
   return result;
 }
 

@@ -157,7 +157,7 @@ class Ladder {
     return LadderResult{{"axis analysis of " + fact->op,
                          fmt::format("The IR after the last pass is right in the model. {} The lowering relies on "
                                      "that: the PTX is right once a hint withdraws the {}.",
-                                     fact->evidence, fact->property),
+                                     fact->evidence, name_of(fact->property)),
                          Stage::Lowering},
                         {.before = steps_.modules.back().text},
                         {},
@@ -219,10 +219,11 @@ std::optional<LadderResult> locate_crash(Compiler& compiler, const Job& job, con
   const auto stage =
       parse_name<Stage>(kStageNames, steps->last.stage.empty() ? "unknown" : steps->last.stage, "a stage");
   if (stage == Stage::Unknown) return {};
-  const std::string culprit = !steps->last.pass.empty() ? "pass " + steps->last.pass
-                              : stage == Stage::Llvm    ? "LLVM"
-                              : stage == Stage::Ptxas   ? "ptxas"
-                                                        : "front end";
+  const std::string culprit = !steps->last.pass.empty()  ? "pass " + steps->last.pass
+                              : stage == Stage::Lowering ? "translation to LLVM IR"
+                              : stage == Stage::Llvm     ? "LLVM"
+                              : stage == Stage::Ptxas    ? "ptxas"
+                                                         : "front end";
   LadderResult result{
       {culprit, "It was running when the compiler failed. An earlier stage may have made the IR that it cannot handle.",
        stage}};

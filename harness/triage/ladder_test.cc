@@ -99,7 +99,7 @@ TEST(AxisFacts, AreCheckedAgainstTheModelsValues) {
   c.inputs.back().scalars.front() = wrap(DType::I32, -16);
   const FalseFact fact = false_fact_in(c).value();
   EXPECT_EQ(fact.op, "arith.divsi");
-  EXPECT_EQ(fact.property, "constancy");
+  EXPECT_EQ(fact.property, FalseFact::Property::Constancy);
 }
 
 TEST(AxisFacts, AreNotBlamedForAFailureThatStaysWithoutThem) {
