@@ -27,7 +27,11 @@ const std::array<Rule, 12>& rules() {
       {"ptxas", std::regex(R"(^ptxas.*(?:error|fatal) *: (.*))"), "ptxas: $1"},
       // Killed by a signal it says nothing, and Python's exception names a temporary file.
       {"`ptxas` ", std::regex(R"(`ptxas` (?:failed with error code -\d|raised SIG))"), "a crash in ptxas"},
-      {"error: ", std::regex(R"(:\d+:\d+\)*: error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},
+      // The pipeliner reports an op without a stage, leaves that loop alone, and goes on.
+      {"error: ",
+       std::regex(
+           R"(:\d+:\d+\)*: error: (?!Failures have been|Failed to run \w+ pipeline|\S+ op not assigned a pipeline stage)(.*))"),
+       "$1"},
       // bishengir-compile's errors about what it has fused, or has no place for.
       {"error: ", std::regex(R"(^loc\(.*\): error: (?!Failures have been|Failed to run \w+ pipeline)(.*))"), "$1"},
       {"CUDA_ERROR", std::regex(R"(CUDA_ERROR_\w+: (.*))"), "$1"},
