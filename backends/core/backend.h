@@ -90,7 +90,7 @@ enum class TimeLimit : std::uint8_t {
   Usual,
   // In new processes and with ten times the time limits, so that what happens is this case's doing.
   Long,
-  // With a fifth of the limits, for variants of a case that is known to hang.
+  // With a fifth of the limits, for variants of a case that is known to hang, or to finish within that.
   Short,
 };
 

@@ -112,7 +112,7 @@ class Investigation {
   std::optional<Failure> recurs(const Case& c, const std::vector<Expectation>& expected) const {
     const Job job{.c = c,
                   .sets = {0},
-                  .time_limit = time_limit_for(best_.failure.kind),
+                  .time_limit = time_limit_,
                   .through = through_,
                   .may_reuse_code = confirmation_.repeats.compiles == 1,
                   .trapping = softens_traps_ && c.options.debug ? 1U : 0U};
@@ -143,6 +143,14 @@ class Investigation {
     best_.c = reduce(best_.c, passes, {interesting, settings_.threads, stop, settings_.improved});
   }
 
+  // Some of the smaller cases may hang the compiler, and a few of those would use up the reduction's time.
+  void shorten_time_limit() {
+    time_limit_ = time_limit_for(best_.failure.kind);
+    if (time_limit_ == TimeLimit::Short || backend_.is_interpreter() || confirmation_.rate < 1) return;
+    time_limit_ = TimeLimit::Short;
+    if (!recurs(best_.c, expect_all(best_.c))) time_limit_ = TimeLimit::Usual;
+  }
+
   // Most smaller cases do not crash the compiler, and need not be compiled past the stage in which this one does.
   void stop_at_crash() {
     if (best_.failure.kind != FailureKind::CompileCrash || confirmation_.rate < 1) return;
@@ -162,6 +170,7 @@ class Investigation {
   // Only the normal form may lead into a cause that was learned; then the two are one cause.
   void reduce_fully() {
     const Stopwatch stopwatch;
+    shorten_time_limit();
     stop_at_crash();
     soften_traps();
     reduce_with(kStructure, request_.learned);
@@ -318,7 +327,8 @@ class Investigation {
   FailingCase original_;
   FailingCase best_;
   Confirmation confirmation_;
-  Through through_ = Through::Everything;  // for the smaller cases
+  TimeLimit time_limit_ = TimeLimit::Usual;  // for the smaller cases
+  Through through_ = Through::Everything;    // likewise
   bool softens_traps_ = false;
   Cause as_found_;
   bool is_anonymous_ = false;
