@@ -105,7 +105,7 @@ class Use {
 
   // Enough copies of the tile, along a new first axis, that each thread gets a whole vector of its last axis.
   std::int64_t copies_of(ValueId value) const {
-    const std::int64_t threads = std::int64_t{32} * c_.options.num_warps * c_.options.num_ctas;
+    const std::int64_t threads = std::int64_t{32} * c_.options.num_warps;
     const Shape shape = shape_of(value);
     return std::max<std::int64_t>(1, threads * std::min(kVector, shape.back()) / count_of(shape));
   }
@@ -147,7 +147,8 @@ class Use {
 }  // namespace
 
 std::optional<Case> with_use_of(const FalseFact& fact, const Case& c) {
-  const Case single = c.with_input(fact.set);
+  Case single = c.with_input(fact.set);
+  single.options.num_ctas = 1;  // which changes no fact, and spares the new access the bugs of clusters
   std::optional<Case> used;
   for (const ValueId value : values_like(fact, single)) {
     try {
