@@ -6,6 +6,7 @@
 #include "kernel/edits/edit_values.h"
 #include "kernel/model/model.h"
 #include "kernel/ops/casts.h"
+#include "kernel/program/op.h"
 #include "kernel/program/verify.h"
 
 namespace tridiff {
@@ -64,16 +65,19 @@ std::pair<Int, Int> range_of(const Case& c, ValueId value) {
   return {least, greatest};
 }
 
-// Adds the statements of one use after those that make its value.
+// Adds the statements of one use after the statement that makes its value.
 class Use {
  public:
-  Use(Case& c, const FalseFact& fact, ValueId value)
-      : c_(c), range_(range_of(c, value)), point_(locate(c.program, number_of_maker(c.program, value))) {
+  Use(Case& c, ValueId value)
+      : c_(c), value_(value), range_(range_of(c, value)), point_(locate(c.program, number_of_maker(c.program, value))) {
     ++point_.index;
-    const ValueId line = with_axis_last(value, fact.axis);
+  }
+
+  void rely_on(const FalseFact& fact) {
+    const ValueId tile = with_axis_last(value_, fact.axis);
     const ValueId seen =
-        fact.property == Constancy ? computed(line) : loaded(line, fact.claimed.contiguity.at(fact.axis));
-    store_after(c, Trace(c), number_of_maker(c.program, seen), seen, Indexing::ByAxis);
+        fact.property == Constancy ? computed(tile) : loaded(tile, fact.claimed.contiguity.at(fact.axis));
+    store_after(c_, Trace(c_), number_of_maker(c_.program, seen), seen, Indexing::ByAxis);
   }
 
  private:
@@ -140,6 +144,7 @@ class Use {
   }
 
   Case& c_;
+  ValueId value_;
   std::pair<Int, Int> range_;
   InsertionPoint point_;
 };
@@ -153,7 +158,7 @@ std::optional<Case> with_use_of(const FalseFact& fact, const Case& c) {
   for (const ValueId value : values_like(fact, single)) {
     try {
       Case more = used.value_or(single);
-      Use(more, fact, value);
+      Use(more, value).rely_on(fact);
       verify(more);
       expect(more, 0);
       used = std::move(more);
