@@ -92,7 +92,12 @@ const Type& Decoder::type(std::string_view choices) {
 
 Space Decoder::space() {
   using enum Space;
-  constexpr std::array kSpaces{Generic, Global, Global, Shared, Shared, Cluster, Local, Param, Param, Param};
+  // The parameters of a function that is no kernel are in local memory, also for an address in a register.
+  const auto is_local = [&](int param) {
+    return program().module.declarations[static_cast<std::size_t>(param)].kind == Kind::Local;
+  };
+  if (has("param") && std::ranges::any_of(function_.params, is_local) && take("param")) return Local;
+  constexpr std::array kSpaces{Generic, Global, Global, Shared, Shared, Cluster, Local, Param, Param, Local};
   const int index = 1 + choose("global const shared shared::cta shared::cluster local param param::entry param::func");
   return kSpaces.at(static_cast<std::size_t>(index));
 }

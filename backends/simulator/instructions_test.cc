@@ -108,6 +108,18 @@ TEST(Instructions, LanesThatPartMeetAgain) {
   for (Word lane = 0; lane < kLanes; ++lane) EXPECT_EQ(results[lane], (1U << (lane ^ 1)) - 1);
 }
 
+// LLVM makes this of a selection between two parameters, and ptxas loads them from the stack.
+TEST(Instructions, LoadAFunctionsParameterThroughItsAddress) {
+  const std::vector<Word> results = results_of(
+      R"({.param .b32 a; .param .b32 b; .param .b32 c; .param .b32 out; st.param.b32 [a], 7; st.param.b32 [b], 9;
+          st.param.b32 [c], %tid; call (out), choose, (a, b, c); ld.param.b32 %r0, [out];})",
+      R"(.func (.param .b32 y) choose(.param .b32 first, .param .b32 second, .param .b32 which) {
+           .reg .b32 v, p, q; .reg .pred is_zero; ld.param.b32 v, [which]; setp.eq.b32 is_zero, v, 0;
+           mov.b32 p, first; mov.b32 q, second; selp.b32 p, p, q, is_zero; ld.param.b32 v, [p];
+           st.param.b32 [y], v; ret; })");
+  EXPECT_THAT(std::vector(results.begin(), results.begin() + 3), ElementsAre(7, 9, 9));
+}
+
 TEST(Instructions, SayWhereADeviceMayDiffer) {
   const auto freedoms = [](std::string_view lines) { return run_lines(lines).freedoms; };
   EXPECT_EQ(freedoms("mul.rn.f32 %r0, 1.0, 3.0; add.f32 %r1, %r0, 1.0; red.global.add.u32 [%base], 1;"), 0U);
