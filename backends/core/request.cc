@@ -98,7 +98,8 @@ std::vector<Outcome> run_sets(Worker& worker, const Job& job, double seconds,
     must_start = reply.status == "trapped";
     const std::optional<Outcome> earlier = std::exchange(silent_trap, std::nullopt);
     if (reply.status == "ran" && reply.payload.size() == image_size) {
-      outcomes.push_back(earlier ? *earlier : Outcome{Status::Ran, std::move(reply.log), std::move(reply.payload)});
+      outcomes.push_back({Status::Ran, std::move(reply.log), std::move(reply.payload)});
+      if (earlier) outcomes.back() = *earlier;
     } else if (must_start && !earlier && reply.log.find(kAssertionStart) == std::string::npos) {
       silent_trap = {Status::Trapped, std::move(reply.log)};
     } else if (must_start) {
