@@ -132,7 +132,7 @@ Values loop_over(Draft& d, const Values& initial, int nested) {
   std::optional<ValueId> updated;
   if (d.policy.options.num_ctas == 1 && !style.attrs.has("num_stages") && d.choices.percent(12)) {
     const Shape shape = d.choices.percent(40) ? Shape() : d.policy.shape;
-    const ValueId base = d.buffer_parameter(DType::I32, range_formula(d, DType::I32, 0, 1000));
+    const ValueId base = d.buffer_parameter(DType::I32, range_formula(d, DType::I32, 0, 1000), {.overwritten = true});
     updated = d.emit("addptr", {base, distinct_index(d, shape)});
   }
   const std::ptrdiff_t skipped = guarded ? 1 : 0;

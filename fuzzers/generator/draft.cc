@@ -102,9 +102,11 @@ ValueId Draft::scalar_parameter(DType dtype, const std::function<Bits(std::size_
 ValueId Draft::buffer_parameter(DType dtype, Formula formula, const Placement& placement) {
   if (case_.params().size() >= kMostParams) reject();
   const ValueId id = case_.add_buffer({dtype});
+  const bool forgets_stores = placement.overwritten || (!formula && !placement.read_back);
   memory_.add_buffer(dtype, std::move(formula), placement,
                      choices.percent(policy.unaligned) ? choices.between(1, 15) : 0);
   define(id, [&](std::size_t) { return Allowed::exact(Address{case_.buffers.size() - 1, 0}.pointer()); });
+  facts_[id].stale = forgets_stores;
   return id;
 }
 
@@ -213,10 +215,12 @@ void Draft::learn(const Statement& statement, ValueId result) {
     reject();
 
   facts.wrapped = made.is(kSigned) && (statement.attrs.flag("wrap") || traps_allowed);
-  for (const ValueId id : statement.operands) facts.wrapped |= facts_[id].wrapped;
-  for (const Region& inner : statement.regions) {
-    for (const ValueId id : inner.yields) facts.wrapped |= facts_[id].wrapped;
-  }
+  const auto inherit = [&](ValueId id) {
+    facts.wrapped |= facts_[id].wrapped;
+    facts.stale |= facts_[id].stale;
+  };
+  std::ranges::for_each(statement.operands, inherit);
+  for (const Region& inner : statement.regions) std::ranges::for_each(inner.yields, inherit);
   facts_[result] = facts;
 }
 

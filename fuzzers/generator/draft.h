@@ -28,7 +28,9 @@ class Draft {
     Int lo = 0;            // for integers
     Int hi = 0;
     int uses = 0;
-    bool is_steady() const { return exact && !wrapped; }
+    // It comes from a buffer whose stores the draft's memory forgets, so the launch may give it other values.
+    bool stale = false;
+    bool is_steady() const { return exact && !wrapped && !stale; }
   };
 
   // A scalar that tells one execution of a statement from another, and how many values it spans.

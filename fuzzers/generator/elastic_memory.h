@@ -16,9 +16,10 @@ using Formula = std::function<Bits(std::size_t set, std::int64_t index)>;
 
 // What a buffer needs beyond its data.
 struct Placement {
-  bool aligned = false;     // its pointer is a multiple of 16 bytes
-  bool read_back = false;   // what is stored is loaded again, and matters
-  std::int64_t origin = 0;  // it is accessed around this index, and is sparse if that is not 0
+  bool aligned = false;      // its pointer is a multiple of 16 bytes
+  bool read_back = false;    // what is stored is loaded again, and matters
+  std::int64_t origin = 0;   // it is accessed around this index, and is sparse if that is not 0
+  bool overwritten = false;  // it is an input, and a load may come after a store to the same cell
 };
 
 // It does not look for races: the generator makes none, and the model checks that afterwards.

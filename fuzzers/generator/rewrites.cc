@@ -161,7 +161,8 @@ ValueId same_cells(Draft& d) {
   if (d.policy.options.num_ctas != 1) reject();
   const ValueId first = any_value(d, kAllTypes);
   const Type type = d.type(first);
-  const ValueId base = d.buffer_parameter(type.dtype, fill_formula(d, type.dtype, Fill::Ordinary));
+  const ValueId base =
+      d.buffer_parameter(type.dtype, fill_formula(d, type.dtype, Fill::Ordinary), {.overwritten = true});
   const ValueId cells = d.emit("addptr", {base, distinct_index(d, type.shape)});
   ValueId mask = any_mask(d, type.shape);
   const auto access = [&] {
