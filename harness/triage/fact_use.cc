@@ -32,17 +32,39 @@ bool has_elements_of(const FalseFact& fact, const Type& type, const Tile& tile) 
   return fact.tile->strided(type.shape, strides).bits() == tile.bits();
 }
 
-// The values of the source that the fact may be about. The IR does not say which it is.
-std::vector<ValueId> values_like(const FalseFact& fact, const Case& c) {
-  std::vector<ValueId> values;
-  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
-    for (const ValueId id : statement.results) {
-      if (std::ranges::count(values, id) == 0 && has_elements_of(fact, frame.type(id), *frame.get(id)))
-        values.push_back(id);
+// A value of the source that a fact may be about.
+struct Candidate {
+  ValueId value;
+  // Of all the elements that it ever has, as int32.
+  Int least = INT32_MAX;
+  Int greatest = INT32_MIN;
+};
+
+// The first few values that have the fact's elements in some execution. The IR does not say which of them it is.
+std::vector<Candidate> candidates_for(const FalseFact& fact, const Case& c) {
+  const Trace trace(c);
+  const std::vector<const Statement*> statements = list_statements(c.program);
+  std::vector<Candidate> candidates;
+  for (std::size_t number = 0; number < statements.size(); ++number) {
+    const std::vector<Trace::Execution>& executions = trace.statements[number];
+    for (std::size_t result = 0; result < statements[number]->results.size(); ++result) {
+      const ValueId value = statements[number]->results[result];
+      const Type type = c.program.type(value);
+      const auto fits = [&](const Trace::Execution& each) {
+        return has_elements_of(fact, type, *each.results[result]);
+      };
+      if (candidates.size() == kMostUses || std::ranges::none_of(executions, fits)) continue;
+      Candidate& found = candidates.emplace_back(Candidate{value});
+      for (const Trace::Execution& execution : executions) {
+        for (const Bits bits : execution.results[result]->bits()) {
+          const Int element = to_int(DType::I32, wrap(DType::I32, to_int(type.dtype, bits)));
+          found.least = std::min(found.least, element);
+          found.greatest = std::max(found.greatest, element);
+        }
+      }
     }
-  });
-  values.resize(std::min(values.size(), kMostUses));
-  return values;
+  }
+  return candidates;
 }
 
 std::size_t number_of_maker(const Program& program, ValueId value) {
@@ -51,30 +73,16 @@ std::size_t number_of_maker(const Program& program, ValueId value) {
   return static_cast<std::size_t>(std::ranges::find_if(statements, makes_it) - statements.begin());
 }
 
-// The least and the greatest element that the value ever has, as an int32.
-std::pair<Int, Int> range_of(const Case& c, ValueId value) {
-  Int least = INT32_MAX;
-  Int greatest = INT32_MIN;
-  expect(c, 0, [&](const Frame& frame, const Statement& statement) {
-    if (std::ranges::count(statement.results, value) == 0) return;
-    for (const Bits bits : frame.get(value)->bits()) {
-      const Int number = to_int(DType::I32, wrap(DType::I32, to_int(frame.type(value).dtype, bits)));
-      std::tie(least, greatest) = std::pair(std::min(least, number), std::max(greatest, number));
-    }
-  });
-  return {least, greatest};
-}
-
 // Adds the statements of one use after the statement that makes its value.
 class Use {
  public:
-  Use(Case& c, ValueId value)
-      : c_(c), value_(value), range_(range_of(c, value)), point_(locate(c.program, number_of_maker(c.program, value))) {
+  Use(Case& c, const Candidate& candidate)
+      : c_(c), candidate_(candidate), point_(locate(c.program, number_of_maker(c.program, candidate.value))) {
     ++point_.index;
   }
 
   void rely_on(const FalseFact& fact) {
-    const ValueId tile = with_axis_last(value_, fact.axis);
+    const ValueId tile = with_axis_last(candidate_.value, fact.axis);
     const ValueId seen =
         fact.property == Constancy ? computed(tile) : loaded(tile, fact.claimed.contiguity.at(fact.axis));
     store_after(c_, Trace(c_), number_of_maker(c_.program, seen), seen, Indexing::ByAxis);
@@ -87,16 +95,8 @@ class Use {
     return c_.program.type(value).dtype == type ? value : point_.insert("cast", {value}, cast_to(type));
   }
 
-  ValueId arange(std::int64_t size) { return point_.insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}}); }
-
   ValueId expanded(ValueId value, std::size_t axis) {
     return point_.insert("expand_dims", {value}, {{"axis", static_cast<std::int64_t>(axis)}});
-  }
-
-  // The line, along that axis of a tile of that rank.
-  ValueId along(ValueId line, std::size_t rank, std::size_t axis) {
-    for (std::size_t other = 0; other < rank; ++other) line = other == axis ? line : expanded(line, other);
-    return line;
   }
 
   ValueId with_axis_last(ValueId value, std::size_t axis) {
@@ -115,7 +115,7 @@ class Use {
   }
 
   // The number of each of those copies.
-  ValueId copy_numbers(ValueId value) { return along(arange(copies_of(value)), shape_of(value).size() + 1, 0); }
+  ValueId copy_numbers(ValueId value) { return point_.arange(copies_of(value), shape_of(value).size() + 1, 0); }
 
   // The lowering computes an op only once for the elements that it takes to be equal.
   ValueId computed(ValueId value) {
@@ -125,15 +125,15 @@ class Use {
 
   // The lowering loads a vector where it takes the offsets to be contiguous and aligned.
   ValueId loaded(ValueId value, std::int64_t contiguity) {
-    const Int first = range_.first & ~Int{kVector - 1};
-    require(range_.second - first < kLargestTable, "the values are too far apart to be offsets");
+    const Int first = candidate_.least & ~Int{kVector - 1};
+    require(candidate_.greatest - first < kLargestTable, "the values are too far apart to be offsets");
     ValueId offsets = point_.insert("sub", {as(DType::I32, value), point_.integer(static_cast<std::int64_t>(first))});
     if (contiguity == 1) {
       const std::size_t rank = shape_of(offsets).size();
       const ValueId start = rank == 0 ? offsets : expanded(offsets, rank);
-      offsets = point_.insert("add", {start, along(arange(kVector), rank + 1, rank)});
+      offsets = point_.insert("add", {start, point_.arange(kVector, rank + 1, rank)});
     }
-    const auto size = static_cast<std::int64_t>(range_.second - first) + kVector * (copies_of(offsets) + 1);
+    const auto size = static_cast<std::int64_t>(candidate_.greatest - first) + kVector * (copies_of(offsets) + 1);
     const ValueId table = c_.add_buffer({DType::U8, size});
     std::vector<Bits>& data = c_.inputs[0].buffers.back();
     // With a period that is prime, offsets that differ by a power of two load different bytes.
@@ -144,8 +144,7 @@ class Use {
   }
 
   Case& c_;
-  ValueId value_;
-  std::pair<Int, Int> range_;
+  Candidate candidate_;
   InsertionPoint point_;
 };
 
@@ -155,10 +154,10 @@ std::optional<Case> with_use_of(const FalseFact& fact, const Case& c) {
   Case single = c.with_input(fact.set);
   single.options.num_ctas = 1;  // which changes no fact, and spares the new access the bugs of clusters
   std::optional<Case> used;
-  for (const ValueId value : values_like(fact, single)) {
+  for (const Candidate& candidate : candidates_for(fact, single)) {
     try {
       Case more = used.value_or(single);
-      Use(more, value).rely_on(fact);
+      Use(more, candidate).rely_on(fact);
       verify(more);
       expect(more, 0);
       used = std::move(more);

@@ -106,6 +106,14 @@ ValueId InsertionPoint::insert(std::string_view op, std::vector<ValueId> operand
   return result;
 }
 
+ValueId InsertionPoint::arange(std::int64_t size, std::size_t rank, std::size_t axis) {
+  ValueId line = insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
+  for (std::size_t other = 0; other < rank; ++other) {
+    if (other != axis) line = insert("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(other)}});
+  }
+  return line;
+}
+
 InsertionPoint locate(Program& program, std::size_t number) {
   InsertionPoint point{&program, &program.kernel, 0, {}};
   require(find(point, number), "there is no such statement");

@@ -20,6 +20,8 @@ struct InsertionPoint {
   // Inserts a statement here, steps past it, and returns its result if it has one.
   ValueId insert(std::string_view op, std::vector<ValueId> operands, Attrs attrs = {});
   ValueId integer(std::int64_t value) const { return program->add_constant(DType::I32, wrap(DType::I32, value)); }
+  // Inserts the numbers from 0 to `size - 1`, along one axis of a tile of that rank. The other axes have size 1.
+  ValueId arange(std::int64_t size, std::size_t rank = 1, std::size_t axis = 0);
 };
 
 // Statements are numbered from 0 in walk() order.

@@ -52,17 +52,12 @@ class Slots {
       base = point.insert("addptr", {base, scaled(position, axes_[i].stride)});
     }
     const Shape& shape = type_.shape;
-    const auto arange = [&](std::int64_t size) {
-      return point.insert("arange", {}, {{"start", 0}, {"shape", Shape{size}}});
-    };
     if (shape.size() > 1 && indexing == Indexing::Reshaped) {
-      return point.insert("addptr", {base, point.insert("reshape", {arange(count_of(shape))}, {{"shape", shape}})});
+      const ValueId offsets = point.insert("reshape", {point.arange(count_of(shape))}, {{"shape", shape}});
+      return point.insert("addptr", {base, offsets});
     }
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      ValueId line = arange(shape[axis]);
-      for (std::size_t other = 0; other < shape.size(); ++other) {
-        if (other != axis) line = point.insert("expand_dims", {line}, {{"axis", static_cast<std::int64_t>(other)}});
-      }
+      const ValueId line = point.arange(shape[axis], shape.size(), axis);
       base = point.insert("addptr", {base, scaled(line, strides_of(shape)[axis])});
     }
     return base;
