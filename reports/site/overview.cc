@@ -253,6 +253,7 @@ void note_coverage(Overview& overview) {
     if (!missed.empty())
       uncovered.push_back(fmt::format("Paths of the compiler that no kernel reached: {}.", fmt::join(missed, ", ")));
   }
+  if (total.facts_checked != 0) covered.push_back(facts_checked_text(total));
   if (!total.fixed.empty())
     covered.push_back(fmt::format("{} did not show on this toolchain and architecture.",
                                   tallied(std::ssize(total.fixed), "known issue")));

@@ -47,7 +47,7 @@ void Summary::sort_findings() {
 
 void Summary::add_counts(const Summary& other) {
   for (const auto& [name, count] : kSummaryCounts) this->*count += other.*count;
-  for (const auto tally : {&Summary::skips, &Summary::skip_reasons, &Summary::features}) {
+  for (const auto tally : {&Summary::skips, &Summary::skip_reasons, &Summary::facts_not_checked, &Summary::features}) {
     for (const auto& [name, count] : other.*tally) (this->*tally)[name] += count;
   }
   for (const auto& [name, counts] : other.by_backend) {

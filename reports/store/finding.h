@@ -142,6 +142,9 @@ struct Summary {
   std::int64_t compiled = 0;     // kernels whose compilation gave features
   std::int64_t written = 0;      // elements, of the kernels that ran
   std::int64_t tight = 0;        // of those, the ones held to one bit pattern or to NaN
+  // Kernels in which the compiler's axis facts were checked, and by the reason those in which that could not be done.
+  std::int64_t facts_checked = 0;
+  std::map<std::string, std::int64_t> facts_not_checked = {};
   double seconds = 0;
   std::map<std::string, BackendCounts> by_backend;
   std::map<std::string, std::int64_t> skips;         // by "backend: " and Skip::key()
@@ -162,7 +165,7 @@ struct Summary {
 };
 
 // The counts that are added up and stored, by their stored names.
-inline constexpr std::array<std::pair<const char*, std::int64_t Summary::*>, 11> kSummaryCounts{{
+inline constexpr std::array<std::pair<const char*, std::int64_t Summary::*>, 12> kSummaryCounts{{
     {"cases", &Summary::cases},
     {"judged", &Summary::judged},
     {"executions", &Summary::executions},
@@ -174,6 +177,7 @@ inline constexpr std::array<std::pair<const char*, std::int64_t Summary::*>, 11>
     {"compiled", &Summary::compiled},
     {"written", &Summary::written},
     {"tight", &Summary::tight},
+    {"facts_checked", &Summary::facts_checked},
 }};
 
 }  // namespace tridiff

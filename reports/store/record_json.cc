@@ -132,7 +132,10 @@ Finding parse_finding(const Json& json) {
 }
 
 Json counts_json(const Summary& summary) {
-  Json json{{"skips", summary.skips}, {"skip_reasons", summary.skip_reasons}, {"obstacles", summary.obstacles}};
+  Json json{{"skips", summary.skips},
+            {"skip_reasons", summary.skip_reasons},
+            {"facts_not_checked", summary.facts_not_checked},
+            {"obstacles", summary.obstacles}};
   for (const auto& [name, count] : kSummaryCounts) json[name] = summary.*count;
   for (const auto& [name, counts] : summary.by_backend)
     json["by_backend"][name] = {{"judged", counts.judged}, {"skipped", counts.skipped}};
@@ -143,6 +146,7 @@ void read_counts(const Json& json, Summary& summary) {
   for (const auto& [name, count] : kSummaryCounts) read_if_there(json, name, summary.*count);
   read_if_there(json, "skips", summary.skips);
   summary.skip_reasons = json.value("skip_reasons", summary.skips);
+  read_if_there(json, "facts_not_checked", summary.facts_not_checked);
   read_if_there(json, "obstacles", summary.obstacles);
   const Json by_backend = json.value("by_backend", Json::object());
   for (const auto& [name, counts] : by_backend.items())

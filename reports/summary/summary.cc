@@ -115,6 +115,8 @@ std::vector<std::string> losses_of(const Summary& summary) {
   for (const auto& [start, skip] : skips)
     losses.push_back(
         fmt::format("Skipped {} on {}{}.", tallied(skip.first, "case"), start, fmt::join(skip.second, ", ")));
+  for (const auto& [reason, count] : summary.facts_not_checked)
+    losses.push_back(fmt::format("Skipped the check of axis facts in {}: {}.", tallied(count, "kernel"), reason));
   const auto add = [&](std::int64_t count, std::string_view noun, std::string_view words) {
     if (count != 0) losses.push_back(fmt::format("{} {}.", tallied(count, noun), words));
   };
@@ -123,6 +125,10 @@ std::vector<std::string> losses_of(const Summary& summary) {
   add(summary.invalid, "invalid case", "came from the generator, which is a bug in tridiff");
   add(summary.not_kept, "failing case", "could only be counted, since too many of one kind were stored already");
   return losses;
+}
+
+std::string facts_checked_text(const Summary& summary) {
+  return fmt::format("The compiler's axis facts were checked in {}.", tallied(summary.facts_checked, "kernel"));
 }
 
 std::string facts_of(const Finding& finding) {
@@ -177,6 +183,7 @@ std::string summary_text(const Summary& summary, const Conclusion& conclusion) {
                         100 * summary.exact_share());
   }
   text += features_text(summary);
+  if (summary.facts_checked != 0) text += facts_checked_text(summary) + "\n";
   if (summary.corpus) text += fmt::format("The corpus has {}.\n", counted(*summary.corpus, "input"));
   return printable(text + findings_text(summary) + closing_text(summary, conclusion));
 }

@@ -15,6 +15,8 @@ namespace tridiff {
 std::string summary_text(const Summary& summary, const Conclusion& conclusion);
 // The sentences of that text on the device, and on the cases that were skipped or lost.
 std::string caveats_text(const Summary& summary);
+// The sentence of that text on how many kernels had their axis facts checked.
+std::string facts_checked_text(const Summary& summary);
 // Its last line.
 std::string closing_text(const Summary& summary, const Conclusion& conclusion);
 
