@@ -46,6 +46,8 @@ struct Failure {
   std::optional<Mismatch> mismatch = {};
   std::string log = {};
   std::size_t set = 0;
+  // It was seen with TimeLimit::Long, and the usual limit may stop its kernel before it shows.
+  bool needs_long_limit = false;
 
   // A busy machine, or an earlier case in the same worker, could be behind it.
   bool needs_confirming() const {

@@ -80,10 +80,10 @@ std::size_t cheap_launches(Backend& backend, const Case& c, FailureKind kind) {
 
 Confirmation confirm(Backend& backend, const FailingCase& failing, const ConfirmSettings& settings) {
   const Failure& failure = failing.failure;
-  const bool is_hang = failure.kind == FailureKind::Hang;
+  const bool is_hang = is_time_out(failure);
   const std::vector<Expectation> expected = expect_all(failing.c);
   Job job{failing.c, std::vector<std::size_t>(cheap_launches(backend, failing.c, failure.kind), 0)};
-  if (is_hang) job.time_limit = settings.hang_limit.value_or(TimeLimit::Usual);
+  job.time_limit = is_hang ? settings.hang_limit.value_or(TimeLimit::Usual) : time_limit_to_finish(failure);
   Confirmation result;
   if (const auto longer = is_hang && !settings.hang_limit ? try_with_more_time(backend, job, expected) : std::nullopt) {
     if (longer->ran_out_of_time())
@@ -100,7 +100,11 @@ Confirmation confirm(Backend& backend, const FailingCase& failing, const Confirm
     Trial trial = try_case(backend, job, expected);
     // The interpreter's time limit is a skip, unless the kernel is known to be quick.
     if (is_hang && trial.ran_out_of_time() && !trial.failure) trial.failure = failure;
+    // A kernel that only just met the limit when it failed may now miss it.
+    if (!is_hang && trial.failure && !result.other && job.time_limit == TimeLimit::Usual)
+      allow_more_time(trial, job, expected);
     if (trial.is_skipped()) break;
+    if (trial.failure && trial.failure->needs_long_limit) job.time_limit = TimeLimit::Long;
     ++tally.tries;
     launches += static_cast<int>(trial.outcomes.size());
     if (!trial.failure) continue;

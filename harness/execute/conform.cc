@@ -115,7 +115,7 @@ void check_conformance(Backend& backend, const Target& target, const std::functi
     Case wrong = honest;
     wrong.inputs[0].scalars[sabotage.scalar] = sabotage.value;
     const std::set<int> before = descendants();
-    const Trial trial = try_case(backend, {wrong, {0}, {}, time_limit_for(sabotage.shows_as)}, expect_all(honest));
+    const Trial trial = try_case(backend, {wrong, {0}, {}, time_limit_for({sabotage.shows_as})}, expect_all(honest));
     // The interpreter is slow by design, so there a kernel that does not end is a counted skip.
     const bool noticed = backend.is_interpreter() && sabotage.shows_as == FailureKind::Hang
                              ? trial.outcomes.back().ran_out_of_time()

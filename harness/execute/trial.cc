@@ -35,7 +35,9 @@ Trial try_case(Backend& backend, const Job& job, const std::vector<Expectation>&
   for (std::size_t i = 0; i < trial.outcomes.size(); ++i) {
     std::optional<Failure> failure =
         judge_on(backend.name(), job.c, job.sets[i], expected[job.sets[i]], trial.outcomes[i]);
-    if (failure && trial.failures++ == 0) trial.failure = std::move(failure);
+    if (!failure || trial.failures++ != 0) continue;
+    failure->needs_long_limit = job.time_limit == TimeLimit::Long && !trial.outcomes[i].ran_out_of_time();
+    trial.failure = std::move(failure);
   }
   return trial;
 }

@@ -30,9 +30,19 @@ struct Trial {
   void count_in(Summary& summary) const;
 };
 
+// With this limit, the case of a failure and its variants have the time to finish.
+inline TimeLimit time_limit_to_finish(const Failure& failure) {
+  return failure.needs_long_limit ? TimeLimit::Long : TimeLimit::Usual;
+}
+
+// Whether it is a hang that may take the whole time limit to show.
+inline bool is_time_out(const Failure& failure) {
+  return failure.kind == FailureKind::Hang && !failure.needs_long_limit;
+}
+
 // For a case that is expected to fail in this way.
-inline TimeLimit time_limit_for(FailureKind kind) {
-  return kind == FailureKind::Hang ? TimeLimit::Short : TimeLimit::Usual;
+inline TimeLimit time_limit_for(const Failure& failure) {
+  return is_time_out(failure) ? TimeLimit::Short : time_limit_to_finish(failure);
 }
 
 // `expected` is by input set.

@@ -43,7 +43,8 @@ std::optional<Failure> excess_of(std::string_view backend, const Case& c, std::s
 }
 
 bool has_varying_output(Backend& backend, const FailingCase& failing, int tries) {
-  const Job job{failing.c, std::vector<std::size_t>(cheap_launches(backend, failing.c, failing.failure.kind), 0)};
+  const std::vector<std::size_t> sets(cheap_launches(backend, failing.c, failing.failure.kind), 0);
+  const Job job{failing.c, sets, {}, time_limit_to_finish(failing.failure)};
   std::set<std::string> images;
   for (int n = 0; n < tries && images.size() < 2; ++n) {
     for (Outcome& outcome : backend.run(job)) images.insert(std::move(outcome.image));
@@ -83,9 +84,11 @@ void Comparison::compare(const Case& c, const std::vector<Expectation>& expected
       const bool has_stopped = i >= trial.outcomes.size();
       if (has_stopped && (!other.failure || i >= other.outcomes.size())) return {};
       if (has_stopped && !trial.failure->is_in_compiler())
-        return try_case(*trial.backend, {c, {sets[i]}}, expected).failure;
+        return try_case(*trial.backend, {c, {sets[i]}, {}, time_limit_to_finish(*trial.failure)}, expected).failure;
       Outcome outcome = has_stopped ? trial.outcomes.back() : trial.outcomes[i];
-      return judge_on(name, c, sets[i], expected[sets[i]], outcome);
+      std::optional<Failure> failure = judge_on(name, c, sets[i], expected[sets[i]], outcome);
+      if (failure) failure->needs_long_limit = trial.failure->needs_long_limit;
+      return failure;
     };
     const std::optional<Failure> before = failure_of(baseline, candidate);
     const std::optional<Failure> now = failure_of(candidate, baseline);
@@ -168,8 +171,8 @@ void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::s
   const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing,
                                  change == Change::Both ? kBaseline : side, is_one_sided ? side : kCandidate);
   if (change == Change::Both && !found.cause && failing.failure.mismatch) {
-    if (const std::optional<Failure> excess =
-            try_case(*differential, {failing.c, {0}}, expect_all(failing.c)).failure) {
+    const Job job{failing.c, {0}, {}, time_limit_to_finish(failing.failure)};
+    if (const std::optional<Failure> excess = try_case(*differential, job, expect_all(failing.c)).failure) {
       compare_excess({failing.c, *excess, failing.backend});
       return;
     }
@@ -201,7 +204,9 @@ void Comparison::compare_shared(const FailingCase& failing, const Failure& befor
   } else if (!is_alike) {
     compare_one_sided(kCandidate, failing);
   } else if (excess) {
-    compare_excess({failing.c, {excess->kind, excess->signature, excess->rule, excess->mismatch}, failing.backend});
+    Failure own{excess->kind, excess->signature, excess->rule, excess->mismatch};
+    own.needs_long_limit = failing.failure.needs_long_limit || before.needs_long_limit;
+    compare_excess({failing.c, std::move(own), failing.backend});
   } else {
     const std::optional<Mismatch>& mismatch = failing.failure.mismatch;
     lacks_output_ |= !mismatch || 2 * mismatch->count >= failing.c.buffers[mismatch->buffer].size;

@@ -1,8 +1,8 @@
 #include "harness/run/modules.h"
 
+#include "harness/execute/trial.h"
 #include "harness/reduce/module_reducer.h"
 #include "harness/triage/blame.h"
-#include "oracles/judge.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -21,13 +21,14 @@ Job job_for(std::string module) {
   return {.c = kEmpty, .sets = {0}, .module = std::move(module)};
 }
 
-std::optional<Failure> failure_of(Compiler& compiler, const Job& job) {
-  Outcome outcome = compiler.compile(job).outcome;
-  if (Job longer = job; outcome.ran_out_of_time() && job.time_limit == TimeLimit::Usual) {
-    longer.time_limit = TimeLimit::Long;
-    outcome = compiler.compile(longer).outcome;
+std::optional<Failure> failure_of(Compiler& compiler, Job job) {
+  const std::vector<Expectation> nothing(1);
+  Trial trial = try_case(compiler, job, nothing);
+  if (trial.ran_out_of_time() && job.time_limit == TimeLimit::Usual) {
+    job.time_limit = TimeLimit::Long;
+    trial = try_case(compiler, job, nothing);
   }
-  return judge(job.c, 0, {}, outcome);
+  return trial.failure;
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ std::optional<FailureRecord> try_module(const Testbed& testbed, const std::strin
   const std::string pipeline = module.substr(std::min(module.find("{-#"), module.size()));
   const auto fails = [&](const std::string& text) {
     Job job = job_for(text + pipeline);
-    job.time_limit = time_limit_for(failure->kind);
+    job.time_limit = time_limit_for(*failure);
     const std::optional<Failure> again = failure_of(*compiler, job);
     return again && again->looks_like(*failure);
   };
@@ -71,7 +72,7 @@ std::optional<FailureRecord> try_module(const Testbed& testbed, const std::strin
   const bool is_cut_short = reduces && stop();
 
   Job job = job_for(best.text + pipeline);
-  job.time_limit = time_limit_for(failure->kind);
+  job.time_limit = time_limit_for(*failure);
   FailureRecord record = FailureRecord::unexplained({job.c, *failure, std::string(backend.name())});
   const LadderResult located =
       blame_crash(compiler, job, *failure).value_or(LadderResult{{"unknown", "Its log names no stage."}});

@@ -141,35 +141,38 @@ bool is_inferred_integer(const Definition& definition) {
   return !type.pointer && !is_float(type.dtype);
 }
 
-struct Refuted {
-  FalseFact fact;
-  std::string module;  // without the fact
+// What one check of a module has shown.
+struct Refutation {
+  std::optional<FalseFact> fact = {};  // the first that is false
+  std::string module = {};             // without that fact
+  std::string_view obstacle = {};      // as in FactCheck
 };
 
-std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilation& compilation,
-                              const std::string& module, bool (*is_probed)(const Definition&)) try {
+Refutation refute(Compiler& compiler, const Job& job, const Compilation& compilation, const std::string& module,
+                  bool (*is_probed)(const Definition&)) try {
+  const Case& c = job.c;
   const ttir::Module parsed = ttir::read_module(module);
   std::vector<Definition> definitions = list_definitions(parsed, module);
   std::erase_if(definitions, std::not_fn(is_probed));
   const auto tensor =
       std::ranges::find_if(definitions, [](const Definition& each) { return each.type.starts_with("tensor<"); });
-  if (tensor == definitions.end()) return {};
+  if (tensor == definitions.end()) return {.obstacle = "the last IR computes no tile of integers"};
   std::vector<std::string> loads;
   std::vector<std::string> prints;
   for (const Definition& definition : definitions) {
     loads.push_back(load_of(definition, loads.size(), tensor->type));
     prints.push_back(print_of(definition, prints.size()));
   }
-  const std::map<std::size_t, AxisFacts> facts = compiler.axis_facts({c, {0}}, with_probes(module, definitions, loads));
-  if (facts.empty()) return {};
+  const std::map<std::size_t, AxisFacts> facts = compiler.axis_facts(job, with_probes(module, definitions, loads));
+  if (facts.empty()) return {.obstacle = "Triton logged no facts, as happens when it is built without assertions"};
 
   const Case printing = import_module(with_probes(module, definitions, prints), c, passed_params(compilation));
   const ImageLayout layout(c);
-  std::optional<Refuted> refuted;
-  for (std::size_t set = 0; set < c.inputs.size() && !refuted; ++set) {
+  Refutation refuted;
+  for (std::size_t set = 0; set < c.inputs.size() && !refuted.fact; ++set) {
     expect(printing, set, [&](const Frame& frame, const Statement& s) {
       const std::optional<ttir::Event> event = ttir::event_of(s);
-      if (refuted || !event || event->kind != ttir::Event::Kind::Print) return;
+      if (refuted.fact || !event || event->kind != ttir::Event::Kind::Print) return;
       const auto claimed = facts.find(static_cast<std::size_t>(event->number));
       if (claimed == facts.end()) return;
       const Type& type = frame.type(s.operands[0]);
@@ -185,27 +188,37 @@ std::optional<Refuted> refute(Compiler& compiler, const Case& c, const Compilati
   }
   return refuted;
 } catch (const BadInput&) {
-  return {};
+  return {.obstacle = "the model cannot run the last IR"};
 }
 
 }  // namespace
 
-std::optional<FalseFact> find_false_fact(Compiler& compiler, const Case& c) {
-  const std::optional<Steps> steps = compiler.compile_in_steps({.c = c, .sets = {0}, .can_wait = true}, false);
-  if (!steps || steps->modules.empty() || steps->compilation.outcome.status != Outcome::Status::Compiled) return {};
-  std::optional<Refuted> refuted =
-      refute(compiler, c, steps->compilation, steps->modules.back().generic, is_inferred_integer);
-  return refuted ? std::optional(std::move(refuted->fact)) : std::nullopt;
+FactCheck check_facts(Compiler& compiler, const Case& c) {
+  const Job job{.c = c, .sets = {0}, .can_wait = true};
+  const std::optional<Steps> steps = compiler.compile_in_steps(job, false);
+  if (!steps || steps->modules.empty() || steps->compilation.outcome.status != Outcome::Status::Compiled)
+    return {.obstacle = "Triton could not be run one pass at a time"};
+  FactCheck check;
+  std::string module = steps->modules.back().generic;
+  for (int round = 0; round < kMostWithdrawn; ++round) {
+    Refutation refuted = refute(compiler, job, steps->compilation, module, is_inferred_integer);
+    if (round == 0) check.obstacle = refuted.obstacle;
+    // A fact comes again if the analysis ignores hints on its op.
+    if (!refuted.fact || (round != 0 && refuted.fact->evidence == check.false_facts.back().evidence)) break;
+    check.false_facts.push_back(std::move(*refuted.fact));
+    module = std::move(refuted.module);
+  }
+  return check;
 }
 
-std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Case& c, const Steps& steps,
+std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Job& job, const Steps& steps,
                                             const std::function<bool(const std::string& ptx)>& is_right) {
   std::string module = steps.modules.back().generic;
   for (int round = 0; round < kMostWithdrawn; ++round) {
-    std::optional<Refuted> refuted = refute(compiler, c, steps.compilation, module, has_facts);
-    if (!refuted) break;
-    module = std::move(refuted->module);
-    if (is_right(compiler.lower({c, {0}}, module))) return std::move(refuted->fact);
+    Refutation refuted = refute(compiler, job, steps.compilation, module, has_facts);
+    if (!refuted.fact) break;
+    module = std::move(refuted.module);
+    if (is_right(compiler.lower(job, module))) return std::move(refuted.fact);
   }
   return {};
 }

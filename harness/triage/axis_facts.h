@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backends/core/compiler.h"
 #include "kernel/model/tile.h"
@@ -29,12 +30,19 @@ inline std::string_view name_of(FalseFact::Property property) {
   return kNames.at(static_cast<std::size_t>(property));
 }
 
-// The first false fact about an integer, whether or not any code relies on it.
-std::optional<FalseFact> find_false_fact(Compiler& compiler, const Case& c);
+struct FactCheck {
+  // Whether or not any code relies on them. Each is withdrawn before the search goes on, so none follows from an
+  // earlier one. The search ends with the fourth.
+  std::vector<FalseFact> false_facts = {};
+  std::string_view obstacle = {};  // why nothing could be checked, as the end of a sentence; empty if it could
+};
+
+// Checks the facts about every integer of the case, on all of its input sets.
+FactCheck check_facts(Compiler& compiler, const Case& c);
 
 // The false fact that a failure comes of: with hints that withdraw it, and the false facts before it, the module lowers
-// to PTX of which `is_right` holds. `steps` are those of the case, which has one input set.
-std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Case& c, const Steps& steps,
+// to PTX of which `is_right` holds. `steps` are those of the job, whose case has one input set.
+std::optional<FalseFact> find_fact_to_blame(Compiler& compiler, const Job& job, const Steps& steps,
                                             const std::function<bool(const std::string& ptx)>& is_right);
 
 }  // namespace tridiff

@@ -24,14 +24,17 @@ struct Experiment {
 class Retrial {
  public:
   Retrial(const FailingCase& failing, const Confirmation& confirmation)
-      : c_(failing.c), expected_(expect_all(failing.c)), confirmation_(confirmation) {}
+      : c_(failing.c),
+        time_limit_(time_limit_to_finish(failing.failure)),
+        expected_(expect_all(failing.c)),
+        confirmation_(confirmation) {}
 
   bool is_reliable() const {
     const auto [launches, compiles] = confirmation_.repeats;
     return confirmation_.rate == 1 || confirmation_.rate * static_cast<double>(launches * compiles) >= 2.5;
   }
   Trial on(Backend& backend, const Switches& switches = {}) const {
-    return try_repeatedly(backend, {c_, {0}, switches}, expected_, confirmation_.repeats);
+    return try_repeatedly(backend, {c_, {0}, switches, time_limit_}, expected_, confirmation_.repeats);
   }
   // Of dozens of experiments with a flaky failure, some pass once by luck.
   bool passes_on(Backend& backend, const Switches& switches = {}) const {
@@ -43,6 +46,7 @@ class Retrial {
 
  private:
   const Case& c_;
+  TimeLimit time_limit_;
   const std::vector<Expectation> expected_;
   const Confirmation& confirmation_;
 };
@@ -243,7 +247,7 @@ Blame blame(const Testbed& testbed, const FailingCase& failing, const Confirmati
   Backend& backend = *testbed.find(failing.backend);
   Compiler* const compiler = compiler_of(testbed, backend);
   const bool is_in_compiler = failing.failure.is_in_compiler();
-  const Job job{failing.c, {0}, {}, time_limit_for(failing.failure.kind)};
+  const Job job{failing.c, {0}, {}, time_limit_for(failing.failure)};
   if (std::optional<LadderResult> located =
           is_in_compiler ? blame_crash(compiler, job, failing.failure) : std::nullopt) {
     if (proof != nullptr) *proof = std::move(located->proof);

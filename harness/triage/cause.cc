@@ -6,7 +6,7 @@
 #include "backends/core/backend_info.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
-#include "kernel/program/host_descriptors.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -67,6 +67,11 @@ FailureKind symptom_class(FailureKind kind) {
   return kind == FailureKind::StrayWrite || kind == FailureKind::AtomicOrder ? FailureKind::WrongResult : kind;
 }
 
+bool is_alike(const Failure& a, const Failure& b) {
+  if (a.kind == FailureKind::Hang) return b.kind == a.kind && a.is_in_compiler() == b.is_in_compiler();
+  return symptom_class(a.kind) == symptom_class(b.kind) && a.signature == b.signature;
+}
+
 bool Cause::can_show_as(const Failure& failure) const {
   // A compilation that is only slow is stopped in whichever pass it has come to.
   if (kind == FailureKind::Hang && signature.empty() && !symptom.empty()) return failure.signature.starts_with(symptom);
@@ -77,6 +82,13 @@ bool Cause::can_show_as(const Failure& failure) const {
     return false;
   return messages.empty() || failure.signature.empty() ||
          std::ranges::any_of(messages, [&](const std::string& start) { return failure.signature.starts_with(start); });
+}
+
+bool Cause::describes_result() const { return !deviations.empty() && !contains(deviations, Deviation::RowOverrun); }
+
+bool Cause::may_be_its_overrun(const Case& c, const Failure& failure) const {
+  if (!contains(deviations, Deviation::RowOverrun)) return true;
+  return failure.mismatch ? is_row_overrun(c, *failure.mismatch) : failure.kind == kind;
 }
 
 bool Cause::matches_any(const std::vector<Traits>& statements) const {
@@ -140,12 +152,12 @@ Cause cause_of(const Case& reduced, std::string_view backend, const Failure& fai
   Cause cause{{}, fmt::format("{}: {}", subject.text, symptom_of(failure)), failure.kind};
   // One wrong op may show as a wrong value or as a stray write, by what is done with it.
   std::string key = raised ? exception_key(subject, failure) : wrong_memory ? subject.text : cause.title;
-  // One slip in a pass goes wrong for several types and precisions, and reduction may not get from one to another.
-  if (failure.kind == FailureKind::CompileCrash)
-    key = fmt::format("{} {} {}", subject.clauses.front(), reduced.options.num_ctas != 1, failure.signature);
   Pattern pattern{subject.clauses};
-  if (failure.kind == FailureKind::CompileCrash && !host_descriptors(reduced.program).empty())
-    key += pattern.clauses.emplace_back("kernel:host-descriptor");
+  if (failure.kind == FailureKind::CompileCrash) {
+    const CrashTieBreak tie_break(reduced);
+    key = fmt::format("{} {} {}", tie_break.op, tie_break.has_several_ctas, failure.signature);
+    if (tie_break.has_host_descriptor) key += pattern.clauses.emplace_back("kernel:host-descriptor");
+  }
   if (cure != nullptr) {
     key += fmt::format(" by {}", cure->name);
     cause.title += fmt::format(" under {}", cure->name);

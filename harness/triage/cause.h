@@ -28,6 +28,9 @@ bool has_specific_signature(const Failure& failure);
 // The kind itself, or WrongResult for every way in which memory can be wrong after a launch.
 FailureKind symptom_class(FailureKind kind);
 
+// The same class of symptom and the same signature. A hang is alike in whichever pass it ended.
+bool is_alike(const Failure& a, const Failure& b);
+
 struct Cause {
   std::string id;
   std::string title;
@@ -52,6 +55,10 @@ struct Cause {
 
   // By the failure's kind and signature alone.
   bool can_show_as(const Failure& failure) const;
+  // It is about the value that a statement computes, and says how that value is wrong.
+  bool describes_result() const;
+  // False if it overruns rows, and the failure is something else.
+  bool may_be_its_overrun(const Case& c, const Failure& failure) const;
   bool matches(const Traits& traits) const;
   bool matches_any(const std::vector<Traits>& statements) const;
   // Makes the cause of a case in normal form also match what that case was before.

@@ -5,7 +5,6 @@
 
 #include "harness/execute/trial.h"
 #include "harness/triage/subject.h"
-#include "kernel/program/host_descriptors.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -30,9 +29,10 @@ std::size_t count_folds(std::string_view module) {
 }
 
 // Then all that the kernel stores is right, so nothing that was deleted had a use.
-bool is_right_without_checks(Backend& backend, Case c) try {
+bool is_right_without_checks(Backend& backend, const FailingCase& failing) try {
+  Case c = failing.c;
   c.options.sanitize_overflow = false;
-  return try_case(backend, {c, {0}}, expect_all(c)).passed();
+  return try_case(backend, {c, {0}, {}, time_limit_to_finish(failing.failure)}, expect_all(c)).passed();
 } catch (const BadInput&) {
   return false;
 }
@@ -92,16 +92,15 @@ bool Evidence::may_agree_with(const Evidence& other) const {
 Evidence evidence_of(Backend& backend, const FailingCase& failing, const Blame& blame, const Proof& proof) {
   const bool is_dead_fold = blame.stage == Stage::Pass && failing.failure.signature == "missed trap" &&
                             count_folds(proof.after) < count_folds(proof.before) &&
-                            is_right_without_checks(backend, failing.c);
+                            is_right_without_checks(backend, failing);
   return is_dead_fold ? Evidence{.stage = blame.stage, .effect = Effect::DeadFold} : named_in(blame);
 }
 
 EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind kind) {
   // A crash's evidence is its symptom, which has the message or the pass.
   if (kind == FailureKind::CompileCrash) {
-    const std::string op = subject_of(reduced, kind, false, false).clauses.front();
-    const bool has_host_descriptor = !host_descriptors(reduced.program).empty();
-    return {fmt::format("crash: {}, {}, {}", op, reduced.options.num_ctas != 1, has_host_descriptor), true};
+    const auto [op, has_several_ctas, has_host_descriptor] = CrashTieBreak(reduced);
+    return {fmt::format("crash: {}, {}, {}", op, has_several_ctas, has_host_descriptor), true};
   }
   const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
                                         kEffectNames.at(static_cast<std::size_t>(evidence.effect)));

@@ -33,13 +33,15 @@ bool has_facts_checked(const GeneratorSettings& settings, std::uint64_t seed, st
   return mix(seed, index) % 16 == 0 && aims_at_facts(settings, choices_for(seed, index, 0));
 }
 
-// Nothing unless the compiled kernel ran and was right, although the compiler infers something false about it.
-std::optional<Case> relying_on_false_fact(const Case& c, const CaseTrials& trials) {
+// The false facts of a kernel that a backend has compiled and run. The check, or its obstacle, is added to `counts`.
+std::vector<FalseFact> false_facts_in(const Case& c, const CaseTrials& trials, Summary& counts) {
   for (const Trial& trial : trials.trials) {
     auto* const compiling = dynamic_cast<CompilingBackend*>(trial.backend);
     if (compiling == nullptr) continue;
-    const std::optional<FalseFact> fact = trial.passed() ? find_false_fact(compiling->compiler(), c) : std::nullopt;
-    return fact ? with_use_of(*fact, c) : std::nullopt;
+    FactCheck check = trial.passed() ? check_facts(compiling->compiler(), c)
+                                     : FactCheck{.obstacle = "the case failed or was skipped"};
+    ++(check.obstacle.empty() ? counts.facts_checked : counts.facts_not_checked[std::string(check.obstacle)]);
+    return std::move(check.false_facts);
   }
   return {};
 }
@@ -109,8 +111,10 @@ CaseResult LocalExecutor::test(const CampaignConfig& config, std::uint64_t index
   if (given) result.features = trials.features();
   add_failures(c, trials);
   if (given || !has_facts_checked(generator(config), config.seed, index)) return result;
-  if (const std::optional<Case> relying = relying_on_false_fact(c, trials))
-    add_failures(*relying, examine(testbed_, *relying, expect_all(*relying)));
+  for (const FalseFact& fact : false_facts_in(c, trials, result.counts)) {
+    if (const std::optional<Case> relying = with_use_of(fact, c))
+      add_failures(*relying, examine(testbed_, *relying, expect_all(*relying)));
+  }
   return result;
 }
 
@@ -146,7 +150,10 @@ ReplayResult LocalExecutor::replay(const ActiveIssues& known, const Finding& fin
     if (backend == nullptr && shares_compiler && finding.kind == FailureKind::CompileCrash) backend = other.get();
   }
   if (backend == nullptr || testbed_.why_not(*backend, c)) return {};
-  const Trial trial = try_repeatedly(*backend, {c, c.all_sets()}, expect_all(c), replay_repeats(*backend, finding, c));
+  const Job job{c, c.all_sets()};
+  const std::vector<Expectation> expected = expect_all(c);
+  Trial trial = try_repeatedly(*backend, job, expected, replay_repeats(*backend, finding, c));
+  if (finding.kind != FailureKind::Hang) allow_more_time(trial, job, expected);
   if (!trial.failure) return {trial.passed() ? std::optional(Replay::Passes) : std::nullopt};
   KnownMatch match = match_known(testbed_, c, trial, known);
   if (match.cause) return {Replay::Known, {match.records.begin() + 1, match.records.end()}};

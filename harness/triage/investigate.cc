@@ -6,6 +6,7 @@
 #include "harness/reduce/passes.h"
 #include "harness/triage/blame.h"
 #include "harness/triage/match.h"
+#include "harness/triage/match_evidence.h"
 #include "harness/triage/title.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
@@ -65,9 +66,11 @@ class Investigation {
       result_.kind = confirmation_.was_slow ? Kind::Slow : Kind::Unconfirmed;
       return result_;
     }
+    const bool had_long_limit = original_.failure.needs_long_limit;
     if (confirmation_.failure) original_.failure = *confirmation_.failure;
-    if (may_be_duplicate && confirmation_.rate < 1 && confirmation_.failure &&
-        is_duplicate(confirmation_.repeats.compiles))
+    // The first match had too few tries, or too little time.
+    const bool matches_again = confirmation_.rate < 1 || original_.failure.needs_long_limit != had_long_limit;
+    if (may_be_duplicate && confirmation_.failure && matches_again && is_duplicate(confirmation_.repeats.compiles))
       return result_;
 
     best_ = original_;
@@ -145,10 +148,10 @@ class Investigation {
 
   // Some of the smaller cases may hang the compiler, and a few of those would use up the reduction's time.
   void shorten_time_limit() {
-    time_limit_ = time_limit_for(best_.failure.kind);
+    time_limit_ = time_limit_for(best_.failure);
     if (time_limit_ == TimeLimit::Short || backend_.is_interpreter() || confirmation_.rate < 1) return;
-    time_limit_ = TimeLimit::Short;
-    if (!recurs(best_.c, expect_all(best_.c))) time_limit_ = TimeLimit::Usual;
+    const TimeLimit full = std::exchange(time_limit_, TimeLimit::Short);
+    if (!recurs(best_.c, expect_all(best_.c))) time_limit_ = full;
   }
 
   // Most smaller cases do not crash the compiler, and need not be compiled past the stage in which this one does.
@@ -256,7 +259,8 @@ class Investigation {
         failed = all.trials.size();
         all.trials.push_back({&backend_, {0}, {}, best_.failure});
       } else if (best_.failure.mismatch) {
-        all.trials.push_back(try_offered(testbed_, *backend, {best_.c, {0}}, all.expected));
+        all.trials.push_back(
+            try_offered(testbed_, *backend, {best_.c, {0}, {}, time_limit_to_finish(best_.failure)}, all.expected));
       }
     }
     return all.failing_case(best_.c, all.trials[failed]);
@@ -294,7 +298,7 @@ class Investigation {
           own.run({.c = c, .sets = {0}, .time_limit = TimeLimit::Long, .sanitize = true}).front().log;
     const ScratchDir dumps(testbed_.scratch());
     if (!own.is_interpreter())
-      own.run({.c = c, .sets = {0}, .time_limit = time_limit_for(finding_.kind), .keep_ir = dumps.path()});
+      own.run({.c = c, .sets = {0}, .time_limit = time_limit_for(best_.failure), .keep_ir = dumps.path()});
     result_.files = finding_files(report, dumps.path());
     if (!is_anonymous_) result_.files["original.json"] = case_text(original_.c);
     if (finding_.is_partly_reduced && result_.kind != Kind::Named) return;

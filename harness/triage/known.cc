@@ -8,7 +8,6 @@
 #include "kernel/case_file/case_file.h"
 #include "kernel/model/model.h"
 #include "kernel/program/gluon.h"
-#include "kernel/program/host_descriptors.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -48,7 +47,8 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
 // and the case's rare options.
 Pattern crash_pattern(const Case& reduced, FailureKind kind) {
   const Subject subject = subject_of(reduced, kind, false, false);
-  Pattern pattern{{subject.traits.empty() ? subject.clauses.front() : ""}};
+  const CrashTieBreak tie_break(reduced);
+  Pattern pattern{{subject.traits.empty() ? tie_break.op : ""}};
   if (reduced.program.kernel.body.empty()) pattern.clauses = {"!kernel:stores"};
   for (const std::string& trait : subject.traits) {
     // The ops of these families share their lowering.
@@ -56,10 +56,10 @@ Pattern crash_pattern(const Case& reduced, FailureKind kind) {
     if (is_wide_family || (trait.starts_with("op:") && pattern.clauses.front().empty()))
       pattern.clauses.front() = trait;
   }
-  if (reduced.options.num_ctas != 1) pattern.clauses.emplace_back("option:num_ctas");
+  if (tie_break.has_several_ctas) pattern.clauses.emplace_back("option:num_ctas");
   if (reduced.options.maxnreg != 0) pattern.clauses.emplace_back("option:maxnreg");
   if (is_gluon(reduced.program)) pattern.clauses.emplace_back("kernel:gluon");
-  if (!host_descriptors(reduced.program).empty()) pattern.clauses.emplace_back("kernel:host-descriptor");
+  if (tie_break.has_host_descriptor) pattern.clauses.emplace_back("kernel:host-descriptor");
   return pattern;
 }
 

@@ -12,6 +12,7 @@
 #include "harness/testing.h"
 #include "harness/triage/cause_json.h"
 #include "harness/triage/match.h"
+#include "harness/triage/match_evidence.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
 #include "support/files.h"

@@ -22,7 +22,7 @@ class Ladder {
       : compiler_(compiler),
         depth_(depth),
         c_(failing.c),
-        job_{c_, {0}},
+        job_{c_, {0}, {}, time_limit_to_finish(failing.failure)},
         failure_(failing.failure),
         expected_(expect(c_, 0)) {}
 
@@ -98,7 +98,7 @@ class Ladder {
 
   // This switch leaves out the passes over LLVM's IR, and also the optimizations of the code generator.
   bool is_right_with_plain_code_generator() const {
-    return is_right(compiler_.compile({c_, {0}, {{{std::string(kOptimizers[1].off), "1"}}}}).ptx);
+    return is_right(compiler_.compile({c_, {0}, {{{std::string(kOptimizers[1].off), "1"}}}, job_.time_limit}).ptx);
   }
 
   ModuleVerdict waits(std::size_t module, ttir::AsyncUnit unit) const {
@@ -152,7 +152,7 @@ class Ladder {
 
   std::optional<LadderResult> in_axis_analysis() const {
     const std::optional<FalseFact> fact =
-        find_fact_to_blame(compiler_, c_, steps_, [&](const std::string& ptx) { return is_right(ptx); });
+        find_fact_to_blame(compiler_, job_, steps_, [&](const std::string& ptx) { return is_right(ptx); });
     if (!fact) return {};
     return LadderResult{{"axis analysis of " + fact->op,
                          fmt::format("The IR after the last pass is right in the model. {} The lowering relies on "
@@ -172,7 +172,7 @@ class Ladder {
       return std::move(*found);
     const std::string& module = steps_.modules.back().generic;
     const std::optional<WrongOp> op =
-        depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, c_, steps_.compilation, module);
+        depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, job_, steps_.compilation, module);
     return {{op ? "lowering of " + op->name : "lowering",
              "The IR after the last pass is right in the model, and its PTX is wrong without LLVM's optimizer too. " +
                  (op ? op->evidence + " " : "") + "A pass may have chosen a layout that the lowering cannot handle.",

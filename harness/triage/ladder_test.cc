@@ -90,7 +90,7 @@ TEST(MissingWait, ShowsInAModuleThatLeavesOneCopyTooManyInFlight) {
 TEST(AxisFacts, AreCheckedAgainstTheModelsValues) {
   const auto false_fact_in = [](const Case& c) {
     const Steps steps = compiler().compile_in_steps({c, {0}}, false).value();
-    return find_fact_to_blame(compiler(), c, steps, [](const std::string&) { return true; });
+    return find_fact_to_blame(compiler(), {c, {0}}, steps, [](const std::string&) { return true; });
   };
   Case c = sketch(
       "n = scalar int32 16; r = arange start=0 shape=[32]; s = add r n; q = div s 8; result q; x = tile fp32 1 2; "
@@ -105,7 +105,7 @@ TEST(AxisFacts, AreCheckedAgainstTheModelsValues) {
 TEST(AxisFacts, AreNotBlamedForAFailureThatStaysWithoutThem) {
   const Case c = known_case("negative-division");
   const Steps steps = compiler().compile_in_steps({c, {0}}, false).value();
-  EXPECT_FALSE(find_fact_to_blame(compiler(), c, steps, [](const std::string&) { return false; }));
+  EXPECT_FALSE(find_fact_to_blame(compiler(), {c, {0}}, steps, [](const std::string&) { return false; }));
 }
 
 TEST(ModuleCheck, RunsADescriptorsAtomicUpdate) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "harness/triage/isolate.h"
-#include "harness/triage/ladder.h"
+#include "harness/triage/match_evidence.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
 #include "support/lists.h"
@@ -78,26 +78,6 @@ std::vector<Traits> traits_or_options(const Case& c) {
   return traits;
 }
 
-bool has_deviation(const Cause& cause, Deviation deviation) {
-  return std::ranges::count(cause.deviations, deviation) != 0;
-}
-
-// The cause is about the value that a statement computes, and says how that value is wrong.
-bool describes_result(const Cause& cause) {
-  return !cause.deviations.empty() && !has_deviation(cause, Deviation::RowOverrun);
-}
-
-// False if the cause overruns rows, and the failure is something else.
-bool may_be_its_overrun(const Cause& cause, const Case& c, const Failure& failure) {
-  if (!has_deviation(cause, Deviation::RowOverrun)) return true;
-  return failure.mismatch ? is_row_overrun(c, *failure.mismatch) : failure.kind == cause.kind;
-}
-
-bool is_alike(const Failure& a, const Failure& b) {
-  if (a.kind == FailureKind::Hang) return b.kind == a.kind && a.is_in_compiler() == b.is_in_compiler();
-  return symptom_class(a.kind) == symptom_class(b.kind) && a.signature == b.signature;
-}
-
 bool is_identical(const Failure& a, const Failure& b) {
   if (!a.mismatch || !b.mismatch) return is_alike(a, b);
   const auto key = [](const Mismatch& each) { return std::tie(each.buffer, each.index, each.actual, each.count); };
@@ -108,30 +88,6 @@ Sites isolatable(const Case& c, Sites sites) {
   const std::vector<const Statement*> statements = list_statements(c.program);
   std::erase_if(sites, [&](const Site& site) { return !can_isolate(c.program, *statements[site.statement], site); });
   return sites;
-}
-
-// As much of the failure's evidence as it takes to compare it with `claimed`.
-Evidence climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed) {
-  auto* const compiling = dynamic_cast<CompilingBackend*>(&backend);
-  if (compiling == nullptr) return {};
-  const bool needs_op = claimed.stage == Stage::Lowering && !claimed.place.empty();
-  const LadderResult ladder = climb_ladder(compiling->compiler(), failing, needs_op ? Depth::Culprit : Depth::Stage);
-  if (ladder.is_ptx_right && ladder.is_ptx_determined)
-    return {claimed.stage == Stage::Launcher ? Stage::Launcher : Stage::Ptxas};
-  Evidence found = evidence_of(backend, failing, ladder.blame, ladder.proof);
-  // A wrong fact is not always proved, and then shows in some later op.
-  if (!ladder.op.empty() && claimed.effect != Evidence::Effect::WrongFact) found.place = ladder.op;
-  return found;
-}
-
-// Nothing unless the evidence names a pass that can be left out.
-std::optional<Trial> try_without_pass(Backend& backend, const Case& c, const Evidence& evidence) {
-  if (evidence.stage != Stage::Pass || !contains(backend.passes(), evidence.place)) return {};
-  return try_case(backend, {c, {0}, {.skipped_passes = {evidence.place}}}, expect_all(c));
-}
-
-bool fails_alike(const std::optional<Trial>& trial, const Failure& failure) {
-  return trial && trial->failure && is_alike(failure, *trial->failure);
 }
 
 // What the matched statements' own results say.
@@ -212,7 +168,7 @@ Suspects Matcher::find_suspects(const Failure& failure) {
     const Cause& cause = causes_[i];
     if (!cause.signature.empty() || !cause.can_show_as(failure)) continue;
     Sites sites = find_sites(cause.patterns, failing_.c, traits());
-    if (sites.empty() || !may_be_its_overrun(cause, failing_.c, failure)) continue;
+    if (sites.empty() || !cause.may_be_its_overrun(failing_.c, failure)) continue;
     suspects.push_back({i, &cause, std::move(sites)});
   }
   return suspects;
@@ -239,6 +195,7 @@ Job Matcher::job_for(const Case& c, const Switches& switches) const {
   return {.c = c,
           .sets = std::vector<std::size_t>(launches_, 0),
           .switches = switches,
+          .time_limit = time_limit_to_finish(failing_.failure),
           .trapping = softens_traps_ ? launches_ : 0};
 }
 
@@ -247,7 +204,7 @@ Trial Matcher::run(const Case& c, const std::vector<Expectation>& expected, cons
   for (std::size_t n = 1;; ++n) {
     Trial trial = try_case(backend_, job_for(c, switches), expected);
     // An exception may have cut short a kernel that takes the interpreter long.
-    if (insists && trial.is_skipped() && trial.outcomes.back().ran_out_of_time())
+    if (insists && !failing_.failure.needs_long_limit && trial.is_skipped() && trial.outcomes.back().ran_out_of_time())
       trial = try_case(backend_, {c, {0}, switches, TimeLimit::Long}, expected);
     if (n >= tries_ || !trial.passed()) return trial;
   }
@@ -278,9 +235,9 @@ bool Matcher::recurs(const Suspects& suspects) {
   const Failure& first = failing_.failure;
   const auto again = [&] {
     Job job = job_for(failing_.c);
-    job.time_limit = time_limit_for(first.kind);
+    job.time_limit = time_limit_for(first);
     Trial trial = try_case(backend_, job, expected_);
-    if (softens_traps_ && backend_.device() && !fails_alike(trial, first)) {
+    if (softens_traps_ && backend_.device() && !(trial.failure && is_alike(first, *trial.failure))) {
       softens_traps_ = false;
       job.trapping = 0;
       trial = try_case(backend_, job, expected_);
@@ -343,15 +300,15 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
   Sites kept = isolatable(failing_.c, all);
   // A compiler's bug may need a statement's users, so there only a cause that describes the result is held to it.
   for (const Suspect& suspect : suspects) {
-    if (backend_.is_interpreter() || describes_result(*suspect.cause)) continue;
+    if (backend_.is_interpreter() || suspect.cause->describes_result()) continue;
     for (const Site& site : suspect.sites) kept.erase(site);
   }
   if (kept.empty()) return {};
   const Isolation isolation(failing_.c, all, kept);
   const Trial trial = run(isolation.variant(), isolation.expected());
-  const bool all_described = kept == all && std::ranges::all_of(suspects, describes_result, [](const Suspect& each) {
-                               return std::cref(*each.cause);
-                             });
+  const bool all_described =
+      kept == all && std::ranges::all_of(suspects, &Cause::describes_result,
+                                         [](const Suspect& each) { return std::cref(*each.cause); });
   if (trial.failure && !isolation.is_in_kept_site(*trial.failure)) {
     // The failure is elsewhere in the kernel, or the statements do more harm than a wrong result.
     const auto without = run_without(all);
@@ -374,7 +331,7 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
       const auto found = std::ranges::find_if(suspects, [&](const Suspect& suspect) {
         const auto fits = [&](Deviation deviation) { return explains(deviation, element); };
         return suspect.sites.contains(site) &&
-               (!describes_result(*suspect.cause) || std::ranges::any_of(suspect.cause->deviations, fits));
+               (!suspect.cause->describes_result() || std::ranges::any_of(suspect.cause->deviations, fits));
       });
       if (found == suspects.end()) odd.insert(site);
       // Known issues come first, and a learned cause is needed only for what they leave.
@@ -502,8 +459,7 @@ std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
   const Evidence found = climb_towards(backend_, failing_, claimed);
   if (claimed.may_agree_with(found)) {
     // The ladder stops at the first pass that is wrong, which must not cover a bug in a later stage.
-    if (!has_rival(own) && fails_alike(try_without_pass(backend_, failing_.c, own.evidence), failing_.failure))
-      return {};
+    if (!has_rival(own) && fails_without_pass(backend_, failing_, own.evidence)) return {};
     return claimant;
   }
   const auto dead_fold = std::ranges::find(causes_, found, &Cause::evidence);
@@ -581,25 +537,6 @@ Match match_cause(Backend& backend, const FailingCase& failing, std::span<const 
   if (match.rest) match.rest->backend = backend.name();
   if (match.other) match.other->backend = backend.name();
   return match;
-}
-
-std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& failing, const Cause& own,
-                                          std::span<const Cause> causes) {
-  const auto is_same = [&](const Cause& cause) {
-    if (own.key.empty() || cause.key != own.key || !cause.can_show_as(failing.failure)) return false;
-    return cause.deviations.empty() || (!describes_result(cause) && cause.matches_any(traits_of(failing.c)) &&
-                                        may_be_its_overrun(cause, failing.c, failing.failure));
-  };
-  const auto found = std::ranges::find_if(causes, is_same);
-  if (found == causes.end()) return {};
-  const auto position = static_cast<std::size_t>(found - causes.begin());
-  if (failing.failure.is_in_compiler()) return position;
-  // Reduction may have slipped from a new bug to the known one.
-  const std::optional<Trial> without = try_without_pass(backend, failing.c, own.evidence);
-  if (fails_alike(without, failing.failure)) return {};
-  if (!(without && without->passed()) && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence)))
-    return {};
-  return position;
 }
 
 }  // namespace tridiff

@@ -1,4 +1,5 @@
-// Whether a failure is a duplicate of a cause that is already named. docs/known-issues.md has the rules.
+// Whether a failure is a duplicate of a cause that is already named, going by the cause's statements or its message.
+// docs/known-issues.md has the rules.
 #pragma once
 
 #include <optional>
@@ -28,10 +29,5 @@ std::function<bool(const Cause&)> bears_on(const Case& c);
 // recur. A backend that needs a device and has none is given every variant that matching would run, and nothing
 // matches on it.
 Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries = 1);
-
-// The position of a cause that has the evidence of `own`, whether or not its patterns match. `own` was named after the
-// reduced form of `failing`. A cause that says how its statements go wrong claims only what match_cause() gives it.
-std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& failing, const Cause& own,
-                                          std::span<const Cause> causes);
 
 }  // namespace tridiff

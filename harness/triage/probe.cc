@@ -47,7 +47,7 @@ void run_probe(Probe& probe, ProbeCache& cache) {
   const Case& c = probe.issue->c;
   const Cause& cause = probe.issue->cause;
   const std::vector<Expectation> expected = expect_all(c);
-  const Job job{c, {0}, {}, time_limit_for(cause.kind)};
+  const Job job{c, {0}, {}, time_limit_for(symptom_of(cause))};
   // Many launches, so that an issue that fails only now and then is not taken for fixed.
   Trial trial = try_repeatedly(*probe.backend, job, expected, {cheap_launches(*probe.backend, c, cause.kind)});
   if (trial.failure && !cause.can_show_as(*trial.failure)) allow_more_time(trial, job, expected);

@@ -48,6 +48,7 @@ Json failing_json(const FailingCase& failing) {
   const Failure& failure = failing.failure;
   Json shown{
       {"kind", name_of(failure.kind)}, {"signature", failure.signature}, {"rule", failure.rule}, {"log", failure.log}};
+  if (failure.needs_long_limit) shown["needs_long_limit"] = true;
   // The wrong elements, which may be thousands, are a digit each.
   std::string wrong;
   if (failure.mismatch) {
@@ -65,7 +66,8 @@ FailingCase parse_failing(const Json& json) {
                       {.kind = parse_failure_kind(as_text(shown.at("kind"), "kind")),
                        .signature = shown.at("signature"),
                        .rule = shown.at("rule"),
-                       .log = shown.at("log")},
+                       .log = shown.at("log"),
+                       .needs_long_limit = shown.value("needs_long_limit", false)},
                       json.at("backend")};
   if (shown.contains("mismatch"))
     failing.failure.mismatch = parse_mismatch(shown["mismatch"], failing.c, as_text(stored.at("wrong"), "wrong"));

@@ -6,6 +6,7 @@
 #include "harness/reduce/reducer.h"
 #include "kernel/edits/edit.h"
 #include "kernel/ops/elementwise.h"
+#include "kernel/program/host_descriptors.h"
 #include "support/text.h"
 
 namespace tridiff {
@@ -210,5 +211,10 @@ Subject subject_of(const Case& c, FailureKind kind, bool name_context, bool rais
   describe_requests(subject, statement);
   return subject;
 }
+
+CrashTieBreak::CrashTieBreak(const Case& reduced)
+    : op(subject_of(reduced, FailureKind::CompileCrash, false, false).clauses.front()),
+      has_several_ctas(reduced.options.num_ctas != 1),
+      has_host_descriptor(!host_descriptors(reduced.program).empty()) {}
 
 }  // namespace tridiff

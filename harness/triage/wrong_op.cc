@@ -115,8 +115,8 @@ std::optional<WrongOp> first_wrong_print(const std::vector<ptx::Print>& prints, 
 }
 
 // All values are right. If memory is still wrong, that leaves the ops that write it.
-std::optional<WrongOp> wrong_store(const Case& c, const Compilation& printing, const Instrumented& probed) {
-  const std::optional<Failure> failure = judge(c, 0, expect(c, 0), simulate({c, {0}}, printing).front());
+std::optional<WrongOp> wrong_store(const Job& job, const Compilation& printing, const Instrumented& probed) {
+  const std::optional<Failure> failure = judge(job.c, 0, expect(job.c, 0), simulate(job, printing).front());
   std::set<std::string_view> writers;
   for (const auto& [line, name] : probed.ops) {
     if (name == "tt.store" || name.starts_with("tt.atomic") || name.ends_with("local_to_global")) writers.insert(name);
@@ -127,9 +127,9 @@ std::optional<WrongOp> wrong_store(const Case& c, const Compilation& printing, c
 
 }  // namespace
 
-std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Case& c, const Compilation& compilation,
+std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Job& job, const Compilation& compilation,
                                      const std::string& module) try {
-  const Job job{c, {0}};
+  const Case& c = job.c;
   const Instrumented probed(module, std::int64_t{32} * c.options.num_warps);
   Compilation printing = compilation;
   printing.ptx = compiler.lower(job, probed.text);
@@ -137,7 +137,7 @@ std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Case& c, const Co
   const ptx::Result result = trace_launch(job, printing, kMostPrints);
   if (auto wrong = first_wrong_print(result.prints, probed, model_values(c, compilation, probed.text))) return wrong;
   if (!probed.is_complete) return {};
-  if (result.end == ptx::Result::End::Finished) return wrong_store(c, printing, probed);
+  if (result.end == ptx::Result::End::Finished) return wrong_store(job, printing, probed);
   const auto stopped = probed.ops.upper_bound(result.source_line);
   if (stopped == probed.ops.begin()) return {};
   const std::string name(std::prev(stopped)->second);

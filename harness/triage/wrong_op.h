@@ -13,8 +13,8 @@ struct WrongOp {
   std::string evidence;  // a sentence
 };
 
-// `module` is the generic text that was lowered to make `compilation`. The case has one input set.
-std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Case& c, const Compilation& compilation,
+// `module` is the generic text that was lowered to make `compilation`. The job's case has one input set.
+std::optional<WrongOp> find_wrong_op(Compiler& compiler, const Job& job, const Compilation& compilation,
                                      const std::string& module);
 
 }  // namespace tridiff
