@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "fuzzers/generator/steps.h"
 #include "kernel/model/model.h"
 

@@ -183,7 +183,7 @@ Refutation refute(Compiler& compiler, const Job& job, const Compilation& compila
       const Definition& definition = definitions.at(claimed->first);
       fact->op = definition.op->name;
       fact->evidence = fmt::format("Triton's axis analysis gives the result of {} {}", fact->op, fact->evidence);
-      refuted = {*fact, withdrawn(module, definition, fact->property)};
+      refuted = {fact, withdrawn(module, definition, fact->property)};
     });
   }
   return refuted;
