@@ -97,10 +97,10 @@ def _ascend_traits(rules: Any) -> dict[str, bool]:
     }
 
 
-def _has_gluon() -> bool:
-    """Whether it has all that generated kernels use of Gluon, which is quicker to read than to import."""
-    names = Path(triton.__path__[0], "experimental", "gluon", "language", "__init__.py")
-    return names.exists() and all(name in names.read_text() for name in ("histogram", "CoalescedLayout"))
+def _gluon_has(file: str, *names: str) -> bool:
+    """Whether that file of Gluon's language has the names. It is quicker to read than to import."""
+    path = Path(triton.__path__[0], "experimental", "gluon", "language", file)
+    return path.exists() and all(name in path.read_text() for name in names)
 
 
 def _cuda_traits() -> dict[str, bool]:
@@ -109,7 +109,9 @@ def _cuda_traits() -> dict[str, bool]:
     return {
         "option.enable_reflect_ftz": hasattr(compiler.CUDAOptions, "enable_reflect_ftz"),
         **{f"dot.{way}": way in compiler.CUDAOptions.allowed_dot_input_precisions for way in ("bf16x3", "bf16x6")},
-        "gluon": _has_gluon(),
+        "gluon": _gluon_has("__init__.py", "histogram", "CoalescedLayout"),
+        "gluon.cluster": _gluon_has("_core.py", "create_cluster_barrier"),
+        "gluon.gather": _gluon_has("_core.py", "def gather", "def scatter", "def atomic_scatter_add"),
         "dot.small": compiler.min_dot_size(GPUTarget("cuda", 90, 32))(tl.float16, tl.float16)[0] < 16,
     }
 

@@ -199,7 +199,7 @@ ValueId matmul_loop(Draft& d, const DotStyle& style, const Shape& shape, bool sp
     Values next(params.begin() + 1, params.end());
     const ValueId a = sides[0].load(params[0], next);
     const ValueId b = sides[1].load(params[0], next);
-    next[0] = d.policy.specializes ? d.emit("dot", {a, b, next[0]}, style.attrs) : accumulate(d, style, a, b, next[0]);
+    next[0] = d.policy.is_plain ? d.emit("dot", {a, b, next[0]}, style.attrs) : accumulate(d, style, a, b, next[0]);
     return next;
   })[0];
 }

@@ -129,9 +129,10 @@ ValueId Draft::emit(std::string_view op, std::vector<ValueId> operands, Attrs at
 }
 
 void Draft::choose_layout(Statement& statement) {
-  if (!gluon_has(case_.program, statement)) reject();
   const Layouts rule = statement.op->layouts;
-  if (statement.operands.empty() || statement.op->annotates || rule == Layouts::Chooses || rule == Layouts::NeedsSlice)
+  if (rule == Layouts::Multiplies) choose_dot_layouts(*this, statement);
+  if (!gluon_has(case_.program, statement)) reject();
+  if (statement.operands.empty() || statement.op->annotates || rule >= Layouts::Chooses || rule == Layouts::NeedsSlice)
     return;
   // These ops move elements between threads, so their code depends most on the layout.
   const bool moves = rule != Layouts::Keeps;

@@ -52,6 +52,7 @@ class Draft {
   int depth = 0;                        // of regions
   bool traps_allowed = false;
 
+  const Program& program() const { return case_.program; }
   Type type(ValueId id) const { return case_.program.type(id); }
   std::optional<Bits> literal(ValueId id) const { return case_.program.values[id].constant; }
   Facts facts(ValueId id) const { return facts_[id]; }

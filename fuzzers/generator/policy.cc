@@ -9,7 +9,7 @@ namespace {
 
 // Known issues are still visited this often, in percent, so that their neighbourhood is tested.
 constexpr int kIgnoreKnownIssues = 2;
-constexpr int kGluonShare = 20;  // of the kernels without an idiom, in percent
+constexpr int kGluonShare = 6;  // in percent
 
 Shape draw_shape(int max_bits, Choices& choices) {
   const auto drawn = static_cast<int>(choices.weighted({1, 1, 2, 2, 3, 5, 7, 9, 10, 10, 8, 4, 1}));
@@ -92,11 +92,21 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   const bool has_fp8 = !(target.types & kFp8).empty();
   if (theme == Profile::Fp8 && !has_fp8)
     throw BadInput("there is no fp8 on {} with this toolchain; choose another profile", target.name);
-  if (theme == Profile::Default) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, 1, 5}));
+  const bool has_gluon = !target.missing.contains("gluon");
+  if (theme == Profile::Gluon && !has_gluon)
+    throw BadInput("there is no Gluon on {} with this toolchain; choose another profile", target.name);
+  const bool is_mixed = theme == Profile::Default || theme == Profile::Gluon;
+  if (theme == Profile::Gluon || (is_mixed && has_gluon && choices.percent(kGluonShare)))
+    layouts = choices.pick({10, 20, 35});
+  if (is_mixed) theme = static_cast<Profile>(choices.weighted({88, has_fp8 ? 6 : 0, layouts == 0 ? 1 : 0, 5}));
   const bool contended = theme == Profile::Atomics;
-  if (theme == Profile::Default) idiom = static_cast<Idiom>(choices.weighted({42, 13, 2, 5, 3, 6, 9, 12, 8}));
-  const bool may_be_gluon = idiom == Idiom::None && theme != Profile::Overflow && !target.missing.contains("gluon");
-  if (may_be_gluon && choices.percent(kGluonShare)) layouts = choices.pick({10, 20, 35});
+  if (theme == Profile::Dots) {
+    idiom = choices.percent(15) ? Idiom::Attention : Idiom::Matmul;
+    theme = Profile::Default;
+  } else if (theme == Profile::Default) {
+    idiom = static_cast<Idiom>(layouts != 0 ? choices.weighted({88, 12})
+                                            : choices.weighted({34, 13, 2, 5, 3, 6, 9, 12, 8}));
+  }
   const bool multiplies = idiom == Idiom::Matmul || idiom == Idiom::Attention;
   // An odd layout may leave a few threads with all elements.
   const int tile_bits = std::min({settings.max_tile_bits, target.max_tile_bits, layouts != 0 ? 10 : 20});
@@ -109,9 +119,9 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
   if (idiom == Idiom::Facts) options.num_warps = count_of(shape) > 256 ? choices.pick({1, 2}) : 1;
   options.num_stages = choices.pick({3, 3, 1, 2, 4});
   const bool spreads = idiom == Idiom::Matmul || idiom == Idiom::TiledCopy;
-  if (choices.percent(spreads ? 12 : 3) && theme == Profile::Default && layouts == 0 &&
-      target.offers(Options{.num_ctas = 2}))
-    options.num_ctas = choices.pick({2, 2, 4});
+  const bool has_clusters = target.offers(Options{.num_ctas = 2}) &&
+                            (layouts == 0 ? theme == Profile::Default : !target.missing.contains("gluon.cluster"));
+  if (choices.percent(layouts != 0 ? 25 : spreads ? 12 : 3) && has_clusters) options.num_ctas = choices.pick({2, 2, 4});
   if (choices.percent(3) && target.offers(Options{.maxnreg = 64}))
     options.maxnreg = multiplies ? choices.pick({168, 200}) : choices.pick({32, 64, 128});
   options.fp_fusion = !choices.percent(35);
@@ -161,9 +171,10 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
     windows = loop_options = weight(Step::Rewrite) = weight(Step::Call) = 0;
     for (const Step moves : {Step::Reshape, Step::Fold, Step::Move, Step::Order}) weight(moves) += 3;
   }
-  specializes = multiplies && !target.missing.contains("range.warp_specialize") && choices.percent(12);
+  specializes = multiplies && layouts == 0 && !target.missing.contains("range.warp_specialize") && choices.percent(12);
   if (specializes) {
-    vary = 0;
+    is_plain = !choices.percent(35);
+    if (is_plain) vary = 0;
     windows = 100;
     options.num_warps = choices.pick({4, 4, 4, 8});
     options.num_ctas = 1;

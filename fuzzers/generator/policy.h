@@ -12,9 +12,10 @@
 
 namespace tridiff {
 
-enum class Profile : std::uint8_t { Default, Fp8, Overflow, Atomics };
+enum class Profile : std::uint8_t { Default, Fp8, Overflow, Atomics, Dots, Gluon };
 
-inline constexpr std::array<std::string_view, 4> kProfileNames{"default", "fp8", "overflow", "atomics"};
+inline constexpr std::array<std::string_view, 6> kProfileNames{"default", "fp8",  "overflow",
+                                                               "atomics", "dots", "gluon"};
 
 // Throws BadInput.
 Profile parse_profile(std::string_view name);
@@ -102,8 +103,10 @@ struct Policy {
   int vary = 0;           // that something comes between two parts of an idiom
   int early_return = 0;
   int layouts = 0;  // that a statement takes a tile in a new layout; any but 0 makes the kernel one in Gluon
-  // The idiom's loop is warp-specialized, and as simple as that needs.
+  // The idiom's loop is warp-specialized.
   bool specializes = false;
+  // That loop has only what Hopper's warp specialization is made for.
+  bool is_plain = false;
   // Results may be ranges: approximate ops, fusion and rounded sums are allowed.
   bool approximate = false;
   // The last input set goes one past a boundary that the others just reach.

@@ -47,6 +47,8 @@ ValueId tempt_rewrite(Draft& d);
 // layouts.cc
 
 ValueId with_any_layout(Draft& d, ValueId tile);
+// Gives the dot an accumulator, and its operands layouts that its instruction can take.
+void choose_dot_layouts(Draft& d, Statement& dot);
 
 // hints.cc
 

@@ -125,7 +125,8 @@ bool aims_at_facts(const GeneratorSettings& settings, Choices choices) {
 std::uint64_t choose_candidate(const GeneratorSettings& settings, std::uint64_t random,
                                const std::function<Choices(std::uint64_t number)>& candidate) {
   const std::uint64_t count = kCandidates.at(random % kCandidates.size());
-  if (count == 1 || settings.profile != Profile::Default) return 0;
+  // The rarest kernels of the other profiles would be those that have least of their theme.
+  if (count == 1 || (settings.profile != Profile::Default && settings.profile < Profile::Dots)) return 0;
   // A kernel that aims at inferred facts is long, and what is rare in it are its values. It would never be chosen.
   if (aims_at_facts(settings, candidate(0))) return 0;
   // With one input set, most kernels come out the same, in a tenth of the time.

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "kernel/model/model.h"
-#include "kernel/ops/layouts.h"
 #include "kernel/program/op.h"
 #include "kernel/program/verify.h"
 
@@ -158,7 +157,7 @@ Case without_statements(const Case& c, const std::vector<std::size_t>& numbers) 
     const Statement statement = point.statement();
     // Without any, the kernel would leave Gluon, and all of Gluon's bugs would go with it.
     if (statement.op->layouts == Layouts::Chooses) {
-      point.statement().attrs = plain_layout(c.program.type(statement.operands[0]).shape.size(), c.options.num_warps);
+      point.statement().attrs = {};
       continue;
     }
     const auto is_number = [&](ValueId id) { return !changed.program.type(id).pointer; };

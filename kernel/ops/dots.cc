@@ -7,6 +7,7 @@
 #include "kernel/ops/lists.h"
 #include "kernel/ops/needs.h"
 #include "kernel/printing/source.h"
+#include "kernel/program/gluon.h"
 
 namespace tridiff {
 namespace {
@@ -216,6 +217,30 @@ bool has_small_result(const Program& program, const Statement& s) {
   return std::min(shape.back(), shape[shape.size() - 2]) < 16;
 }
 
+// The accumulator keeps its layout, and the operands their k_width, if the instruction allows that.
+void print_dot_in_gluon(Printer& p, const Statement& s) {
+  KernelLayouts& layouts = p.layouts();
+  const bool by_fmas = is_dot_of_fmas(p.program(), s);
+  const Shape& shape = p.type(s.results[0]).shape;
+  Layout total = layouts.of(s.operands[2]);
+  if (!(by_fmas ? total.is_blocked : total.is_mma)) total = by_fmas ? Layout() : layouts.chosen({{"mma", 2}}, shape);
+  const std::int64_t in_register = 32 / width_of(p.type(s.operands[0]).dtype);
+  const std::int64_t asked = std::max(layouts.of(s.operands[0]).k_width, layouts.of(s.operands[1]).k_width);
+  const std::int64_t widest = p.type(s.operands[0]).shape.back() / 8;
+  const std::int64_t k_width = by_fmas ? 0 : std::clamp(asked, in_register, widest);
+  const auto operand = [&](std::size_t side) {
+    const std::string layout =
+        fmt::format("gl.DotOperandLayout({}, {}, {})", side, layouts.text(total, shape.size()), k_width);
+    return p.in_layout(s.operands[side], {layouts.declare(layout)});
+  };
+  if (!by_fmas) p.import("from triton.experimental.gluon.language.nvidia.ampere import mma_v2");
+  const std::string left = operand(0);
+  const std::string right = operand(1);
+  p.define(s, fmt::format("{}({}, {}, {})", by_fmas ? "gl.dot_fma" : "mma_v2", left, right,
+                          p.in_layout(s.operands[2], total)));
+  layouts.of(s.results[0]) = total;
+}
+
 // dot(a, b[, accumulator]). With "half" it sums in fp16.
 constexpr Op kDot{
     .name = "dot",
@@ -253,6 +278,10 @@ constexpr Op kDot{
         },
     .print =
         [](Printer& p, const Statement& s) {
+          if (p.is_gluon()) {
+            print_dot_in_gluon(p, s);
+            return;
+          }
           const DType to = p.type(s.results[0]).dtype;
           // Triton compares an accumulator's type with out_dtype even where that decides nothing else.
           const bool spelled = to == F16 || (to != F32 && s.operands.size() == 3);
@@ -261,6 +290,7 @@ constexpr Op kDot{
                                   spelled ? fmt::format(", out_dtype={}", format_of(to).spelling) : ""));
         },
     .is_dot = true,
+    .layouts = Layouts::Multiplies,
 };
 
 constexpr std::int64_t kGroup = 32;  // elements that share a scale

@@ -8,7 +8,4 @@ namespace tridiff {
 // several registers.
 bool repeats_in_registers(const Program& program, const Statement& statement);
 
-// The attributes of a blocked layout with one element in each thread.
-Attrs plain_layout(std::size_t rank, std::int64_t num_warps);
-
 }  // namespace tridiff

@@ -255,7 +255,7 @@ void Printer::line(std::string_view text) { body_ += fmt::format("{:{}}{}\n", ""
 
 // In Gluon the op sees its operands converted to the layout that it needs.
 void Printer::print(const Statement& statement) {
-  if (!is_gluon()) {
+  if (!is_gluon() || statement.op->layouts == Layouts::Multiplies) {
     statement.op->print(*this, statement);
     return;
   }

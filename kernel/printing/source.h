@@ -61,6 +61,8 @@ class Printer {
   bool is_gluon() const { return layouts_.has_value(); }
   // Only for a kernel in Gluon.
   KernelLayouts& layouts() { return layouts_.value(); }
+  // As argument(), and converted if the value is a tile of another layout.
+  std::string in_layout(ValueId id, const Layout& layout);
   // A call of the function that makes the statement's result, to which Gluon needs a layout added.
   std::string new_tile(std::string_view function, std::string_view arguments, const Statement& statement);
 
@@ -109,8 +111,6 @@ class Printer {
   };
 
   std::string decorator() const { return is_gluon() ? "@gluon.jit" : "@triton.jit"; }
-  // As argument(), and converted if the value is a tile of another layout.
-  std::string in_layout(ValueId id, const Layout& layout);
   void print(const Statement& statement);
   void print(const Region& region);
   void print_function(const Region& region, bool must_return);

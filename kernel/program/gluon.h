@@ -7,6 +7,9 @@ namespace tridiff {
 
 bool is_gluon(const Program& program);
 
+// Whether Gluon computes the dot with fused multiply-adds in a blocked layout, and not with mma.sync.
+bool is_dot_of_fmas(const Program& program, const Statement& dot);
+
 // Whether a kernel in Gluon can have the statement.
 bool gluon_has(const Program& program, const Statement& statement);
 

@@ -33,6 +33,26 @@ void TypeQuery::order(std::string_view name, std::size_t rank) const {
   if (!std::ranges::is_permutation(axes, attrs.list(name))) throw BadInput("its {} must name each axis once", name);
 }
 
+void TypeQuery::powers_of_two(std::string_view name, std::size_t count) const {
+  if (!attrs.has(name)) return;
+  if (attrs.list(name).size() != count) throw BadInput("its \"{}\" needs {} numbers", name, count);
+  check_shape(attrs.list(name));
+}
+
+void TypeQuery::small_numbers(std::string_view name) const {
+  constexpr std::int64_t kLimit = 24;
+  const Shape list = attrs.list_or(name, {});
+  if (std::ssize(list) > kLimit || std::ranges::any_of(list, [](std::int64_t n) { return n < 0 || n >= kLimit; }))
+    throw BadInput("its \"{}\" takes up to {} numbers from 0 to {}", name, kLimit, kLimit - 1);
+}
+
+void TypeQuery::bit_numbers(std::string_view name) const {
+  small_numbers(name);
+  Shape bits = attrs.list_or(name, {});
+  std::ranges::sort(bits);
+  if (std::ranges::adjacent_find(bits) != bits.end()) throw BadInput("its \"{}\" names a bit twice", name);
+}
+
 void TypeQuery::within(std::string_view name, std::int64_t least, std::int64_t most) const {
   if (attrs.has(name) && (attrs.number(name) < least || attrs.number(name) > most)) {
     throw BadInput("its \"{}\" must be {} to {}", name, least, most);

@@ -36,6 +36,11 @@ struct TypeQuery {
   void choice(std::string_view name, std::string_view choices) const;
   // Throws unless the attribute is absent or a number from `least` to `most`.
   void within(std::string_view name, std::int64_t least, std::int64_t most) const;
+  // Each of these throws unless the attribute is absent or such a list. A small number is from 0 to 23, and a list of
+  // bits has each of them at most once.
+  void powers_of_two(std::string_view name, std::size_t count) const;
+  void small_numbers(std::string_view name) const;
+  void bit_numbers(std::string_view name) const;
 };
 
 using Types = std::vector<Type>;
@@ -57,6 +62,7 @@ enum class Layouts : std::uint8_t {
   Derives,       // Gluon works out another for its results
   Makes,         // it is told its result's
   Chooses,       // its attributes describe its result's
+  Multiplies,    // an exception: its operands' layouts follow from its accumulator's, and it converts them itself
 };
 
 // Something that a toolchain must offer for an op.

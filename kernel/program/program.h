@@ -38,6 +38,7 @@ struct Attrs {
   bool flag(std::string_view name) const { return has(name) && number(name) != 0; }
   std::int64_t number(std::string_view name) const;
   const Shape& list(std::string_view name) const;
+  Shape list_or(std::string_view name, const Shape& absent) const { return has(name) ? list(name) : absent; }
   const std::string& text(std::string_view name) const;
   DType dtype(std::string_view name) const { return parse_dtype(text(name)); }
 

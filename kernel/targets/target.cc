@@ -182,7 +182,7 @@ Target cuda_target(int capability) {
 
 Target portable_target(const Arch& arch) {
   Target target = arch.target();
-  target.remove({"atomic_load", "atomic_store", "cat.dim", "topk.descending"});
+  target.remove({"atomic_load", "atomic_store", "cat.dim", "gluon.cluster", "gluon.gather", "topk.descending"});
   return target;
 }
 
