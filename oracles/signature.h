@@ -6,6 +6,9 @@
 
 namespace tridiff {
 
+// The signature of an access that the simulator finds outside the case's memory.
+inline constexpr std::string_view kStrayAccess = "an access outside every buffer";
+
 // One line that names what went wrong, without the paths, line numbers, types and sizes that
 // differ between kernels, machines and builds. Never empty.
 std::string crash_signature(std::string_view log);

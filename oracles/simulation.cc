@@ -1,6 +1,7 @@
 // The oracle for what a simulator sees beside the output: uninitialized values, stray reads, and a device that differs.
 #include "backends/core/image.h"
 #include "oracles/judge.h"
+#include "oracles/signature.h"
 
 namespace tridiff {
 namespace {
@@ -57,7 +58,7 @@ std::optional<Failure> judge_simulation(const Case& c, std::size_t set, const Ex
     if (failure) failure->rule += " " + cause;
   }
   if (!failure && !simulation.stray_access.empty()) {
-    failure = {FailureKind::Fault, "an access outside every buffer", "A kernel must access only its own buffers."};
+    failure = {FailureKind::Fault, std::string(kStrayAccess), "A kernel must access only its own buffers."};
   }
   if (failure && !simulation.stray_access.empty()) failure->rule += " " + simulation.stray_access;
   if (failure || simulation.image.empty() || simulation.image == outcome.image) return failure;

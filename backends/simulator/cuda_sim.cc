@@ -57,6 +57,22 @@ class CaseLaunch {
                : "";
   }
 
+  // What happens instead of a launch, if the driver would not make one of the descriptors from the host.
+  std::optional<Outcome> refusal_of_descriptor() const {
+    constexpr std::int64_t kUnit = 16;
+    for (const Json& made : facts_.value("descriptors", Json::array())) {
+      if (made.contains("flags") || made.at("fp4_padded").get<bool>()) continue;
+      const auto bytes = made.at("block_size").back().get<std::int64_t>() * made.at("elem_size").get<std::int64_t>();
+      if (bytes % kUnit == 0) continue;
+      return Outcome{.status = Status::Fault,
+                     .log = fmt::format("A descriptor from the host has rows of {} bytes, and they must be a multiple "
+                                        "of {}.\nA GPU reports this as CUDA_ERROR_INVALID_VALUE: invalid argument\n",
+                                        bytes, kUnit),
+                     .capability = kernel_.capability()};
+    }
+    return {};
+  }
+
   // A launch with an accident that may be harmless is repeated with the opposite accident. Many kernels read what they
   // never wrote, so that is tried only with `varies_garbage`.
   Outcome run(std::size_t set, bool varies_garbage) {
@@ -188,6 +204,8 @@ std::vector<Outcome> simulate(const Job& job, const Compilation& compiled, std::
     launch.launch().cancelled = cancelled;
     if (const std::string_view lacking = launch.lacking_resource(*compiled.outcome.code); !lacking.empty())
       outcomes.push_back(Outcome::skipped({Skip::Reason::Resources, std::string(lacking)}));
+    if (std::optional<Outcome> refusal = launch.refusal_of_descriptor(); refusal && outcomes.empty())
+      outcomes.push_back(std::move(*refusal));
     for (const std::size_t set : job.sets) {
       if (!outcomes.empty() && outcomes.back().status != Status::Ran && outcomes.back().status != Status::Trapped)
         break;

@@ -171,11 +171,12 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
     windows = loop_options = weight(Step::Rewrite) = weight(Step::Call) = 0;
     for (const Step moves : {Step::Reshape, Step::Fold, Step::Move, Step::Order}) weight(moves) += 3;
   }
-  specializes = multiplies && layouts == 0 && !target.missing.contains("range.warp_specialize") && choices.percent(12);
+  specializes = multiplies && layouts == 0 && !target.missing.contains("range.warp_specialize") &&
+                choices.percent(settings.profile == Profile::Dots ? 35 : 14);
   if (specializes) {
-    is_plain = !choices.percent(35);
-    if (is_plain) vary = 0;
-    windows = 100;
+    is_plain = !choices.percent(55);
+    vary = is_plain ? 0 : choices.pick({0, 25, 50});
+    windows = is_plain ? 100 : choices.pick({100, 100, 60});
     options.num_warps = choices.pick({4, 4, 4, 8});
     options.num_ctas = 1;
     // Hopper gives each of two warp groups 64 rows.

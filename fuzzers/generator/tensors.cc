@@ -35,12 +35,12 @@ std::pair<Tensor, Tensor::Offsets> own_tile(Draft& d, DType dtype, const Shape& 
 
 }  // namespace
 
-Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula, bool updated)
+Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, const Formula& formula, bool updated)
     : d_(&d),
       tile_(tile),
       way_(updated ? Window::Descriptor : any_way(d, dtype, tile)),
       picks_rows_(way_ == Window::Descriptor && !updated && wants_rows(d, dtype, tile, static_cast<bool>(formula))),
-      base_(d.buffer_parameter(dtype, std::move(formula), {.aligned = way_ == Window::Descriptor})),
+      base_(d.buffer_parameter(dtype, formula, {.aligned = way_ == Window::Descriptor})),
       order_(tile.size()),
       sizes_(tile.size()),
       strides_(tile.size()),
@@ -51,8 +51,10 @@ Tensor::Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, For
   for (const std::int64_t each : order_) {
     const auto axis = static_cast<std::size_t>(each);
     const std::int64_t size = tile[axis] * tiles[axis];
-    // The hardware clips a row only to 16 bytes, which one known issue shows of plain stores.
-    const bool ragged = (stride > 1 || !(updated || picks_rows_)) && d.choices.percent(d.policy.mask / 2);
+    // The hardware clips a row only to 16 bytes. A known issue shows that of plain stores, and is slow to match.
+    const bool stores_rows = stride == 1 && way_ == Window::Descriptor && !formula;
+    const bool ragged =
+        (stride > 1 || !(updated || picks_rows_)) && d.choices.percent(d.policy.mask / (stores_rows ? 16 : 2));
     if (ragged) ragged_.push_back(each);
     if (ragged || way_ != Window::None) sizes_[axis] = small_integer(d, ragged ? size - tile[axis] + 1 : size, size);
     strides_[axis] = stride == 1 ? d.integer(1) : small_integer(d, stride, stride);

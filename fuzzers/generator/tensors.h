@@ -13,7 +13,7 @@ class Tensor {
 
   // It spans `tiles` tiles along each axis, of which the last may be cut short. An output has no formula.
   // One that is `updated` has a descriptor.
-  Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, Formula formula, bool updated = false);
+  Tensor(Draft& d, DType dtype, const Shape& tile, const Shape& tiles, const Formula& formula, bool updated = false);
 
   // With this tile's offset along one axis, and 0 along the others.
   Offsets at(std::size_t axis, ValueId position) const;

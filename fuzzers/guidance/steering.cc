@@ -14,9 +14,8 @@ namespace tridiff {
 namespace {
 
 // One case in six is the only candidate, since many bugs need nothing that is rare.
-constexpr std::array<std::uint64_t, 6> kCandidates{1, 4, 8, 8, 12, 16};
+constexpr std::array<std::uint64_t, 6> kCandidates{1, 8, 12, 16, 20, 24};
 constexpr std::uint64_t kSampled = 500;  // kernels, which say how common each combination is
-constexpr double kFixedCost = 30;        // of compiling any kernel, in statements
 
 using Names = std::vector<std::string_view>;
 
@@ -101,16 +100,33 @@ const std::unordered_map<std::uint64_t, int>& usual_counts() {
   return kCounts;
 }
 
-// A large kernel is slow to compile, and its first bug hides the others.
+// Roughly how long compiling takes, in milliseconds. The code grows with the elements that each thread holds.
+double compile_time_of(const Case& c) {
+  const auto threads = static_cast<double>(32 * c.options.num_warps * c.options.num_ctas);
+  double time = 50;
+  walk(c.program.kernel, [&](const Statement& statement) {
+    const Op& op = *statement.op;
+    std::int64_t elements = 1;
+    for (const auto* ids : {&statement.operands, &statement.results}) {
+      for (const ValueId id : *ids) elements = std::max(elements, count_of(c.program.type(id).shape));
+    }
+    const bool is_long = op.family == Family::Scan || op.family == Family::Sort || op.family == Family::Math;
+    time += 1 + (op.is_dot ? 50 : 0) + (statement.regions.empty() ? 0 : 8) +
+            (is_long ? 2 : 0.2) * static_cast<double>(elements) / threads;
+  });
+  return time;
+}
+
+// A long kernel counts for less than its time alone says, because its first bug hides the others.
 double promise_of(const Case& c) {
   std::int64_t rarity = 0;  // an integer, so that the order of the hashes does not change it
   for (const std::uint64_t each : combinations_in(c)) {
     const auto usual = usual_counts().find(each);
     rarity += std::lround(65536 / std::sqrt(1 + (usual == usual_counts().end() ? 0 : usual->second)));
   }
-  double cost = kFixedCost;
-  walk(c.program.kernel, [&](const Statement&) { ++cost; });
-  return static_cast<double>(rarity) / (cost * cost);
+  double length = 30;
+  walk(c.program.kernel, [&](const Statement&) { ++length; });
+  return static_cast<double>(rarity) / (length * std::sqrt(length * compile_time_of(c)));
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ TEST(Steering, KeepsTheKernelsThatAimAtFacts) {
   EXPECT_GT(kept, 0);
 }
 
-TEST(Steering, LeavesTheOtherProfilesAlone) {
+TEST(Steering, LeavesAProfileOfNumbersAlone) {
   GeneratorSettings settings = usual();
   settings.profile = Profile::Fp8;
   for (std::uint64_t index = 0; index < 8; ++index)

@@ -34,7 +34,9 @@ TEST(Gluon, EachKindOfLayoutServesEachKindOfOp) {
         std::string("mma=2 warps=[2,2] operand=1 k_width=2"),
         std::string("slice=1 per_thread=[1,1,2] lanes=[4,2,4] warps=[4,1,1] order=[2,1,0]"),
         fmt::format("{} swizzle=[4,1,8] shared_order=[1,0]", kBlocked),
-        fmt::format("{} padding=[32,4] shared_order=[1,0]", kBlocked)}) {
+        fmt::format("{} padding=[32,4] shared_order=[1,0]", kBlocked), std::string("bits=[3,9,0,12,5,1,7]"),
+        std::string("nvmma=64 shared_order=[0,1] buffers=[3,1] parts=[0,2,1]"),
+        std::string("shared_bits=[0,1,6,2] xor=[4,2] reshaped=1")}) {
     const Case c = with_layout(layout,
                                "s = sum y axis=1; e = expand_dims s axis=1; t = permute y order=[1,0]; a = add t e;"
                                "m = cummax y axis=0; z = for 0 3 1 y { i v; w = xor v t; yield w; };"
@@ -44,12 +46,39 @@ TEST(Gluon, EachKindOfLayoutServesEachKindOfOp) {
   }
 }
 
+TEST(Gluon, ADotTakesTheLayoutOfItsAccumulator) {
+  if (simulator().target().missing.contains("gluon")) GTEST_SKIP() << "this Triton has no Gluon";
+  for (const auto& [layout, precision, call] :
+       {std::tuple(kBlocked, "input_precision=ieee", "gl.dot_fma("), {"mma=2 warps=[2,2]", "", " mma_v2("}}) {
+    const Case c =
+        with_layout(layout, fmt::format("m = and y 3; f = cast m to=fp32; d = dot f f f {}; result d", precision));
+    EXPECT_THAT(kernel_source(c), HasSubstr(call));
+    const Trial trial = try_case(*simulator().find("cuda-sim"), {c, {0}}, expect_all(c));
+    EXPECT_TRUE(trial.passed()) << kernel_source(c) << trial.outcomes.front().log;
+  }
+}
+
+TEST(Gluon, AViewThatTheTileHasNoRoomForIsLeftOut) {
+  EXPECT_THAT(kernel_source(with_layout("swizzle=[4,2,8] parts=[0,2,1]", "result y")), HasSubstr(".slice(32, 32, 0)"));
+  EXPECT_THAT(kernel_source(with_layout("swizzle=[4,8,8] parts=[0,2,1]", "result y")),
+              testing::Not(HasSubstr(".slice(")));
+}
+
+TEST(Gluon, BlocksOfAClusterWaitForEachOthersSharedMemory) {
+  Case c = with_layout("blocks=[0,0] nvmma=128 shared_blocks=[1,2]", "result y");
+  EXPECT_THAT(kernel_source(c), testing::Not(testing::ContainsRegex("cga_layout|barrier")));
+  c.options.num_ctas = 4;
+  EXPECT_THAT(kernel_source(c), HasSubstr("NVMMASharedLayout(64, 32, 2, cga_layout=[[0, 1], [0, 0]])"));
+  EXPECT_THAT(kernel_source(c), HasSubstr("cga_layout=[[1, 0], [2, 0]])"));
+  EXPECT_THAT(kernel_source(c), testing::ContainsRegex(R"(barrier\(cluster=True\)\s+v[0-9]+ = shared0.load)"));
+}
+
 TEST(Gluon, TheFrontEndRefusesNoGeneratedKernelForItsLayouts) {
   if (simulator().target().missing.contains("gluon")) GTEST_SKIP() << "this Triton has no Gluon";
   int tried = 0;
   for (std::uint64_t index = 0; tried < 30; ++index) {
     ASSERT_LT(index, 1000U);
-    const Case c = generate({simulator().target(), Profile::Default, 1}, 1, index);
+    const Case c = generate({simulator().target(), Profile::Gluon, 1}, 1, index);
     if (!is_gluon(c.program)) continue;
     ++tried;
     const Outcome outcome =
@@ -69,6 +98,9 @@ TEST(Gluon, ACaseThatItCannotExpressIsRefused) {
   };
   EXPECT_THAT(refusal(kBlocked, "s = sort y; result s"), HasSubstr("cannot have this sort"));
   EXPECT_THAT(refusal("mma=2 warps=[1,2]", "result y"), HasSubstr("multiply to num_warps"));
+  EXPECT_THAT(refusal("bits=[1,2,1]", "result y"), HasSubstr("names a bit twice"));
+  EXPECT_THAT(refusal("bits=[64]", "result y"), HasSubstr("from 0 to 23"));
+  EXPECT_THAT(refusal("nvmma=32 parts=[2,2,0]", "result y"), HasSubstr("needs an axis"));
   EXPECT_THAT(refusal("mma=3 warps=[2,2]", "result y"), HasSubstr("groups of four warps"));
   EXPECT_THAT(refusal("per_thread=[1,1] lanes=[4,4] warps=[2,2] order=[0,1]", "result y"), HasSubstr("to 32"));
   EXPECT_THAT(refusal("per_thread=[1] lanes=[32] warps=[4] order=[0]", "result y"), HasSubstr("needs 2 numbers"));

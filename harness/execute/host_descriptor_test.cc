@@ -54,6 +54,16 @@ TEST(HostDescriptors, RunInTheInterpreterAndInTheSimulatorWithAndWithoutTma) {
   expect_right_copies(Testbed(ampere));
 }
 
+TEST(HostDescriptors, TheSimulatorRefusesRowsThatTheDriverRefuses) {
+  Case c = sketch(
+      "q = output int32 4; b = make_descriptor q 1 4 4 shape=[1,4] host=1; x = broadcast 7:int32 shape=[1,4];"
+      "descriptor_store b x 0 0");
+  c.options.num_ctas = 2;  // Triton gives each block half of the row
+  const Testbed testbed(test_settings({"cuda-sim"}));
+  const Trial trial = try_case(*testbed.find("cuda-sim"), {c, {0}}, expect_all(c));
+  EXPECT_EQ(trial.failure.value_or(Failure()).signature, "invalid argument") << trial.outcomes.front().log;
+}
+
 TEST(HostDescriptors, RunOnADevice) {
   const Testbed testbed(test_settings({}));
   if (testbed.find("cuda") == nullptr) GTEST_SKIP() << testbed.no_device_reason();

@@ -34,7 +34,7 @@ def test_arrays_go_in_and_come_out(runner, cast_file):
         result.outputs("cuda")
 
 
-@pytest.mark.parametrize("profile", ["default", "fp8", "overflow", "atomics"])
+@pytest.mark.parametrize("profile", ["default", "fp8", "overflow", "atomics", "dots", "gluon"])
 def test_a_cases_own_inputs_give_the_same_case(profile):
     for index in range(10):
         case = tridiff.generate(1, index, profile, input_sets=2)

@@ -6,6 +6,7 @@
 #include "backends/core/backend_info.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
+#include "oracles/signature.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -80,8 +81,11 @@ bool Cause::can_show_as(const Failure& failure) const {
   if (is_own_kind && symptom == failure.signature) return true;
   if (!(is_own_kind && symptom.empty()) && std::ranges::count(also, symptom_class(failure.kind), symptom_class) == 0)
     return false;
-  return messages.empty() || failure.signature.empty() ||
-         std::ranges::any_of(messages, [&](const std::string& start) { return failure.signature.starts_with(start); });
+  // A GPU reports such an access only if no page is mapped there.
+  const std::string_view message = failure.signature == kStrayAccess ? "an illegal memory access was encountered"
+                                                                     : std::string_view(failure.signature);
+  return messages.empty() || message.empty() ||
+         std::ranges::any_of(messages, [&](const std::string& start) { return message.starts_with(start); });
 }
 
 bool Cause::describes_result() const { return !deviations.empty() && !contains(deviations, Deviation::RowOverrun); }
