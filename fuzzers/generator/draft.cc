@@ -132,6 +132,8 @@ void Draft::choose_layout(Statement& statement) {
   const Layouts rule = statement.op->layouts;
   if (rule == Layouts::Multiplies) choose_dot_layouts(*this, statement);
   if (!gluon_has(case_.program, statement)) reject();
+  // A layout may give a thread most of the tile, and the code of a gather grows with the square of that.
+  if (is_op<"gather">(statement.op) && count_of(type(statement.operands[0]).shape) > 256) reject();
   if (statement.operands.empty() || statement.op->annotates || rule >= Layouts::Chooses || rule == Layouts::NeedsSlice)
     return;
   // These ops move elements between threads, so their code depends most on the layout.

@@ -178,6 +178,9 @@ TEST(Generator, MakesEveryDeclaredOp) {
   Census census(settings, 3000);
   settings.profile = Profile::Overflow;
   census.ops.merge(Census(settings, 100).ops);
+  settings.profile = Profile::Dots;
+  settings.max_tile_bits = 11;
+  census.ops.merge(Census(settings, 100).ops);
   std::set<std::string_view> missing;
   for (const Op* op : all_ops()) {
     if (!census.ops.contains(op->name)) missing.insert(op->name);

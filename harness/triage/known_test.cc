@@ -15,6 +15,7 @@
 #include "harness/triage/match_evidence.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
+#include "oracles/signature.h"
 #include "support/files.h"
 #include "support/parallel.h"
 
@@ -338,6 +339,12 @@ TEST(CauseJson, KeepsEveryShippedCauseAndReadsWhatVersion2OfTheResultsHolds) {
   stored["goes_away_with"]["LD_PRELOAD"] = "1";
   EXPECT_THAT(error_of([&] { parse_cause(stored); }), HasSubstr("must be DISABLE_PTXAS_OPT or"));
   EXPECT_THAT(error_of([] { parse_cause({{"id", "../out"}}); }), HasSubstr("plain folder name"));
+}
+
+TEST(ShippedIssue, AnIllegalAccessIncludesOneThatOnlyTheSimulatorSees) {
+  const Failure stray{FailureKind::Fault, std::string(kStrayAccess)};
+  EXPECT_TRUE(shipped("negative-remainder").cause.can_show_as(stray));
+  EXPECT_FALSE(shipped("gluon-padded-vector").cause.can_show_as(stray));
 }
 
 TEST(Steering, TheGeneratorAvoidsAPattern) {

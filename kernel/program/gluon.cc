@@ -23,8 +23,8 @@ bool gluon_has(const Program& program, const Statement& statement) {
   if (statement.op->layouts == Layouts::Multiplies) {
     // Triton's passes split or widen the operands of the other dots.
     const Type& left = program.type(statement.operands[0]);
-    const bool is_mma = left.shape.size() == 2 && !kFp8.has(left.dtype) && !statement.attrs.has("input_precision");
-    return statement.operands.size() == 3 && (is_mma || is_dot_of_fmas(program, statement));
+    const bool is_mma = !kFp8.has(left.dtype) && !statement.attrs.has("input_precision");
+    return statement.operands.size() == 3 && left.shape.size() == 2 && (is_mma || is_dot_of_fmas(program, statement));
   }
   return statement.op->layouts != Layouts::NotInGluon;
 }
