@@ -34,7 +34,7 @@ TEST(Gluon, EachKindOfLayoutServesEachKindOfOp) {
         std::string("mma=2 warps=[2,2] operand=1 k_width=2"),
         std::string("slice=1 per_thread=[1,1,2] lanes=[4,2,4] warps=[4,1,1] order=[2,1,0]"),
         fmt::format("{} swizzle=[4,1,8] shared_order=[1,0]", kBlocked),
-        fmt::format("{} padding=[32,4] shared_order=[1,0]", kBlocked), std::string("bits=[3,9,0,12,5,1,7]"),
+        fmt::format("{} padding=[32,4] shared_order=[1,0]", kBlocked), std::string("bits=[3,4,0,9,5,1,7]"),
         std::string("nvmma=64 shared_order=[0,1] buffers=[3,1] parts=[0,2,1]"),
         std::string("shared_bits=[0,1,6,2] xor=[4,2] reshaped=1")}) {
     const Case c = with_layout(layout,

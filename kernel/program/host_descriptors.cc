@@ -11,8 +11,10 @@ bool is_made_on_host(const Program& program, const Statement& statement) {
     return program.is_constant(id) || position_of_param(program, id) < program.kernel.params.size();
   };
   const auto is_this = [&](const Statement& other) { return &other == &statement; };
-  return statement.attrs.flag("host") && std::ranges::any_of(program.kernel.body, is_this) &&
-         std::ranges::all_of(statement.operands, is_known) && count_uses(program)[statement.operands[0]] == 1;
+  if (!statement.attrs.flag("host") || std::ranges::none_of(program.kernel.body, is_this)) return false;
+  const std::vector<int> uses = count_uses(program);
+  return std::ranges::all_of(statement.operands, is_known) && uses[statement.operands[0]] == 1 &&
+         uses[statement.results[0]] != 0;
 }
 
 std::map<std::size_t, const Statement*> host_descriptors(const Program& program) {

@@ -9,7 +9,7 @@
 namespace tridiff {
 
 // Whether this is a make_descriptor with the attribute "host" that the host can make. That takes a statement outside
-// every region, whose operands are parameters or literals, and whose base has no other use.
+// every region, whose operands are parameters or literals, whose base has no other use, and whose result has one.
 bool is_made_on_host(const Program& program, const Statement& statement);
 
 // Those statements, by the position of their base among the parameters.
