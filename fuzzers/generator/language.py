@@ -104,7 +104,10 @@ def main() -> None:
     public = sorted(tl.__all__, key=str.lower)
     used: set[str] = set()
     for index in range(MOST_KERNELS):
-        used.update(names_in(tridiff.generate(SEED, index, input_sets=1).source()))
+        source = tridiff.generate(SEED, index, input_sets=1).source()
+        # Some of Gluon's own methods have the names of others in triton.language.
+        if "@gluon.jit" not in source:
+            used.update(names_in(source))
         missing = [name for name in public if name not in used and name not in REASONS]
         if not missing and index >= FEWEST_KERNELS:
             break

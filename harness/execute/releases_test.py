@@ -97,7 +97,8 @@ def test_changes_of_meaning_and_removals_are_probed(cli, release, feature):
     assert result.returncode == 0, result.stdout
     lacks = re.findall(r"[\w.]+", result.stdout.partition(" lacks ")[2].partition("\n")[0])
     assert feature in lacks
-    assert release != "3.6.0" or set(lacks) == {"atomic_load", "atomic_store", "cat.dim", "topk.descending"}
+    newer = {"atomic_load", "atomic_store", "cat.dim", "gluon.cluster", "gluon.gather", "topk.descending"}
+    assert release != "3.6.0" or set(lacks) == newer
 
 
 @pytest.mark.skipif("3.9.0" not in PYTHONS, reason="./dev test installs Triton 3.9.0")
