@@ -64,6 +64,15 @@ TEST(Gluon, AViewThatTheTileHasNoRoomForIsLeftOut) {
               testing::Not(HasSubstr(".slice(")));
 }
 
+TEST(Gluon, TheDefaultLayoutSuitsTheTilesThatAreLeft) {
+  Case c = sketch(
+      "r = arange start=0 shape=[64]; x = reshape r shape=[16,4]; y = convert_layout x; result y;"
+      "w = broadcast 1 shape=[8,64]");
+  EXPECT_THAT(kernel_source(c), HasSubstr("[1, 32], [4, 1]"));
+  c.program.kernel.body.pop_back();
+  EXPECT_THAT(kernel_source(c), HasSubstr("[8, 4], [2, 2]"));
+}
+
 TEST(Gluon, BlocksOfAClusterWaitForEachOthersSharedMemory) {
   Case c = with_layout("blocks=[0,0] nvmma=128 shared_blocks=[1,2]", "result y");
   EXPECT_THAT(kernel_source(c), testing::Not(testing::ContainsRegex("cga_layout|barrier")));
@@ -102,6 +111,7 @@ TEST(Gluon, ACaseThatItCannotExpressIsRefused) {
   EXPECT_THAT(refusal(kBlocked, "s = sort y; result s"), HasSubstr("cannot have this sort"));
   EXPECT_THAT(refusal("mma=2 warps=[1,2]", "result y"), HasSubstr("multiply to num_warps"));
   EXPECT_THAT(refusal("bits=[1,2,1]", "result y"), HasSubstr("names a bit twice"));
+  EXPECT_THAT(refusal("bits=[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14]", "result y"), HasSubstr("more than 14"));
   EXPECT_THAT(refusal("bits=[64]", "result y"), HasSubstr("from 0 to 23"));
   EXPECT_THAT(refusal("nvmma=32 parts=[2,2,0]", "result y"), HasSubstr("needs an axis"));
   EXPECT_THAT(refusal("mma=3 warps=[2,2]", "result y"), HasSubstr("groups of four warps"));

@@ -78,12 +78,12 @@ bool Cause::can_show_as(const Failure& failure) const {
   if (kind == FailureKind::Hang && signature.empty() && !symptom.empty()) return failure.signature.starts_with(symptom);
   if (has_specific_signature(failure) || !signature.empty()) return failure.signature == signature;
   const bool is_own_kind = symptom_class(failure.kind) == symptom_class(kind);
-  if (is_own_kind && symptom == failure.signature) return true;
-  if (!(is_own_kind && symptom.empty()) && std::ranges::count(also, symptom_class(failure.kind), symptom_class) == 0)
-    return false;
   // A GPU reports such an access only if no page is mapped there.
   const std::string_view message = failure.signature == kStrayAccess ? "an illegal memory access was encountered"
                                                                      : std::string_view(failure.signature);
+  if (is_own_kind && (symptom == failure.signature || symptom == message)) return true;
+  if (!(is_own_kind && symptom.empty()) && std::ranges::count(also, symptom_class(failure.kind), symptom_class) == 0)
+    return false;
   return messages.empty() || message.empty() ||
          std::ranges::any_of(messages, [&](const std::string& start) { return message.starts_with(start); });
 }

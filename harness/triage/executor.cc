@@ -150,10 +150,16 @@ ReplayResult LocalExecutor::replay(const ActiveIssues& known, const Finding& fin
     if (backend == nullptr && shares_compiler && finding.kind == FailureKind::CompileCrash) backend = other.get();
   }
   if (backend == nullptr || testbed_.why_not(*backend, c)) return {};
-  const Job job{c, c.all_sets()};
+  Job job{c, c.all_sets()};
   const std::vector<Expectation> expected = expect_all(c);
-  Trial trial = try_repeatedly(*backend, job, expected, replay_repeats(*backend, finding, c));
-  if (finding.kind != FailureKind::Hang) allow_more_time(trial, job, expected);
+  const Repeats repeats = replay_repeats(*backend, finding, c);
+  Trial trial = try_repeatedly(*backend, job, expected, repeats);
+  if (finding.kind != FailureKind::Hang && trial.ran_out_of_time()) {
+    allow_more_time(trial, job, expected);
+    // One pass of a slow kernel does not show that a rare failure is gone.
+    job.time_limit = TimeLimit::Long;
+    if (trial.passed() && finding.failure_rate < 1) trial = try_repeatedly(*backend, job, expected, repeats);
+  }
   if (!trial.failure) return {trial.passed() ? std::optional(Replay::Passes) : std::nullopt};
   KnownMatch match = match_known(testbed_, c, trial, known);
   if (match.cause) return {Replay::Known, {match.records.begin() + 1, match.records.end()}};

@@ -344,6 +344,7 @@ TEST(CauseJson, KeepsEveryShippedCauseAndReadsWhatVersion2OfTheResultsHolds) {
 TEST(ShippedIssue, AnIllegalAccessIncludesOneThatOnlyTheSimulatorSees) {
   const Failure stray{FailureKind::Fault, std::string(kStrayAccess)};
   EXPECT_TRUE(shipped("negative-remainder").cause.can_show_as(stray));
+  EXPECT_TRUE(shipped("gluon-shared-xor").cause.can_show_as(stray));
   EXPECT_FALSE(shipped("gluon-padded-vector").cause.can_show_as(stray));
 }
 

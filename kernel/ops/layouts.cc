@@ -22,6 +22,7 @@ void check_registers(const TypeQuery& s) {
   require(count_of(attrs.list_or("lanes", {32})) == 32, "its lanes must multiply to 32");
   if (attrs.has("order")) s.order("order", rank);
   s.bit_numbers("bits");
+  require(attrs.list_or("bits", {}).size() <= 14, "its \"bits\" has more than 14 numbers");
   s.small_numbers("blocks");
   require(!attrs.has("bits") || (!attrs.has("mma") && !attrs.has("slice")), "a linear layout is no mma's and no slice");
   require(attrs.has("mma") || !attrs.has("operand"), "only the layout of an mma has operands");
@@ -46,12 +47,10 @@ void print_conversion(Printer& p, const Statement& s) {
   }
 }
 
-bool splits_between_blocks(const Program& /*program*/, const Statement& s) {
-  return s.attrs.has("blocks") || s.attrs.has("shared_blocks");
-}
+bool needs_cluster(const Program& /*program*/, const Statement& s) { return splits_between_blocks(s.attrs); }
 
 bool indexes_shared_memory(const Program& /*program*/, const Statement& s) {
-  return s.attrs.has("gather") || s.attrs.has("scatter");
+  return uses_shared_memory(s.attrs) && (s.attrs.has("gather") || s.attrs.has("scatter"));
 }
 
 // convert_layout(x) is x. docs/case-format.md describes the attributes.
@@ -60,7 +59,7 @@ constexpr Op kConvertLayout{
     .attrs =
         "warps per_thread lanes order mma operand k_width slice bits blocks swizzle padding nvmma shared_bits xor "
         "shared_order shared_blocks buffers parts permuted reshaped gather scatter atomic",
-    .needs = {Need{"gluon"}, Need{"gluon.cluster", splits_between_blocks}, Need{"gluon.gather", indexes_shared_memory}},
+    .needs = {Need{"gluon"}, Need{"gluon.cluster", needs_cluster}, Need{"gluon.gather", indexes_shared_memory}},
     .infer = [](const TypeQuery& s) -> Types {
       s.expect(1);
       require(!s.operands[0].is_scalar(), "does not take a scalar");
@@ -83,9 +82,9 @@ bool repeats_in_registers(const Program& program, const Statement& statement) {
   Shape shape = program.type(statement.operands[0]).shape;
   if (attrs.has("mma")) return std::ranges::min(shape) < (attrs.has("operand") ? 8 * attrs.number("k_width") + 8 : 16);
   if (attrs.has("bits")) {
-    // With one warp, the registers start after the five bits of the lane.
+    // With one warp, the registers start after the lane's bits.
     const auto is_copy = [&](std::int64_t bit) { return count_of(shape) >> bit <= 1; };
-    return std::ranges::any_of(attrs.list("bits") | std::views::drop(5), is_copy);
+    return std::ranges::any_of(attrs.list("bits") | std::views::drop(kLaneBits), is_copy);
   }
   if (attrs.has("slice")) shape.insert(shape.begin() + attrs.number("slice"), 1);
   return !std::ranges::equal(attrs.list_or("per_thread", shape), shape, std::less_equal());

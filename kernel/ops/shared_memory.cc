@@ -42,8 +42,7 @@ class SharedTile {
 
   // Gluon waits for the threads of one block by itself. It leaves the other blocks of a cluster to the kernel.
   void wait_for_cluster() const {
-    if (!split().in_parts.empty() && (attrs_.has("blocks") || attrs_.has("shared_blocks")))
-      p_.line("gl.barrier(cluster=True)");
+    if (!split().in_parts.empty() && splits_between_blocks(attrs_)) p_.line("gl.barrier(cluster=True)");
   }
 
  private:
@@ -195,6 +194,8 @@ bool uses_shared_memory(const Attrs& attrs) {
   constexpr std::array<std::string_view, 4> kLayouts{"swizzle", "padding", "nvmma", "shared_bits"};
   return std::ranges::any_of(kLayouts, [&](std::string_view name) { return attrs.has(name); });
 }
+
+bool splits_between_blocks(const Attrs& attrs) { return attrs.has("blocks") || attrs.has("shared_blocks"); }
 
 void check_shared_memory(const TypeQuery& s) {
   const Attrs& attrs = s.attrs;

@@ -8,6 +8,9 @@ namespace tridiff {
 
 bool uses_shared_memory(const Attrs& attrs);
 
+// Whether the tile may be split between the blocks of a cluster, in registers or in shared memory.
+bool splits_between_blocks(const Attrs& attrs);
+
 // Part of the type rule.
 void check_shared_memory(const TypeQuery& s);
 

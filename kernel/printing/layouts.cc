@@ -68,7 +68,6 @@ Layout KernelLayouts::for_operands(const Statement& statement) {
 }
 
 std::string KernelLayouts::linear(const Shape& bits, const Shape& shape, const Split& blocks) const {
-  constexpr std::ptrdiff_t kLaneBits = 5;
   const std::ptrdiff_t thread_bits = kLaneBits + std::countr_zero(static_cast<unsigned>(case_.options.num_warps));
   Bases bases = bases_of(blocks.part, bits);
   if (std::ssize(bases) < thread_bits) bases.resize(static_cast<std::size_t>(thread_bits), Shape(shape.size(), 0));
@@ -82,9 +81,13 @@ std::string KernelLayouts::linear(const Shape& bits, const Shape& shape, const S
 // a thread gets makes the code longer.
 std::pair<Shape, Shape> KernelLayouts::default_threads(std::size_t rank) const {
   Shape room(rank, 1);
-  for (const Value& value : case_.program.values) {
-    if (value.type.shape.size() == rank && count_of(value.type.shape) > count_of(room)) room = value.type.shape;
-  }
+  // The program also keeps the values of statements that were erased.
+  walk(case_.program.kernel, [&](const Statement& statement) {
+    for (const ValueId id : statement.results) {
+      const Shape& shape = case_.program.type(id).shape;
+      if (shape.size() == rank && count_of(shape) > count_of(room)) room = shape;
+    }
+  });
   const auto spread = [&](std::int64_t count, const Shape& order) {
     Shape parts(rank, 1);
     for (const std::int64_t each : order) {

@@ -20,6 +20,8 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+inline constexpr std::ptrdiff_t kLaneBits = 5;
+
 // For each bit of a number, such as a lane's, the step that it makes along each axis of a tile. All zeros make a copy.
 using Bases = std::vector<Shape>;
 
