@@ -57,7 +57,7 @@ def run(script, arguments, folder, **variables):
 def test_two_nights_keep_the_corpus_and_the_history(tmp_path):
     options = ["--cases=2", "--backend=cuda-compile", "--known=none", "--triage-share=0", "--jobs=1"]
     first = run(
-        "slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="1", RESOURCES="-A lab --gres=gpu:1 --partition=p"
+        "slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="4", RESOURCES="-A lab --gres=gpu:1 --partition=p"
     )
     assert first.returncode == 0, first.stderr
     report_job = (tmp_path / "submitted").read_text().splitlines()[1]
@@ -66,7 +66,7 @@ def test_two_nights_keep_the_corpus_and_the_history(tmp_path):
     assert os.listdir(tmp_path / "nights") == []
     inputs = set((tmp_path / "corpus-1").glob("*.input"))
 
-    second = run("slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="2", LOST="2")
+    second = run("slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="5", LOST="2")
     assert (second.returncode, "Only 1 of 2 shards finished" in second.stderr) == (3, True), second.stderr
     assert set() < inputs < set((tmp_path / "corpus-1").glob("*.input"))
     assert [campaign["cases"] for campaign in tridiff.read_results(tmp_path / "results").json["campaigns"]] == [2, 1]

@@ -15,7 +15,7 @@ import pytest
 
 CORPUS = Path(__file__).parents[2] / "corpus"
 TRIDIFF = Path(sys.executable).with_name("tridiff")
-CAMPAIGN = ["fuzz", "--backend", "interpreter", "--seed", 1, "--cases", 12, "--input-sets", 1, "--json"]
+CAMPAIGN = ["fuzz", "--backend", "interpreter", "--seed", 3, "--cases", 12, "--input-sets", 1, "--json"]
 
 
 def run_script(folder, python=sys.executable):

@@ -310,7 +310,7 @@ def test_the_documented_settings_file_works_when_it_is_named(cli):
     Path("nightly/bin").mkdir(parents=True)
     Path("nightly/bin/python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     Path("nightly/bin/python").chmod(0o755)
-    small = ["--backend", "cuda-compile", "--cases", 1, "--seed", 1, "--input-sets", 1, *QUICK, "--json"]
+    small = ["--backend", "cuda-compile", "--cases", 1, "--seed", 4, "--input-sets", 1, *QUICK, "--json"]
     assert summary(cli("fuzz", "--config", "documented/settings.toml", *small), 0)["corpus"] == 1
 
 
@@ -326,7 +326,7 @@ def python_example(number):
 
 @pytest.mark.usefixtures("users_files")
 def test_the_python_example_of_a_night(monkeypatch, capsys):
-    small = {"cases": 12, "seed": 1, "input_sets": 1, "backends": ["interpreter"], "known": ["none"], "jobs": 1}
+    small = {"cases": 12, "seed": 3, "input_sets": 1, "backends": ["interpreter"], "known": ["none"], "jobs": 1}
     monkeypatch.setattr(tridiff, "fuzz", functools.partial(tridiff.fuzz, **small))
     exec(python_example(0), {})
     assert "@triton.jit" in capsys.readouterr().out

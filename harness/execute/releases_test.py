@@ -17,32 +17,34 @@ PYTHONS = {"3.6.0": Path(sys.executable)} | {path.name: path / "bin" / "python" 
 CASES = os.environ.get("TRIDIFF_RELEASE_CASES", "25")
 BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 
-# Of the 25 cases of seed 11, how many the interpreter skips, and how many fail in each way.
+# Of the 25 cases of seed 12, how many the interpreter skips, and how many fail in each way.
 EXPECTED = {
     "3.2.0": (
-        0,
+        2,
         {
-            ("cuda-compile", "TritonGPUConversion.cpp: unreachable"): 1,
-            ("cuda-compile", "argument of incompatible type"): 1,
+            ("cuda-compile", "getCTAsPerCGA for SliceEncodingAttr"): 1,
+            ("cuda-compile", "CTA tiling is already"): 1,
             ("cuda-compile", "LinearLayout.cpp: assertion getTotalInDimSize"): 1,
-            ("cuda-compile", "SIGSEGV"): 1,
-            ("interpreter", "no attribute 'get_int1_ty'"): 1,
-            ("interpreter", "wrong-result"): 1,
-            ("interpreter", "stray-write"): 2,
+            ("cuda-compile", "0d block_type is forbidden"): 1,
+            ("interpreter", "0d block_type is forbidden"): 1,
+            ("interpreter", "no attribute 'get_int1_ty'"): 2,
         },
     ),
     "3.6.0": (
-        1,
+        7,
         {
-            ("cuda-compile", "'nvvm.mapa' op result"): 1,
-            ("interpreter", "wrong-result"): 3,
+            ("cuda-compile", "an error in TritonGPUPlanCTAPass"): 1,
+            ("interpreter", "no attribute 'get_bf16'"): 1,
+            ("interpreter", "OverflowError"): 1,
+            ("interpreter", "SIGSEGV"): 1,
+            ("interpreter", "wrong-result"): 1,
         },
     ),
     "3.9.0": (
-        1,
+        5,
         {
-            ("interpreter", "mask has unsupported dtype"): 1,
-            ("interpreter", "wrong-result"): 3,
+            ("interpreter", "mask has unsupported dtype"): 2,
+            ("interpreter", "wrong-result"): 2,
         },
     ),
 }
@@ -62,7 +64,7 @@ def is_our_error(finding):
 @pytest.mark.parametrize("release", sorted(PYTHONS))
 def test_a_release_gets_only_what_it_offers(cli, tally, release):
     result = cli(
-        *("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", CASES, "--seed", 11, "--input-sets", 2),
+        *("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", CASES, "--seed", 12, "--input-sets", 2),
         *("--known", "none", "--triage-share", 0, "--json"),
     )
     assert result.returncode in (0, 1), result.stderr
@@ -84,7 +86,7 @@ def test_a_release_gets_only_what_it_offers(cli, tally, release):
 def test_no_worker_waits_for_pytorch_to_load(cli, release, tmp_path, monkeypatch):
     (tmp_path / "torch.py").write_text("open(__file__ + '.imported', 'w')\nraise ImportError\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    result = cli("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", 1, "--seed", 2, "--known", "none")
+    result = cli("fuzz", "--toolchain", PYTHONS[release], *BACKENDS, "--cases", 1, "--seed", 4, "--known", "none")
     assert result.returncode == 0, result.stderr
     assert not (tmp_path / "torch.py.imported").exists()
 

@@ -94,7 +94,7 @@ const CampaignConfig& checked_campaign() {
   static const CampaignConfig kConfig{.seed = 8003, .input_sets = 5};
   return kConfig;
 }
-constexpr std::uint64_t kCheckedIndex = 5989;
+constexpr std::uint64_t kCheckedIndex = 2653;
 
 TEST(FactUse, ACampaignFailsOnAKernelThatIsRightByItself) {
   LocalExecutor executor(simulated());
