@@ -24,12 +24,12 @@ bool wants_rows(Draft& d, DType dtype, const Shape& tile, bool is_input) {
 bool is_zero(const Draft& d, ValueId scalar) { return d.literal(scalar) == Bits{0}; }
 
 // A tensor with a tile for each program and loop trip, and the running one's place in it.
-std::pair<Tensor, Tensor::Offsets> own_tile(Draft& d, DType dtype, const Shape& shape, Formula formula,
+std::pair<Tensor, Tensor::Offsets> own_tile(Draft& d, DType dtype, const Shape& shape, const Formula& formula,
                                             bool updated = false) {
   const std::size_t axis = d.choices.percent(75) ? 0 : shape.size() - 1;
   Shape tiles(shape.size(), 1);
   for (const Draft::Coordinate& outer : d.coordinates) tiles[axis] *= outer.count;
-  const Tensor tensor(d, dtype, shape, tiles, std::move(formula), updated);
+  const Tensor tensor(d, dtype, shape, tiles, formula, updated);
   return {tensor, tensor.at(axis, distinct_index(d, {}, true))};
 }
 
@@ -164,8 +164,8 @@ void Tensor::update(const Offsets& offsets, ValueId value, std::string_view comb
   d_->emit("descriptor_store", with_offsets({base_, value}, offsets), {{"combine", std::string(combine)}});
 }
 
-ValueId load_tile(Draft& d, DType dtype, const Shape& shape, Formula formula) {
-  const auto [tensor, offsets] = own_tile(d, dtype, shape, std::move(formula));
+ValueId load_tile(Draft& d, DType dtype, const Shape& shape, const Formula& formula) {
+  const auto [tensor, offsets] = own_tile(d, dtype, shape, formula);
   return tensor.load(tensor.cursor(offsets), offsets);
 }
 

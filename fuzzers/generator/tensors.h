@@ -46,7 +46,7 @@ class Tensor {
 };
 
 // One tile of a new input, that differs between programs and loop trips.
-ValueId load_tile(Draft& d, DType dtype, const Shape& shape, Formula formula);
+ValueId load_tile(Draft& d, DType dtype, const Shape& shape, const Formula& formula);
 // Into a new output.
 void store_tile(Draft& d, ValueId value);
 // An atomic update through a descriptor, of a tile that programs and loop trips may share.

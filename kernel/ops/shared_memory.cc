@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
-#include <ranges>
 
 #include "kernel/model/tile.h"
 #include "support/lists.h"
@@ -78,14 +78,21 @@ class SharedTile {
                        transposed ? ", transposed=True" : "", blocks.keyword());
   }
 
-  Bases offsets(const Shape& part) const {
-    Bases bases = bases_of(part, attrs_.list_or("shared_bits", {}));
-    std::erase(bases, Shape(rank_, 0));
-    for (const std::int64_t axis : order_ | std::views::reverse) {
-      if (attrs_.has("shared_bits")) break;
-      std::ranges::stable_partition(bases,
-                                    [&](const Shape& basis) { return basis[static_cast<std::size_t>(axis)] != 0; });
+  // The bits of an element's row-major index, with the axes in their order in memory.
+  Shape bits_in_order(const Shape& part) const {
+    const Shape strides = strides_of(part);
+    Shape bits;
+    for (const std::int64_t each : order_) {
+      const auto axis = static_cast<std::size_t>(each);
+      for (std::int64_t step = 1; step < part[axis]; step *= 2)
+        bits.push_back(std::countr_zero(static_cast<std::uint64_t>(step * strides[axis])));
     }
+    return bits;
+  }
+
+  Bases offsets(const Shape& part) const {
+    Bases bases = bases_of(part, attrs_.list_or("shared_bits", bits_in_order(part)));
+    std::erase(bases, Shape(rank_, 0));
     const Shape pairs = attrs_.has("padding") ? Shape() : attrs_.list_or("xor", {});
     for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
       const auto to = static_cast<std::size_t>(pairs[i]);
