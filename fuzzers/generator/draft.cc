@@ -134,8 +134,8 @@ void Draft::choose_layout(Statement& statement) {
   if (!gluon_has(case_.program, statement)) reject();
   // A layout may give a thread most of the tile, and the code of a gather grows with the square of that.
   if (is_op<"gather">(statement.op) && count_of(type(statement.operands[0]).shape) > 256) reject();
-  if (statement.operands.empty() || statement.op->annotates || rule >= Layouts::Chooses || rule == Layouts::NeedsSlice)
-    return;
+  const bool is_settled = rule == Layouts::Chooses || rule == Layouts::Multiplies || rule == Layouts::NeedsSlice;
+  if (statement.operands.empty() || statement.op->annotates || is_settled) return;
   // These ops move elements between threads, so their code depends most on the layout.
   const bool moves = rule != Layouts::Keeps;
   ValueId& operand = statement.operands[choices.below(statement.operands.size())];

@@ -8,6 +8,7 @@
 #include "fuzzers/generator/generator.h"
 #include "kernel/program/op.h"
 #include "kernel/targets/pattern.h"
+#include "support/lists.h"
 #include "support/parallel.h"
 
 namespace tridiff {
@@ -142,7 +143,7 @@ std::uint64_t choose_candidate(const GeneratorSettings& settings, std::uint64_t 
                                const std::function<Choices(std::uint64_t number)>& candidate) {
   const std::uint64_t count = kCandidates.at(random % kCandidates.size());
   // The rarest kernels of the other profiles would be those that have least of their theme.
-  if (count == 1 || (settings.profile != Profile::Default && settings.profile < Profile::Dots)) return 0;
+  if (count == 1 || !contains(std::array{Profile::Default, Profile::Dots, Profile::Gluon}, settings.profile)) return 0;
   // A kernel that aims at inferred facts is long, and what is rare in it are its values. It would never be chosen.
   if (aims_at_facts(settings, candidate(0))) return 0;
   // With one input set, most kernels come out the same, in a tenth of the time.

@@ -35,6 +35,11 @@ inline TimeLimit time_limit_to_finish(const Failure& failure) {
   return failure.needs_long_limit ? TimeLimit::Long : TimeLimit::Usual;
 }
 
+// Runs a case with one input set, which is the failure's own or a variant of it.
+inline Job rerun_of(const Case& c, const Failure& failure, Switches switches = {}) {
+  return {c, {0}, std::move(switches), time_limit_to_finish(failure)};
+}
+
 // Whether it is a hang that may take the whole time limit to show.
 inline bool is_time_out(const Failure& failure) {
   return failure.kind == FailureKind::Hang && !failure.needs_long_limit;

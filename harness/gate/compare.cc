@@ -171,7 +171,7 @@ void Comparison::compare_one_sided(std::size_t side, FailingCase failing, std::s
   const KnownMatch found = match(is_one_sided ? *differential : backend(kCandidate), failing,
                                  change == Change::Both ? kBaseline : side, is_one_sided ? side : kCandidate);
   if (change == Change::Both && !found.cause && failing.failure.mismatch) {
-    const Job job{failing.c, {0}, {}, time_limit_to_finish(failing.failure)};
+    const Job job = rerun_of(failing.c, failing.failure);
     if (const std::optional<Failure> excess = try_case(*differential, job, expect_all(failing.c)).failure) {
       compare_excess({failing.c, *excess, failing.backend});
       return;

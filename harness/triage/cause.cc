@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/core/backend_info.h"
+#include "harness/execute/confirm.h"
 #include "harness/triage/subject.h"
 #include "kernel/case_file/case_file.h"
 #include "oracles/signature.h"
@@ -69,7 +70,7 @@ FailureKind symptom_class(FailureKind kind) {
 }
 
 bool is_alike(const Failure& a, const Failure& b) {
-  if (a.kind == FailureKind::Hang) return b.kind == a.kind && a.is_in_compiler() == b.is_in_compiler();
+  if (a.kind == FailureKind::Hang) return is_same_symptom(a, b);
   return symptom_class(a.kind) == symptom_class(b.kind) && a.signature == b.signature;
 }
 

@@ -6,7 +6,7 @@ namespace tridiff {
 namespace {
 
 void add_operations(const ttir::Operation& op, std::vector<const ttir::Operation*>& list) {
-  if (op.name.starts_with("scf.") || op.name == "tt.func") {
+  if (op.name.starts_with("scf.") || op.name.starts_with("ttg.warp_specialize") || op.name == "tt.func") {
     for (const ttir::Blocks& blocks : op.regions) {
       for (const ttir::Block& block : blocks) {
         for (const ttir::Operation& inner : block.operations) add_operations(inner, list);

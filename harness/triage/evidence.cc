@@ -32,7 +32,7 @@ std::size_t count_folds(std::string_view module) {
 bool is_right_without_checks(Backend& backend, const FailingCase& failing) try {
   Case c = failing.c;
   c.options.sanitize_overflow = false;
-  return try_case(backend, {c, {0}, {}, time_limit_to_finish(failing.failure)}, expect_all(c)).passed();
+  return try_case(backend, rerun_of(c, failing.failure), expect_all(c)).passed();
 } catch (const BadInput&) {
   return false;
 }
@@ -53,7 +53,9 @@ std::string_view trigger_of(const Case& reduced) {
        {{"family:reduction", "!in:loop", "after0:reshape|after0:interleave|after0:cat|after0:flip"}}},
       {"a negative dividend", {{"op:div|op:rem", "type:signed", "negative:0"}}},
       {"a column", {{"family:scan", "shape:unit-axis"}}},
-      {"a carried value", {{"op:for", "attr:flatten|attr:loop_unroll_factor", "!operands:3"}}}};
+      {"a carried value", {{"op:for", "attr:flatten|attr:loop_unroll_factor", "!operands:3"}}},
+      {"a loop in a specialized loop", {{"op:for|op:while", "within:warp_specialize"}}},
+      {"a specialized loop", {{"op:for", "attr:warp_specialize"}}}};
   const std::vector<Traits> traits = traits_of(reduced);
   for (const auto& trigger : kTriggers) {
     if (std::ranges::any_of(traits, [&](const Traits& each) { return trigger.second.matches(each); }))
@@ -86,6 +88,7 @@ Evidence named_in(const Blame& blame) {
 
 bool Evidence::may_agree_with(const Evidence& other) const {
   if (stage == Stage::Unknown || other.stage == Stage::Unknown) return true;
+  if (flaw != other.flaw && flaw != Flaw::Unknown && other.flaw != Flaw::Unknown) return false;
   return stage == other.stage && (place.empty() || other.place.empty() || place == other.place);
 }
 
@@ -93,7 +96,10 @@ Evidence evidence_of(Backend& backend, const FailingCase& failing, const Blame& 
   const bool is_dead_fold = blame.stage == Stage::Pass && failing.failure.signature == "missed trap" &&
                             count_folds(proof.after) < count_folds(proof.before) &&
                             is_right_without_checks(backend, failing);
-  return is_dead_fold ? Evidence{.stage = blame.stage, .effect = Effect::DeadFold} : named_in(blame);
+  if (is_dead_fold) return {.stage = blame.stage, .effect = Effect::DeadFold};
+  Evidence evidence = named_in(blame);
+  evidence.flaw = proof.flaw;
+  return evidence;
 }
 
 EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind kind) {
@@ -102,8 +108,10 @@ EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind ki
     const auto [op, has_several_ctas, has_host_descriptor] = CrashTieBreak(reduced);
     return {fmt::format("crash: {}, {}, {}", op, has_several_ctas, has_host_descriptor), true};
   }
-  const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
-                                        kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
+  const std::string where =
+      fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
+                  evidence.flaw != Flaw::Unknown ? kFlawNames.at(static_cast<std::size_t>(evidence.flaw))
+                                                 : kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
   if (evidence.effect == Effect::DeadFold) return {where, true};
   const bool is_lowering = evidence.stage == Stage::Lowering;
   const std::string_view trigger = trigger_of(reduced);

@@ -21,8 +21,9 @@ struct Evidence {
   // index spoils whichever elementwise op, load or store comes next, and any pass may delete dead code.
   std::string place = {};
   Effect effect = Effect::Unknown;
+  Flaw flaw = Flaw::Unknown;
 
-  // False if the two are proved to be in different places.
+  // False if the two are proved to be in different places, or to be different flaws.
   bool may_agree_with(const Evidence& other) const;
   bool operator==(const Evidence&) const = default;
 };

@@ -259,8 +259,7 @@ class Investigation {
         failed = all.trials.size();
         all.trials.push_back({&backend_, {0}, {}, best_.failure});
       } else if (best_.failure.mismatch) {
-        all.trials.push_back(
-            try_offered(testbed_, *backend, {best_.c, {0}, {}, time_limit_to_finish(best_.failure)}, all.expected));
+        all.trials.push_back(try_offered(testbed_, *backend, rerun_of(best_.c, best_.failure), all.expected));
       }
     }
     return all.failing_case(best_.c, all.trials[failed]);

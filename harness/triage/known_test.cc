@@ -264,6 +264,18 @@ TEST(Matching, AsksABackendWithoutItsDeviceForTheVariantsAndClaimsNothing) {
   EXPECT_THAT(recorder.kernels, testing::ElementsAre(HasSubstr("fneg"), testing::Not(HasSubstr("fneg"))));
 }
 
+TEST(Matching, ClaimsNoWrongValueWhoseDeviationCannotBeChecked) {
+  const KnownIssue& issue = shipped("e4b15-rounding");
+  Planted device([&](const Job& job, Outcome& outcome) {
+    if (case_text(job.c) == case_text(issue.c)) {
+      spoil(job.c, outcome, first_output(issue.c));
+    } else if (has_statement(issue.cause, job.c)) {
+      outcome = {Status::CompileCrash, "LLVM ERROR: planted"};
+    }
+  });
+  EXPECT_FALSE(match_cause(device, failing_on(device, issue.c), std::vector{issue.cause}).cause);
+}
+
 TEST(Matching, GivesARareFailureOnADeviceEnoughLaunchesToShowAgain) {
   int launches = 0;
   Planted device([&](const Job& job, Outcome& outcome) {

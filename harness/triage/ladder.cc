@@ -6,8 +6,8 @@
 #include "harness/execute/confirm.h"
 #include "harness/triage/axis_facts.h"
 #include "harness/triage/cause.h"
-#include "harness/triage/missing_wait.h"
 #include "harness/triage/module_check.h"
+#include "harness/triage/module_races.h"
 #include "harness/triage/wrong_op.h"
 #include "oracles/judge.h"
 #include "support/lists.h"
@@ -16,13 +16,18 @@ namespace tridiff {
 namespace {
 
 using Stage = Blame::Stage;
+
+bool is_specialized(const Steps::Module& module) {
+  return module.generic.find("\"ttg.warp_specialize\"") != std::string::npos;
+}
+
 class Ladder {
  public:
   Ladder(Compiler& compiler, const FailingCase& failing, Depth depth)
       : compiler_(compiler),
         depth_(depth),
         c_(failing.c),
-        job_{c_, {0}, {}, time_limit_to_finish(failing.failure)},
+        job_(rerun_of(c_, failing.failure)),
         failure_(failing.failure),
         expected_(expect(c_, 0)) {}
 
@@ -30,14 +35,18 @@ class Ladder {
     steps_ = compiler_.compile_in_steps(job_, false).value_or(Steps());
     if (steps_.modules.empty() || steps_.llvm.empty()) return unknown("This Triton cannot be run one pass at a time.");
     passed_ = passed_params(steps_.compilation);
+    const Launched optimized = launch(steps_.compilation.ptx);
+    // A race comes first, since the model's one order of the partitions may or may not turn it into a wrong result.
+    if (std::optional<LadderResult> found = has_partitions() ? in_races(optimized) : std::nullopt)
+      return std::move(*found);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
     if (last.kind != ModuleVerdict::Kind::Right) {
       if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
         return std::move(*found);
     }
-    const Launched optimized = launch(steps_.compilation.ptx);
     if (optimized.is_skipped())
       return unknown(fmt::format("It cannot be simulated: {}.", optimized.outcome.skip.text("cuda-sim")));
+    if (!optimized.outcome.simulation) return unknown("The driver refuses its arguments, so no PTX runs.");
     if (!optimized.failure) {
       const std::optional<Code> usual = compiler_.compile(job_).outcome.code;
       const std::optional<Code>& stepped = steps_.compilation.outcome.code;
@@ -50,13 +59,16 @@ class Ladder {
     }
     if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
       return unknown("In the simulator it fails in another way.");
-    if (std::optional<LadderResult> found = in_waits(optimized)) return std::move(*found);
+    if (std::optional<LadderResult> found = in_races(optimized)) return std::move(*found);
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
     if (last.kind != ModuleVerdict::Kind::Right)
       return unknown(
           fmt::format("Its PTX is wrong, but the model cannot clear the IR that was lowered: {}.", last.detail));
+    if (has_partitions() &&
+        (optimized.failure->kind == FailureKind::Race || optimized.failure->kind == FailureKind::Hang))
+      return unknown("The model does not find that in the IR, but it tries only one order of the partitions.");
     if (!plain.failure) return in_llvm();
     if (is_right_with_plain_code_generator()) {
       return {{"LLVM's code generator",
@@ -101,53 +113,58 @@ class Ladder {
     return is_right(compiler_.compile({c_, {0}, {{{std::string(kOptimizers[1].off), "1"}}}, job_.time_limit}).ptx);
   }
 
-  ModuleVerdict waits(std::size_t module, ttir::AsyncUnit unit) const {
-    return check_waits(c_, unit, steps_.modules[module].generic, passed_);
+  bool has_partitions() const { return is_specialized(steps_.modules.back()); }
+
+  ModuleVerdict races(std::size_t module, RaceKind kind) const {
+    return check_races(c_, kind, steps_.modules[module].generic, passed_);
   }
 
-  // The pass that has left out the wait for which the launch has a race.
-  std::optional<LadderResult> in_waits(const Launched& launched) const {
-    const ttir::AsyncUnit unit = unit_in_race(launched.outcome);
-    if (unit == ttir::AsyncUnit::None) return {};
-    return in_modules([&](std::size_t module) { return waits(module, unit); });
+  // The pass that has brought in the race that the launch has.
+  std::optional<LadderResult> in_races(const Launched& launched) const {
+    const std::optional<RaceKind> kind = race_kind_of(launched.outcome);
+    if (!kind || (kind->unit == ttir::AsyncUnit::None && !has_partitions())) return {};
+    return in_modules([&](std::size_t module) { return races(module, *kind); });
   }
 
-  // The IR says when it frees the buffer of a copy. Other buffers may be freed by their last use, or are waited for in
-  // ways that check_waits() does not follow.
+  // The IR says when it frees the buffer of a copy. Other buffers may be freed by their last use.
   bool has_ir_every_wait(const Launched& launched) const {
-    constexpr auto kCopies = ttir::AsyncUnit::Copies;
-    return unit_in_race(launched.outcome) == kCopies &&
-           waits(steps_.modules.size() - 1, kCopies).kind == ModuleVerdict::Kind::Right;
+    const std::optional<RaceKind> kind = race_kind_of(launched.outcome);
+    return kind && kind->unit == ttir::AsyncUnit::Copies &&
+           races(steps_.modules.size() - 1, *kind).kind == ModuleVerdict::Kind::Right;
   }
 
   // The first wrong module after the last that is right.
   std::optional<LadderResult> in_modules(const std::function<ModuleVerdict(std::size_t)>& verdict_on) const {
     const std::vector<Steps::Module>& modules = steps_.modules;
     std::size_t wrong = modules.size();
-    std::string difference;
+    ModuleVerdict fault{ModuleVerdict::Kind::Wrong};
     std::size_t first = modules.size();  // of those that are not right
     for (; first > 0; --first) {
       ModuleVerdict found = verdict_on(first - 1);
       if (found.kind == ModuleVerdict::Kind::Right) break;
-      if (found.kind == ModuleVerdict::Kind::Wrong)
-        std::tie(wrong, difference) = std::pair(first - 1, std::move(found.detail));
+      if (found.kind == ModuleVerdict::Kind::Wrong) std::tie(wrong, fault) = std::pair(first - 1, std::move(found));
     }
     if (wrong == modules.size()) return {};
     if (wrong == 0) {
       return LadderResult{
-          {"front end", fmt::format("In the IR that it makes, before any pass has run, {}.", difference),
+          {"front end", fmt::format("In the IR that it makes, before any pass has run, {}.", fault.detail),
            Stage::FrontEnd},
           {.after = modules[0].text}};
     }
     if (first == 0)
       return unknown(
           fmt::format("It is wrong after {}, but the model cannot clear the IR before that.", modules[wrong].pass));
+    // Elsewhere one bug shows in all of these ways, by what the kernel does with the value that is wrong.
+    if (fault.flaw == Flaw::Unknown && !is_specialized(modules[first - 1]) && is_specialized(modules[wrong]))
+      fault.flaw = compare_accesses(c_, modules[first - 1].generic, modules[wrong].generic, passed_);
     std::vector<std::string_view> names;
     for (std::size_t i = first; i <= wrong; ++i) names.push_back(modules[i].pass);
-    return LadderResult{{fmt::format("pass {}", fmt::join(names, " or ")),
-                         fmt::format("The IR before it is right in the model. After it, {}.", difference), Stage::Pass},
-                        {modules[first - 1].text, modules[wrong].text, first == wrong ? modules[wrong].pipeline : ""},
-                        first == wrong ? modules[wrong].pass : ""};
+    return LadderResult{
+        {fmt::format("pass {}", fmt::join(names, " or ")),
+         fmt::format("The IR before it is right in the model. After it, {}.", fault.detail), Stage::Pass},
+        {modules[first - 1].text, modules[wrong].text, first == wrong ? modules[wrong].pipeline : "", false,
+         fault.flaw},
+        first == wrong ? modules[wrong].pass : ""};
   }
 
   std::optional<LadderResult> in_axis_analysis() const {

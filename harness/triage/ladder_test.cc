@@ -7,7 +7,7 @@
 #include "harness/testing.h"
 #include "harness/triage/axis_facts.h"
 #include "harness/triage/blame.h"
-#include "harness/triage/missing_wait.h"
+#include "harness/triage/module_races.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
 #include "oracles/judge.h"
@@ -23,10 +23,21 @@ Case known_case(std::string_view issue) {
   return load_case(fmt::format("{}/corpus/known/{}/case.json", TRIDIFF_SOURCE_DIR, issue)).with_input(0);
 }
 
-Blame climb(const Case& c) {
-  Outcome outcome = simulate({c, {0}}, compiler().compile({c, {0}})).front();
-  return climb_ladder(compiler(), {c, judge_on("cuda-sim", c, 0, expect(c, 0), outcome).value(), "cuda-sim"}).blame;
+Compiler& blackwell_compiler() {
+  static const Testbed kTestbed([] {
+    TestbedSettings settings = test_settings({"cuda-compile"});
+    settings.arch = "sm_100";
+    return settings;
+  }());
+  return *compiler_of(kTestbed, *kTestbed.find("cuda-compile"));
 }
+
+LadderResult climb_with(Compiler& own, const Case& c) {
+  Outcome outcome = simulate({c, {0}}, own.compile({c, {0}})).front();
+  return climb_ladder(own, {c, judge_on("cuda-sim", c, 0, expect(c, 0), outcome).value(), "cuda-sim"});
+}
+
+Blame climb(const Case& c) { return climb_with(compiler(), c).blame; }
 
 // The IR that is about to be lowered.
 struct Lowered {
@@ -79,9 +90,70 @@ TEST(Ladder, NamesThePassThatLeavesOutAWait) {
   EXPECT_NE(found.evidence.find("no ttng.warp_group_dot_wait"), std::string::npos) << found.evidence;
 }
 
+TEST(Ladder, TellsApartTheBugsOfWarpSpecialization) {
+  const std::array<std::tuple<std::string_view, std::string_view, Flaw>, 9> issues{{
+      {"specialize-equal-offsets", "pass hopper.hopper_warpspec", Flaw::WrongLoad},
+      {"specialize-transposed-offsets", "pass hopper.hopper_warpspec", Flaw::WrongStore},
+      {"specialize-mixed-loads", "pass hopper.hopper_warpspec", Flaw::LoadRace},
+      {"specialize-barrier", "pass hopper.hopper_warpspec", Flaw::Unknown},
+      {"sm100-specialize-loaded-accumulator-value", "pass ttgpuir.warp_specialize", Flaw::WrongValue},
+      {"sm100-specialize-overwrites-tmem", "pass ttgpuir.warp_specialize", Flaw::OperandRace},
+      {"sm100-specialize-constant-operand", "pass ttgpuir.pipeline", Flaw::OperandRace},
+      {"sm100-flatten-accumulator-race", "pass ttgpuir.pipeline", Flaw::AccumulatorRace},
+      {"sm100-specialize-small-descriptor", "lowering of ttng.async_tma_copy_global_to_local", Flaw::Unknown},
+  }};
+  for (const auto& [issue, culprit, flaw] : issues) {
+    const LadderResult found =
+        climb_with(issue.starts_with("sm100") ? blackwell_compiler() : compiler(), known_case(issue));
+    EXPECT_EQ(found.blame.culprit, culprit) << issue << ": " << found.blame.evidence;
+    EXPECT_EQ(found.proof.flaw, flaw) << issue;
+  }
+}
+
+TEST(Ladder, BlamesNoStageForALaunchThatTheDriverRefuses) {
+  const Blame found = climb(known_case("ctas-narrow-host-descriptor"));
+  EXPECT_EQ(found.stage, Blame::Stage::Unknown);
+  EXPECT_EQ(found.evidence, "The driver refuses its arguments, so no PTX runs.");
+}
+
+// The kernel of specialize-equal-offsets with offsets that differ, which Triton compiles rightly.
+Lowered specialized_loop() {
+  Case c = known_case("specialize-equal-offsets");
+  walk(c.program.kernel, [&](Statement& s) {
+    if (is_op<"descriptor_load">(s.op) && c.program.type(s.results[0]).shape[0] == 128)
+      s.operands[1] = c.program.add_constant(DType::I32, 1);
+  });
+  return Lowered(c);
+}
+
+TEST(Partitions, RunInTurnsAndDeadlockIfAnArrivalIsMissing) {
+  Lowered lowered = specialized_loop();
+  ASSERT_NE(lowered.module.find("ttg.warp_specialize"), std::string::npos);
+  const auto verdict = [&](FailureKind kind) {
+    return check_module(lowered.c, expect(lowered.c, 0), {kind}, lowered.module, lowered.passed);
+  };
+  EXPECT_EQ(verdict(FailureKind::Hang).kind, Kind::Right);
+  lowered.replace("size = 512 ", "size = 513 ");
+  EXPECT_EQ(verdict(FailureKind::Hang).flaw, Flaw::Deadlock);
+  EXPECT_EQ(verdict(FailureKind::WrongResult).kind, Kind::Unclear);
+}
+
+TEST(Partitions, RaceWithALoadThatOneOfThemDoesNotWaitFor) {
+  Lowered lowered = specialized_loop();
+  const auto verdict = [&] {
+    return check_races(lowered.c, {ttir::AsyncUnit::DescriptorLoads}, lowered.module, lowered.passed);
+  };
+  EXPECT_EQ(verdict().kind, Kind::Right);
+  const std::size_t wait = lowered.module.rfind("\"ttng.wait_barrier\"");
+  lowered.module.replace(wait, std::size("\"ttng.wait_barrier\"") - 1, "\"ttng.inval_barrier\"");
+  EXPECT_EQ(verdict().flaw, Flaw::LoadRace);
+}
+
 TEST(MissingWait, ShowsInAModuleThatLeavesOneCopyTooManyInFlight) {
   Lowered lowered(known_case("noinline-in-pipelined-loop"));
-  const auto verdict = [&] { return check_waits(lowered.c, ttir::AsyncUnit::Copies, lowered.module, lowered.passed); };
+  const auto verdict = [&] {
+    return check_races(lowered.c, {ttir::AsyncUnit::Copies}, lowered.module, lowered.passed);
+  };
   EXPECT_EQ(verdict().kind, Kind::Right);
   lowered.replace("num = 1 ", "num = 2 ");
   EXPECT_EQ(verdict().kind, Kind::Wrong);

@@ -320,7 +320,10 @@ OwnResults Matcher::isolate(const Suspects& suspects) try {
     });
     if (is_theirs && run(isolation.variant(), isolation.expected()).failure) return {};
     note(isolation.variant(), trial);
-    return is_alike(failing_.failure, *trial.failure) ? OwnResults{.rest = failing_} : OwnResults{};
+    // If the variant does not compile, nothing shows that the statements are wrong in the ways that their causes say.
+    const bool is_open =
+        is_alike(failing_.failure, *trial.failure) || (all_described && trial.failure->is_in_compiler());
+    return is_open ? OwnResults{.rest = failing_} : OwnResults{};
   }
   if (trial.outcomes.back().status != Outcome::Status::Ran) return {};
 

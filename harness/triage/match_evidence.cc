@@ -14,7 +14,7 @@ using Stage = Blame::Stage;
 // Nothing unless the evidence names a pass that can be left out.
 std::optional<Trial> try_without_pass(Backend& backend, const FailingCase& failing, const Evidence& evidence) {
   if (evidence.stage != Stage::Pass || !contains(backend.passes(), evidence.place)) return {};
-  const Job job{failing.c, {0}, {.skipped_passes = {evidence.place}}, time_limit_to_finish(failing.failure)};
+  const Job job = rerun_of(failing.c, failing.failure, {.skipped_passes = {evidence.place}});
   return try_case(backend, job, expect_all(failing.c));
 }
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "harness/triage/inline_ptx.h"
-#include "kernel/program/op.h"
+#include "kernel/model/checked_memory.h"
+#include "kernel/ttir/events.h"
 #include "support/json.h"
 
 namespace tridiff {
@@ -77,6 +78,13 @@ Case with_truncated_dots(Case module) {
   return module;
 }
 
+// A pass may compute ahead what the hardware does not mind, so only undefined behaviour that fits the failure counts.
+bool may_explain(const ProvenUndefined& error, const Case& c, const Failure& failure) {
+  if (failure.kind == FailureKind::Fault || failure.kind == FailureKind::StrayWrite) return true;
+  if (const auto* const access = dynamic_cast<const OutOfBounds*>(&error)) return access->buffer < c.buffers.size();
+  return dynamic_cast<const ProvenRace*>(&error) != nullptr && failure.signature == race_in("global memory").signature;
+}
+
 ModuleVerdict check(const Case& c, const Expectation& expected, const Failure& failure,
                     const std::function<Case()>& import) try {
   const Expectation module = expect(import(), 0);
@@ -84,10 +92,11 @@ ModuleVerdict check(const Case& c, const Expectation& expected, const Failure& f
     return {ModuleVerdict::Kind::Wrong, std::move(difference)};
   if (rules_out(c, expected, module, failure)) return {ModuleVerdict::Kind::Right};
   return {ModuleVerdict::Kind::Unclear, "the model allows it both the right result and the wrong one"};
+} catch (const ttir::Deadlock& error) {
+  if (failure.kind != FailureKind::Hang) return {ModuleVerdict::Kind::Unclear, error.what()};
+  return {ModuleVerdict::Kind::Wrong, error.what(), Flaw::Deadlock};
 } catch (const ProvenUndefined& error) {
-  // A pass may compute ahead what the hardware does not mind, so this counts only beside an access that went astray.
-  if (failure.kind != FailureKind::Fault && failure.kind != FailureKind::StrayWrite)
-    return {ModuleVerdict::Kind::Unclear, error.what()};
+  if (!may_explain(error, c, failure)) return {ModuleVerdict::Kind::Unclear, error.what()};
   return {ModuleVerdict::Kind::Wrong,
           fmt::format("the kernel has undefined behaviour that the source has not: {}", error.what())};
 } catch (const BadInput& error) {
@@ -104,6 +113,23 @@ Case import_module(std::string_view generic, const Case& c, const std::vector<st
   Case module = import_optimized(generic, c, passed, order);
   simulate_inline_ptx(module.program);
   return module;
+}
+
+Flaw compare_accesses(const Case& c, const std::string& right, const std::string& wrong,
+                      const std::vector<std::size_t>& passed) try {
+  const Expectation before = expect(import_module(right, c, passed), 0);
+  const Expectation after = expect(import_module(wrong, c, passed), 0);
+  Flaw flaw = Flaw::WrongValue;
+  for (std::size_t i = 0; i < c.buffers.size(); ++i) {
+    const Expectation::Contents& old = before.buffers[i];
+    if (old.written != after.buffers[i].written) return Flaw::WrongStore;
+    if (old.first != after.buffers[i].first || old.last != after.buffers[i].last) flaw = Flaw::WrongLoad;
+  }
+  return flaw;
+} catch (const OutOfBounds& error) {
+  return error.is_load ? Flaw::WrongLoad : Flaw::WrongStore;
+} catch (const BadInput&) {
+  return Flaw::Unknown;
 }
 
 // IR that leaves a choice is wrong if one of the choices is.

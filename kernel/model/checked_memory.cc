@@ -17,13 +17,19 @@ CheckedMemory::CheckedMemory(const Case& c, std::size_t set) : case_(c), set_(se
 
 void CheckedMemory::refuse(Address address, std::string_view reason, bool proven) const {
   const std::string text = fmt::format("element {} of {} {}", address.index, shown_name(case_, address.buffer), reason);
-  if (proven) throw ProvenUndefined("{}", text);
+  if (proven) throw ProvenRace("{}", text);
   throw UndefinedBehaviour("{}", text);
 }
 
+void CheckedMemory::refuse_bounds(Address address, Use use) const {
+  OutOfBounds error("element {} of {} is out of bounds", address.index, shown_name(case_, address.buffer));
+  error.buffer = address.buffer;
+  error.is_load = use == Use::Read;
+  throw OutOfBounds(error);
+}
+
 void CheckedMemory::claim(Address address, Use use, bool repeats) {
-  if (address.index < 0 || address.index >= case_.buffers[address.buffer].size)
-    refuse(address, "is out of bounds", true);
+  if (address.index < 0 || address.index >= case_.buffers[address.buffer].size) refuse_bounds(address, use);
   Expectation::Contents& contents = result_.buffers[address.buffer];
   contents.first = std::min(contents.first, address.index);
   contents.last = std::max(contents.last, address.index);

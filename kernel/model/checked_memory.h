@@ -11,6 +11,16 @@
 
 namespace tridiff {
 
+struct OutOfBounds : ProvenUndefined {
+  using ProvenUndefined::ProvenUndefined;
+  std::size_t buffer = 0;
+  bool is_load = false;
+};
+
+struct ProvenRace : ProvenUndefined {
+  using ProvenUndefined::ProvenUndefined;
+};
+
 // Triton orders no two accesses, even within a program, since different threads may own an
 // element. So a cell may be read, or written once, or updated atomically, but no two of these,
 // unless one program does both with a barrier between. With Options::allow_common_idioms, one lane may also
@@ -63,6 +73,7 @@ class CheckedMemory final : public Memory {
   void claim_all(const Addresses& addresses, Use use, const auto& first, const auto& again);
   History& claim_atomically(Address address, Exclusion exclusion);
   [[noreturn, gnu::noinline]] void refuse(Address address, std::string_view reason, bool proven = false) const;
+  [[noreturn, gnu::noinline]] void refuse_bounds(Address address, Use use) const;
   void write(Address address, const Allowed& value);
 
   const Case& case_;

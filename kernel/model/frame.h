@@ -81,6 +81,9 @@ class Frame {
 
   // The induction values of the loops around the running statement, outermost first.
   std::vector<Int> loops;
+  // With warp specialization: the group of warps that this frame runs, and a call that lets the others have a turn.
+  std::size_t partition = 0;
+  std::function<void()> pause;
 
  private:
   void make_room(ValueId id);

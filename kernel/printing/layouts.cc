@@ -129,7 +129,10 @@ Layout KernelLayouts::chosen(const Attrs& attrs, Shape shape) {
 }
 
 std::string KernelLayouts::text(const Layout& layout, std::size_t rank) {
-  return layout.text.empty() ? chosen({}, Shape(rank, 1)).text : layout.text;
+  if (!layout.text.empty()) return layout.text;
+  std::string& usual = default_texts_[rank];
+  if (usual.empty()) usual = chosen({}, Shape(rank, 1)).text;
+  return usual;
 }
 
 std::string KernelLayouts::declare(const std::string& expression) {

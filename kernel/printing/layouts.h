@@ -73,6 +73,7 @@ class KernelLayouts {
   std::vector<Layout> layouts_;  // by value
   std::map<std::string, std::string> names_;
   std::vector<std::string> declarations_;
+  std::map<std::size_t, std::string> default_texts_;  // by rank
 };
 
 }  // namespace tridiff

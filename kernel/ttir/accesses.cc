@@ -1,6 +1,7 @@
 // Imports pointers, loads, stores and atomics.
 #include <array>
 
+#include "kernel/ttir/events.h"
 #include "kernel/ttir/importer.h"
 #include "support/text.h"
 
@@ -56,6 +57,7 @@ ValueId load(Importer& im, const Operation& op) {
   if (im.type(pointer).window != Window::None) return im.emit("block_load", {pointer}, boundaries(op));
   Ids operands{pointer};
   if (op.operands.size() > 1) operands.push_back(im.operand(op, 1));
+  if (im.is_in_partition()) im.emit(statement_of({Event::Kind::Read}, operands));
   if (op.operands.size() > 2) operands.push_back(stored(im, im.bits(op, 2), pointer));
   return loaded(im, op, im.emit("load", operands, caching(op, "ca cg cv")));
 }
@@ -71,8 +73,10 @@ void store(Importer& im, const Operation& op) {
     im.emit("block_store", {pointer, tile_for(im, op, pointer)}, boundaries(op));
     return;
   }
-  Ids operands{pointer, stored(im, im.bits(op, 1), pointer)};
+  Ids operands{pointer};
   if (op.operands.size() > 2) operands.push_back(im.operand(op, 2));
+  if (im.is_in_partition()) im.emit(statement_of({Event::Kind::Write}, operands));
+  operands.insert(operands.begin() + 1, stored(im, im.bits(op, 1), pointer));
   im.emit("store", operands, caching(op, "wb cg cs wt"));
 }
 

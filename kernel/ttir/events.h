@@ -9,16 +9,25 @@
 namespace tridiff::ttir {
 
 // What runs beside the threads, and completes its work in groups.
-enum class AsyncUnit : std::uint8_t { None, Dots, Copies, DescriptorStores };
+enum class AsyncUnit : std::uint8_t { None, Dots, Copies, DescriptorStores, DescriptorLoads, TensorCores };
 
-// A statement that does nothing, but says what the IR does at that point.
+// The imported program waits for an mbarrier, and would do so for ever.
+struct Deadlock : BadInput {
+  using BadInput::BadInput;
+};
+
+// A statement that does nothing, but says what the IR does at that point. Global memory has events only in partitions.
 struct Event {
   enum class Kind : std::uint8_t {
-    Print,   // of its operand, by a tt.print whose prefix is `number`
-    Read,    // by `unit`, of the shared or tensor memory that its operand points to
-    Write,   // likewise; freeing memory counts as writing it
-    Commit,  // of all that `unit` has started since its last commit, as one group
-    Wait,    // until `unit` has at most `number` groups left
+    Print,    // of its operand, by a tt.print whose prefix is `number`
+    Read,     // by `unit`, of the memory that its operand points to, under the mask that may follow
+    Write,    // likewise; freeing memory counts as writing it
+    Commit,   // of all that `unit` has started since its last commit, as one group
+    Wait,     // until `unit` has at most `number` groups left
+    Arrive,   // at the mbarrier that its operand points to, once all that `unit` has started is complete
+    Acquire,  // a wait for that mbarrier has ended
+    Fork,     // the partitions of a ttg.warp_specialize start
+    Join,     // they have ended
   };
 
   Kind kind;

@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "kernel/model/tile.h"
-#include "kernel/ttir/events.h"
-#include "kernel/ttir/importer.h"
+#include "kernel/ttir/partitions.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {
@@ -33,12 +32,16 @@ std::size_t find_operand(const Operation& op, std::string_view type, std::size_t
 }
 
 // The barriers let any thread use what another has stored.
+void overwrite(Importer& im, ValueId pointers, ValueId value) {
+  im.emit("barrier", {});
+  im.emit("store", {pointers, value});
+  im.emit("barrier", {});
+}
+
 void store_at(Importer& im, DType type, ValueId offsets, ValueId value, AsyncUnit unit = None) {
   const ValueId pointers = im.own_memory(type, offsets);
   im.emit(statement_of({Event::Kind::Write, unit}, {pointers}));
-  im.emit("barrier", {});
-  im.emit("store", {pointers, im.as(value, type)});
-  im.emit("barrier", {});
+  overwrite(im, pointers, im.as(value, type));
 }
 
 void store_to(Importer& im, const Operation& op, std::size_t memory, ValueId value, AsyncUnit unit = None) {
@@ -53,6 +56,9 @@ ValueId contents(Importer& im, const Operation& op, std::size_t i, AsyncUnit uni
   return im.emit("load", {pointers});
 }
 
+// A unit that ends its work at an mbarrier counts as synchronous where those are left out.
+AsyncUnit signalling(const Importer& im, AsyncUnit unit) { return im.follows_mbarriers() ? unit : None; }
+
 void commit(Importer& im, AsyncUnit unit) { im.emit(statement_of({Event::Kind::Commit, unit})); }
 
 void wait_for(Importer& im, AsyncUnit unit, std::int64_t groups_left) {
@@ -61,8 +67,16 @@ void wait_for(Importer& im, AsyncUnit unit, std::int64_t groups_left) {
 
 ValueId allocate(Importer& im, const Operation& op) {
   const std::string_view type = item(op.result_types, 0);
-  const ValueId offsets = im.allocate(read_element_type(type), read_type(type).shape);
-  if (!op.operands.empty()) store_at(im, read_element_type(type), offsets, im.bits(op, 0));
+  const DType element = read_element_type(type);
+  const ValueId offsets = im.allocate(element, read_type(type).shape);
+  if (!op.operands.empty()) {
+    store_at(im, element, offsets, im.bits(op, 0));
+  } else if (im.is_of_case()) {
+    // Fresh memory may hold any bits. These are a large number in every type, so a result that depends on them shows
+    // it.
+    constexpr Bits kLeftOver = 0x5A5A5A5A5A5A5A5A;
+    overwrite(im, im.own_memory(element, offsets), im.literal(element, kLeftOver >> (64 - width_of(element))));
+  }
   return offsets;
 }
 
@@ -145,7 +159,9 @@ void copy_box(Importer& im, const Operation& op, bool loads) {
   }
   im.only_if(im.operand(op, first + 2), [&] {
     const Shape shape = read_type(op.operand_types[first + 1]).shape;
-    store_to(im, op, first + 1, im.emit("reshape", {im.emit("descriptor_load", operands)}, {{"shape", shape}}));
+    const ValueId block = im.emit("reshape", {im.emit("descriptor_load", operands)}, {{"shape", shape}});
+    store_to(im, op, first + 1, block, signalling(im, DescriptorLoads));
+    arrive(im, op, first, DescriptorLoads, 0, -count_of(shape) * size_of(im.dtype(block)));
   });
 }
 
@@ -169,6 +185,22 @@ ValueId dot(Importer& im, const Operation& op, ValueId sums, std::optional<std::
   // Adding -0 changes no sum.
   a = lengthened(im, a, 1, is_float(im.dtype(a)) ? sign_bit(im.dtype(a)) : 0);
   return import_dot(im, op, a, lengthened(im, contents(im, op, 1, unit), 2, 0), sums);
+}
+
+// After its three memdescs come a token, two flags, some mbarriers and a predicate for each of them.
+void dot_in_tensor_memory(Importer& im, const Operation& op) {
+  const std::size_t adds = find_operand(op, "i1");
+  const std::size_t first = adds + 2;
+  const std::size_t mbarriers = (op.operands.size() - std::min(first, op.operands.size())) / 2;
+  const AsyncUnit unit = signalling(im, TensorCores);
+  im.only_if(im.operand(op, adds + 1), [&] {
+    store_to(im, op, 2, dot(im, op, contents(im, op, 2, unit), adds, unit), unit);
+    for (std::size_t i = first; i < first + mbarriers; ++i)
+      im.only_if(im.operand(op, i + mbarriers), [&] { arrive(im, op, i, TensorCores, 1); });
+    if (op.has("is_async") || mbarriers != 0) return;
+    commit(im, TensorCores);
+    wait_for(im, TensorCores, 0);
+  });
 }
 
 // Each byte has two e2m1 numbers, the first in its low half.
@@ -238,8 +270,7 @@ bool import_effect(Importer& im, const Operation& op) {
     const std::size_t last = op.operands.size() - 1;
     im.only_if(im.operand(op, last), [&] { store_to(im, op, 0, im.bits(op, last - 1)); });
   } else if (op.name == "ttng.tc_gen5_mma") {
-    const std::size_t adds = find_operand(op, "i1");
-    im.only_if(im.operand(op, adds + 1), [&] { store_to(im, op, 2, dot(im, op, contents(im, op, 2), adds)); });
+    dot_in_tensor_memory(im, op);
   } else if (op.name == "ttg.async_copy_global_to_local") {
     copy_async(im, op);
   } else if (op.name == "ttng.tensormap_create") {
@@ -261,11 +292,12 @@ bool import_effect(Importer& im, const Operation& op) {
     wait_for(im, DescriptorStores, op.number("pendings"));
   } else {
     // These only order accesses, or manage memory.
-    return is_among(op.name,
-                    "ttg.global_scratch_alloc ttng.init_barrier ttng.inval_barrier ttng.barrier_expect "
-                    "ttng.wait_barrier ttng.arrive_barrier ttng.fence_async_shared ttng.tensormap_fenceproxy_acquire "
-                    "ttng.tc_gen5_commit ttng.cluster_barrier ttng.cluster_arrive ttng.cluster_wait "
-                    "ttng.fence_mbarrier_init_release_cluster");
+    return import_mbarrier_op(im, op) ||
+           is_among(
+               op.name,
+               "ttg.global_scratch_alloc ttng.inval_barrier ttng.fence_async_shared ttng.tensormap_fenceproxy_acquire "
+               "ttng.cluster_barrier ttng.cluster_arrive ttng.cluster_wait "
+               "ttng.fence_mbarrier_init_release_cluster");
   }
   return true;
 }

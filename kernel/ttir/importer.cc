@@ -227,7 +227,7 @@ Importer::Values Importer::leave(const Blocks& blocks, const Operation& terminat
       return jump(arm, arm == 0 ? Values(values.begin() + 1, middle) : Values(middle, values.end()), its);
     });
   }
-  if (!terminator.name.ends_with(".return") && terminator.name != "scf.yield" && terminator.name != "scf.condition")
+  if (!terminator.name.ends_with("return") && !terminator.name.ends_with("yield") && terminator.name != "scf.condition")
     throw BadInput("a block ends with {:.60}", terminator.name);
   if (types != nullptr) *types = terminator.operand_types;
   return values;
@@ -373,6 +373,8 @@ bool Importer::import_control(const Operation& op) {
     import_while(op);
   } else if (op.name == "tt.call") {
     import_call(op);
+  } else if (op.name == "ttg.warp_specialize") {
+    import_partitions(op);
   } else if (op.name == "scf.if") {
     const Values results = branch(operand(op, 0), nullptr, [&](std::size_t arm, Words* types) {
       const Blocks& blocks = item(op.regions, arm);

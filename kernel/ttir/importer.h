@@ -50,6 +50,9 @@ class Importer {
   bool is_of_launch() const { return launched_ != nullptr; }
   // It imports what the compiler has made of a case.
   bool is_of_case() const { return order_ && !is_of_launch(); }
+  // Otherwise mbarriers are left out. Between CTAs they have other counts than the IR's.
+  bool follows_mbarriers() const { return is_of_case() && case_.options.num_ctas == 1; }
+  bool is_in_partition() const { return is_in_partition_; }
   void assume_order(std::string_view what) const { launched_->assumed_order = what; }
 
   const std::optional<OpenOrder>& order() const { return order_; }
@@ -119,6 +122,7 @@ class Importer {
   void import_for(const Operation& op);
   void import_while(const Operation& op);
   void import_call(const Operation& op);
+  void import_partitions(const Operation& op);
   void import_hints(const Operation& op);
   ValueId in_type(ValueId id, const Type& wanted);
 
@@ -134,6 +138,7 @@ class Importer {
   int line_ = 0;
   int depth_ = 0;
   int steps_ = 0;
+  bool is_in_partition_ = false;
 };
 
 // Each returns whether the op is one of its own.

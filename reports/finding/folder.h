@@ -1,6 +1,7 @@
 // The files in a finding's folder.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -12,12 +13,30 @@
 
 namespace tridiff {
 
+// What is wrong in the IR after a pass. It tells apart the bugs of passes that have many.
+enum class Flaw : std::uint8_t {
+  Unknown,
+  WrongStore,  // it writes other elements of global memory than the IR before it
+  WrongLoad,   // it writes the same ones, but reads others
+  WrongValue,  // neither of those
+  Deadlock,
+  OperandRace,      // an asynchronous dot's operand is overwritten
+  AccumulatorRace,  // its result is used before it is complete
+  LoadRace,         // the buffer of an asynchronous load is used meanwhile
+  StoreRace,        // likewise, of a store
+  PartitionRace,    // of two partitions' own accesses
+};
+inline constexpr std::array<std::string_view, 10> kFlawNames{
+    "unknown",      "wrong-store",      "wrong-load", "wrong-value", "deadlock",
+    "operand-race", "accumulator-race", "load-race",  "store-race",  "partition-race"};
+
 // The IR on the two sides of the stage that is blamed. Either may be empty.
 struct Proof {
   std::string before = {};
   std::string after = {};
   std::string pipeline = {};  // that turns the one into the other, as triton-opt takes it; may be empty
   bool is_llvm = false;
+  Flaw flaw = Flaw::Unknown;
   // If set, it gives the smallest PTX that ptxas gets wrong, or nothing. That takes seconds on the device, so it waits
   // until a finding's files are made.
   std::function<std::string()> reduce_ptx = {};
