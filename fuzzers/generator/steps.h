@@ -141,6 +141,12 @@ std::vector<ValueId> call(Draft& d);
 // A product of an earlier value and a new matrix.
 ValueId chained_dot(Draft& d);
 void matmul(Draft& d);
+
+// dot_loops.cc
+
+struct DotStyle;
+// One matmul loop, or several within or after each other.
+void matmul_loops(Draft& d, const DotStyle& style);
 void attention(Draft& d);
 
 // idioms.cc

@@ -24,7 +24,10 @@ constexpr std::int64_t kProgramsPerAxis = 4;
 constexpr std::int64_t kElementsOfAllSets = 1 << 18;
 
 void vary_options(Case& c, Choices& choices) {
-  c.options.num_warps = choices.pick({1, 2, 4, 8, 16});
+  // Triton refuses to specialize warps that are no whole warp group.
+  int least_warps = 1;
+  walk(c.program.kernel, [&](const Statement& s) { least_warps = s.attrs.flag("warp_specialize") ? 4 : least_warps; });
+  c.options.num_warps = std::max(least_warps, choices.pick({1, 2, 4, 8, 16}));
   c.options.num_stages = choices.pick({1, 2, 3, 4, 5});
   c.options.fp_fusion = choices.percent(70);
 }

@@ -88,7 +88,10 @@ Evidence named_in(const Blame& blame) {
 
 bool Evidence::may_agree_with(const Evidence& other) const {
   if (stage == Stage::Unknown || other.stage == Stage::Unknown) return true;
-  if (flaw != other.flaw && flaw != Flaw::Unknown && other.flaw != Flaw::Unknown) return false;
+  // An op that has been proved wrong by itself rules out a flaw that lies in no op.
+  const bool has_verdict = flaw != Flaw::Unknown || (other.flaw == Flaw::CtaRace && !place.empty());
+  const bool has_other_verdict = other.flaw != Flaw::Unknown || (flaw == Flaw::CtaRace && !other.place.empty());
+  if (flaw != other.flaw && has_verdict && has_other_verdict) return false;
   return stage == other.stage && (place.empty() || other.place.empty() || place == other.place);
 }
 
@@ -97,6 +100,8 @@ Evidence evidence_of(Backend& backend, const FailingCase& failing, const Blame& 
                             count_folds(proof.after) < count_folds(proof.before) &&
                             is_right_without_checks(backend, failing);
   if (is_dead_fold) return {.stage = blame.stage, .effect = Effect::DeadFold};
+  // One analysis places the cluster barriers, and the race shows in whichever op uses the buffer first.
+  if (proof.flaw == Flaw::CtaRace) return {.stage = blame.stage, .flaw = proof.flaw};
   Evidence evidence = named_in(blame);
   evidence.flaw = proof.flaw;
   return evidence;
@@ -112,7 +117,7 @@ EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind ki
       fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
                   evidence.flaw != Flaw::Unknown ? kFlawNames.at(static_cast<std::size_t>(evidence.flaw))
                                                  : kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
-  if (evidence.effect == Effect::DeadFold) return {where, true};
+  if (evidence.effect == Effect::DeadFold || evidence.flaw == Flaw::CtaRace) return {where, true};
   const bool is_lowering = evidence.stage == Stage::Lowering;
   const std::string_view trigger = trigger_of(reduced);
   // The op is right once its function is inlined, so it only meets what the call does to shared memory.

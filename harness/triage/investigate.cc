@@ -96,14 +96,19 @@ class Investigation {
   }
 
  private:
+  // Taking statements out may leave a kernel that Triton need not compile, such as a specialized loop without a dot.
+  bool is_offered(const std::optional<FailingCase>& variant) const {
+    return variant && testbed_.target().offers(variant->c);
+  }
+
   // Otherwise it goes on with what is left of the case once the causes' statements are taken out.
   bool is_duplicate(std::size_t tries) {
     const std::vector<Cause> causes = joined(known_causes_, request_.learned);
     Match match = match_cause(backend_, original_, causes, tries);
-    if (match.other) result_.other = std::move(match.other);
+    if (is_offered(match.other)) result_.other = std::move(match.other);
     if (!match.cause) {
       // The rest of a rare failure would need confirming anew.
-      if (tries == 1) original_ = std::move(match.rest.value());
+      if (tries == 1 && is_offered(match.rest)) original_ = std::move(match.rest.value());
       return false;
     }
     result_.kind = Kind::Duplicate;
@@ -318,7 +323,7 @@ class Investigation {
     own.evidence = {};
     learn(learned, own);
     std::optional<FailingCase> rest = match_cause(backend_, original_, joined(known_causes_, learned)).rest;
-    if (rest && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
+    if (is_offered(rest) && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
   }
 
   const Testbed& testbed_;

@@ -36,9 +36,8 @@ class Ladder {
     if (steps_.modules.empty() || steps_.llvm.empty()) return unknown("This Triton cannot be run one pass at a time.");
     passed_ = passed_params(steps_.compilation);
     const Launched optimized = launch(steps_.compilation.ptx);
-    // A race comes first, since the model's one order of the partitions may or may not turn it into a wrong result.
-    if (std::optional<LadderResult> found = has_partitions() ? in_races(optimized) : std::nullopt)
-      return std::move(*found);
+    // A race comes first, since the one order that the model tries may or may not turn it into a wrong result.
+    if (std::optional<LadderResult> found = in_races(optimized)) return std::move(*found);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
     if (last.kind != ModuleVerdict::Kind::Right) {
       if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
@@ -59,7 +58,6 @@ class Ladder {
     }
     if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
       return unknown("In the simulator it fails in another way.");
-    if (std::optional<LadderResult> found = in_races(optimized)) return std::move(*found);
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
@@ -190,13 +188,16 @@ class Ladder {
     const std::string& module = steps_.modules.back().generic;
     const std::optional<WrongOp> op =
         depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, job_, steps_.compilation, module);
-    return {{op ? "lowering of " + op->name : "lowering",
-             "The IR after the last pass is right in the model, and its PTX is wrong without LLVM's optimizer too. " +
-                 (op ? op->evidence + " " : "") + "A pass may have chosen a layout that the lowering cannot handle.",
-             Stage::Lowering},
-            {.before = steps_.modules.back().text},
-            {},
-            op ? op->name : ""};
+    const bool uses_buffer = op && (op->name.starts_with("ttg.local_") || op->name.starts_with("ttng."));
+    const bool is_between_ctas = plain.outcome.log.find("cluster barrier") != std::string::npos;
+    return {
+        {op ? "lowering of " + op->name : "lowering",
+         "The IR after the last pass is right in the model, and its PTX is wrong without LLVM's optimizer too. " +
+             (op ? op->evidence + " " : "") + "A pass may have chosen a layout that the lowering cannot handle.",
+         Stage::Lowering},
+        {.before = steps_.modules.back().text, .flaw = uses_buffer && is_between_ctas ? Flaw::CtaRace : Flaw::Unknown},
+        {},
+        op ? op->name : ""};
   }
 
   LadderResult in_llvm() const {

@@ -27,13 +27,14 @@ bool fails_alike(const std::optional<Trial>& trial, const Failure& failure) {
 Evidence climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed) {
   auto* const compiling = dynamic_cast<CompilingBackend*>(&backend);
   if (compiling == nullptr) return {};
-  const bool needs_op = claimed.stage == Stage::Lowering && !claimed.place.empty();
+  const bool needs_op = claimed.stage == Stage::Lowering && (!claimed.place.empty() || claimed.flaw != Flaw::Unknown);
   const LadderResult ladder = climb_ladder(compiling->compiler(), failing, needs_op ? Depth::Culprit : Depth::Stage);
   if (ladder.is_ptx_right && ladder.is_ptx_determined)
     return {claimed.stage == Stage::Launcher ? Stage::Launcher : Stage::Ptxas};
   Evidence found = evidence_of(backend, failing, ladder.blame, ladder.proof);
   // A wrong fact is not always proved, and then shows in some later op.
-  if (!ladder.op.empty() && claimed.effect != Evidence::Effect::WrongFact) found.place = ladder.op;
+  if (!ladder.op.empty() && claimed.effect != Evidence::Effect::WrongFact && found.flaw == Flaw::Unknown)
+    found.place = ladder.op;
   return found;
 }
 

@@ -194,7 +194,11 @@ ModuleVerdict check_races(const Case& c, RaceKind kind, const std::string& gener
       verdict = describe(kind, *earlier, later);
   };
   try {
-    expect(import_module(generic, c, passed), 0, observe);
+    Case module = import_module(generic, c, passed);
+    // A partition may come to its load before another has come to the store.
+    for (std::size_t i = 0; i < c.buffers.size(); ++i)
+      module.inputs[0].buffers[i].resize(static_cast<std::size_t>(c.buffers[i].size));
+    expect(module, 0, observe);
   } catch (const BadInput& error) {
     // What follows a race may be undefined.
     if (verdict.kind == ModuleVerdict::Kind::Right) return {ModuleVerdict::Kind::Unclear, error.what()};

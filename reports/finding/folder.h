@@ -13,7 +13,7 @@
 
 namespace tridiff {
 
-// What is wrong in the IR after a pass. It tells apart the bugs of passes that have many.
+// What is wrong in the code after the step that is blamed. It tells apart the bugs of a pass that has many.
 enum class Flaw : std::uint8_t {
   Unknown,
   WrongStore,  // it writes other elements of global memory than the IR before it
@@ -25,10 +25,11 @@ enum class Flaw : std::uint8_t {
   LoadRace,         // the buffer of an asynchronous load is used meanwhile
   StoreRace,        // likewise, of a store
   PartitionRace,    // of two partitions' own accesses
+  CtaRace,          // the lowering has no cluster barrier between two CTAs' uses of a buffer
 };
-inline constexpr std::array<std::string_view, 10> kFlawNames{
-    "unknown",      "wrong-store",      "wrong-load", "wrong-value", "deadlock",
-    "operand-race", "accumulator-race", "load-race",  "store-race",  "partition-race"};
+inline constexpr std::array<std::string_view, 11> kFlawNames{
+    "unknown",          "wrong-store", "wrong-load", "wrong-value",    "deadlock", "operand-race",
+    "accumulator-race", "load-race",   "store-race", "partition-race", "cta-race"};
 
 // The IR on the two sides of the stage that is blamed. Either may be empty.
 struct Proof {
