@@ -66,7 +66,7 @@ def test_two_nights_keep_the_corpus_and_the_history(tmp_path):
     assert os.listdir(tmp_path / "nights") == []
     inputs = set((tmp_path / "corpus-1").glob("*.input"))
 
-    second = run("slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="5", LOST="2")
+    second = run("slurm-nightly.sh", options, tmp_path, SHARDS="2", JOB="6", LOST="2")
     assert (second.returncode, "Only 1 of 2 shards finished" in second.stderr) == (3, True), second.stderr
     assert set() < inputs < set((tmp_path / "corpus-1").glob("*.input"))
     assert [campaign["cases"] for campaign in tridiff.read_results(tmp_path / "results").json["campaigns"]] == [2, 1]

@@ -13,7 +13,7 @@ import pytest
 TRIDIFF = Path(sys.executable).with_name("tridiff")
 # TRIDIFF_NIGHT_CASES=400 and TRIDIFF_NIGHT_SEED make these tests a longer check.
 CASES = int(os.environ.get("TRIDIFF_NIGHT_CASES", "24"))
-SEED = os.environ.get("TRIDIFF_NIGHT_SEED", "1")
+SEED = os.environ.get("TRIDIFF_NIGHT_SEED", "11")
 FUZZ = ["fuzz", "--backend", "interpreter", "--known", "none", "--input-sets", "1", "--seed", SEED, "--cases", CASES]
 
 

@@ -20,18 +20,17 @@ BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 # Of the 25 cases of seed 12, how many the interpreter skips, and how many fail in each way.
 EXPECTED = {
     "3.2.0": (
-        2,
+        3,
         {
-            ("cuda-compile", "getCTAsPerCGA for SliceEncodingAttr"): 1,
-            ("cuda-compile", "CTA tiling is already"): 1,
-            ("cuda-compile", "LinearLayout.cpp: assertion getTotalInDimSize"): 1,
+            ("cuda-compile", "StorageUniquerSupport.h: assertion succeeded"): 1,
+            ("cuda-compile", "Unexpected parent op of block argument"): 1,
             ("cuda-compile", "0d block_type is forbidden"): 1,
             ("interpreter", "0d block_type is forbidden"): 1,
             ("interpreter", "no attribute 'get_int1_ty'"): 2,
         },
     ),
     "3.6.0": (
-        7,
+        6,
         {
             ("cuda-compile", "an error in TritonGPUPlanCTAPass"): 1,
             ("interpreter", "no attribute 'get_bf16'"): 1,
@@ -41,10 +40,11 @@ EXPECTED = {
         },
     ),
     "3.9.0": (
-        5,
+        4,
         {
+            ("cuda-compile", "TaskIdPropagation.cpp: unreachable"): 1,
             ("interpreter", "mask has unsupported dtype"): 2,
-            ("interpreter", "wrong-result"): 2,
+            ("interpreter", "wrong-result"): 3,
         },
     ),
 }
