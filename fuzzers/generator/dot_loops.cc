@@ -72,12 +72,11 @@ LoopStyle loop_style(Draft& d, bool is_outer, bool specialized) {
 // True on some of the innermost loop's trips, or else any condition.
 ValueId now_and_then(Draft& d) {
   const ValueId counter = d.counters.back();
-  switch (d.choices.weighted({3, 2, 2})) {
-    case 0:
-      return d.emit(d.choices.pick({"eq", "ne"}), {d.emit("and", {counter, d.integer(1)}), small_integer(d, 0, 1)});
-    case 1: return d.emit(d.choices.pick({"eq", "ne", "ge", "lt"}), {counter, small_integer(d, 0, 3)});
-    default: return any_mask(d, {});
-  }
+  const std::size_t kind = d.choices.weighted({3, 2, 2});
+  if (kind == 2) return any_mask(d, {});
+  const Values sides{kind == 0 ? d.emit("and", {counter, d.integer(1)}) : counter,
+                     small_integer(d, 0, kind == 0 ? 1 : 3)};
+  return d.emit(kind == 0 ? d.choices.pick({"eq", "ne"}) : d.choices.pick({"eq", "ne", "ge", "lt"}), sides);
 }
 
 // By a branch, or by tl.where.

@@ -20,7 +20,9 @@ ValueId one_product(Draft& d, const DotStyle& style, const Shape& shape, std::op
   }
   if (d.choices.percent(40)) operands.push_back(any_accumulator(d, style.result, shape));
   const ValueId product = d.emit("dot", operands, style.attrs);
-  return d.choices.percent(25) ? plus(d, varied(d, product), any_accumulator(d, style.result, shape)) : product;
+  if (!d.choices.percent(25)) return product;
+  const ValueId total = any_accumulator(d, style.result, shape);
+  return plus(d, varied(d, product), total);
 }
 
 }  // namespace

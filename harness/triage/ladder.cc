@@ -37,7 +37,8 @@ class Ladder {
     passed_ = passed_params(steps_.compilation);
     const Launched optimized = launch(steps_.compilation.ptx);
     // A race comes first, since the one order that the model tries may or may not turn it into a wrong result.
-    if (std::optional<LadderResult> found = in_races(optimized)) return std::move(*found);
+    const bool is_race = failure_.kind == FailureKind::Race;
+    if (std::optional<LadderResult> found = is_race ? in_races(optimized) : std::nullopt) return std::move(*found);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
     if (last.kind != ModuleVerdict::Kind::Right) {
       if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
@@ -58,6 +59,7 @@ class Ladder {
     }
     if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
       return unknown("In the simulator it fails in another way.");
+    if (std::optional<LadderResult> found = is_race ? std::nullopt : in_races(optimized)) return std::move(*found);
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
@@ -67,6 +69,9 @@ class Ladder {
     if (has_partitions() &&
         (optimized.failure->kind == FailureKind::Race || optimized.failure->kind == FailureKind::Hang))
       return unknown("The model does not find that in the IR, but it tries only one order of the partitions.");
+    if (optimized.failure->kind == FailureKind::Hang && c_.options.num_ctas != 1 &&
+        steps_.modules.back().generic.find("ttng.wait_barrier") != std::string::npos)
+      return unknown("It may hang at an mbarrier, and the model does not follow those of several CTAs.");
     if (!plain.failure) return in_llvm();
     if (is_right_with_plain_code_generator()) {
       return {{"LLVM's code generator",

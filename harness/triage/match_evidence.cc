@@ -56,8 +56,9 @@ std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& f
   // Reduction may have slipped from a new bug to the known one.
   const std::optional<Trial> without = try_without_pass(backend, failing, own.evidence);
   if (fails_alike(without, failing.failure)) return {};
-  if (!(without && without->passed()) && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence)))
-    return {};
+  // All bugs of one pass go away without it, so that does not tell its flaws apart.
+  const bool is_cured = without && without->passed() && own.evidence.flaw == Flaw::Unknown;
+  if (!is_cured && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence))) return {};
   return position;
 }
 

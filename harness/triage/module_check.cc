@@ -5,6 +5,7 @@
 #include "harness/triage/inline_ptx.h"
 #include "kernel/model/checked_memory.h"
 #include "kernel/ttir/events.h"
+#include "oracles/judge.h"
 #include "support/json.h"
 
 namespace tridiff {
@@ -81,7 +82,8 @@ Case with_truncated_dots(Case module) {
 // A pass may compute ahead what the hardware does not mind, so only undefined behaviour that fits the failure counts.
 bool may_explain(const ProvenUndefined& error, const Case& c, const Failure& failure) {
   if (failure.kind == FailureKind::Fault || failure.kind == FailureKind::StrayWrite) return true;
-  if (const auto* const access = dynamic_cast<const OutOfBounds*>(&error)) return access->buffer < c.buffers.size();
+  if (const auto* const access = dynamic_cast<const OutOfBounds*>(&error))
+    return failure.mismatch && access->buffer < c.buffers.size();
   return dynamic_cast<const ProvenRace*>(&error) != nullptr && failure.signature == race_in("global memory").signature;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernel/model/model.h"
+#include "support/error.h"
 
 namespace tridiff {
 

@@ -4,7 +4,9 @@
 #include <bit>
 #include <condition_variable>
 #include <mutex>
+#include <system_error>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "kernel/model/frame.h"
@@ -24,7 +26,13 @@ class Turns {
   std::vector<TileRef> run() {
     std::vector<std::jthread> threads;
     threads.reserve(regions_.size());
-    for (std::size_t i = 0; i < regions_.size(); ++i) threads.emplace_back([this, i] { run_region(i); });
+    try {
+      for (std::size_t i = 0; i < regions_.size(); ++i) threads.emplace_back([this, i] { run_region(i); });
+    } catch (const std::system_error&) {
+      // Those that have started must still get the turn in which they end.
+      error_ = std::current_exception();
+      std::fill(has_ended_.begin() + std::ssize(threads), has_ended_.end(), true);
+    }
     const auto progress = [&] { return std::pair(frame_.launch().work, std::ranges::count(has_ended_, true)); };
     while (std::cmp_less(progress().second, regions_.size())) {
       const auto before = progress();
@@ -182,15 +190,17 @@ void Importer::import_partitions(const Operation& op) {
   for (std::size_t i = 0; i < capturing.operands.size(); ++i) captured.push_back(imported(capturing, i));
   emit(statement_of({Event::Kind::Fork}));
   Statement statement{&kPartitions};
+  // No region sees what another has defined, and neither does the code after them.
+  const auto outer = std::pair(scope_, stored_descriptors);
   statement.regions.push_back(import_region(op.regions[0], {}));
-  const Scope outer = scope_;
+  std::tie(scope_, stored_descriptors) = outer;
   for (const Blocks& blocks : holder.regions) {
     statement.regions.push_back(nested({}, [&](const Values&) {
       run(blocks, item(blocks, 0), captured);
       return Ids();
     }));
+    std::tie(scope_, stored_descriptors) = outer;
   }
-  scope_ = outer;
   is_in_partition_ = false;
   const Types results = program().types(statement.regions[0].yields);
   bind(op, emit(std::move(statement), results));
