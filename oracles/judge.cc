@@ -27,7 +27,7 @@ std::optional<Failure> judge_outcome(const Case& c, std::size_t set, const Expec
       return Failure{FailureKind::Hang, "hang while running", "A kernel whose loops all end must end."};
     case Status::Deadlock:
       return Failure{FailureKind::Hang, "hang while running", "Every wait at a barrier must come to an end."};
-    case Status::Race: return race_in(outcome.simulation->race_place);
+    case Status::Race: return race_in(outcome.simulation->race.place);
     case Status::Trapped: return judge_traps(expected.traps, outcome);
     case Status::Ran: break;
   }

@@ -16,6 +16,7 @@
 #include "backends/core/toolchain.h"
 #include "kernel/program/case.h"
 #include "kernel/targets/target.h"
+#include "kernel/ttir/events.h"
 #include "support/error.h"
 
 namespace tridiff {
@@ -38,8 +39,14 @@ struct Simulation {
     bool is_race;
   };
 
-  std::string race_place = {};    // such as "shared memory"
-  bool race_needs_wait = false;   // for an asynchronous op, and not just a barrier
+  struct Race {
+    std::string place = {};                           // such as "shared memory"
+    ttir::AsyncUnit awaited = ttir::AsyncUnit::None;  // whose wait is missing, if the IR has a wait for it
+    bool needs_wait = false;                          // for an asynchronous op, and not just a barrier
+    bool is_between_ctas = false;                     // of one program
+  };
+
+  Race race = {};                 // if one ended it
   std::string stray_access = {};  // a sentence, if it touched memory between the buffers
   std::vector<Variant> variants = {};
   std::string caveat = {};  // a sentence on what the simulator assumed, if it did

@@ -233,8 +233,8 @@ void Access::report(const Conflict& conflict, Location at, Who lane, std::string
   const auto found = [&] {
     Stop stop = race(grid, name_of(real.space), " at " + address_text(real), conflict, event(), lane, action);
     const Event& earlier = conflict.event;
-    stop.race_lacks_own_wait =
-        stop.race_needs_wait && (conflict.lacks_only_proxy_fence || earlier.unit >= Unit::TensorCore ||
+    stop.race.lacks_own_wait =
+        stop.race.needs_wait && (conflict.lacks_only_proxy_fence || earlier.unit >= Unit::TensorCore ||
                                  warp_.clock[warp_.agent(earlier.unit)] < earlier.time);
     return stop;
   };

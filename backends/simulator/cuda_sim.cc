@@ -24,6 +24,22 @@ std::int64_t most_shared_bytes(int capability) {
   return (capability < 90 || capability >= 120 ? 99 : 227) << 10;
 }
 
+ttir::AsyncUnit async_unit_of(ptx::Unit unit) {
+  switch (unit) {
+    case ptx::Unit::Wgmma: return ttir::AsyncUnit::Dots;
+    case ptx::Unit::Copy: return ttir::AsyncUnit::Copies;
+    case ptx::Unit::BulkRead:
+    case ptx::Unit::BulkWrite: return ttir::AsyncUnit::DescriptorStores;
+    case ptx::Unit::BulkLoad: return ttir::AsyncUnit::DescriptorLoads;
+    case ptx::Unit::TensorCore: return ttir::AsyncUnit::TensorCores;
+    default: return ttir::AsyncUnit::None;
+  }
+}
+
+Simulation::Race race_of(const ptx::Result& result) {
+  return {result.race.place, async_unit_of(result.race.awaited), result.race.needs_wait, result.race.is_between_blocks};
+}
+
 class CaseLaunch {
  public:
   CaseLaunch(const Job& job, const Compilation& compiled)
@@ -91,8 +107,7 @@ class CaseLaunch {
     }};
     std::string image;
     const Result result = run_once(set, image);
-    const auto simulation =
-        std::make_shared<Simulation>(Simulation{result.race_place, result.race_needs_wait, result.stray_access});
+    const auto simulation = std::make_shared<Simulation>(Simulation{race_of(result), result.stray_access});
     simulation->is_determined = result.freedoms == 0;
     for (const auto& [seen, opposite, text] : kAccidents) {
       const bool is_race = opposite == &Launch::first_store_wins;
@@ -103,8 +118,7 @@ class CaseLaunch {
       launch_.*opposite = false;
       std::string cause = fmt::format(fmt::runtime(text), result.*seen);
       if (repeated.end != End::Finished) {
-        Outcome outcome = outcome_of(
-            repeated, {}, std::make_shared<Simulation>(Simulation{repeated.race_place, repeated.race_needs_wait}));
+        Outcome outcome = outcome_of(repeated, {}, std::make_shared<Simulation>(Simulation{race_of(repeated)}));
         outcome.log = fmt::format("{}\n{}", cause, outcome.log);
         return outcome;
       }

@@ -60,7 +60,7 @@ TEST(Races, NameBothAccessesWithTheirLines) {
                                 "\n.loc 1 7 3 // mine.py:7:3\nst.shared.b32 [%r1], %tid;\n"
                                 ".loc 1 9 1 // mine.py:9:1\nld.shared.b32 %r0, [%r2];",
                             {.threads = 64});
-  EXPECT_EQ(ran.race_place, "shared memory");
+  EXPECT_EQ(ran.race.place, "shared memory");
   EXPECT_THAT(
       ran.text,
       AllOf(HasSubstr("read by thread 0 of block (0, 0, 0) at `ld.shared.b32 %r0, [%r2]` (mine.py:9:1; line 13"),
@@ -128,11 +128,11 @@ TEST(Races, SayWhetherABarrierWouldDo) {
   };
   const Ran without_wait = reading_after("bar.sync 0;");
   EXPECT_EQ(without_wait.end, End::Race);
-  EXPECT_TRUE(without_wait.race_lacks_own_wait);
+  EXPECT_TRUE(without_wait.race.lacks_own_wait);
   // The first warp reads before the second has started, so only the second may read.
   const Ran without_barrier = reading_after("cp.async.wait_group 0; setp.ge.u32 %p0, %tid, 32; @%p0");
   EXPECT_EQ(without_barrier.end, End::Race);
-  EXPECT_FALSE(without_barrier.race_lacks_own_wait);
+  EXPECT_FALSE(without_barrier.race.lacks_own_wait);
 }
 
 TEST(Races, WithWgmma) {

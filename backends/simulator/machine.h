@@ -20,10 +20,8 @@ inline Word warps_of_block(const Launch& launch) { return (launch.threads + kLan
 struct Stop {
   Result::End end;
   std::string text;
-  std::string race_place = {};
+  Race race = {};
   std::optional<Word> statement = {};
-  bool race_needs_wait = false;
-  bool race_lacks_own_wait = false;
 };
 
 // What all host threads of a launch share.

@@ -14,19 +14,6 @@ namespace tridiff::ptx {
 // signal one mbarrier. Each cluster numbers its own.
 using Agent = Word;
 
-// The agents of a warp. All but the first two are asynchronous.
-enum class Unit : std::uint8_t {
-  Threads,
-  Fenced,  // makes no accesses: it has the threads' time at which a proxy fence showed their writes to the async proxy
-  Copy,
-  BulkRead,
-  BulkWrite,
-  Wgmma,
-  TensorLoad,
-  TensorStore,
-  TensorCore,  // these two belong to no warp
-  BulkLoad,
-};
 inline constexpr Word kUnitsOfWarp = 8;
 
 // For each agent, the time up to which its accesses are known to be complete.

@@ -3,12 +3,16 @@
 namespace tridiff::ptx {
 namespace {
 
+bool is_between_blocks(const Grid& grid, const Event& earlier, const Event& later) {
+  return earlier.cluster == later.cluster &&
+         earlier.warp / warps_of_block(grid.launch) != later.warp / warps_of_block(grid.launch);
+}
+
 std::string missing_ordering(const Grid& grid, const Conflict& conflict, const Event& later) {
   const Event& earlier = conflict.event;
   if (earlier.cluster != later.cluster) return "no release and acquire on an atomic order the two blocks";
   if (conflict.lacks_only_proxy_fence) return "no fence.proxy.async shows the write to the asynchronous unit";
-  const bool is_one_block = earlier.warp / warps_of_block(grid.launch) == later.warp / warps_of_block(grid.launch);
-  const std::string_view barrier = is_one_block ? "barrier" : "cluster barrier";
+  const std::string_view barrier = is_between_blocks(grid, earlier, later) ? "cluster barrier" : "barrier";
   if (earlier.unit == Unit::Threads && earlier.warp == later.warp && earlier.statement == later.statement)
     return "the two lanes store different values";
   if (earlier.unit == Unit::Threads)
@@ -41,11 +45,16 @@ std::string describe_access(const Grid& grid, const Event& event, Who lane) {
 
 Stop race(const Grid& grid, std::string_view place, std::string_view where, const Conflict& earlier, const Event& later,
           Who lane, std::string_view action) {
+  const bool has_wait_for_it = earlier.event.cluster == later.cluster && !earlier.lacks_only_proxy_fence;
   return {Result::End::Race,
           fmt::format("Two accesses to {}{} race.\nIt is {} by {}.\nIt is {} by {}.\nNothing orders them: {}.", place,
                       where, earlier.is_write ? "written" : "read", describe_access(grid, earlier.event, earlier.lane),
                       action, describe_access(grid, later, lane), missing_ordering(grid, earlier, later)),
-          std::string(place), later.statement, earlier.event.unit != Unit::Threads || earlier.lacks_only_proxy_fence};
+          {.place = std::string(place),
+           .awaited = has_wait_for_it ? earlier.event.unit : Unit::Threads,
+           .needs_wait = earlier.event.unit != Unit::Threads || earlier.lacks_only_proxy_fence,
+           .is_between_blocks = is_between_blocks(grid, earlier.event, later)},
+          later.statement};
 }
 
 }  // namespace tridiff::ptx

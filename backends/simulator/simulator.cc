@@ -65,9 +65,7 @@ class Scheduler {
     } catch (Stop& stop) {
       grid_.result.end = stop.end;
       grid_.result.text = std::move(stop.text);
-      grid_.result.race_place = std::move(stop.race_place);
-      grid_.result.race_needs_wait = stop.race_needs_wait;
-      grid_.result.race_lacks_own_wait = stop.race_lacks_own_wait;
+      grid_.result.race = std::move(stop.race);
       if (stop.statement) grid_.result.source_line = grid_.program.module.statements[*stop.statement].source_line;
     }
     grid_.result.steps = steps_;

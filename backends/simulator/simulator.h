@@ -84,6 +84,29 @@ struct Print {
   std::vector<Bits> arguments;  // a float as the bits of a double, and a string as its address
 };
 
+// What makes the accesses of a warp. All but the first two are asynchronous.
+enum class Unit : std::uint8_t {
+  Threads,
+  Fenced,  // makes no accesses: it has the threads' time at which a proxy fence showed their writes to the async proxy
+  Copy,
+  BulkRead,
+  BulkWrite,
+  Wgmma,
+  TensorLoad,
+  TensorStore,
+  TensorCore,  // these two belong to no warp
+  BulkLoad,
+};
+
+// Two accesses that nothing orders.
+struct Race {
+  std::string place = {};          // "shared memory", "global memory" or "tensor memory"
+  Unit awaited = Unit::Threads;    // the asynchronous unit that a wait would have to complete, if there is one
+  bool needs_wait = false;         // for an asynchronous unit, or a fence for one
+  bool lacks_own_wait = false;     // and a barrier would not do, since the later warp has not waited either
+  bool is_between_blocks = false;  // of one cluster
+};
+
 struct Result {
   enum class End : std::uint8_t {
     Finished,
@@ -97,10 +120,8 @@ struct Result {
   };
 
   End end = End::Finished;
-  std::string text = {};             // unless it finished: what happened, and where
-  std::string race_place = {};       // "shared memory", "global memory" or "tensor memory"
-  bool race_needs_wait = false;      // for an asynchronous unit, or a fence for one
-  bool race_lacks_own_wait = false;  // and a barrier would not do, since the later warp has not waited either
+  std::string text = {};  // unless it finished: what happened, and where
+  Race race = {};         // if one ended it
   // Each describes the first such event, and is empty if there was none. All but the first may well be harmless.
   std::string stray_access = {};
   std::string uninitialized_shared = {};

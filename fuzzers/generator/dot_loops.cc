@@ -99,8 +99,7 @@ class Feed {
       stream_->start(carried);
     }
     if (way_ == Way::Loaded || way_ == Way::Masked) return;
-    before_ = d.choices.percent(20) ? convert_to(d, filled(d, F16, type_.shape, -1), type_.dtype)
-                                    : load_matrix(d, type_.dtype, type_.shape);
+    before_ = d.choices.percent(20) ? minus_ones() : load_matrix(d, type_.dtype, type_.shape);
     if (way_ == Way::Ahead || way_ == Way::Kept) {
       slot_ = carried.size();
       carried.push_back(before_);
@@ -145,8 +144,10 @@ class Feed {
     Draft& d = *d_;
     const ValueId part = fit_shape(d, total, type_.shape);
     const ValueId is_positive = d.emit("gt", {part, d.constant(d.type(part).dtype, 0)});
-    return d.emit("where", {is_positive, tile, convert_to(d, filled(d, F16, type_.shape, -1), type_.dtype)});
+    return d.emit("where", {is_positive, tile, minus_ones()});
   }
+
+  ValueId minus_ones() const { return convert_to(*d_, filled(*d_, F16, type_.shape, -1), type_.dtype); }
 
   Draft* d_;
   Type type_;

@@ -8,7 +8,7 @@
 namespace tridiff {
 
 // Changes whenever the same choices may give another case.
-inline constexpr int kGeneratorVersion = 7;
+inline constexpr int kGeneratorVersion = 8;
 
 Case generate(const GeneratorSettings& settings, Choices& choices);
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "fuzzers/generator/generator.h"
+#include "kernel/program/gluon.h"
 #include "kernel/program/op.h"
 #include "kernel/targets/pattern.h"
 #include "support/lists.h"
@@ -15,7 +16,7 @@ namespace tridiff {
 namespace {
 
 // One case in six is the only candidate, since many bugs need nothing that is rare.
-constexpr std::array<std::uint64_t, 6> kCandidates{1, 8, 12, 16, 20, 24};
+constexpr std::array<std::uint64_t, 6> kCandidates{1, 5, 6, 7, 8, 10};
 constexpr std::uint64_t kSampled = 500;  // kernels, which say how common each combination is
 
 using Names = std::vector<std::string_view>;
@@ -25,6 +26,11 @@ class Combinations {
   explicit Combinations(const Case& c) : case_(c) {
     add_option_traits(c.options, options_);
     options_.erase("option:debug");  // since a kernel that traps shows little else
+    // Like a launch option, each of these sends the whole kernel through other code of the compiler.
+    if (is_gluon(c.program)) options_.emplace("gluon");
+    walk(c.program.kernel, [&](const Statement& statement) {
+      if (statement.attrs.has("warp_specialize")) options_.emplace("specialized");
+    });
     visit(c.program.kernel, {});
   }
 

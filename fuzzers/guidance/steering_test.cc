@@ -6,6 +6,7 @@
 
 #include "fuzzers/generator/generator.h"
 #include "kernel/case_file/case_file.h"
+#include "kernel/program/gluon.h"
 #include "kernel/testing.h"
 
 namespace tridiff {
@@ -26,6 +27,19 @@ TEST(Steering, AnOpCombinesWithItsTypeItsLoopAndTheOptions) {
   EXPECT_EQ(combinations_in(c), plain);
   c.options.num_ctas = 2;
   EXPECT_GT(combinations_in(c).size(), plain.size() + 1);
+}
+
+TEST(Steering, PrefersKernelsInGluonAndWithWarpSpecialization) {
+  const auto count_in = [](const std::function<Case(std::uint64_t index)>& make) {
+    int count = 0;
+    for (std::uint64_t index = 0; index < 300; ++index) {
+      const Case c = make(index);
+      count += is_gluon(c.program) || case_text(c).find("warp_specialize") != std::string::npos ? 1 : 0;
+    }
+    return count;
+  };
+  EXPECT_GT(count_in([](std::uint64_t index) { return campaign_case(usual(), 7, index); }),
+            1.8 * count_in([](std::uint64_t index) { return generate(usual(), 7, index); }));
 }
 
 TEST(Steering, ReachesMoreCombinationsForEachStatement) {

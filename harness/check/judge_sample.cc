@@ -92,7 +92,7 @@ Answer LaunchJudge::judge_ending(const ptx::Result& result) {
                    "The programs that were chosen did not end, perhaps because they wait for others. " + text);
   }
   // Gluon leaves the waits to the kernel, and inserts only the barriers.
-  const bool lacks_wait = result.end == End::Deadlock || (result.end == End::Race && result.race_lacks_own_wait);
+  const bool lacks_wait = result.end == End::Deadlock || (result.end == End::Race && result.race.lacks_own_wait);
   if (kernel_.is_gluon && lacks_wait) return verdict(Kind::Kernel, "It lacks a wait, a fence or an arrival. " + text);
   if (expected_ || result.end == End::Race) return miscompiled(text, result.cluster.value_or(0));
   if (has_strayed) return verdict(Kind::Kernel, "It accesses memory out of bounds. " + text);

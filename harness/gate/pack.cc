@@ -106,6 +106,7 @@ class Packer {
     const Case& c = work.c;
     const std::vector<const KnownIssue*> possible = possible_issues(work, expected, kernels);
     Recorder recorder(testbeds_, kernels);
+    const Target target = common_target(testbeds_);
     std::set<std::vector<bool>> seen;
     for (std::size_t set = 0; set < c.inputs.size() && !possible.empty(); ++set) {
       const Case one = c.with_input(set);
@@ -121,8 +122,8 @@ class Packer {
       if (!seen.insert(matches).second) continue;
       for (const Cause& cause : suspects) {
         const FailingCase failing{one, {cause.kind, cause.symptom}};
-        match_cause(recorder, failing, std::span(&cause, 1));
-        match_cause(recorder, failing, suspects);
+        match_cause(recorder, target, failing, std::span(&cause, 1));
+        match_cause(recorder, target, failing, suspects);
       }
     }
   }

@@ -13,8 +13,6 @@ const char* place_key(Blame::Stage stage) { return stage == Blame::Stage::Loweri
 void write_evidence(const Evidence& evidence, Json& json) {
   if (evidence.stage != Blame::Stage::Unknown) json["stage"] = name_of(evidence.stage);
   if (!evidence.place.empty()) json[place_key(evidence.stage)] = evidence.place;
-  if (evidence.effect != Evidence::Effect::Unknown)
-    json["effect"] = kEffectNames.at(static_cast<std::size_t>(evidence.effect));
   if (evidence.flaw != Flaw::Unknown) json["flaw"] = kFlawNames.at(static_cast<std::size_t>(evidence.flaw));
 }
 
@@ -25,8 +23,6 @@ Evidence parse_evidence(const Json& json) {
   if (json.contains(evidence.stage == Blame::Stage::Lowering ? "pass" : "op"))
     throw BadInput(R"(the "stage" lowering takes an "op", and any other a "pass")");
   evidence.place = optional_text(json, place_key(evidence.stage));
-  if (json.contains("effect"))
-    evidence.effect = parse_name<Evidence::Effect>(kEffectNames, as_text(json["effect"], "effect"), "an effect");
   if (json.contains("flaw")) evidence.flaw = parse_name<Flaw>(kFlawNames, as_text(json["flaw"], "flaw"), "a flaw");
   return evidence;
 }
@@ -99,10 +95,10 @@ Json cause_json(const Cause& cause) {
 }
 
 Cause parse_cause(const Json& json) {
-  expect_keys(json, "a cause",
-              {"id",         "title",  "kind",          "signature", "symptom",        "also",       "messages",
-               "deviations", "varies", "needs_setting", "patterns",  "goes_away_with", "limitation", "stage",
-               "pass",       "op",     "effect",        "flaw",      "evidence",       "former_id"});
+  expect_keys(
+      json, "a cause",
+      {"id", "title", "kind", "signature", "symptom", "also", "messages", "deviations", "varies", "needs_setting",
+       "patterns", "goes_away_with", "limitation", "stage", "pass", "op", "flaw", "evidence", "former_id"});
   Cause cause{.id = optional_text(json, "id"),
               .title = optional_text(json, "title"),
               .limitation = optional_text(json, "limitation"),

@@ -11,7 +11,6 @@
 namespace tridiff {
 namespace {
 
-using Effect = Evidence::Effect;
 using Stage = Blame::Stage;
 
 // Its lowering moves elements between threads, and is the same for every type.
@@ -79,7 +78,7 @@ Evidence named_in(const Blame& blame) {
   };
   if (blame.stage == Stage::Pass) return {blame.stage, after("pass ")};
   if (blame.stage == Stage::Llvm) return {blame.stage, after("LLVM's ")};
-  if (std::string op = after("axis analysis of "); !op.empty()) return {blame.stage, std::move(op), Effect::WrongFact};
+  if (std::string op = after("axis analysis of "); !op.empty()) return {blame.stage, std::move(op)};
   const std::string op = after("lowering of ");
   return {blame.stage, has_shared_lowering(op) ? op : ""};
 }
@@ -89,9 +88,10 @@ Evidence named_in(const Blame& blame) {
 bool Evidence::may_agree_with(const Evidence& other) const {
   if (stage == Stage::Unknown || other.stage == Stage::Unknown) return true;
   // An op that has been proved wrong by itself rules out a flaw that lies in no op.
-  const bool has_verdict = flaw != Flaw::Unknown || (other.flaw == Flaw::CtaRace && !place.empty());
-  const bool has_other_verdict = other.flaw != Flaw::Unknown || (flaw == Flaw::CtaRace && !other.place.empty());
-  if (flaw != other.flaw && has_verdict && has_other_verdict) return false;
+  const auto rules_out = [](const Evidence& one, const Evidence& another) {
+    return one.flaw != Flaw::Unknown || (another.flaw == Flaw::CtaRace && !one.place.empty());
+  };
+  if (flaw != other.flaw && rules_out(*this, other) && rules_out(other, *this)) return false;
   return stage == other.stage && (place.empty() || other.place.empty() || place == other.place);
 }
 
@@ -99,11 +99,9 @@ Evidence evidence_of(Backend& backend, const FailingCase& failing, const Blame& 
   const bool is_dead_fold = blame.stage == Stage::Pass && failing.failure.signature == "missed trap" &&
                             count_folds(proof.after) < count_folds(proof.before) &&
                             is_right_without_checks(backend, failing);
-  if (is_dead_fold) return {.stage = blame.stage, .effect = Effect::DeadFold};
-  // One analysis places the cluster barriers, and the race shows in whichever op uses the buffer first.
-  if (proof.flaw == Flaw::CtaRace) return {.stage = blame.stage, .flaw = proof.flaw};
   Evidence evidence = named_in(blame);
-  evidence.flaw = proof.flaw;
+  evidence.flaw = is_dead_fold ? Flaw::DeadFold : proof.flaw;
+  if (evidence.is_placeless()) evidence.place.clear();
   return evidence;
 }
 
@@ -113,11 +111,9 @@ EvidenceKey key_of(const Evidence& evidence, const Case& reduced, FailureKind ki
     const auto [op, has_several_ctas, has_host_descriptor] = CrashTieBreak(reduced);
     return {fmt::format("crash: {}, {}, {}", op, has_several_ctas, has_host_descriptor), true};
   }
-  const std::string where =
-      fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
-                  evidence.flaw != Flaw::Unknown ? kFlawNames.at(static_cast<std::size_t>(evidence.flaw))
-                                                 : kEffectNames.at(static_cast<std::size_t>(evidence.effect)));
-  if (evidence.effect == Effect::DeadFold || evidence.flaw == Flaw::CtaRace) return {where, true};
+  const std::string where = fmt::format("{} {} {}", name_of(evidence.stage), evidence.place,
+                                        kFlawNames.at(static_cast<std::size_t>(evidence.flaw)));
+  if (evidence.is_placeless()) return {where, true};
   const bool is_lowering = evidence.stage == Stage::Lowering;
   const std::string_view trigger = trigger_of(reduced);
   // The op is right once its function is inlined, so it only meets what the call does to shared memory.

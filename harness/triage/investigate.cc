@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/simulator/cuda_sim.h"
 #include "harness/reduce/anonymize.h"
 #include "harness/reduce/passes.h"
 #include "harness/triage/blame.h"
@@ -96,19 +97,14 @@ class Investigation {
   }
 
  private:
-  // Taking statements out may leave a kernel that Triton need not compile, such as a specialized loop without a dot.
-  bool is_offered(const std::optional<FailingCase>& variant) const {
-    return variant && testbed_.target().offers(variant->c);
-  }
-
   // Otherwise it goes on with what is left of the case once the causes' statements are taken out.
   bool is_duplicate(std::size_t tries) {
     const std::vector<Cause> causes = joined(known_causes_, request_.learned);
-    Match match = match_cause(backend_, original_, causes, tries);
-    if (is_offered(match.other)) result_.other = std::move(match.other);
+    Match match = match_cause(backend_, target_, original_, causes, tries);
+    if (match.other) result_.other = std::move(match.other);
     if (!match.cause) {
       // The rest of a rare failure would need confirming anew.
-      if (tries == 1 && is_offered(match.rest)) original_ = std::move(match.rest.value());
+      if (tries == 1) original_ = std::move(match.rest.value());
       return false;
     }
     result_.kind = Kind::Duplicate;
@@ -124,8 +120,9 @@ class Investigation {
                   .through = through_,
                   .may_reuse_code = confirmation_.repeats.compiles == 1,
                   .trapping = softens_traps_ && c.options.debug ? 1U : 0U};
-    std::optional<Failure> failure = try_repeatedly(backend_, job, expected, confirmation_.repeats).failure;
-    return failure && failure->looks_like(best_.failure) ? failure : std::nullopt;
+    std::optional<Failure> failure =
+        try_repeatedly(stand_in_ ? *stand_in_->backend : backend_, job, expected, confirmation_.repeats).failure;
+    return failure && failure->looks_like(stand_in_ ? stand_in_->failure : best_.failure) ? failure : std::nullopt;
   }
 
   void reduce_with(std::span<const Pass> passes, const std::vector<Cause>& also_avoided) {
@@ -139,11 +136,10 @@ class Investigation {
     const std::vector<Traits> own = traits_of(best_.c);
     note_seen(own);
     const std::vector<bool> before = matching(avoided, own);
-    const Target target = testbed_.target();
     const auto interesting = [&](const Case& c, const std::vector<Expectation>& expected) {
       const std::vector<Traits> traits = traits_of(c);
       const bool drifts = !std::ranges::equal(matching(avoided, traits), before, std::less_equal());
-      const bool fails = !drifts && target.offers(c) && recurs(c, expected);
+      const bool fails = !drifts && target_.offers(c) && recurs(c, expected);
       if (drifts || fails) note_seen(traits);
       return fails;
     };
@@ -176,16 +172,38 @@ class Investigation {
   }
 
   // Only the normal form may lead into a cause that was learned; then the two are one cause.
-  void reduce_fully() {
-    const Stopwatch stopwatch;
-    shorten_time_limit();
-    stop_at_crash();
-    soften_traps();
+  void run_passes() {
     reduce_with(kStructure, request_.learned);
     // Other failures will look like this one, and not like its normal form.
     as_found_ = cause_of(best_.c, backend_.name(), best_.failure);
     reduce_with(kNormalForm, {});
     reduce_with(kEverything, request_.learned);
+  }
+
+  // Each fault costs a GPU its context, and each hang its time limit. So if the simulator fails alike, the device runs
+  // only the result. Returns whether that fails there too.
+  bool reduce_in_simulator() {
+    auto* const device = dynamic_cast<CompilingBackend*>(&backend_);
+    const bool is_costly = best_.failure.needs_confirming() && !best_.failure.is_in_compiler();
+    if (device == nullptr || !device->device() || !is_costly || confirmation_.rate < 1) return false;
+    BorrowingSimulator simulator(device->compiler());
+    const std::optional<Failure> simulated =
+        try_case(simulator, {best_.c, {0}, {}, time_limit_}, expect_all(best_.c)).failure;
+    if (!simulated || !is_same_symptom(*simulated, best_.failure)) return false;
+    stand_in_ = {&simulator, *simulated};
+    run_passes();
+    stand_in_.reset();
+    if (recurs(best_.c, expect_all(best_.c))) return true;
+    best_ = original_;
+    return false;
+  }
+
+  void reduce_fully() {
+    const Stopwatch stopwatch;
+    shorten_time_limit();
+    stop_at_crash();
+    soften_traps();
+    if (!reduce_in_simulator()) run_passes();
     finding_.reduce_seconds = stopwatch.seconds();
   }
 
@@ -322,8 +340,8 @@ class Investigation {
     Cause own = result_.cause;
     own.evidence = {};
     learn(learned, own);
-    std::optional<FailingCase> rest = match_cause(backend_, original_, joined(known_causes_, learned)).rest;
-    if (is_offered(rest) && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
+    std::optional<FailingCase> rest = match_cause(backend_, target_, original_, joined(known_causes_, learned)).rest;
+    if (rest && case_text(rest->c) != case_text(original_.c)) result_.residual = std::move(rest);
   }
 
   const Testbed& testbed_;
@@ -331,6 +349,7 @@ class Investigation {
   const ActiveIssues& known_;
   const TriageRequest& request_;
   const InvestigationSettings& settings_;
+  const Target target_ = testbed_.target();
   const std::vector<Cause> known_causes_;
   FailingCase original_;
   FailingCase best_;
@@ -338,6 +357,12 @@ class Investigation {
   TimeLimit time_limit_ = TimeLimit::Usual;  // for the smaller cases
   Through through_ = Through::Everything;    // likewise
   bool softens_traps_ = false;
+  // What runs the smaller cases in place of the backend, and how they must fail there.
+  struct StandIn {
+    Backend* backend;
+    Failure failure;
+  };
+  std::optional<StandIn> stand_in_;
   Cause as_found_;
   bool is_anonymous_ = false;
   bool is_reproduced_ = true;               // the best case is the reduced one
@@ -349,8 +374,10 @@ class Investigation {
 }  // namespace
 
 void learn(std::vector<Cause>& causes, const Cause& cause) {
-  const auto same = std::ranges::lower_bound(causes, cause.id, {}, &Cause::id);
-  if (same == causes.end() || same->id != cause.id) {
+  // Several messages of the compiler may have one id, and each must be recognized.
+  const auto key = [](const Cause& each) { return std::tie(each.id, each.signature); };
+  const auto same = std::ranges::lower_bound(causes, key(cause), {}, key);
+  if (same == causes.end() || key(*same) != key(cause)) {
     causes.insert(same, cause);
     return;
   }

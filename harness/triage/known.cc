@@ -24,7 +24,7 @@ KnownIssue parse_issue(std::string_view text, std::string id) {
       json, "the known issue",
       {"format",        "version",  "title",          "description", "upstream", "limitation", "backends",   "kind",
        "signature",     "patterns", "goes_away_with", "symptom",     "also",     "messages",   "deviations", "varies",
-       "needs_setting", "stage",    "pass",           "op",          "effect",   "flaw",       "avoid"});
+       "needs_setting", "stage",    "pass",           "op",          "flaw",     "avoid"});
   KnownIssue issue{.cause = {std::move(id), as_text(member(json, "title"), "title"),
                              parse_failure_kind(as_text(member(json, "kind"), "kind"))},
                    .sides = {},

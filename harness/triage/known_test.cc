@@ -115,7 +115,7 @@ FailingCase failing_on(Backend& backend, const Case& c) {
 }
 
 std::string claimant(Backend& backend, const FailingCase& failing, const std::vector<Cause>& causes) {
-  const Match match = match_cause(backend, failing, causes);
+  const Match match = match_cause(backend, cuda_target(90), failing, causes);
   if (match.other) return "another failure: " + match.other->failure.signature;
   return match.cause ? causes[*match.cause].id : "none";
 }
@@ -273,7 +273,41 @@ TEST(Matching, ClaimsNoWrongValueWhoseDeviationCannotBeChecked) {
       outcome = {Status::CompileCrash, "LLVM ERROR: planted"};
     }
   });
-  EXPECT_FALSE(match_cause(device, failing_on(device, issue.c), std::vector{issue.cause}).cause);
+  EXPECT_FALSE(match_cause(device, cuda_target(90), failing_on(device, issue.c), std::vector{issue.cause}).cause);
+}
+
+TEST(Matching, UsesOneCtaIfSeveralCrashOnAVariantAndLeaveTheSameMemory) {
+  Case c = sketch("x = tile fp32 0 0.1; y = fneg x; result y");
+  c.options.num_ctas = 2;
+  const Cause negation{.id = "negation", .title = "", .patterns = {{{"op:fneg"}}}};
+  const auto claimant_if = [&](bool has_second_bug) {
+    Planted device([&](const Job& job, Outcome& outcome) {
+      const bool has_several = job.c.options.num_ctas != 1;
+      if (has_several && case_text(job.c) != case_text(c)) {
+        outcome = {Status::CompileCrash, "LLVM ERROR: planted"};
+        return;
+      }
+      if (uses(job.c, "fneg")) spoil(job.c, outcome, first_output(job.c));
+      if (has_several && has_second_bug) spoil(c, outcome, first_output(c), 1);
+    });
+    return match_cause(device, cuda_target(90), failing_on(device, c), {&negation, 1}).cause;
+  };
+  EXPECT_TRUE(claimant_if(false));
+  EXPECT_FALSE(claimant_if(true));
+}
+
+TEST(Matching, HandsBackNoVariantThatTheTargetDoesNotOffer) {
+  const Case& c = shipped("specialize-drops-stores").c;
+  const Cause about_dots{.id = "dots", .title = "", .patterns = {{{"op:dot"}}}};
+  for (const bool crashes : {false, true}) {
+    Planted device([&](const Job& job, Outcome& outcome) {
+      spoil(job.c, outcome, first_output(job.c));
+      if (crashes && !uses(job.c, "dot")) outcome = {Status::CompileCrash, "LLVM ERROR: planted"};
+    });
+    const Match match = match_cause(device, cuda_target(90), failing_on(device, c), {&about_dots, 1});
+    EXPECT_TRUE(uses(match.rest.value().c, "dot"));
+    EXPECT_FALSE(match.other);
+  }
 }
 
 TEST(Matching, GivesARareFailureOnADeviceEnoughLaunchesToShowAgain) {
@@ -293,7 +327,8 @@ TEST(Matching, ACrashGoesToTheIssueWhoseKernelItHasAndOtherwiseToALearnedCause) 
   const Cause learned = cause_of(sketch(kXor), "cuda", failure);
   EXPECT_EQ(claimant(unused, {issue.c, failure}, {learned, issue.cause}), issue.cause.id);
   EXPECT_EQ(claimant(unused, {sketch(kXor), failure}, {issue.cause, learned}), learned.id);
-  EXPECT_EQ(match_cause(unused, {sketch(kXor), failure}, {&issue.cause, 1}).rest.value().backend, "cuda");
+  EXPECT_EQ(match_cause(unused, cuda_target(90), {sketch(kXor), failure}, {&issue.cause, 1}).rest.value().backend,
+            "cuda");
 }
 
 TEST(KnownIssueFile, WithOnlyASignatureClaimsKernelsLikeItsOwn) {
@@ -420,7 +455,7 @@ TEST_F(WithTriton, IssuesAreActiveAsListedAndEveryFailureOfTheirCasesIsClaimed) 
         EXPECT_EQ(is_active(i), is_listed_for_3_6_0(cause.id) && !cause.id.starts_with("sm")) << cause.id;
       }
       if (!failures[i]) return;
-      const Match match = match_cause(*backend, {issues[i]->c, *failures[i]}, active);
+      const Match match = match_cause(*backend, cuda_target(90), {issues[i]->c, *failures[i]}, active);
       EXPECT_TRUE(match.cause && !match.other && (!is_active(i) || active[*match.cause].id == cause.id)) << cause.id;
     });
   }
@@ -440,7 +475,7 @@ TEST_F(WithTriton, TheVariantsOfAWrongResultsCaseCompile) {
     int compiled = 0;
     Planted counting([&](const Job&, Outcome& outcome) { compiled += outcome.status == Status::Compiled ? 1 : 0; },
                      &compiler());
-    const Match match = match_cause(counting, {issue.c, failure}, {&cause, 1});
+    const Match match = match_cause(counting, cuda_target(90), {issue.c, failure}, {&cause, 1});
     EXPECT_TRUE((compiled != 0 && !match.other) || try_case(compiler(), {issue.c, {0}}, expect_all(issue.c)).failure)
         << cause.id;
   });
@@ -504,7 +539,7 @@ TEST_F(WithTriton, AFailureThatMatchingMeetsIsHandedBack) {
         if (case_text(job.c) != own) outcome = {Status::Fault, "the process ended with signal SIGSEGV"};
       },
       &interpreter());
-  const Match match = match_cause(dying, failing_on(dying, issue.c), {&issue.cause, 1});
+  const Match match = match_cause(dying, cuda_target(90), failing_on(dying, issue.c), {&issue.cause, 1});
   EXPECT_EQ(match.rest.value().failure.kind, FailureKind::WrongResult);
   EXPECT_EQ(match.other.value().failure.kind, FailureKind::Fault);
   EXPECT_EQ(match.other.value().backend, "interpreter");

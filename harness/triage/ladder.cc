@@ -33,17 +33,22 @@ class Ladder {
 
   LadderResult climb() {
     steps_ = compiler_.compile_in_steps(job_, false).value_or(Steps());
-    if (steps_.modules.empty() || steps_.llvm.empty()) return unknown("This Triton cannot be run one pass at a time.");
+    if (steps_.modules.empty() || steps_.llvm.empty()) {
+      LadderResult result = unknown("This Triton cannot be run one pass at a time.");
+      result.has_steps = false;
+      return result;
+    }
     passed_ = passed_params(steps_.compilation);
-    const Launched optimized = launch(steps_.compilation.ptx);
     // A race comes first, since the one order that the model tries may or may not turn it into a wrong result.
     const bool is_race = failure_.kind == FailureKind::Race;
-    if (std::optional<LadderResult> found = is_race ? in_races(optimized) : std::nullopt) return std::move(*found);
+    const std::optional<Launched> raced = is_race ? std::optional(launch(steps_.compilation.ptx)) : std::nullopt;
+    if (std::optional<LadderResult> found = raced ? in_races(*raced) : std::nullopt) return std::move(*found);
     const ModuleVerdict last = verdict(steps_.modules.size() - 1);
     if (last.kind != ModuleVerdict::Kind::Right) {
       if (std::optional<LadderResult> found = in_modules([&](std::size_t module) { return verdict(module); }))
         return std::move(*found);
     }
+    const Launched optimized = raced ? *raced : launch(steps_.compilation.ptx);
     if (optimized.is_skipped())
       return unknown(fmt::format("It cannot be simulated: {}.", optimized.outcome.skip.text("cuda-sim")));
     if (!optimized.outcome.simulation) return unknown("The driver refuses its arguments, so no PTX runs.");
@@ -179,13 +184,13 @@ class Ladder {
                                      "that: the PTX is right once a hint withdraws the {}.",
                                      fact->evidence, name_of(fact->property)),
                          Stage::Lowering},
-                        {.before = steps_.modules.back().text},
+                        {.before = steps_.modules.back().text, .flaw = Flaw::WrongFact},
                         {},
                         fact->op};
   }
 
   LadderResult in_lowering(const Launched& plain) const {
-    if (plain.outcome.simulation->race_needs_wait && !has_ir_every_wait(plain))
+    if (plain.outcome.simulation->race.needs_wait && !has_ir_every_wait(plain))
       return unknown(
           "Its PTX lacks a wait for an asynchronous op, which either a pass or the lowering may have left out.");
     if (std::optional<LadderResult> found = depth_ == Depth::Stage ? std::nullopt : in_axis_analysis())
@@ -194,7 +199,7 @@ class Ladder {
     const std::optional<WrongOp> op =
         depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, job_, steps_.compilation, module);
     const bool uses_buffer = op && (op->name.starts_with("ttg.local_") || op->name.starts_with("ttng."));
-    const bool is_between_ctas = plain.outcome.log.find("cluster barrier") != std::string::npos;
+    const bool is_between_ctas = plain.outcome.simulation->race.is_between_ctas;
     return {
         {op ? "lowering of " + op->name : "lowering",
          "The IR after the last pass is right in the model, and its PTX is wrong without LLVM's optimizer too. " +

@@ -15,6 +15,7 @@ struct LadderResult {
   // Nothing is wrong up to and with the PTX. That proves ptxas wrong if a device must give the simulator's bits.
   bool is_ptx_right = false;
   bool is_ptx_determined = false;
+  bool has_steps = true;  // the compiler could be watched, as that of a bundle cannot
 };
 
 enum class Depth : std::uint8_t {

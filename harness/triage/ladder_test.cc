@@ -4,9 +4,12 @@
 #include <gtest/gtest.h>
 
 #include "backends/simulator/cuda_sim.h"
+#include "harness/execute/trial.h"
 #include "harness/testing.h"
 #include "harness/triage/axis_facts.h"
 #include "harness/triage/blame.h"
+#include "harness/triage/known.h"
+#include "harness/triage/match.h"
 #include "harness/triage/module_races.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
@@ -108,6 +111,17 @@ TEST(Ladder, TellsApartTheBugsOfWarpSpecialization) {
     EXPECT_EQ(found.blame.culprit, culprit) << issue << ": " << found.blame.evidence;
     EXPECT_EQ(found.proof.flaw, flaw) << issue;
   }
+}
+
+TEST(Ladder, MustProveAStageForAnIssueWithAFlawToClaimAFailure) {
+  BorrowingSimulator simulator(compiler());
+  const Case c = known_case("int8-dot-add-saturates");
+  const FailingCase failing{c, try_case(simulator, {c, {0}}, expect_all(c)).failure.value(), "cuda-sim"};
+  Cause cause = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/int8-dot-add-saturates").cause;
+  cause.evidence = {Blame::Stage::Lowering};
+  EXPECT_TRUE(match_cause(simulator, cuda_target(90), failing, {&cause, 1}).cause);
+  cause.evidence.flaw = Flaw::CtaRace;
+  EXPECT_FALSE(match_cause(simulator, cuda_target(90), failing, {&cause, 1}).cause);
 }
 
 TEST(Ladder, BlamesNoStageForALaunchThatTheDriverRefuses) {

@@ -9,6 +9,7 @@
 #include "harness/triage/match_evidence.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
+#include "kernel/program/verify.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -111,6 +112,7 @@ class Matcher {
   std::optional<std::size_t> with_signature();
   Suspects find_suspects(const Failure& failure);
   Match with_own_symptom(int layers);
+  std::optional<std::size_t> in_one_cta(int layers);
   std::optional<std::size_t> with_wrong_value_before();
   std::optional<std::size_t> by_ladder(std::size_t claimant);
   bool has_rival(const Cause& claimant);
@@ -442,6 +444,24 @@ Match Matcher::with_own_symptom(int layers) {
   return take_out(suspects, layers);
 }
 
+// With several CTAs, the variants that matching needs often crash the compiler. One CTA will do if it leaves the same
+// memory.
+std::optional<std::size_t> Matcher::in_one_cta(int layers) try {
+  if (failing_.c.options.num_ctas == 1 || !failing_.failure.mismatch || expected_.empty() || !can_run_again())
+    return {};
+  Case plain = failing_.c;
+  plain.options.num_ctas = 1;
+  verify(plain);
+  const Trial trial = run(plain, expected_);
+  if (!trial.failure || !trial.failure->mismatch ||
+      run(failing_.c, expected_).outcomes.front().image != trial.outcomes.front().image)
+    return {};
+  const FailingCase alike{std::move(plain), *trial.failure};
+  return Matcher(backend_, alike, causes_, tries_, others_).match(layers).cause;
+} catch (const BadInput&) {
+  return {};
+}
+
 // A wrong value can become an address or break an assumption. Then its statement runs on the side without a fault.
 std::optional<std::size_t> Matcher::with_wrong_value_before() {
   Suspects suspects = find_suspects({FailureKind::WrongResult});
@@ -459,14 +479,17 @@ std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
   if (own.evidence.stage == Stage::Unknown) return claimant;
   // Its deviations say more than the op would.
   const Evidence claimed = own.deviations.empty() ? own.evidence : Evidence{own.evidence.stage};
-  const Evidence found = climb_towards(backend_, failing_, claimed);
+  const std::optional<Evidence> climbed = climb_towards(backend_, failing_, claimed);
+  // Where a flaw tells bugs apart, their statements do not.
+  if (climbed && climbed->stage == Stage::Unknown && own.evidence.flaw != Flaw::Unknown) return {};
+  const Evidence found = climbed.value_or(Evidence());
   if (claimed.may_agree_with(found)) {
     // The ladder stops at the first pass that is wrong, which must not cover a bug in a later stage.
     if (!has_rival(own) && fails_without_pass(backend_, failing_, own.evidence)) return {};
     return claimant;
   }
   const auto dead_fold = std::ranges::find(causes_, found, &Cause::evidence);
-  if (found.effect == Evidence::Effect::DeadFold && dead_fold != causes_.end())
+  if (found.flaw == Flaw::DeadFold && dead_fold != causes_.end())
     return static_cast<std::size_t>(dead_fold - causes_.begin());
   // Another known bug of the kernel may come earlier in the compiler.
   const auto earlier = std::ranges::find_if(causes_, [&](const Cause& cause) {
@@ -516,8 +539,11 @@ Match Matcher::match(int layers) {
     match.cause = by_ladder(*match.cause);
     if (!match.cause) return unexplained();
   }
-  if (match.cause || !backend_.is_interpreter() || failing_.failure.kind != FailureKind::Fault) return match;
-  const std::optional<std::size_t> cause = with_wrong_value_before();
+  if (match.cause) return match;
+  const bool has_raised = failing_.failure.kind == FailureKind::Fault;
+  const std::optional<std::size_t> cause = !backend_.is_interpreter() ? in_one_cta(layers)
+                                           : has_raised               ? with_wrong_value_before()
+                                                                      : std::nullopt;
   return cause ? Match{cause} : match;
 }
 
@@ -525,17 +551,25 @@ Match Matcher::match(int layers) {
 
 std::function<bool(const Cause&)> bears_on(const Case& c) {
   return [traits = traits_or_options(c)](const Cause& cause) {
-    return cause.matches_any(traits) || cause.evidence.effect == Evidence::Effect::DeadFold;
+    return cause.matches_any(traits) || cause.evidence.flaw == Flaw::DeadFold;
   };
 }
 
-Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries) {
+Match match_cause(Backend& backend, const Target& target, const FailingCase& failing, std::span<const Cause> causes,
+                  std::size_t tries) {
   constexpr std::size_t kMostOthers = 8;  // matching one may meet more
   std::vector<FailingCase> others;
   Match match = Matcher(backend, failing, causes, tries, others).match(kLayers);
+  // Taking statements out may leave a kernel that Triton need not compile, such as a specialized loop without a dot.
+  const auto is_spoilt = [&](const FailingCase& variant) {
+    return !target.offers(variant.c) && target.offers(failing.c);
+  };
+  if (match.rest && is_spoilt(*match.rest)) match.rest = failing;
   for (std::size_t i = 0; i < others.size() && !match.other; ++i) {
     const FailingCase other = others[i];
+    if (is_spoilt(other)) continue;
     match.other = i < kMostOthers ? Matcher(backend, other, causes, tries, others).match(kLayers).rest : other;
+    if (match.other && is_spoilt(*match.other)) match.other = other;
   }
   if (match.rest) match.rest->backend = backend.name();
   if (match.other) match.other->backend = backend.name();

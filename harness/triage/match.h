@@ -7,6 +7,7 @@
 
 #include "harness/execute/trial.h"
 #include "harness/triage/cause.h"
+#include "kernel/targets/target.h"
 
 namespace tridiff {
 
@@ -27,7 +28,8 @@ std::function<bool(const Cause&)> bears_on(const Case& c);
 //
 // The case has one input set. A run must pass `tries` times to count as passing, and the failure gets as many runs to
 // recur. A backend that needs a device and has none is given every variant that matching would run, and nothing
-// matches on it.
-Match match_cause(Backend& backend, const FailingCase& failing, std::span<const Cause> causes, std::size_t tries = 1);
+// matches on it. A variant that the target does not offer is never what is left to explain.
+Match match_cause(Backend& backend, const Target& target, const FailingCase& failing, std::span<const Cause> causes,
+                  std::size_t tries = 1);
 
 }  // namespace tridiff

@@ -24,17 +24,17 @@ bool fails_alike(const std::optional<Trial>& trial, const Failure& failure) {
 
 }  // namespace
 
-Evidence climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed) {
+std::optional<Evidence> climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed) {
   auto* const compiling = dynamic_cast<CompilingBackend*>(&backend);
   if (compiling == nullptr) return {};
   const bool needs_op = claimed.stage == Stage::Lowering && (!claimed.place.empty() || claimed.flaw != Flaw::Unknown);
   const LadderResult ladder = climb_ladder(compiling->compiler(), failing, needs_op ? Depth::Culprit : Depth::Stage);
+  if (!ladder.has_steps) return {};
   if (ladder.is_ptx_right && ladder.is_ptx_determined)
-    return {claimed.stage == Stage::Launcher ? Stage::Launcher : Stage::Ptxas};
+    return Evidence{claimed.stage == Stage::Launcher ? Stage::Launcher : Stage::Ptxas};
   Evidence found = evidence_of(backend, failing, ladder.blame, ladder.proof);
   // A wrong fact is not always proved, and then shows in some later op.
-  if (!ladder.op.empty() && claimed.effect != Evidence::Effect::WrongFact && found.flaw == Flaw::Unknown)
-    found.place = ladder.op;
+  if (!ladder.op.empty() && claimed.flaw != Flaw::WrongFact && found.flaw == Flaw::Unknown) found.place = ladder.op;
   return found;
 }
 
@@ -58,7 +58,8 @@ std::optional<std::size_t> match_evidence(Backend& backend, const FailingCase& f
   if (fails_alike(without, failing.failure)) return {};
   // All bugs of one pass go away without it, so that does not tell its flaws apart.
   const bool is_cured = without && without->passed() && own.evidence.flaw == Flaw::Unknown;
-  if (!is_cured && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence))) return {};
+  if (!is_cured && !own.evidence.may_agree_with(climb_towards(backend, failing, own.evidence).value_or(Evidence())))
+    return {};
   return position;
 }
 

@@ -8,8 +8,9 @@
 
 namespace tridiff {
 
-// As much of the failure's evidence as it takes to compare it with `claimed`.
-Evidence climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed);
+// As much of the failure's evidence as it takes to compare it with `claimed`. Nothing if the backend has no compiler
+// that can be watched.
+std::optional<Evidence> climb_towards(Backend& backend, const FailingCase& failing, const Evidence& claimed);
 
 // Whether the evidence names a pass that can be left out, and the case fails in the same way without that pass.
 bool fails_without_pass(Backend& backend, const FailingCase& failing, const Evidence& evidence);

@@ -11,25 +11,19 @@ using ttir::AsyncUnit;
 using ttir::Event;
 
 struct Unit {
-  AsyncUnit unit;  // they are listed in its order
-  std::string_view ptx_wait;
   std::string_view op;
   std::string_view wait;
   Flaw while_reading;
   Flaw while_writing;
 };
 
+// In the order of AsyncUnit.
 constexpr std::array<Unit, 5> kUnits{{
-    {AsyncUnit::Dots, "wgmma.wait_group", "ttng.warp_group_dot", "ttng.warp_group_dot_wait", Flaw::OperandRace,
-     Flaw::AccumulatorRace},
-    {AsyncUnit::Copies, "cp.async.wait_group", "ttg.async_copy_global_to_local", "ttg.async_wait", Flaw::LoadRace,
-     Flaw::LoadRace},
-    {AsyncUnit::DescriptorStores, "cp.async.bulk.wait_group", "ttng.async_tma_copy_local_to_global",
-     "ttng.async_tma_store_wait", Flaw::StoreRace, Flaw::StoreRace},
-    {AsyncUnit::DescriptorLoads, "wait on its mbarrier", "ttng.async_tma_copy_global_to_local", "ttng.wait_barrier",
-     Flaw::LoadRace, Flaw::LoadRace},
-    {AsyncUnit::TensorCores, "mbarrier of a tcgen05.commit", "ttng.tc_gen5_mma", "ttng.wait_barrier", Flaw::OperandRace,
-     Flaw::AccumulatorRace},
+    {"ttng.warp_group_dot", "ttng.warp_group_dot_wait", Flaw::OperandRace, Flaw::AccumulatorRace},
+    {"ttg.async_copy_global_to_local", "ttg.async_wait", Flaw::LoadRace, Flaw::LoadRace},
+    {"ttng.async_tma_copy_local_to_global", "ttng.async_tma_store_wait", Flaw::StoreRace, Flaw::StoreRace},
+    {"ttng.async_tma_copy_global_to_local", "ttng.wait_barrier", Flaw::LoadRace, Flaw::LoadRace},
+    {"ttng.tc_gen5_mma", "ttng.wait_barrier", Flaw::OperandRace, Flaw::AccumulatorRace},
 }};
 
 struct Access {
@@ -68,7 +62,7 @@ class Ordering {
 
   void synchronize(std::size_t number, const Event& event, Bits mbarrier) {
     Partition& own = partition(number);
-    Groups& groups = own.in_flight[event.unit];
+    Groups& groups = own.groups_of(event.unit);
     if (event.kind == Event::Kind::Commit) groups.emplace_back();
     if (event.kind == Event::Kind::Wait) {
       for (; std::ssize(groups) - 1 > std::max<std::int64_t>(event.number, 0); groups.pop_front())
@@ -78,7 +72,7 @@ class Ordering {
       arrived_[mbarrier].add(own.complete);
       for (const AccessSet& group : groups) arrived_[mbarrier].add(group);
       // Each such load has an mbarrier of its own.
-      if (event.unit == AsyncUnit::DescriptorLoads) groups.clear();
+      if (event.unit == AsyncUnit::DescriptorLoads) groups = Groups(1);
     }
     if (event.kind == Event::Kind::Acquire) own.complete.add(arrived_[mbarrier]);
     if (event.kind == Event::Kind::Fork) at_fork_ = own.complete;
@@ -108,9 +102,7 @@ class Ordering {
         cell.reads.push_back(number);
       }
     });
-    Groups& groups = own.in_flight[later.unit];
-    if (groups.empty()) groups.emplace_back();
-    (later.unit == AsyncUnit::None ? own.complete : groups.back()).add(number);
+    (later.unit == AsyncUnit::None ? own.complete : own.groups_of(later.unit).back()).add(number);
     return found;
   }
 
@@ -120,6 +112,8 @@ class Ordering {
   struct Partition {
     AccessSet complete;  // as far as it knows
     std::map<AsyncUnit, Groups> in_flight = {};
+
+    Groups& groups_of(AsyncUnit unit) { return in_flight.try_emplace(unit, 1).first->second; }
   };
 
   struct Cell {
@@ -166,11 +160,10 @@ ModuleVerdict describe(RaceKind kind, const Access& earlier, const Access& later
 
 std::optional<RaceKind> race_kind_of(const Outcome& simulated) {
   if (simulated.status != Outcome::Status::Race) return {};
-  const bool is_global = simulated.simulation->race_place == "global memory";
-  const auto* const found = std::ranges::find_if(
-      kUnits, [&](const Unit& unit) { return simulated.log.find(unit.ptx_wait) != std::string::npos; });
-  if (found != kUnits.end()) return is_global ? std::nullopt : std::optional(RaceKind{found->unit});
-  return simulated.simulation->race_needs_wait ? std::nullopt : std::optional(RaceKind{AsyncUnit::None, is_global});
+  const Simulation::Race& race = simulated.simulation->race;
+  const bool is_global = race.place == "global memory";
+  const bool is_in_ir = race.awaited == AsyncUnit::None ? !race.needs_wait : !is_global;
+  return is_in_ir ? std::optional(RaceKind{race.awaited, is_global}) : std::nullopt;
 }
 
 ModuleVerdict check_races(const Case& c, RaceKind kind, const std::string& generic,

@@ -149,7 +149,7 @@ Finding finding_of(const KnownIssue& issue, std::string_view backend) {
 KnownMatch match_known(const Testbed& testbed, Backend& backend, const FailingCase& failing,
                        const ActiveIssues& known) {
   std::vector<Cause> causes = known.causes(backend.name());
-  Match match = match_cause(backend, failing, causes);
+  Match match = match_cause(backend, testbed.target(), failing, causes);
   if (match.rest || match.other) testbed.check_machine(*testbed.find(backend.name()));
   KnownMatch result;
   if (match.cause) {

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <atomic>
 
+#include "backends/simulator/cuda_sim.h"
 #include "harness/execute/confirm.h"
 #include "harness/testing.h"
+#include "harness/triage/blame.h"
 #include "harness/triage/match.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
@@ -167,6 +169,63 @@ TEST_F(Triaged, ACompileCrashIsReducedAndBlamed) {
   EXPECT_EQ(case_text(load_case(finding.dir / "original.json")), case_text(c));
   for (const char* file : {"repro.py", "issue.md", "log.txt", "reproducer.mlir", "ir/kernel.ttir"})
     EXPECT_TRUE(fs::exists(finding.dir / file)) << file;
+}
+
+TEST_F(Triaged, EachMessageOfACrashThatHasSeveralIsLearned) {
+  std::vector<Cause> learned;
+  for (const std::string_view name : {"ctas-local-load", "ctas-local-store", "ctas-local-load"}) {
+    const KnownIssue issue = shipped(name);
+    learn(learned, cause_of(issue.c, "cuda", symptom_of(issue.cause)));
+  }
+  ASSERT_EQ(learned.size(), 2);
+  EXPECT_EQ(learned[0].id, learned[1].id);
+}
+
+// A GPU that the simulator plays. It counts its faults, and has none in a kernel that `gets_away`.
+class SimulatedGpu final : public CompilingBackend {
+ public:
+  explicit SimulatedGpu(std::function<bool(const Case&)> gets_away) : gets_away_(std::move(gets_away)) {}
+  std::string_view name() const override { return "cuda"; }
+  std::optional<Device> device() override { return Device{"the simulator", 90, ""}; }
+  Compiler& compiler() override { return *compiler_of(host_testbed(), *host_testbed().find("cuda-compile")); }
+  std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
+    std::vector<Outcome> outcomes = simulate(job, compiled);
+    if (outcomes.back().status != Outcome::Status::Fault) return outcomes;
+    ++faults;
+    return gets_away_(job.c) ? std::vector<Outcome>{{Outcome::Status::Compiled}} : outcomes;
+  }
+
+  int faults = 0;
+
+ private:
+  std::function<bool(const Case&)> gets_away_;
+};
+
+TEST_F(Triaged, AFaultIsReducedInTheSimulatorUnlessTheDeviceThenPasses) {
+  Case c = shipped("descriptor-int64-bitwise").c;
+  const int statements = count_statements(c.program);
+  constexpr int kExtra = 6;
+  for (int i = 0; i < kExtra; ++i) {
+    const ValueId buffer = c.add_buffer({DType::I32, 1});
+    c.program.kernel.body.push_back({&find_op("store"), {buffer, c.program.add_constant(DType::I32, 1)}});
+  }
+  const auto reduced_on = [&](std::function<bool(const Case&)> gets_away) {
+    std::vector<std::unique_ptr<Backend>> backends;
+    backends.push_back(std::make_unique<SimulatedGpu>(std::move(gets_away)));
+    auto& gpu = dynamic_cast<SimulatedGpu&>(*backends.front());
+    const Testbed testbed(host_testbed().toolchain(), host_testbed().arch(), 1, std::move(backends));
+    const FailingCase failing{c, attempt(gpu, c).failure.value(), "cuda"};
+    int faults_until_reduced = 0;
+    const TriageResult result = investigate(testbed, gpu, {}, {FailureRecord::unexplained(failing), {}, true},
+                                            {.improved = [&](const Case&) { faults_until_reduced = gpu.faults; }});
+    return std::pair(result.finding.value().statements, faults_until_reduced);
+  };
+  const auto [smallest, few] = reduced_on([](const Case&) { return false; });
+  EXPECT_LE(smallest, statements);
+  const auto [larger, many] = reduced_on([](const Case& each) { return each.buffers.size() < kExtra; });
+  EXPECT_GT(larger, smallest);
+  EXPECT_LT(larger, statements + kExtra);
+  EXPECT_LT(few + 2, many);
 }
 
 TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {

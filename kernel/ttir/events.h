@@ -13,7 +13,7 @@ enum class AsyncUnit : std::uint8_t { None, Dots, Copies, DescriptorStores, Desc
 
 // The imported program waits for an mbarrier, and would do so for ever.
 struct Deadlock : BadInput {
-  using BadInput::BadInput;
+  Deadlock() : BadInput("a ttng.wait_barrier waits for a phase that nothing can complete any more") {}
 };
 
 // A statement that does nothing, but says what the IR does at that point. Global memory has events only in partitions.

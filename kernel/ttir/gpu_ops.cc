@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernel/model/tile.h"
-#include "kernel/ttir/partitions.h"
+#include "kernel/ttir/mbarriers.h"
 #include "support/text.h"
 
 namespace tridiff::ttir {

@@ -26,10 +26,12 @@ enum class Flaw : std::uint8_t {
   StoreRace,        // likewise, of a store
   PartitionRace,    // of two partitions' own accesses
   CtaRace,          // the lowering has no cluster barrier between two CTAs' uses of a buffer
+  WrongFact,        // the axis analysis infers something false about an op's result, and the lowering relies on that
+  DeadFold,         // a pass deleted a sum or scan whose result does not matter, and its overflow check with it
 };
-inline constexpr std::array<std::string_view, 11> kFlawNames{
-    "unknown",          "wrong-store", "wrong-load", "wrong-value",    "deadlock", "operand-race",
-    "accumulator-race", "load-race",   "store-race", "partition-race", "cta-race"};
+inline constexpr std::array<std::string_view, 13> kFlawNames{
+    "unknown",   "wrong-store", "wrong-load",     "wrong-value", "deadlock",   "operand-race", "accumulator-race",
+    "load-race", "store-race",  "partition-race", "cta-race",    "wrong-fact", "dead-fold"};
 
 // The IR on the two sides of the stage that is blamed. Either may be empty.
 struct Proof {

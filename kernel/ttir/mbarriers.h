@@ -1,14 +1,10 @@
-// Warp specialization: groups of warps that run regions of their own, and the mbarriers by which they wait for each
-// other and for asynchronous ops. The model runs one group at a time, each until it must wait.
+// The mbarriers by which groups of warps wait for each other, and for asynchronous ops.
 #pragma once
 
 #include "kernel/ttir/events.h"
 #include "kernel/ttir/importer.h"
 
 namespace tridiff::ttir {
-
-// Its first region is the default one, and gives its results.
-extern const Op kPartitions;
 
 // Returns whether the op is one that only acts on an mbarrier.
 bool import_mbarrier_op(Importer& importer, const Operation& op);
