@@ -42,8 +42,9 @@ struct Simulation {
   struct Race {
     std::string place = {};                           // such as "shared memory"
     ttir::AsyncUnit awaited = ttir::AsyncUnit::None;  // whose wait is missing, if the IR has a wait for it
-    bool needs_wait = false;                          // for an asynchronous op, and not just a barrier
-    bool is_between_ctas = false;                     // of one program
+    bool needs_wait = false;                          // for an asynchronous op, or a fence for one
+    bool lacks_own_wait = false;   // and a barrier would not do, since the later warp has not waited either
+    bool is_between_ctas = false;  // of one program
   };
 
   Race race = {};                 // if one ended it

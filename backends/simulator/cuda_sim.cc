@@ -37,7 +37,8 @@ ttir::AsyncUnit async_unit_of(ptx::Unit unit) {
 }
 
 Simulation::Race race_of(const ptx::Result& result) {
-  return {result.race.place, async_unit_of(result.race.awaited), result.race.needs_wait, result.race.is_between_blocks};
+  return {result.race.place, async_unit_of(result.race.awaited), result.race.needs_wait, result.race.lacks_own_wait,
+          result.race.is_between_blocks};
 }
 
 class CaseLaunch {

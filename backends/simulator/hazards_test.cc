@@ -67,6 +67,15 @@ TEST(Races, NameBothAccessesWithTheirLines) {
             HasSubstr("written by thread 32 of block (0, 0, 0) at `st.shared.b32 [%r1], %tid` (mine.py:7:3; line 11")));
 }
 
+TEST(Races, AreNotOverUndefinedPaddingUnlessTheRestDiffers) {
+  const auto end_with = [](std::string_view low_half) {
+    const std::string lines = fmt::format("prmt.b32 %r1, {}, %r0, 0x5410; st.global.b32 [%base], %r1;", low_half);
+    return run_lines("and.b32 %r2, %tid, 31; setp.ne.b32 %p0, %r2, 0; @%p0 exit;" + lines, {.threads = 64}).end;
+  };
+  EXPECT_EQ(end_with("7"), End::Finished);
+  EXPECT_EQ(end_with("%tid"), End::Race);
+}
+
 TEST(Races, AreNotBetweenEqualValuesOrNeighbouringBytes) {
   const Launch launch{.grid = {5, 1, 1}, .threads = 128};
   for (const char* const lines :

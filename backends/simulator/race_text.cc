@@ -8,6 +8,14 @@ bool is_between_blocks(const Grid& grid, const Event& earlier, const Event& late
          earlier.warp / warps_of_block(grid.launch) != later.warp / warps_of_block(grid.launch);
 }
 
+Unit awaited_unit(const Conflict& conflict, const Event& later) {
+  const Event& earlier = conflict.event;
+  if (earlier.cluster != later.cluster || conflict.lacks_only_proxy_fence) return Unit::Threads;
+  // The warp that issues a dot may lag behind the others, whose access was meant to follow the dot.
+  const bool is_in_tensor_memory = earlier.unit == Unit::TensorLoad || earlier.unit == Unit::TensorStore;
+  return is_in_tensor_memory && later.unit == Unit::TensorCore ? later.unit : earlier.unit;
+}
+
 std::string missing_ordering(const Grid& grid, const Conflict& conflict, const Event& later) {
   const Event& earlier = conflict.event;
   if (earlier.cluster != later.cluster) return "no release and acquire on an atomic order the two blocks";
@@ -45,14 +53,15 @@ std::string describe_access(const Grid& grid, const Event& event, Who lane) {
 
 Stop race(const Grid& grid, std::string_view place, std::string_view where, const Conflict& earlier, const Event& later,
           Who lane, std::string_view action) {
-  const bool has_wait_for_it = earlier.event.cluster == later.cluster && !earlier.lacks_only_proxy_fence;
+  const bool needs_wait = earlier.event.unit != Unit::Threads || earlier.lacks_only_proxy_fence;
   return {Result::End::Race,
           fmt::format("Two accesses to {}{} race.\nIt is {} by {}.\nIt is {} by {}.\nNothing orders them: {}.", place,
                       where, earlier.is_write ? "written" : "read", describe_access(grid, earlier.event, earlier.lane),
                       action, describe_access(grid, later, lane), missing_ordering(grid, earlier, later)),
           {.place = std::string(place),
-           .awaited = has_wait_for_it ? earlier.event.unit : Unit::Threads,
-           .needs_wait = earlier.event.unit != Unit::Threads || earlier.lacks_only_proxy_fence,
+           .awaited = awaited_unit(earlier, later),
+           .needs_wait = needs_wait,
+           .lacks_own_wait = needs_wait,
            .is_between_blocks = is_between_blocks(grid, earlier.event, later)},
           later.statement};
 }

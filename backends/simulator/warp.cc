@@ -17,7 +17,8 @@ Warp::Warp(Block& owner, Word index_in_block, Word index_in_cluster)
       live_(kAllLanes >> (kLanes - std::min(kLanes, launch().threads - index * kLanes))),
       path_{grid().program.entry, live_} {
   const Program& program = grid().program;
-  fill_with_garbage({reinterpret_cast<char*>(rows_.get()), (program.rows + 1) * sizeof(Row)}, number_,
+  // The same in every warp. Warps that store copies of a word with undefined padding must not race over the padding.
+  fill_with_garbage({reinterpret_cast<char*>(rows_.get()), (program.rows + 1) * sizeof(Row)}, 0,
                     launch().flips_registers);
   fill_with_garbage(local_, number_, launch().flips_registers);
   for (const Preset& preset : program.presets) {

@@ -2,6 +2,7 @@
 // where an operand comes from, and about what else sees or changes the accumulator.
 #include <algorithm>
 
+#include "fuzzers/generator/fused_work.h"
 #include "fuzzers/generator/matrices.h"
 
 namespace tridiff {
@@ -161,9 +162,7 @@ class Feed {
 ValueId disturbed(Draft& d, ValueId total) {
   const Type type = d.type(total);
   const auto start = [&] { return filled(d, type.dtype, type.shape, d.choices.pick({0, 0, 0, 1})); };
-  const auto write = [&](ValueId value) {
-    d.policy.windows == 100 && d.choices.percent(50) ? store_tile(d, value) : store(d, value);
-  };
+  const auto write = [&](ValueId value) { write_epilogue(d, value); };
   switch (d.choices.weighted({14, 2, 2, 3, 3, 1, 1, 1})) {
     case 0: return total;
     case 1: write(total); return total;
@@ -211,6 +210,13 @@ ValueId next_of_second(Draft& d, const DotStyle& style, const Values& tiles, Val
   }
 }
 
+// A stream's tile by a table, as with a paged cache or a mixture of experts.
+ValueId looked_up_position(Draft& d) {
+  const ValueId position = load_plainly(d, I32, {}, range_formula(d, I32, 0, Stream::kMostTiles - 1));
+  d.set_facts(position, {.lo = 0, .hi = Stream::kMostTiles - 1});
+  return position;
+}
+
 ValueId matmul_loop(Draft& d, const DotStyle& style, ValueId start, bool specialized) {
   const bool is_free = !d.policy.is_plain && d.choices.percent(60);
   const bool has_second = is_free && d.choices.percent(30);
@@ -219,12 +225,19 @@ ValueId matmul_loop(Draft& d, const DotStyle& style, ValueId start, bool special
   if (has_second) carried.push_back(d.choices.percent(30) ? start : any_accumulator(d, style.result, d.policy.shape));
   std::vector<Feed> feeds;
   for (std::size_t side = 0; side < 2 && !scales; ++side) feeds.emplace_back(d, style, side, is_free, carried);
+  // The loop may also add up a statistic of this operand, which it carries last.
+  const std::size_t measured = d.choices.below(2);
+  const bool measures = !scales && d.policy.shape.size() == 2 && d.choices.percent(d.policy.fused_work / 2);
+  if (measures) carried.push_back(filled(d, F32, {d.policy.shape[measured]}, 0));
+  const bool is_paged = d.choices.percent(d.policy.fused_work / 3);
   Values operands = trip_bounds(d);
   operands.insert(operands.end(), carried.begin(), carried.end());
   const Values results = counted_loop(d, operands, loop_style(d, false, specialized), [&](const Values& params) {
     Values next(params.begin() + 1, params.end());
+    const ValueId position = is_paged ? looked_up_position(d) : params[0];
     Values tiles;
-    for (const Feed& feed : feeds) tiles.push_back(feed.take(params[0], next));
+    for (const Feed& feed : feeds) tiles.push_back(feed.take(tiles.size() == measured ? position : params[0], next));
+    const FusedWork work(d, next[0]);
     if (is_free) next[0] = disturbed(d, next[0]);
     if (scales) {
       next[0] = scaled_product(d, d.policy.shape, next[0]);
@@ -235,10 +248,13 @@ ValueId matmul_loop(Draft& d, const DotStyle& style, ValueId start, bool special
     }
     if (has_second) next[1] = scales ? params[1] : next_of_second(d, style, tiles, params[1], next[0], next[1]);
     if (is_free) next[0] = disturbed(d, next[0]);
+    next[0] = work.finish(next[0]);
+    if (measures) next.back() = plus(d, statistic_of(d, tiles[measured], measured == 0 ? 1 : 0), next.back());
     for (const Feed& feed : feeds) feed.refill(params[0], next);
     return next;
   });
   if (has_second) store(d, results[1]);
+  if (measures) store(d, results.back());
   for (const Feed& feed : feeds) {
     if (feed.slot() && d.choices.percent(40)) store(d, results[*feed.slot()]);
   }
@@ -254,11 +270,11 @@ void persistent_loop(Draft& d, const DotStyle& style) {
       counted_loop(d, operands, loop_style(d, true, d.policy.specializes), [&](const Values& params) {
         const bool goes_on = params.size() > 1;
         const ValueId start = goes_on && d.choices.percent(70) ? disturbed(d, params[1]) : fresh();
+        const FusedWork work(d, start);
         ValueId total = matmul_loop(d, style, start, false);
         if (!d.policy.is_plain && d.choices.percent(10)) total = matmul_loop(d, style, total, false);
-        const ValueId product = varied(d, total);
-        if (!goes_on || d.choices.percent(50))
-          d.policy.windows == 100 && d.choices.percent(70) ? store_tile(d, product) : store(d, product);
+        const ValueId product = varied(d, work.finish(total));
+        if (!goes_on || d.choices.percent(50)) write_epilogue(d, product);
         return goes_on ? Values{d.choices.percent(70) ? disturbed(d, total) : plus(d, product, params[1])} : Values();
       });
   d.pool.insert(d.pool.end(), results.begin(), results.end());

@@ -182,6 +182,7 @@ Policy::Policy(const GeneratorSettings& settings, Choices& choices) : theme(sett
     // Hopper gives each of two warp groups 64 rows.
     if (shape.size() == 2 && 128 * shape[1] <= largest && choices.percent(60)) shape[0] = 128;
   }
+  if (multiplies && layouts == 0) fused_work = choices.pick({0, 0, 35, 55});
   approximate = choices.percent(5);
   if (approximate) weight(Step::Math) += 8;
   overlaps_sets = settings.overlaps_sets;

@@ -101,6 +101,7 @@ struct Policy {
   int implicit = 0;       // that a cast or a first axis is left to Triton
   int loop_options = 0;   // that a loop is not a plain range
   int vary = 0;           // that something comes between two parts of an idiom
+  int fused_work = 0;     // that a matmul loop does one more thing beside its dot
   int early_return = 0;
   int layouts = 0;  // that a statement takes a tile in a new layout; any but 0 makes the kernel one in Gluon
   // The idiom's loop is warp-specialized.

@@ -190,7 +190,8 @@ class Ladder {
   }
 
   LadderResult in_lowering(const Launched& plain) const {
-    if (plain.outcome.simulation->race.needs_wait && !has_ir_every_wait(plain))
+    // Passes place the waits, and the lowering the barriers.
+    if (plain.outcome.simulation->race.lacks_own_wait && !has_ir_every_wait(plain))
       return unknown(
           "Its PTX lacks a wait for an asynchronous op, which either a pass or the lowering may have left out.");
     if (std::optional<LadderResult> found = depth_ == Depth::Stage ? std::nullopt : in_axis_analysis())
@@ -198,7 +199,8 @@ class Ladder {
     const std::string& module = steps_.modules.back().generic;
     const std::optional<WrongOp> op =
         depth_ == Depth::Stage ? std::nullopt : find_wrong_op(compiler_, job_, steps_.compilation, module);
-    const bool uses_buffer = op && (op->name.starts_with("ttg.local_") || op->name.starts_with("ttng."));
+    const bool uses_buffer = op && (op->name.starts_with("ttg.local_") || op->name.starts_with("ttg.async_") ||
+                                    op->name.starts_with("ttng."));
     const bool is_between_ctas = plain.outcome.simulation->race.is_between_ctas;
     return {
         {op ? "lowering of " + op->name : "lowering",
