@@ -236,6 +236,21 @@ TEST(Races, InTensorMemory) {
                         {.threads = 128}, {"tcgen05.wait::st", "tcgen05.mma"});
 }
 
+TEST(Races, AreNotOverWhatAStoreToTensorMemoryOverwritesItself) {
+  const auto end_with = [](std::string_view value) {
+    return run_lines(fmt::format(R"(setp.lt.u32 %p1, %tid, 32; and.b32 %r3, %tid, 31;
+      @%p1 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%smem], 32; bar.sync 0;
+      ld.shared.b32 %r1, [%smem]; bfe.u32 %r2, %tid, 5, 2; mad.lo.u32 %r2, %r2, 0x200000, %r1;
+      tcgen05.st.sync.aligned.16x32bx2.x1.b32 [%r2], 0, {{{}}}; tcgen05.wait::st.sync.aligned;
+      bar.sync 0; @%p1 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r1, 32;)",
+                                 value),
+                     {.threads = 256})
+        .end;
+  };
+  EXPECT_EQ(end_with("%r3"), End::Finished);
+  EXPECT_EQ(end_with("%tid"), End::Race);
+}
+
 TEST(Faults, NameTheThreadAndTheAddress) {
   const std::vector<std::tuple<std::string_view, End, std::string_view>> cases{
       {"ld.global.v2.b32 {%r0, %r1}, [%own];", End::MisalignedAddress, "thread 1 of block (0, 0, 0)"},

@@ -10,6 +10,7 @@
 #include "harness/triage/blame.h"
 #include "harness/triage/known.h"
 #include "harness/triage/match.h"
+#include "harness/triage/module_calls.h"
 #include "harness/triage/module_races.h"
 #include "kernel/case_file/case_file.h"
 #include "kernel/testing.h"
@@ -161,6 +162,33 @@ TEST(Partitions, RaceWithALoadThatOneOfThemDoesNotWaitFor) {
   const std::size_t wait = lowered.module.rfind("\"ttng.wait_barrier\"");
   lowered.module.replace(wait, std::size("\"ttng.wait_barrier\"") - 1, "\"ttng.inval_barrier\"");
   EXPECT_EQ(verdict().flaw, Flaw::LoadRace);
+}
+
+TEST(Partitions, MustHaveTheKernelsWarpsToCallAFunctionWithTiles) {
+  const auto found_with = [](int warps, std::string_view type) {
+    return call_by_other_warps(fmt::format(R"("builtin.module"() ({{
+  "tt.func"() <{{sym_name = "kernel"}}> ({{
+    "ttg.warp_specialize"() <{{partitionNumWarps = array<i32: 1, {}>}}> ({{
+      "ttg.warp_yield"() : () -> ()
+    }}, {{
+      "ttg.warp_specialize.partitions"() ({{
+        "ttg.warp_return"() : () -> ()
+      }}, {{
+        "tt.call"() <{{callee = @step}}> : () -> ()
+      }}) : () -> ()
+    }}) : () -> ()
+  }}) : () -> ()
+  "tt.func"() <{{sym_name = "step"}}> ({{
+    %0 = "ub.poison"() : () -> {}
+  }}) : () -> ()
+}}) : () -> ()
+)",
+                                           warps, type),
+                               4);
+  };
+  EXPECT_EQ(found_with(2, "tensor<8xi32>"), "a partition of 2 warps calls a function whose tiles are laid out for 4");
+  EXPECT_EQ(found_with(4, "tensor<8xi32>"), "");
+  EXPECT_EQ(found_with(2, "i32"), "");
 }
 
 TEST(MissingWait, ShowsInAModuleThatLeavesOneCopyTooManyInFlight) {

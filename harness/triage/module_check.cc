@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/triage/inline_ptx.h"
+#include "harness/triage/module_calls.h"
 #include "kernel/model/checked_memory.h"
 #include "kernel/ttir/events.h"
 #include "oracles/judge.h"
@@ -146,7 +147,13 @@ ModuleVerdict check_module(const Case& c, const Expectation& expected, const Fai
       return {ModuleVerdict::Kind::Wrong,
               "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
   }
-  if (usual.kind != ModuleVerdict::Kind::Right || !has("allow_reorder")) return usual;
+  if (usual.kind != ModuleVerdict::Kind::Right) return usual;
+  // The model ignores layouts, and so would not notice.
+  if (has("tt.call") && has("ttg.warp_specialize")) {
+    std::string call = call_by_other_warps(generic, c.options.num_warps);
+    if (!call.empty()) return {ModuleVerdict::Kind::Wrong, std::move(call)};
+  }
+  if (!has("allow_reorder")) return usual;
   ModuleVerdict reversed =
       check(c, expected, failure, [&] { return import_module(generic, c, passed, OpenOrder::Reverse); });
   if (reversed.kind == ModuleVerdict::Kind::Wrong)
