@@ -92,6 +92,9 @@ class Access {
   }
   bool has_changed() const { return has_changed_; }
 
+  // For a store of another value than the same instruction has stored there. Returns whether this store wins.
+  bool note_competing_store(const Event& earlier, Who lane);
+
   // Right after an atomic access to this location.
   void synchronize(Location at, Semantics semantics);
 
@@ -130,8 +133,6 @@ class Access {
   void check_read(Location at, const char* bytes, Word size, Who lane);
   void write_checked(Location at, char* bytes, const char* from, Word size, Who lane);
   void finish_update(Location at, Word size, Who lane, Bits old, Bits value, bool swaps);
-  // Returns whether this store wins.
-  bool note_competing_store(const Event& earlier, Who lane);
   char* open(Window& window, Location at, Word size, Who lane);
   char* open_global(Window& window, Location at, Word size, Who lane);
   void watch(Window& window, char* origin, Shadow& shadow, bool is_global);

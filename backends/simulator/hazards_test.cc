@@ -237,18 +237,23 @@ TEST(Races, InTensorMemory) {
 }
 
 TEST(Races, AreNotOverWhatAStoreToTensorMemoryOverwritesItself) {
-  const auto end_with = [](std::string_view value) {
-    return run_lines(fmt::format(R"(setp.lt.u32 %p1, %tid, 32; and.b32 %r3, %tid, 31;
+  const auto storing = [](std::string_view value, bool first_store_wins = false) {
+    return run_lines(fmt::format(R"(setp.lt.u32 %p1, %tid, 32; and.b32 %r3, %tid, 31; and.b32 %r4, %tid, 15;
       @%p1 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%smem], 32; bar.sync 0;
       ld.shared.b32 %r1, [%smem]; bfe.u32 %r2, %tid, 5, 2; mad.lo.u32 %r2, %r2, 0x200000, %r1;
       tcgen05.st.sync.aligned.16x32bx2.x1.b32 [%r2], 0, {{{}}}; tcgen05.wait::st.sync.aligned;
-      bar.sync 0; @%p1 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r1, 32;)",
+      bar.sync 0; tcgen05.ld.sync.aligned.16x32bx2.x1.b32 {{%r5}}, [%r2], 0; tcgen05.wait::ld.sync.aligned;
+      st.global.b32 [%own], %r5; bar.sync 0; @%p1 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r1, 32;)",
                                  value),
-                     {.threads = 256})
-        .end;
+                     {.threads = 256, .first_store_wins = first_store_wins});
   };
-  EXPECT_EQ(end_with("%r3"), End::Finished);
-  EXPECT_EQ(end_with("%tid"), End::Race);
+  const Ran competing = storing("%r3");
+  EXPECT_EQ(competing.end, End::Finished);
+  EXPECT_NE(competing.competing_stores, "");
+  EXPECT_EQ(competing.memory[1], 17);
+  EXPECT_EQ(storing("%r3", true).memory[1], 1);
+  EXPECT_EQ(storing("%r4").competing_stores, "");
+  EXPECT_EQ(storing("%tid").end, End::Race);
 }
 
 TEST(Faults, NameTheThreadAndTheAddress) {

@@ -17,6 +17,8 @@ struct Evidence {
   // Its flaw is one bug, whichever op or pass shows it: one analysis places all cluster barriers, and any pass may
   // delete dead code.
   bool is_placeless() const { return flaw == Flaw::CtaRace || flaw == Flaw::DeadFold; }
+  // Only its flaw tells it from other bugs of the same statements. The other two flaws have statements of their own.
+  bool needs_proof() const { return flaw != Flaw::Unknown && flaw != Flaw::WrongFact && flaw != Flaw::DeadFold; }
   // False if the two are proved to be in different places, or to be different flaws.
   bool may_agree_with(const Evidence& other) const;
   bool operator==(const Evidence&) const = default;

@@ -144,7 +144,10 @@ class Investigation {
       return fails;
     };
     const auto stop = [&] { return finding_.is_partly_reduced |= settings_.stop(); };
-    best_.c = reduce(best_.c, passes, {interesting, settings_.threads, stop, settings_.improved});
+    const auto improved = [&](const Case& c) {
+      if (!stand_in_) settings_.improved(c);
+    };
+    best_.c = reduce(best_.c, passes, {interesting, settings_.threads, stop, improved});
   }
 
   // Some of the smaller cases may hang the compiler, and a few of those would use up the reduction's time.
@@ -193,9 +196,12 @@ class Investigation {
     stand_in_ = {&simulator, *simulated};
     run_passes();
     stand_in_.reset();
-    if (recurs(best_.c, expect_all(best_.c))) return true;
-    best_ = original_;
-    return false;
+    if (!recurs(best_.c, expect_all(best_.c))) {
+      best_ = original_;
+      return false;
+    }
+    settings_.improved(best_.c);
+    return true;
   }
 
   void reduce_fully() {

@@ -41,7 +41,7 @@ struct InvestigationSettings {
   std::size_t threads = 1;
   // When reduction must settle for the best case so far.
   std::function<bool()> stop = [] { return false; };
-  // Called with each case that is smaller than the one before.
+  // Called with each case that is smaller than the one before, and that the backend has failed on.
   std::function<void(const Case&)> improved = [](const Case&) {};
 };
 

@@ -296,6 +296,16 @@ TEST(Matching, UsesOneCtaIfSeveralCrashOnAVariantAndLeaveTheSameMemory) {
   EXPECT_FALSE(claimant_if(true));
 }
 
+TEST(Matching, DoesNotUseOneCtaIfSeveralFailWithoutTheStatements) {
+  Case c = sketch("x = tile fp32 0 0.1; y = fneg x; result y");
+  c.options.num_ctas = 2;
+  const Cause negation{.id = "negation", .title = "", .patterns = {{{"op:fneg"}}}};
+  Planted device([&](const Job& job, Outcome& outcome) {
+    if (job.c.options.num_ctas != 1 || uses(job.c, "fneg")) spoil(job.c, outcome, first_output(job.c));
+  });
+  EXPECT_FALSE(match_cause(device, cuda_target(90), failing_on(device, c), {&negation, 1}).cause);
+}
+
 TEST(Matching, HandsBackNoVariantThatTheTargetDoesNotOffer) {
   const Case& c = shipped("specialize-drops-stores").c;
   const Cause about_dots{.id = "dots", .title = "", .patterns = {{{"op:dot"}}}};

@@ -6,6 +6,7 @@
 #include "harness/execute/confirm.h"
 #include "harness/triage/axis_facts.h"
 #include "harness/triage/cause.h"
+#include "harness/triage/module_calls.h"
 #include "harness/triage/module_check.h"
 #include "harness/triage/module_races.h"
 #include "harness/triage/wrong_op.h"
@@ -19,6 +20,10 @@ using Stage = Blame::Stage;
 
 bool is_specialized(const Steps::Module& module) {
   return module.generic.find("\"ttg.warp_specialize\"") != std::string::npos;
+}
+
+bool asks_to_specialize(const Steps::Module& module) {
+  return module.generic.find("tt.warp_specialize") != std::string::npos;
 }
 
 class Ladder {
@@ -35,7 +40,7 @@ class Ladder {
     steps_ = compiler_.compile_in_steps(job_, false).value_or(Steps());
     if (steps_.modules.empty() || steps_.llvm.empty()) {
       LadderResult result = unknown("This Triton cannot be run one pass at a time.");
-      result.has_steps = false;
+      result.has_steps = !steps_.modules.empty();
       return result;
     }
     passed_ = passed_params(steps_.compilation);
@@ -65,6 +70,7 @@ class Ladder {
     if (!is_same_symptom(*optimized.failure, failure_) && optimized.failure->kind != FailureKind::Race)
       return unknown("In the simulator it fails in another way.");
     if (std::optional<LadderResult> found = is_race ? std::nullopt : in_races(optimized)) return std::move(*found);
+    if (std::optional<LadderResult> found = in_calls()) return std::move(*found);
     const Launched plain = launch(steps_.llvm.front().ptx);
     if (plain.is_skipped())
       return unknown("Its PTX is wrong, and the PTX without LLVM's optimizer cannot be simulated.");
@@ -134,11 +140,28 @@ class Ladder {
     return in_modules([&](std::size_t module) { return races(module, *kind); });
   }
 
+  // The model ignores layouts, and so does not notice such a call. It is harmless if every warp holds the whole tile.
+  std::optional<LadderResult> in_calls() const {
+    return in_modules([&](std::size_t number) {
+      const Steps::Module& module = steps_.modules[number];
+      std::string call = is_specialized(module) ? call_by_other_warps(module.generic, c_.options.num_warps) : "";
+      return call.empty() ? ModuleVerdict{ModuleVerdict::Kind::Right}
+                          : ModuleVerdict{ModuleVerdict::Kind::Wrong, std::move(call), Flaw::WrongWarps};
+    });
+  }
+
   // The IR says when it frees the buffer of a copy. Other buffers may be freed by their last use.
   bool has_ir_every_wait(const Launched& launched) const {
     const std::optional<RaceKind> kind = race_kind_of(launched.outcome);
     return kind && kind->unit == ttir::AsyncUnit::Copies &&
            races(steps_.modules.size() - 1, *kind).kind == ModuleVerdict::Kind::Right;
+  }
+
+  // In other passes one bug shows in all of these ways, by what the kernel does with the value that is wrong.
+  Flaw flaw_in_specializing(const Steps::Module& right, const Steps::Module& wrong) const {
+    if (is_specialized(right)) return Flaw::Unknown;
+    if (is_specialized(wrong)) return compare_accesses(c_, right.generic, wrong.generic, passed_);
+    return asks_to_specialize(right) && !asks_to_specialize(wrong) ? Flaw::NoPartitions : Flaw::Unknown;
   }
 
   // The first wrong module after the last that is right.
@@ -162,9 +185,7 @@ class Ladder {
     if (first == 0)
       return unknown(
           fmt::format("It is wrong after {}, but the model cannot clear the IR before that.", modules[wrong].pass));
-    // Elsewhere one bug shows in all of these ways, by what the kernel does with the value that is wrong.
-    if (fault.flaw == Flaw::Unknown && !is_specialized(modules[first - 1]) && is_specialized(modules[wrong]))
-      fault.flaw = compare_accesses(c_, modules[first - 1].generic, modules[wrong].generic, passed_);
+    if (fault.flaw == Flaw::Unknown) fault.flaw = flaw_in_specializing(modules[first - 1], modules[wrong]);
     std::vector<std::string_view> names;
     for (std::size_t i = first; i <= wrong; ++i) names.push_back(modules[i].pass);
     return LadderResult{

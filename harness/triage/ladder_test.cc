@@ -60,7 +60,7 @@ struct Lowered {
 };
 
 TEST(Ladder, NamesWhatIsWrongInKnownIssues) {
-  constexpr std::array<std::array<std::string_view, 3>, 8> kIssues{{
+  constexpr std::array<std::array<std::string_view, 3>, 9> kIssues{{
       {"negative-division", "axis analysis of arith.divsi", "a constancy of 4 along axis 0, but element [0] is"},
       {"negative-remainder", "axis analysis of arith.remsi", "withdraws the contiguity"},
       {"range-sum-alignment", "axis analysis of arith.addi", "withdraws the divisibility"},
@@ -68,6 +68,7 @@ TEST(Ladder, NamesWhatIsWrongInKnownIssues) {
       {"negative-other", "lowering of tt.load", "The first wrong value"},
       {"noinline-in-pipelined-loop", "lowering of tt.reduce", "The launch ends in"},
       {"e4b15-rounding", "front end", "where the source gives"},
+      {"int8-dot-add-saturates", "pass ttir.combine", "an int8 dot may saturate"},
       {"product-sum-to-dot", "pass ttir.combine", "After it, element 224 of out0 is"},
   }};
   for (const auto& [issue, culprit, evidence] : kIssues) {
@@ -95,7 +96,8 @@ TEST(Ladder, NamesThePassThatLeavesOutAWait) {
 }
 
 TEST(Ladder, TellsApartTheBugsOfWarpSpecialization) {
-  const std::array<std::tuple<std::string_view, std::string_view, Flaw>, 9> issues{{
+  const std::array<std::tuple<std::string_view, std::string_view, Flaw>, 10> issues{{
+      {"specialize-drops-stores-loaded", "pass hopper.hopper_warpspec", Flaw::NoPartitions},
       {"specialize-equal-offsets", "pass hopper.hopper_warpspec", Flaw::WrongLoad},
       {"specialize-transposed-offsets", "pass hopper.hopper_warpspec", Flaw::WrongStore},
       {"specialize-mixed-loads", "pass hopper.hopper_warpspec", Flaw::LoadRace},
@@ -116,13 +118,16 @@ TEST(Ladder, TellsApartTheBugsOfWarpSpecialization) {
 
 TEST(Ladder, MustProveAStageForAnIssueWithAFlawToClaimAFailure) {
   BorrowingSimulator simulator(compiler());
-  const Case c = known_case("int8-dot-add-saturates");
+  const Case c = known_case("ctas-narrow-host-descriptor");
   const FailingCase failing{c, try_case(simulator, {c, {0}}, expect_all(c)).failure.value(), "cuda-sim"};
-  Cause cause = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/int8-dot-add-saturates").cause;
-  cause.evidence = {Blame::Stage::Lowering};
-  EXPECT_TRUE(match_cause(simulator, cuda_target(90), failing, {&cause, 1}).cause);
-  cause.evidence.flaw = Flaw::CtaRace;
-  EXPECT_FALSE(match_cause(simulator, cuda_target(90), failing, {&cause, 1}).cause);
+  Cause cause = KnownIssue::load(TRIDIFF_SOURCE_DIR "/corpus/known/ctas-narrow-host-descriptor").cause;
+  const auto is_claimed_with = [&](Flaw flaw) {
+    cause.evidence = {Blame::Stage::Lowering, "", flaw};
+    return match_cause(simulator, cuda_target(90), failing, {&cause, 1}).cause.has_value();
+  };
+  EXPECT_TRUE(is_claimed_with(Flaw::Unknown));
+  EXPECT_TRUE(is_claimed_with(Flaw::WrongFact));
+  EXPECT_FALSE(is_claimed_with(Flaw::CtaRace));
 }
 
 TEST(Ladder, BlamesNoStageForALaunchThatTheDriverRefuses) {

@@ -7,6 +7,7 @@
 
 #include "harness/triage/isolate.h"
 #include "harness/triage/match_evidence.h"
+#include "kernel/case_file/case_file.h"
 #include "kernel/edits/edit.h"
 #include "kernel/program/own_source.h"
 #include "kernel/program/verify.h"
@@ -141,6 +142,7 @@ class Matcher {
   std::vector<FailingCase>& others_;
   std::size_t launches_ = backend_.device() && !failing_.c.options.debug ? kLaunches : 1;
   bool softens_traps_ = failing_.c.options.debug;  // until the failure proves to need the driver's
+  bool has_variant_crashed_ = false;               // in the compiler
   std::optional<std::vector<Traits>> traits_;
   std::vector<Expectation> expected_;
 };
@@ -208,6 +210,7 @@ Trial Matcher::run(const Case& c, const std::vector<Expectation>& expected, cons
     // An exception may have cut short a kernel that takes the interpreter long.
     if (insists && !failing_.failure.needs_long_limit && trial.is_skipped() && trial.outcomes.back().ran_out_of_time())
       trial = try_case(backend_, {c, {0}, switches, TimeLimit::Long}, expected);
+    has_variant_crashed_ |= trial.failure && trial.failure->is_in_compiler();
     if (n >= tries_ || !trial.passed()) return trial;
   }
 }
@@ -447,14 +450,14 @@ Match Matcher::with_own_symptom(int layers) {
 // With several CTAs, the variants that matching needs often crash the compiler. One CTA will do if it leaves the same
 // memory.
 std::optional<std::size_t> Matcher::in_one_cta(int layers) try {
-  if (failing_.c.options.num_ctas == 1 || !failing_.failure.mismatch || expected_.empty() || !can_run_again())
+  if (failing_.c.options.num_ctas == 1 || !failing_.failure.mismatch || !has_variant_crashed_ || !can_run_again())
     return {};
   Case plain = failing_.c;
   plain.options.num_ctas = 1;
   verify(plain);
   const Trial trial = run(plain, expected_);
   if (!trial.failure || !trial.failure->mismatch ||
-      run(failing_.c, expected_).outcomes.front().image != trial.outcomes.front().image)
+      !std::ranges::equal(run(failing_.c, expected_).outcomes, trial.outcomes, {}, &Outcome::image, &Outcome::image))
     return {};
   const FailingCase alike{std::move(plain), *trial.failure};
   return Matcher(backend_, alike, causes_, tries_, others_).match(layers).cause;
@@ -480,8 +483,7 @@ std::optional<std::size_t> Matcher::by_ladder(std::size_t claimant) {
   // Its deviations say more than the op would.
   const Evidence claimed = own.deviations.empty() ? own.evidence : Evidence{own.evidence.stage};
   const std::optional<Evidence> climbed = climb_towards(backend_, failing_, claimed);
-  // Where a flaw tells bugs apart, their statements do not.
-  if (climbed && climbed->stage == Stage::Unknown && own.evidence.flaw != Flaw::Unknown) return {};
+  if (climbed && climbed->stage == Stage::Unknown && own.evidence.needs_proof()) return {};
   const Evidence found = climbed.value_or(Evidence());
   if (claimed.may_agree_with(found)) {
     // The ladder stops at the first pass that is wrong, which must not cover a bug in a later stage.
@@ -539,7 +541,9 @@ Match Matcher::match(int layers) {
     match.cause = by_ladder(*match.cause);
     if (!match.cause) return unexplained();
   }
-  if (match.cause) return match;
+  // A smaller case that still fails has a bug of its own, whatever one CTA does.
+  if (match.cause || (!backend_.is_interpreter() && case_text(match.rest.value().c) != case_text(failing_.c)))
+    return match;
   const bool has_raised = failing_.failure.kind == FailureKind::Fault;
   const std::optional<std::size_t> cause = !backend_.is_interpreter() ? in_one_cta(layers)
                                            : has_raised               ? with_wrong_value_before()

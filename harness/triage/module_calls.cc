@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "kernel/ttir/syntax.h"
+#include "support/error.h"
 
 namespace tridiff {
 namespace {
@@ -28,7 +29,7 @@ bool makes_tile(const Operation& op) {
 
 }  // namespace
 
-std::string call_by_other_warps(const std::string& generic, int kernel_warps) {
+std::string call_by_other_warps(const std::string& generic, int kernel_warps) try {
   const ttir::Module module = ttir::read_module(generic);
   const auto any_function = [&](const Test& is_wanted, const Test& test) {
     return std::ranges::any_of(module.functions, [&](const Operation& function) {
@@ -56,6 +57,8 @@ std::string call_by_other_warps(const std::string& generic, int kernel_warps) {
                  return !found.empty();
                });
   return found;
+} catch (const BadInput&) {
+  return {};
 }
 
 }  // namespace tridiff

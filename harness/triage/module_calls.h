@@ -5,8 +5,8 @@
 
 namespace tridiff {
 
-// Describes a partition with another number of warps that calls a function with tiles. Empty if there is none. Throws
-// BadInput if the module cannot be read.
+// Describes a partition with another number of warps that calls a function with tiles. Empty if there is none, or if
+// the module cannot be read.
 std::string call_by_other_warps(const std::string& generic, int kernel_warps);
 
 }  // namespace tridiff

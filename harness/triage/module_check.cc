@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harness/triage/inline_ptx.h"
-#include "harness/triage/module_calls.h"
 #include "kernel/model/checked_memory.h"
 #include "kernel/ttir/events.h"
 #include "oracles/judge.h"
@@ -69,10 +68,29 @@ void run_truncated_dot(Frame& frame, const Statement& s) {
   frame.set(ids, whole);
 }
 
-constexpr Op kTruncatedDot{.name = "truncated_dot", .run = run_truncated_dot};
+// An int8 dot whose sum with its accumulator saturates.
+void run_saturated_dot(Frame& frame, const Statement& s) {
+  const TileRef start = frame.get(s.operands[2], frame.type(s.results[0]).shape);
+  Statement alone = s;
+  alone.operands.pop_back();
+  kOpNamed<"dot">->run(frame, alone);
+  const TileRef product = frame.get(s.results[0]);
+  Tile sums(product->size());
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const Int sum = to_int(DType::I32, start->bits()[i]) + to_int(DType::I32, product->bits()[i]);
+    const Bits bits = wrap(DType::I32, std::clamp<Int>(sum, INT32_MIN, INT32_MAX));
+    sums.set(i, {start->is_exact(i) && product->is_exact(i) ? Allowed::exact(bits) : Allowed::any()});
+  }
+  frame.set(s.results[0], std::move(sums));
+}
 
-Case with_truncated_dots(Case module) {
-  walk(module.program.kernel, [](Statement& s) {
+constexpr Op kTruncatedDot{.name = "truncated_dot", .run = run_truncated_dot};
+constexpr Op kSaturatedDot{.name = "saturated_dot", .run = run_saturated_dot};
+
+Case with_lossy_dots(Case module) {
+  walk(module.program.kernel, [&](Statement& s) {
+    if (is_op<"dot">(s.op) && s.operands.size() == 3 && module.program.type(s.results[0]).dtype == DType::I32)
+      s.op = &kSaturatedDot;
     if (!is_op<"dot">(s.op) || !s.attrs.has("input_precision") || s.attrs.text("input_precision") != "tf32") return;
     s.op = &kTruncatedDot;
     s.attrs.items["input_precision"] = "ieee";
@@ -141,19 +159,15 @@ ModuleVerdict check_module(const Case& c, const Expectation& expected, const Fai
   const auto has = [&](std::string_view text) { return generic.find(text) != std::string::npos; };
   ModuleVerdict usual = check(c, expected, failure, [&] { return import_module(generic, c, passed); });
   if (usual.kind == ModuleVerdict::Kind::Unclear && (has("tt.dot") || has("warp_group_dot") || has("tc_gen5_mma"))) {
-    const ModuleVerdict truncated =
-        check(c, expected, failure, [&] { return with_truncated_dots(import_module(generic, c, passed)); });
-    if (truncated.kind == ModuleVerdict::Kind::Wrong)
-      return {ModuleVerdict::Kind::Wrong,
-              "a tf32 dot may drop the low bits of its operands, and if it does, " + truncated.detail};
+    const ModuleVerdict lossy =
+        check(c, expected, failure, [&] { return with_lossy_dots(import_module(generic, c, passed)); });
+    if (lossy.kind == ModuleVerdict::Kind::Wrong) {
+      return {
+          ModuleVerdict::Kind::Wrong,
+          "a tf32 dot may drop the low bits of its operands and an int8 dot may saturate, and then " + lossy.detail};
+    }
   }
-  if (usual.kind != ModuleVerdict::Kind::Right) return usual;
-  // The model ignores layouts, and so would not notice.
-  if (has("tt.call") && has("ttg.warp_specialize")) {
-    std::string call = call_by_other_warps(generic, c.options.num_warps);
-    if (!call.empty()) return {ModuleVerdict::Kind::Wrong, std::move(call)};
-  }
-  if (!has("allow_reorder")) return usual;
+  if (usual.kind != ModuleVerdict::Kind::Right || !has("allow_reorder")) return usual;
   ModuleVerdict reversed =
       check(c, expected, failure, [&] { return import_module(generic, c, passed, OpenOrder::Reverse); });
   if (reversed.kind == ModuleVerdict::Kind::Wrong)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "backends/simulator/cuda_sim.h"
 #include "harness/execute/confirm.h"
@@ -181,7 +182,8 @@ TEST_F(Triaged, EachMessageOfACrashThatHasSeveralIsLearned) {
   EXPECT_EQ(learned[0].id, learned[1].id);
 }
 
-// A GPU that the simulator plays. It counts its faults, and has none in a kernel that `gets_away`.
+// A GPU that the simulator plays. It notes the sizes of the kernels that fault, and has none in a kernel that
+// `gets_away`.
 class SimulatedGpu final : public CompilingBackend {
  public:
   explicit SimulatedGpu(std::function<bool(const Case&)> gets_away) : gets_away_(std::move(gets_away)) {}
@@ -191,11 +193,11 @@ class SimulatedGpu final : public CompilingBackend {
   std::vector<Outcome> launch(const Job& job, const Compilation& compiled) override {
     std::vector<Outcome> outcomes = simulate(job, compiled);
     if (outcomes.back().status != Outcome::Status::Fault) return outcomes;
-    ++faults;
+    sizes.insert(count_statements(job.c.program));
     return gets_away_(job.c) ? std::vector<Outcome>{{Outcome::Status::Compiled}} : outcomes;
   }
 
-  int faults = 0;
+  std::set<int> sizes;
 
  private:
   std::function<bool(const Case&)> gets_away_;
@@ -209,23 +211,28 @@ TEST_F(Triaged, AFaultIsReducedInTheSimulatorUnlessTheDeviceThenPasses) {
     const ValueId buffer = c.add_buffer({DType::I32, 1});
     c.program.kernel.body.push_back({&find_op("store"), {buffer, c.program.add_constant(DType::I32, 1)}});
   }
-  const auto reduced_on = [&](std::function<bool(const Case&)> gets_away) {
+  const auto reduced_on = [&](const std::function<bool(const Case&)>& gets_away) {
     std::vector<std::unique_ptr<Backend>> backends;
-    backends.push_back(std::make_unique<SimulatedGpu>(std::move(gets_away)));
+    backends.push_back(std::make_unique<SimulatedGpu>(gets_away));
     auto& gpu = dynamic_cast<SimulatedGpu&>(*backends.front());
     const Testbed testbed(host_testbed().toolchain(), host_testbed().arch(), 1, std::move(backends));
     const FailingCase failing{c, attempt(gpu, c).failure.value(), "cuda"};
-    int faults_until_reduced = 0;
-    const TriageResult result = investigate(testbed, gpu, {}, {FailureRecord::unexplained(failing), {}, true},
-                                            {.improved = [&](const Case&) { faults_until_reduced = gpu.faults; }});
-    return std::pair(result.finding.value().statements, faults_until_reduced);
+    std::size_t sizes_until_reduced = 0;
+    const auto improved = [&](const Case& smaller) {
+      EXPECT_FALSE(gets_away(smaller));
+      sizes_until_reduced = gpu.sizes.size();
+    };
+    const TriageResult result =
+        investigate(testbed, gpu, {}, {FailureRecord::unexplained(failing), {}, true}, {.improved = improved});
+    return std::pair(result.finding.value().statements, sizes_until_reduced);
   };
   const auto [smallest, few] = reduced_on([](const Case&) { return false; });
   EXPECT_LE(smallest, statements);
+  EXPECT_EQ(few, 2);
   const auto [larger, many] = reduced_on([](const Case& each) { return each.buffers.size() < kExtra; });
   EXPECT_GT(larger, smallest);
   EXPECT_LT(larger, statements + kExtra);
-  EXPECT_LT(few + 2, many);
+  EXPECT_GT(many, few);
 }
 
 TEST_F(Triaged, AFlakyFailureGetsARateAndIsReduced) {

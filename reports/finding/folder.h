@@ -16,10 +16,12 @@ namespace tridiff {
 // What is wrong in the code after the step that is blamed. It tells apart the bugs of a pass that has many.
 enum class Flaw : std::uint8_t {
   Unknown,
-  WrongStore,  // it writes other elements of global memory than the IR before it
-  WrongLoad,   // it writes the same ones, but reads others
-  WrongValue,  // neither of those
+  WrongStore,    // it writes other elements of global memory than the IR before it
+  WrongLoad,     // it writes the same ones, but reads others
+  WrongValue,    // neither of those
+  NoPartitions,  // the pass took up a loop to specialize, and left it wrong without making partitions
   Deadlock,
+  WrongWarps,       // a partition calls a function whose tiles are laid out for another number of warps
   OperandRace,      // an asynchronous dot's operand is overwritten
   AccumulatorRace,  // its result is used before it is complete
   LoadRace,         // the buffer of an asynchronous load is used meanwhile
@@ -29,9 +31,10 @@ enum class Flaw : std::uint8_t {
   WrongFact,        // the axis analysis infers something false about an op's result, and the lowering relies on that
   DeadFold,         // a pass deleted a sum or scan whose result does not matter, and its overflow check with it
 };
-inline constexpr std::array<std::string_view, 13> kFlawNames{
-    "unknown",   "wrong-store", "wrong-load",     "wrong-value", "deadlock",   "operand-race", "accumulator-race",
-    "load-race", "store-race",  "partition-race", "cta-race",    "wrong-fact", "dead-fold"};
+inline constexpr std::array<std::string_view, 15> kFlawNames{
+    "unknown",    "wrong-store",    "wrong-load",   "wrong-value",      "no-partitions",
+    "deadlock",   "wrong-warps",    "operand-race", "accumulator-race", "load-race",
+    "store-race", "partition-race", "cta-race",     "wrong-fact",       "dead-fold"};
 
 // The IR on the two sides of the stage that is blamed. Either may be empty.
 struct Proof {

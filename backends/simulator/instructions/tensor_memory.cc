@@ -66,6 +66,20 @@ Action deallocate(Decoder& d) {
   };
 }
 
+// Where both halves of a warp store to the same cells, only what one of them leaves can race with another warp.
+Word winning_half(Warp& warp, Access& access, const std::vector<Register>& registers) {
+  constexpr Word kHalf = kLanes / 2;
+  constexpr Word kFirst = (1U << kHalf) - 1;
+  for (Word lane = kHalf; lane < kLanes; ++lane) {
+    const auto differs = [&](Register each) {
+      return warp.get<Word>(each, lane) != warp.get<Word>(each, lane - kHalf);
+    };
+    if (std::ranges::any_of(registers, differs))
+      return access.note_competing_store(access.event(), static_cast<Who>(lane)) ? ~kFirst : kFirst;
+  }
+  return ~kFirst;
+}
+
 // tcgen05.ld, or tcgen05.st.
 template <bool Loads>
 Action transfer(Decoder& d) {
@@ -80,15 +94,14 @@ Action transfer(Decoder& d) {
   const Address address = d.address(Space::Tensor);
   const auto split = static_cast<Word>(shape == 2 ? d.literal() : 0);
   if (!Loads) registers = d.sources(32, count);
-  // Where both halves of a warp store to the same cells, only what the second leaves can race with another warp.
-  const Word first = !Loads && shape == 2 && split == 0 ? kLanes / 2 : 0;
+  const bool overlaps = !Loads && shape == 2 && split == 0;
   return [=](Warp& warp) {
     if (!warp.converge()) return;
     const auto start = static_cast<Word>(locate(warp, address, first_lane(warp.active)).address);
     if (((start >> 16) + (shape == 0 ? 31 : 15)) / 32 != warp.index % 4 || (start >> 16) / 32 != warp.index % 4)
       warp.fail(End::IllegalInstruction, kWholeWarp, "accesses the lanes of tensor memory that belong to another warp");
     Access access(warp, Loads ? Unit::TensorLoad : Unit::TensorStore);
-    for (Word lane = first; lane < kLanes; ++lane) {
+    for (const Word lane : EachLane(overlaps ? winning_half(warp, access, registers) : ~Word{0})) {
       for (Word i = 0; i < count; ++i) {
         const Word row = std::array{lane, lane % 2 * 8 + lane / 4, lane % 16, lane / 4 + i % 2 * 8,
                                     lane / 4 + i / 2 % 2 * 8}[static_cast<std::size_t>(shape)];
