@@ -38,23 +38,15 @@ def test_upstream_is_not_taken_for_the_fork(cli):
     ("chip", "cases", "seed", "skips", "failures"),
     [
         (
-            *("Ascend910B4", 12, 9, {"interpreter: lacks an op": 3}),
+            *("Ascend910B4", 12, 9, {"ascend-compile: out of resources": 1, "interpreter: lacks an op": 3}),
             {
-                ("ascend-compile", "other value used in masked load"): 1,
-                ("ascend-compile", "an unresolved materialization"): 1,
-                ("ascend-compile", "a tile whose sizes are constexprs"): 1,
+                ("ascend-compile", "Cannot destroy a value that still has uses"): 1,
+                ("ascend-compile", "expected offsets to be non-negative"): 1,
                 ("ascend-compile", "Only reduce or reduce with index are supported"): 1,
-                ("interpreter", "no attribute 'get_bf16'"): 1,
                 ("interpreter", "stray-write"): 1,
             },
         ),
-        (
-            *("Ascend910_9589", 4, 2, {"interpreter: lacks an op": 1}),
-            {
-                ("ascend-compile", "failed to apply discrete mask access patterns"): 1,
-                ("ascend-compile", "expected offsets to be non-negative"): 1,
-            },
-        ),
+        ("Ascend910_9589", 4, 2, {}, {("interpreter", "stray-write"): 1}),
     ],
 )
 def test_generated_kernels_fail_only_as_listed(cli, tally, chip, cases, seed, skips, failures):

@@ -17,34 +17,36 @@ PYTHONS = {"3.6.0": Path(sys.executable)} | {path.name: path / "bin" / "python" 
 CASES = os.environ.get("TRIDIFF_RELEASE_CASES", "25")
 BACKENDS = ["--backend", "interpreter", "--backend", "cuda-compile"]
 
-# Of the 25 cases of seed 12, how many the interpreter skips, and how many fail in each way.
+# Of the 25 cases of seed 12, how many the interpreter skips for each reason, and how many fail in each way.
 EXPECTED = {
     "3.2.0": (
-        3,
+        {"lacks an op": 2},
         {
-            ("cuda-compile", "StorageUniquerSupport.h: assertion succeeded"): 1,
-            ("cuda-compile", "Unexpected parent op of block argument"): 1,
+            ("cuda-compile", "LinearLayout.cpp: assertion getTotalInDimSize()"): 1,
+            ("cuda-compile", "'llvm.and' op requires the same type"): 1,
             ("cuda-compile", "0d block_type is forbidden"): 1,
             ("interpreter", "0d block_type is forbidden"): 1,
             ("interpreter", "no attribute 'get_int1_ty'"): 2,
+            ("interpreter", "stray-write"): 1,
+            ("interpreter", "wrong-result"): 1,
         },
     ),
     "3.6.0": (
-        6,
+        {"lacks an op": 1, "out of time": 1},  # a while loop on tl.condition never ends there
         {
+            ("cuda-compile", "Invalid bases passed to LinearLayout"): 1,
             ("cuda-compile", "an error in TritonGPUPlanCTAPass"): 1,
             ("interpreter", "no attribute 'get_bf16'"): 1,
             ("interpreter", "OverflowError"): 1,
-            ("interpreter", "SIGSEGV"): 1,
             ("interpreter", "wrong-result"): 1,
         },
     ),
     "3.9.0": (
-        4,
+        {"lacks an op": 2},
         {
-            ("cuda-compile", "TaskIdPropagation.cpp: unreachable"): 1,
+            ("cuda-compile", "reduce should not happen on the partitioned dimension"): 1,
             ("interpreter", "mask has unsupported dtype"): 2,
-            ("interpreter", "wrong-result"): 3,
+            ("interpreter", "wrong-result"): 2,
         },
     ),
 }
@@ -73,7 +75,7 @@ def test_a_release_gets_only_what_it_offers(cli, tally, release):
     assert [finding["title"] for finding in summary["findings"] if is_our_error(finding)] == []
     if release in EXPECTED and CASES == "25":
         skipped, failures = EXPECTED[release]
-        assert summary["skips"] == ({"interpreter: lacks an op": skipped} if skipped else {})
+        assert summary["skips"] == {f"interpreter: {reason}": count for reason, count in skipped.items()}
         assert tally(summary, failures) == failures
     # If we drove a backend wrongly, few cases would pass on it.
     for backend in summary["backends"]:
