@@ -341,6 +341,24 @@ TEST(Matching, ACrashGoesToTheIssueWhoseKernelItHasAndOtherwiseToALearnedCause) 
             "cuda");
 }
 
+TEST(Matching, ACrashThatCoversASecondOneGoesToItsOwnIssueIfBothAreKnown) {
+  const Case c = sketch("x = tile fp32 0 0.1; y = fneg x; z = fadd y x; result z");
+  Planted compiler([](const Job& job, Outcome& outcome) {
+    outcome = {Status::CompileCrash,
+               uses(job.c, "fneg") ? "the process ended with signal SIGSEGV" : "LLVM ERROR: planted"};
+  });
+  const FailingCase failing = failing_on(compiler, c);
+  const Cause first{.id = "first",
+                    .title = "",
+                    .kind = FailureKind::CompileCrash,
+                    .patterns = {{{"op:fneg"}}},
+                    .symptom = failing.failure.signature};
+  const Case rest = sketch("x = tile fp32 0 0.1; z = fadd x x; result z");
+  const Cause second = cause_of(rest, "cuda", failing_on(compiler, rest).failure);
+  EXPECT_EQ(claimant(compiler, failing, {second, first}), "first");
+  EXPECT_EQ(claimant(compiler, failing, {first}), "none");
+}
+
 TEST(KnownIssueFile, WithOnlyASignatureClaimsKernelsLikeItsOwn) {
   const ScratchDir folder;
   Case own = sketch("x = tile int32 1 2; s = sum x axis=0; result s");

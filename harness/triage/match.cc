@@ -423,7 +423,8 @@ Match Matcher::take_out(const Suspects& suspects, int layers) {
   }
   // The first symptom is gone, and has uncovered another.
   Match below = Matcher(backend_, rest, causes_, tries_, others_).match(is_second_crash ? 0 : layers - 1);
-  return below.cause && !is_second_crash ? claimed() : below;
+  // A second crash may come earlier in the compiler, so only its message can tie the first one to the suspects.
+  return below.cause && (!is_second_crash || same != suspects.end()) ? claimed() : below;
 }
 
 Match Matcher::with_own_symptom(int layers) {
