@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <regex>
+
 #include "backends/simulator/cuda_sim.h"
 #include "harness/execute/trial.h"
 #include "harness/testing.h"
@@ -167,6 +169,25 @@ TEST(Partitions, RaceWithALoadThatOneOfThemDoesNotWaitFor) {
   const std::size_t wait = lowered.module.rfind("\"ttng.wait_barrier\"");
   lowered.module.replace(wait, std::size("\"ttng.wait_barrier\"") - 1, "\"ttng.inval_barrier\"");
   EXPECT_EQ(verdict().flaw, Flaw::LoadRace);
+}
+
+// Partitions hand pointers to each other in this way.
+TEST(Partitions, MayPassPointersThroughSharedMemory) {
+  const auto verdict = [](bool is_written) {
+    Lowered lowered(sketch("x = tile uint32 1 2 3 4; result x"));
+    std::smatch store;
+    const std::regex pattern(R"(("tt.store"\()(%\w+)(.* : \()(tensor<4x!tt.ptr<i32>, #\w+(<[^>]*>)?>))");
+    if (!std::regex_search(lowered.module, store, pattern)) throw BadInput("no store in {}", lowered.module);
+    const std::string_view memdesc = "!ttg.memdesc<4x!tt.ptr<i32>, #shared, #smem>";
+    lowered.replace(store.str(), fmt::format(R"(%held = "ttg.local_alloc"({}) : ({}) -> {}
+      %back = "ttg.local_load"(%held) : ({}) -> {}
+      {}%back{}{})",
+                                             is_written ? store.str(2) : "", is_written ? store.str(4) : "", memdesc,
+                                             memdesc, store.str(4), store.str(1), store.str(3), store.str(4)));
+    return lowered.verdict();
+  };
+  EXPECT_EQ(verdict(true), Kind::Right);
+  EXPECT_NE(verdict(false), Kind::Right);
 }
 
 TEST(Partitions, MustHaveTheKernelsWarpsToCallAFunctionWithTiles) {

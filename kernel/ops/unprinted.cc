@@ -1,5 +1,7 @@
 #include "kernel/ops/unprinted.h"
 
+#include <utility>
+
 #include "kernel/ops/lines.h"
 
 namespace tridiff {
@@ -58,6 +60,25 @@ constexpr Op kAddressOf{
     .run =
         [](Frame& frame, const Statement& s) {
           map_exact(frame, s, [&](Bits bits) { return Allowed::exact(byte_address(frame.type(s.operands[0]), bits)); });
+        },
+};
+
+constexpr Op kPack{
+    .name = "pack",
+    .infer = kAddressOf.infer,
+    .run = [](Frame& frame, const Statement& s) { map_exact(frame, s, Allowed::exact); },
+};
+
+constexpr Op kUnpack{
+    .name = "unpack",
+    .attrs = "to buffers",
+    .infer = kRetype.infer,
+    .run =
+        [](Frame& frame, const Statement& s) {
+          const std::int64_t buffers = s.attrs.number("buffers");
+          map_exact(frame, s, [&](Bits bits) {
+            return std::cmp_less(Address::of(bits).buffer, buffers) ? Allowed::exact(bits) : Allowed::any();
+          });
         },
 };
 

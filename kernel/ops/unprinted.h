@@ -1,4 +1,5 @@
-// Ops for judging a script's launch as it is. No case holds them, so they have no spelling and are not in all_ops().
+// Ops for judging a script's launch or the compiler's IR as it is. No case holds them, so they have no spelling and are
+// not in all_ops().
 #pragma once
 
 #include "kernel/model/frame.h"
@@ -26,6 +27,10 @@ struct PointerOrigin {
 extern const Op kRetype;
 // address_of(pointer), an int64.
 extern const Op kAddressOf;
+// pack(pointer) is an int64 that memory can hold, but no address. unpack(int64), with "to" and the number of "buffers",
+// is that pointer again, and anything if the bits name no buffer.
+extern const Op kPack;
+extern const Op kUnpack;
 // claim(x) is x. It has the attributes of `hint`, for integers or pointers, and does not check them.
 extern const Op kClaim;
 // A GPU does not trap on a division by zero, and real kernels make one in lanes that they mask off. divisor(b) is b,

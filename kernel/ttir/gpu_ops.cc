@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "kernel/model/tile.h"
+#include "kernel/ops/casts.h"
+#include "kernel/ops/unprinted.h"
 #include "kernel/ttir/mbarriers.h"
 #include "support/text.h"
 
@@ -39,6 +41,7 @@ void overwrite(Importer& im, ValueId pointers, ValueId value) {
 }
 
 void store_at(Importer& im, DType type, ValueId offsets, ValueId value, AsyncUnit unit = None) {
+  if (im.type(value).pointer) value = im.emit({&kPack, {value}})[0];
   const ValueId pointers = im.own_memory(type, offsets);
   im.emit(statement_of({Event::Kind::Write, unit}, {pointers}));
   overwrite(im, pointers, im.as(value, type));
@@ -54,6 +57,16 @@ ValueId contents(Importer& im, const Operation& op, std::size_t i, AsyncUnit uni
   const ValueId pointers = im.own_memory(read_element_type(op.operand_types[i]), im.whole(op, i));
   im.emit(statement_of({Event::Kind::Read, unit}, {pointers}));
   return im.emit("load", {pointers});
+}
+
+ValueId load_whole(Importer& im, const Operation& op) {
+  const Type type = read_type(item(op.result_types, 0));
+  const ValueId value = contents(im, op, 0);
+  if (!type.pointer) return value;
+  require(im.is_of_case() && type.window == Window::None, "it loads pointers that the model cannot follow");
+  Attrs attrs = cast_to(type.dtype);
+  attrs.items["buffers"] = static_cast<std::int64_t>(im.buffer_count());
+  return im.emit({&kUnpack, {value}, attrs})[0];
 }
 
 // A unit that ends its work at an mbarrier counts as synchronous where those are left out.
@@ -251,7 +264,7 @@ void import_assembly(Importer& im, const Operation& op) {
 
 std::optional<ValueId> gpu_value_of(Importer& im, const Operation& op) {
   if (is_among(op.name, "ttg.local_alloc ttng.tmem_alloc")) return allocate(im, op);
-  if (is_among(op.name, "ttg.local_load ttng.tmem_load")) return contents(im, op, 0);
+  if (is_among(op.name, "ttg.local_load ttng.tmem_load")) return load_whole(im, op);
   if (op.name == "ttng.reinterpret_tensor_descriptor") return stored_descriptor(im, op);
   if (op.name == "ttg.fp4_to_fp") return widen_fp4(im, op);
   if (!is_among(op.name, "tt.dot ttng.warp_group_dot")) return view(im, op);

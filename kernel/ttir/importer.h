@@ -65,6 +65,7 @@ class Importer {
   DType dtype(ValueId id) const { return program().type(id).dtype; }
   bool is_literal(ValueId id, Bits bits) const { return program().values[id].constant == bits; }
   bool checks_overflow() const { return case_.options.debug && case_.options.sanitize_overflow; }
+  std::size_t buffer_count() const { return case_.buffers.size(); }
   // The statement that made it, without its regions; null for a literal or a parameter.
   const Statement* maker(ValueId id) const;
 

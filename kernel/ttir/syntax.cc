@@ -276,7 +276,8 @@ Type read_type(std::string_view text) {
 DType read_element_type(std::string_view text) {
   if (!unwrap(text, "!ttg.memdesc<")) throw BadInput("the type {:.60} is no memdesc", text);
   take_shape(text, false);
-  return read_type(text).dtype;
+  const Type element = read_type(text);
+  return element.pointer ? DType::I64 : element.dtype;
 }
 
 std::string unquoted(std::string_view text) {

@@ -60,7 +60,7 @@ Module read_module(std::string_view text);
 // An integer is signed, except for an int1. A memdesc is a tile of offsets, and a token an int32.
 Type read_type(std::string_view text);
 
-// Of a memdesc.
+// Of a memdesc. A pointer is held as an int64.
 DType read_element_type(std::string_view text);
 
 // A string in quotes, or a symbol.
