@@ -145,11 +145,17 @@ TEST(Races, SayWhetherABarrierWouldDo) {
 }
 
 TEST(Races, WithWgmma) {
-  expect_each_is_needed(R"(mad.lo.u32 %r1, %tid, 4, %smem; st.shared.b32 [%r1], 1; |fence.proxy.async;| bar.sync 0;
+  const auto overwriting_after = [](std::string_view barrier) {
+    return fmt::format(R"(mad.lo.u32 %r1, %tid, 4, %smem; st.shared.b32 [%r1], 1; |fence.proxy.async;| bar.sync 0;
     wgmma.fence.sync.aligned;
-    wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r4, %r5, %r6, %r7}, {%r1, %r1, %r1, %r1}, 0x80040, 0, 1, 1, 0;
-    wgmma.commit_group.sync.aligned; mov.b32 %r8, %r4; |wgmma.wait_group.sync.aligned 0;| |bar.sync 0;| st.shared.b32 [%r1], 2;)",
-                        {.threads = 128}, {"no fence.proxy.async", "no wgmma.wait_group", "wgmma"});
+    wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {{%r4, %r5, %r6, %r7}}, {{%r1, %r1, %r1, %r1}}, 0x80040, 0, 1, 1, 0;
+    wgmma.commit_group.sync.aligned; mov.b32 %r8, %r4; |wgmma.wait_group.sync.aligned 0;| {} st.shared.b32 [%r1], 2;)",
+                       barrier);
+  };
+  // The wait covers the four warps of its own warpgroup, and no others.
+  expect_each_is_needed(overwriting_after(""), {.threads = 128}, {"no fence.proxy.async", "wgmma"});
+  expect_each_is_needed(overwriting_after("|bar.sync 0;|"), {.threads = 256},
+                        {"no fence.proxy.async", "no wgmma.wait_group", "wgmma"});
 }
 
 // A map, at word 512 of memory, of 3 rows of 6 words that start 32 bytes apart. Its box has 4 rows of 8.

@@ -71,7 +71,6 @@ constexpr std::array kDefinitions{
     Definition{"cp.async.bulk.wait_group", wait<Unit::BulkRead, Unit::BulkWrite>},
     Definition{"cp.async.bulk.wait_group.read", wait<Unit::BulkRead>},
     Definition{"wgmma.commit_group.sync.aligned", commit<Unit::Wgmma>},
-    Definition{"wgmma.wait_group.sync.aligned", wait<Unit::Wgmma>},
     Definition{"tcgen05.wait::ld.sync.aligned", wait_for_all<Unit::TensorLoad>},
     Definition{"tcgen05.wait::st.sync.aligned", wait_for_all<Unit::TensorStore>},
 };

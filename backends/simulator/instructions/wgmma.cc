@@ -1,4 +1,7 @@
 // Hopper's matrix instruction. Each warp of the four computes its own 16 rows.
+#include <algorithm>
+#include <ranges>
+
 #include "backends/simulator/instructions/lists.h"
 #include "backends/simulator/matrix.h"
 
@@ -47,8 +50,28 @@ Action multiply(Decoder& d) {
   };
 }
 
+// A wgmma is one operation of four warps, so it is complete for each of them only once all four have read its operands.
+Action wait(Decoder& d) {
+  return [pending = d.literal()](Warp& warp) {
+    const std::vector<Word>& groups = warp.queue(Unit::Wgmma).groups;
+    if (groups.size() <= pending) return;
+    const Word time = groups[groups.size() - pending - 1];
+    auto warpgroup = std::views::filter(warp.block.cluster.warps, [&](const Warp& other) {
+      return &other.block == &warp.block && other.index / 4 == warp.index / 4;
+    });
+    const auto is_behind = [&](Warp& other) { return !other.has_exited() && other.queue(Unit::Wgmma).issued < time; };
+    if (std::ranges::any_of(warpgroup, is_behind)) {
+      warp.stall();
+      return;
+    }
+    for (const Warp& other : warpgroup) warp.clock.raise(other.agent(Unit::Wgmma), time);
+    warp.wait_for_groups(Unit::Wgmma, pending);
+  };
+}
+
 constexpr std::array kDefinitions{
     Definition{"wgmma.mma_async.sync.aligned", multiply},
+    Definition{"wgmma.wait_group.sync.aligned", wait},
     // It orders accesses to registers, which are ptxas's to assign.
     Definition{"wgmma.fence.sync.aligned", [](Decoder&) -> Action { return [](Warp&) {}; }},
 };
